@@ -1,0 +1,175 @@
+//! The first pass: the header, every small block, and where the chunks are.
+
+use super::clock::Pair;
+use super::decoder::Decoder;
+use super::names::Names;
+use crate::Profile;
+use anyhow::{Result, ensure};
+use rangemark::__private::format::{
+    self, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, tally,
+};
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+
+/// More than the recorder puts in any block, so a longer one of a known kind is damage.
+const MAX_BLOCK: u64 = 16 << 20;
+
+#[derive(Default)]
+pub(super) struct Header {
+    bytes: u32,
+    pub(super) pid: Option<u32>,
+    pub(super) state: u32,
+    /// How long the file was after its last append.
+    pub(super) length: u64,
+    pub(super) tallies: [u64; tally::COUNT],
+}
+
+impl Header {
+    /// A header that is cut keeps the fields before the cut.
+    fn parse(bytes: &[u8]) -> Result<Self> {
+        let (magic, rest) = bytes.split_at(bytes.len().min(MAGIC.len()));
+        if !MAGIC.starts_with(magic) {
+            ensure!(
+                !magic.starts_with(&MAGIC[..4]),
+                "its line ends were changed by a transfer in text mode; copy it as binary"
+            );
+            anyhow::bail!("it is not a rangemark recording");
+        }
+        let mut fields = Decoder(rest);
+        let version = fields.u32().unwrap_or(format::VERSION);
+        ensure!(
+            version == format::VERSION,
+            "it has format version {version}, and this release reads version {}; upgrade rangemark",
+            format::VERSION
+        );
+        let mut header = Self { length: HEADER_BYTES as u64, ..Self::default() };
+        (header.bytes, header.pid) =
+            (fields.u32().unwrap_or(0).max(HEADER_BYTES as u32), fields.u32());
+        if bytes.len() == HEADER_BYTES {
+            (header.state, header.length) = (fields.u32().unwrap_or(0), fields.u64().unwrap_or(0));
+            header.tallies.fill_with(|| fields.u64().unwrap_or(0));
+        }
+        Ok(header)
+    }
+}
+
+/// Which chunk this is, and the clock before its first record.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ChunkId {
+    pub(super) thread: u32,
+    pub(super) sequence: u32,
+    pub(super) base: u64,
+}
+
+impl ChunkId {
+    /// Also gives the committed length.
+    pub(super) fn parse(bytes: &[u8]) -> Option<(Self, u32)> {
+        let mut fields = Decoder(bytes);
+        let (thread, _tid, sequence, committed) =
+            (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
+        Some((Self { thread, sequence, base: fields.u64()? }, committed))
+    }
+}
+
+pub(super) struct Chunk {
+    pub(super) id: ChunkId,
+    /// Where its header is.
+    pub(super) offset: u64,
+    /// The bytes of records that the file holds.
+    pub(super) length: u32,
+    /// Whether the file ends before the last of them.
+    pub(super) is_cut: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub(super) header: Header,
+    pub(super) length: u64,
+    pub(super) rank: Option<u64>,
+    pub(super) host: String,
+    pub(super) program: String,
+    pub(super) pairs: Vec<Pair>,
+    /// For each counter of this file, its index in the profile.
+    pub(super) counters: Vec<usize>,
+    pub(super) names: Names,
+    pub(super) chunks: Vec<Chunk>,
+    pub(super) is_damaged: bool,
+}
+
+/// Up to `count` bytes: fewer where the file ends.
+fn read(input: impl Read, count: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count as usize);
+    input.take(count).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+impl Index {
+    pub(super) fn scan(file: &File, profile: &mut Profile) -> Result<Self> {
+        let mut input = BufReader::with_capacity(4096, file);
+        let header = Header::parse(&read(&mut input, HEADER_BYTES as u64)?)?;
+        let mut offset = input.seek(SeekFrom::Start(header.bytes.into()))?;
+        let mut index = Self { header, length: file.metadata()?.len(), ..Self::default() };
+
+        while offset + BLOCK_HEADER_BYTES as u64 <= index.length && !index.is_damaged {
+            let head = read(&mut input, BLOCK_HEADER_BYTES as u64)?;
+            let mut head = Decoder(&head);
+            let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
+            offset += BLOCK_HEADER_BYTES as u64;
+            let wanted = match kind {
+                block::CHUNK => length.min(CHUNK_HEADER_BYTES as u64),
+                block::PROCESS | block::CLOCK | block::COUNTER | block::NAME => length,
+                _ => 0,
+            };
+            index.is_damaged = kind == 0 || (wanted > 0 && length > MAX_BLOCK);
+            if index.is_damaged || offset + wanted > index.length {
+                break;
+            }
+            let content = read(&mut input, wanted)?;
+            index.is_damaged = index.take_in(kind, &content, offset, length, profile).is_none();
+            input.seek_relative((length - wanted) as i64)?;
+            offset += length;
+        }
+        // A block that runs past what the header vouches for may be one that was under way at the end.
+        index.is_damaged |= offset != index.length && index.length == index.header.length;
+        Ok(index)
+    }
+
+    fn take_in(
+        &mut self,
+        kind: u32,
+        content: &[u8],
+        offset: u64,
+        length: u64,
+        profile: &mut Profile,
+    ) -> Option<()> {
+        let mut fields = Decoder(content);
+        match kind {
+            block::PROCESS => {
+                self.rank = fields.word()?.checked_sub(1);
+                (self.host, self.program) = (fields.text()?.into(), fields.text()?.into());
+            }
+            block::CLOCK => self.pairs.push(Pair { ticks: fields.u64()?, ns: fields.u64()? }),
+            block::COUNTER if self.counters.len() < format::MAX_COUNTERS => {
+                let (unit, name) = (fields.text()?, fields.text()?);
+                self.counters.push(profile.counters.insert_full(name.into(), unit.into()).0);
+            }
+            block::NAME => self.names.define(fields, profile)?,
+            block::CHUNK => {
+                let (id, committed) = ChunkId::parse(content)?;
+                let room = length - CHUNK_HEADER_BYTES as u64;
+                let present =
+                    (self.length - offset - CHUNK_HEADER_BYTES as u64).min(committed.into()) as u32;
+                (u64::from(committed) <= room).then_some(())?;
+                if present > 0 {
+                    self.chunks.push(Chunk {
+                        id,
+                        offset,
+                        length: present,
+                        is_cut: present < committed,
+                    });
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}

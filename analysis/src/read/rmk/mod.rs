@@ -1,0 +1,81 @@
+//! Our own recordings, as `docs/format.md` describes them.
+//!
+//! A first pass indexes the blocks; a second replays each thread's chunks, one in memory at a time.
+//! A thread is read up to its first gap or fault, so a cut file gives a prefix of what happened.
+
+mod blocks;
+mod clock;
+mod decoder;
+mod frames;
+mod names;
+mod replay;
+mod started;
+
+use crate::Profile;
+use crate::model::{Anomaly, Process};
+use anyhow::Result;
+use blocks::Index;
+use rangemark::__private::format::{MAGIC, state, tally};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+/// Whether the file starts as a recording does.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == MAGIC
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// The host, pid and first instant of each recording so far.
+    seen: HashSet<(String, Option<u32>, clock::Pair)>,
+}
+
+impl Reader {
+    pub(super) fn read(&mut self, path: &Path, profile: &mut Profile) -> Result<()> {
+        let file = File::open(path)?;
+        let index = Index::scan(&file, profile)?;
+        let header = &index.header;
+        if index
+            .pairs
+            .first()
+            .is_some_and(|&first| !self.seen.insert((index.host.clone(), header.pid, first)))
+        {
+            profile.count(Anomaly::DuplicateRecording, 1);
+            return Ok(());
+        }
+
+        let is_whole = replay::replay(&file, &index, profile)? && !index.is_damaged;
+        let reason = match () {
+            () if header.pid.is_none() || index.length < header.length => {
+                Some("the file is cut short")
+            }
+            () if header.state & state::FAILED != 0 => {
+                Some("a write failed, so recording stopped early")
+            }
+            () if header.state & state::EXITED == 0 => {
+                Some("the process was killed, is still running, or left by exec or _exit")
+            }
+            () if !is_whole => Some("the file is damaged"),
+            () => None,
+        };
+        profile.dropped = profile.dropped.saturating_add(header.tallies[tally::DROPPED]);
+        profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
+        profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
+        profile.count(Anomaly::FoldedName, header.tallies[tally::FOLDED]);
+        profile.processes.push(Process {
+            pid: header.pid,
+            rank: index.rank,
+            complete: reason.is_none(),
+            reason,
+            host: index.host,
+            program: index.program,
+            file: path.into(),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! A recording's names, by id, as the profile knows them.
+
+use super::decoder::Decoder;
+use crate::Profile;
+use crate::model::{LabelId, NodeId, Tree};
+use rangemark::__private::format::{MAX_DEPTH, name};
+
+/// What the report does with a field.
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    pub(super) is_flops: bool,
+    pub(super) is_bytes: bool,
+    pub(super) splits: bool,
+}
+
+enum Name {
+    Domain(Box<str>),
+    Site(LabelId),
+    Key(Key),
+    Path { node: NodeId, depth: u32 },
+    Unknown,
+}
+
+pub(super) struct Names(Vec<Name>);
+
+impl Default for Names {
+    fn default() -> Self {
+        Self(vec![Name::Path { node: Tree::ROOT, depth: 0 }])
+    }
+}
+
+impl Names {
+    /// Takes in a name block, which has the next id. None if it refers to what is not defined.
+    pub(super) fn define(&mut self, mut block: Decoder<'_>, profile: &mut Profile) -> Option<()> {
+        let (kind, parent, site, text) =
+            (block.word()?, self.0.get(block.index()?), block.index()?, block.text()?);
+        let name = match (kind, parent) {
+            (name::DOMAIN, _) => Name::Domain(text.into()),
+            (name::SITE, Some(Name::Domain(domain))) => {
+                Name::Site(profile.tree.label(domain, &text))
+            }
+            (name::KEY, _) => {
+                let key = Key {
+                    is_flops: text == "flops",
+                    is_bytes: text == "bytes",
+                    splits: profile.by.as_deref() == Some(&text),
+                };
+                profile.field_keys.insert(text.into());
+                Name::Key(key)
+            }
+            (name::PATH, Some(&Name::Path { node, depth })) if (depth as usize) < MAX_DEPTH => {
+                Name::Path { node: profile.tree.child(node, self.site(site)?), depth: depth + 1 }
+            }
+            (name::SITE | name::PATH, _) => return None,
+            _ => Name::Unknown,
+        };
+        self.0.push(name);
+        Some(())
+    }
+
+    #[inline]
+    pub(super) fn site(&self, id: usize) -> Option<LabelId> {
+        if let Name::Site(label) = self.0.get(id)? { Some(*label) } else { None }
+    }
+
+    pub(super) fn key(&self, id: usize) -> Option<Key> {
+        if let Name::Key(key) = self.0.get(id)? { Some(*key) } else { None }
+    }
+
+    pub(super) fn path(&self, id: usize) -> Option<NodeId> {
+        if let Name::Path { node, .. } = self.0.get(id)? { Some(*node) } else { None }
+    }
+}

@@ -1,0 +1,96 @@
+//! Joining a started range's start, polls and stop, which may come from different threads in any order.
+
+use crate::Profile;
+use crate::model::{Anomaly, Call, Counted, Fields, NodeId};
+use foldhash::HashMap;
+
+#[derive(Default)]
+struct Pieces {
+    start: Option<(u64, NodeId, Fields)>,
+    /// When it stopped, and after how many polls.
+    stop: Option<(u64, u64)>,
+    polls: u64,
+    /// The time of the children that ran in its polls.
+    covered_ns: u64,
+    /// Summed over its polls.
+    counters: Vec<(usize, Counted)>,
+}
+
+/// Holds a range only until all of it has been seen.
+pub(super) struct Started<'a> {
+    pending: HashMap<u64, Pieces>,
+    counters: &'a [usize],
+}
+
+impl<'a> Started<'a> {
+    pub(super) fn new(counters: &'a [usize]) -> Self {
+        Self { pending: HashMap::default(), counters }
+    }
+
+    pub(super) fn start(&mut self, id: u64, start: (u64, NodeId, Fields), profile: &mut Profile) {
+        self.update(id, profile, |pieces| pieces.start = Some(start));
+    }
+
+    pub(super) fn stop(&mut self, id: u64, time: u64, polls: u64, profile: &mut Profile) {
+        self.update(id, profile, |pieces| pieces.stop = Some((time, polls)));
+    }
+
+    pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
+        self.update(id, profile, |pieces| {
+            pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
+            if pieces.polls == 0 {
+                pieces.counters.extend(poll.counters);
+            } else {
+                for ((_, sum), &(_, more)) in pieces.counters.iter_mut().zip(poll.counters) {
+                    *sum = sum.and_then(|sum| {
+                        more.map(|more| {
+                            (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1))
+                        })
+                    });
+                }
+            }
+            pieces.polls += 1;
+        });
+    }
+
+    fn update(&mut self, id: u64, profile: &mut Profile, change: impl FnOnce(&mut Pieces)) {
+        let pieces = self.pending.entry(id).or_default();
+        change(pieces);
+        if pieces.start.is_some()
+            && pieces.stop.is_some_and(|(_, polls)| polls == pieces.polls)
+            && let Some(pieces) = self.pending.remove(&id)
+        {
+            add(pieces, self.counters, profile);
+        }
+    }
+
+    /// Accounts for the ranges of which a piece never came.
+    pub(super) fn finish(self, profile: &mut Profile) {
+        self.pending.into_values().for_each(|pieces| add(pieces, self.counters, profile));
+    }
+}
+
+fn add(mut pieces: Pieces, counters: &[usize], profile: &mut Profile) {
+    match (pieces.start, pieces.stop) {
+        (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
+            if polls == 0 && !counters.is_empty() {
+                let reason = "unsupported: a start/stop range belongs to no one thread";
+                let reason = profile
+                    .reasons
+                    .get_index_of(reason)
+                    .unwrap_or_else(|| profile.reasons.insert_full(reason.into()).0);
+                pieces.counters.extend(counters.iter().map(|&index| (index, Err(reason))));
+            }
+            let total_ns = stop.saturating_sub(start);
+            let self_ns = total_ns.saturating_sub(pieces.covered_ns);
+            profile.add_call(
+                node,
+                &Call { total_ns, self_ns, fields: &fields, counters: &pieces.counters },
+            );
+        }
+        // With a poll missing from the file, its self time and counters are unknown.
+        (Some((_, node, fields)), _) => profile.add_open(node, &fields),
+        (None, Some(_)) => profile.count(Anomaly::EndWithoutBegin, 1),
+        (None, None) => {}
+    }
+}

@@ -1,0 +1,74 @@
+//! The report as CSV, for spreadsheets: one row per path, and an empty cell for what is unknown.
+
+use crate::Profile;
+use crate::model::{CounterValue, Value};
+use std::io::{self, Write};
+
+/// Keeps users' text as text: a spreadsheet would run `=1+1`, and many readers stop at a NUL.
+fn text(text: &str) -> String {
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{}", if is_formula { "'" } else { "" }, text.replace('\0', "\\0"))
+}
+
+fn number(number: Option<impl ToString>) -> String {
+    number.map(|number| number.to_string()).unwrap_or_default()
+}
+
+pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
+    write_rows(profile, csv::Writer::from_writer(output)).map_err(|error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    })
+}
+
+fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv::Result<()> {
+    let mut header: Vec<_> = ["path", "name", "domain", "depth"].map(String::from).into();
+    header.extend(profile.by.as_ref().map(|key| format!("by {key}")));
+    header.extend(["calls", "open", "total_ns", "self_ns", "min_ns", "max_ns"].map(String::from));
+    header.extend(["flops", "flops_per_second", "bytes", "bytes_per_second"].map(String::from));
+    for name in profile.counters.keys() {
+        header.extend(
+            ["", " self", " basis", " reason"].map(|suffix| text(&format!("{name}{suffix}"))),
+        );
+    }
+    output.write_record(header)?;
+
+    for row in profile.rows().iter().filter(|row| row.is_range()) {
+        for (value, totals) in row.parts() {
+            let mut cells = vec![
+                text(&row.path().join(" / ")),
+                text(&row.label.name),
+                text(&row.label.domain),
+                row.depth.to_string(),
+            ];
+            cells.extend(profile.by.as_ref().map(|_| match value {
+                Some(Value::Text(value)) => text(value),
+                other => number(other),
+            }));
+            cells.extend(
+                [totals.calls, totals.open, totals.total_ns, totals.self_ns]
+                    .map(|value| value.to_string()),
+            );
+            cells.extend([totals.min_ns(), totals.max_ns()].map(number));
+            for work in [totals.flops(), totals.bytes()] {
+                cells.extend([
+                    number(work.map(|work| work.sum)),
+                    number(work.and_then(|work| work.per_second())),
+                ]);
+            }
+            for index in 0..profile.counters.len() {
+                cells.extend(match totals.counter(profile, index) {
+                    CounterValue::Exact { total, own } => {
+                        [total.to_string(), own.to_string(), "exact".into(), String::new()]
+                    }
+                    CounterValue::Unavailable(reason) => {
+                        [String::new(), String::new(), "unavailable".into(), text(reason)]
+                    }
+                });
+            }
+            output.write_record(cells)?;
+        }
+    }
+    Ok(output.flush()?)
+}

@@ -1,0 +1,38 @@
+//! From a profile to a report. `docs/reports.md` describes each format.
+
+mod csv;
+mod json;
+mod notes;
+mod table;
+mod units;
+
+use crate::Profile;
+use std::io::{self, Write};
+
+/// The formats of `rangemark report`.
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    /// For a terminal of 100 columns.
+    Table,
+    /// For programs.
+    Json,
+    /// For spreadsheets.
+    Csv,
+}
+
+impl Profile {
+    /// Writes the report.
+    pub fn write(&self, format: Format, output: &mut dyn Write) -> io::Result<()> {
+        match format {
+            Format::Table => table::write(self, output),
+            Format::Json => json::write(self, output),
+            Format::Csv => csv::write(self, output),
+        }?;
+        output.flush()
+    }
+
+    /// What a reader of the totals has to know and a CSV file has no place for.
+    pub fn warnings(&self) -> Vec<String> {
+        notes::warnings(self)
+    }
+}

@@ -1,0 +1,204 @@
+//! The report as a table of at most 100 columns.
+//!
+//! Long names wrap and are never cut. Columns that do not fit go into a further table below.
+
+use super::notes;
+use super::units::{count, duration, printable, rate};
+use crate::Profile;
+use crate::model::{CounterValue, Row, Totals, Work};
+use comfy_table::{CellAlignment, Table, presets};
+use std::io::{self, Write};
+use textwrap::core::display_width;
+
+const WIDTH: usize = 100;
+const GAP: usize = 2;
+/// The tree gives way to more columns until it is this narrow.
+const LEAST_TREE_WIDTH: usize = 36;
+/// Deeper rows are not indented further, and show their depth.
+const MOST_INDENTS: usize = 10;
+
+/// One line of the tree.
+struct Line<'a> {
+    /// What stands before its first line of text, and before any further ones.
+    indents: [String; 2],
+    text: String,
+    content: Content<'a>,
+}
+
+enum Content<'a> {
+    Range(&'a Totals),
+    Marks(u64),
+}
+
+struct Column {
+    /// The heading first.
+    cells: Vec<String>,
+}
+
+impl Column {
+    /// None if no range has a value for it.
+    fn new(
+        heading: &str,
+        lines: &[Line<'_>],
+        missing: &str,
+        cell: impl Fn(&Totals) -> Option<String>,
+    ) -> Option<Self> {
+        let mut has_value = false;
+        let cells = lines.iter().map(|line| match line.content {
+            Content::Range(totals) if totals.calls > 0 => {
+                cell(totals).inspect(|_| has_value = true).unwrap_or_else(|| missing.into())
+            }
+            _ => String::new(),
+        });
+        let cells = [printable(heading)].into_iter().chain(cells).collect();
+        has_value.then_some(Self { cells })
+    }
+
+    fn width(&self) -> usize {
+        GAP + self.cells.iter().map(|cell| display_width(cell)).max().unwrap_or(0)
+    }
+}
+
+fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
+    let has_domains = rows.iter().any(|row| row.label.domain != rows[0].label.domain);
+    // For each open depth, whether a sibling is still to come.
+    let mut rails: Vec<bool> = Vec::new();
+    let mut lines = Vec::new();
+    for row in rows {
+        rails.truncate(row.depth);
+        rails.push(!row.is_last_child);
+        let rail = |&goes_on: &bool| if goes_on { "│ " } else { "  " };
+        let shown = &rails[1..rails.len().min(MOST_INDENTS + 1)];
+        let below: String = shown.iter().map(rail).collect();
+        let mut first: String = shown.iter().rev().skip(1).rev().map(rail).collect();
+        first.extend(shown.last().map(|&goes_on| if goes_on { "├ " } else { "└ " }));
+
+        let mut text =
+            if row.label.name.is_empty() { "\"\"".into() } else { printable(&row.label.name) };
+        if row.depth > MOST_INDENTS {
+            text = format!("({}) {text}", row.depth);
+        }
+        if has_domains && row.parent_domain() != Some(&row.label.domain) {
+            text += &format!(" [{}]", printable(&row.label.domain));
+        }
+        if row.marks > 0 {
+            let first = if row.is_range() { first.replace('└', "├") } else { first.clone() };
+            lines.push(Line {
+                indents: [first, below.clone()],
+                text: format!("{text} (mark)"),
+                content: Content::Marks(row.marks),
+            });
+        }
+        if row.is_range() {
+            lines.push(Line {
+                indents: [first, below.clone()],
+                text,
+                content: Content::Range(row.totals),
+            });
+        }
+        if let (Some(key), parts @ [(Some(_), _), ..]) = (&profile.by, &row.parts()[..]) {
+            let indent = below + rail(&row.has_children);
+            lines.extend(parts.iter().map(|&(value, totals)| Line {
+                indents: [indent.clone(), indent.clone()],
+                text: printable(
+                    &value.map_or_else(|| format!("no {key}"), |value| format!("{key} = {value}")),
+                ),
+                content: Content::Range(totals),
+            }));
+        }
+    }
+    lines
+}
+
+fn columns(profile: &Profile, lines: &[Line<'_>]) -> Vec<Column> {
+    let counts = |heading: &str, cell: &dyn Fn(&Content<'_>) -> Option<u64>| {
+        let cells = lines
+            .iter()
+            .map(|line| cell(&line.content).map(|count| count.to_string()).unwrap_or_default());
+        Some(Column { cells: [heading.into()].into_iter().chain(cells).collect() })
+            .filter(|column| column.cells[1..].iter().any(|cell| !cell.is_empty()))
+    };
+    let whole = profile.whole_ns().max(1) as f64;
+    let per_second = |work: Option<Work>| work?.per_second().map(rate);
+    let mut columns = vec![
+        counts("calls", &|content| match *content {
+            Content::Range(totals) => Some(totals.calls),
+            Content::Marks(count) => Some(count),
+        }),
+        counts("open", &|content| match content {
+            Content::Range(totals) if totals.open > 0 => Some(totals.open),
+            _ => None,
+        }),
+        Column::new("total", lines, "", |totals| Some(duration(totals.total_ns))),
+        Column::new("self", lines, "", |totals| Some(duration(totals.self_ns))),
+        Column::new("share", lines, "", |totals| {
+            Some(format!("{:.1}%", 100.0 * totals.total_ns as f64 / whole))
+        }),
+        Column::new("FLOP/s", lines, "", |totals| per_second(totals.flops())),
+        Column::new("B/s", lines, "", |totals| per_second(totals.bytes())),
+    ];
+    columns.extend(profile.counters.iter().enumerate().map(|(index, (name, unit))| {
+        Column::new(name, lines, "n/a", |totals| match totals.counter(profile, index) {
+            CounterValue::Exact { total, .. } => {
+                Some(if unit == "ns" { duration(total) } else { count(total) })
+            }
+            CounterValue::Unavailable(_) => None,
+        })
+    }));
+    columns.into_iter().flatten().collect()
+}
+
+fn render(lines: &[Line<'_>], columns: &[Column]) -> String {
+    let tree_width =
+        WIDTH.saturating_sub(columns.iter().map(Column::width).sum()).max(LEAST_TREE_WIDTH);
+    let tree = lines.iter().map(|Line { indents: [first, further], text, .. }| {
+        let further = format!("{further}  ");
+        textwrap::fill(
+            text,
+            textwrap::Options::new(tree_width).initial_indent(first).subsequent_indent(&further),
+        )
+    });
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    for (index, name) in ["range".into()].into_iter().chain(tree).enumerate() {
+        table.add_row([&name].into_iter().chain(columns.iter().map(|column| &column.cells[index])));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
+        column.set_cell_alignment(if index == 0 {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table.trim_fmt()
+}
+
+pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
+    let rows = profile.rows();
+    let lines = lines(profile, &rows);
+    let columns = columns(profile, &lines);
+    let widest_line =
+        lines.iter().map(|line| display_width(&line.indents[0]) + display_width(&line.text)).max();
+    let room = WIDTH - widest_line.unwrap_or(0).clamp("range".len(), LEAST_TREE_WIDTH);
+
+    let mut sections = Vec::new();
+    let mut rest = &columns[..];
+    while !rest.is_empty() {
+        let fitting = (1..=rest.len())
+            .rfind(|&count| rest[..count].iter().map(Column::width).sum::<usize>() <= room);
+        let shown;
+        (shown, rest) = rest.split_at(fitting.unwrap_or(1));
+        sections.push(render(&lines, shown));
+    }
+    if lines.is_empty() {
+        sections.push("No ranges were recorded.".into());
+    }
+    let notes = [notes::unavailable(profile, &rows), notes::warnings(profile)].concat();
+    let wrapped: Vec<_> = notes
+        .iter()
+        .map(|note| textwrap::fill(note, textwrap::Options::new(WIDTH).subsequent_indent("  ")))
+        .collect();
+    sections.extend((!notes.is_empty()).then(|| wrapped.join("\n")));
+    writeln!(output, "{}", sections.join("\n\n"))
+}

@@ -1,0 +1,114 @@
+//! `rangemark run`.
+
+use crate::{child, say};
+use anyhow::{Context, Result};
+use rangemark_analysis as analysis;
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufWriter};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+/// Run a command with its ranges on, record them, and print the report on stderr
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Directory for the recordings [default: RANGEMARK_OUTPUT, or a new rangemark-<time>]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Counters to read for each range, such as cpu:time,cpu:page_faults
+    #[arg(long, value_name = "LIST")]
+    counters: Vec<String>,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let chosen = arguments.output.clone().or_else(|| {
+        env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
+    });
+    let directory = match &chosen {
+        Some(directory) => prepare(directory)
+            .map(|()| directory.clone())
+            .with_context(|| format!("cannot record into {}", directory.display())),
+        None => fresh_directory()
+            .context("cannot make a directory for the recordings here; choose one with -o"),
+    }?;
+    // The recorder ends its file names with this, which tells them from other runs' in the directory.
+    let run = format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32);
+
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]);
+    command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?).env("RANGEMARK_RUN", &run);
+    if env::var_os("RANGEMARK_DOMAINS").is_none() {
+        command.env("RANGEMARK_DOMAINS", "all");
+    }
+    if !arguments.counters.is_empty() {
+        command.env("RANGEMARK_COUNTERS", arguments.counters.join(","));
+    }
+
+    // The statuses are a shell's.
+    let status = match child::run(&mut command) {
+        Ok(status) => {
+            report(&directory, &run).unwrap_or_else(|error| say(format_args!("{error:#}")));
+            status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+        }
+        Err(error) => {
+            say(format_args!("cannot start {}: {error}", arguments.command[0].display()));
+            if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        }
+    };
+    if chosen.is_none() {
+        // This succeeds only if nothing was recorded.
+        let _ = fs::remove_dir(&directory);
+    }
+    Ok(status.into())
+}
+
+/// Finds out before a long run, and not after it, that the directory cannot be written.
+fn prepare(directory: &Path) -> io::Result<()> {
+    if directory.exists() && !directory.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    fs::create_dir_all(directory)?;
+    tempfile::tempfile_in(directory).map(drop)
+}
+
+fn fresh_directory() -> io::Result<PathBuf> {
+    let name = jiff::Zoned::now().strftime("rangemark-%Y%m%d-%H%M%S").to_string();
+    let (mut directory, mut attempt) = (PathBuf::from(&name), 1);
+    loop {
+        attempt += 1;
+        match fs::create_dir(&directory) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                directory = format!("{name}-{attempt}").into()
+            }
+            result => return result.map(|()| directory),
+        }
+    }
+}
+
+fn report(directory: &Path, run: &str) -> Result<()> {
+    let suffix = format!("-{run}.rmk");
+    let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
+    let mut files: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
+    // An empty file is from a process that was killed as it made it.
+    files.retain(|file| {
+        file.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes())
+            && file.metadata().is_ok_and(|file| file.len() > 0)
+    });
+    files.sort();
+    if files.is_empty() {
+        say(
+            "no ranges were recorded; the command reached no rangemark marker that was switched on",
+        );
+        return Ok(());
+    }
+    analysis::read(&files, None)?
+        .write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
+    say(format_args!("recorded in {}", directory.display()));
+    Ok(())
+}

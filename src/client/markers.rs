@@ -1,0 +1,337 @@
+//! From a site that is on to a call of the collector's table.
+//!
+//! The inline functions are compiled into the marked function, and only test and call.
+
+use super::join::table;
+use super::{function_name, preserve};
+use crate::collector::table::{self, Event};
+use crate::marker::field::{Field, Text};
+use crate::marker::site::{Name, Site};
+use crate::os::text::StackText;
+use core::ffi::c_void;
+use core::fmt::Arguments;
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, Ordering::*};
+
+#[cfg(feature = "layer")]
+use super::spans;
+
+/// A token of the collector, which is odd, or a word whose low byte is 0.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token(pub(super) u64);
+
+impl Token {
+    pub(crate) const NONE: Self = Self(0);
+
+    #[inline(always)]
+    pub(crate) fn is_live(self) -> bool {
+        self.0 as u8 != 0
+    }
+}
+
+/// What a site remembers from its first use.
+pub(crate) struct SiteCache {
+    /// The collector's site or, for a formatted name, its domain.
+    name: AtomicPtr<c_void>,
+    #[cfg(feature = "layer")]
+    pub(super) callsite: spans::CallsiteCache,
+}
+
+impl SiteCache {
+    pub(crate) const fn new() -> Self {
+        Self {
+            name: AtomicPtr::new(ptr::null_mut()),
+            #[cfg(feature = "layer")]
+            callsite: spans::CallsiteCache::new(),
+        }
+    }
+}
+
+/// The site's name as written, or the function's path.
+pub(super) fn with_name<R>(site: &Site, work: impl FnOnce(&[u8]) -> R) -> R {
+    match site.name {
+        Name::Written(name) => work(name.as_bytes()),
+        Name::Function(type_name) => work(function_name::from_type_name(type_name()).as_bytes()),
+    }
+}
+
+fn look_up(site: &Site, name: Text<'_>) -> table::Name {
+    #[cfg(feature = "layer")]
+    let flags = if spans::is_wanted() { table::HAS_LISTENER } else { 0 };
+    #[cfg(not(feature = "layer"))]
+    let flags = 0;
+    // SAFETY: both texts are live.
+    unsafe { (table().site)(Text::new(site.domain.name.as_bytes()), name, flags) }
+}
+
+#[cold]
+fn register(site: &Site, is_formatted: bool) -> table::Name {
+    let name = if is_formatted {
+        look_up(site, Text::NONE)
+    } else {
+        with_name(site, |name| look_up(site, Text::new(name)))
+    };
+    site.cache.name.store(name.cast_mut(), Release);
+    name
+}
+
+/// A marker that is on, with its arguments.
+pub(super) struct Call<'a> {
+    pub(super) site: &'static Site,
+    pub(super) name: Option<&'a str>,
+    pub(super) fields: &'a [Field<'a>],
+    /// Whether `name` is a literal after all, such as one with doubled braces.
+    is_literal: bool,
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    fn unformatted(site: &'static Site, fields: &'a [Field<'a>]) -> Self {
+        Self { site, name: None, fields, is_literal: false }
+    }
+
+    #[inline]
+    pub(super) fn event(&self) -> Event<'a> {
+        let mut name = self.name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
+        let site = match self.site.cache.name.load(Acquire).cast_const() {
+            _ if self.is_literal => look_up(self.site, core::mem::replace(&mut name, Text::NONE)),
+            unknown if unknown.is_null() => register(self.site, self.name.is_some()),
+            known => known,
+        };
+        Event { site, name, fields: self.fields.as_ptr(), field_count: self.fields.len() }
+    }
+}
+
+/// Formats on the stack where the name fits, so that short names work without an allocator.
+#[cold]
+#[inline(never)]
+fn formatted<R>(
+    site: &'static Site,
+    name: Arguments<'_>,
+    fields: &[Field<'_>],
+    work: impl FnOnce(&Call<'_>) -> R,
+) -> R {
+    let mut text = Formatted { short: StackText::new(), long: std::string::String::new() };
+    // Only a `Display` can fail, and then the text so far is all there is.
+    let _ = core::fmt::write(&mut text, name);
+    work(&Call { site, name: Some(text.as_str()), fields, is_literal: name.as_str().is_some() })
+}
+
+const SHORT_NAME: usize = 512;
+
+struct Formatted {
+    short: StackText<{ SHORT_NAME + 1 }>,
+    long: std::string::String,
+}
+
+impl Formatted {
+    fn as_str(&self) -> &str {
+        // SAFETY: `short` is given only whole strings that fit.
+        let short = unsafe { str::from_utf8_unchecked(self.short.as_bytes()) };
+        if self.long.is_empty() { short } else { &self.long }
+    }
+}
+
+impl core::fmt::Write for Formatted {
+    fn write_str(&mut self, text: &str) -> core::fmt::Result {
+        if !self.long.is_empty() {
+            self.long.push_str(text);
+        } else if self.short.as_bytes().len() + text.len() <= SHORT_NAME {
+            self.short.push(text.as_bytes());
+        } else {
+            self.long = [self.as_str(), text].concat();
+        }
+        Ok(())
+    }
+}
+
+extern "C" fn check(site: &'static Site) -> u64 {
+    (site.domain.switch.level(site.domain.variable) >= site.level).into()
+}
+
+#[inline(always)]
+pub(crate) fn is_on(site: &'static Site) -> bool {
+    preserve::call(check, site) != 0
+}
+
+#[inline(always)]
+pub(crate) fn begin(site: &'static Site) -> Token {
+    extern "C" fn callee(site: &'static Site) -> u64 {
+        let name = site.cache.name.load(Acquire);
+        #[cfg(feature = "layer")]
+        if spans::is_wanted() {
+            return in_full(site);
+        }
+        // SAFETY: the name came from this table. A site has one only after its switch was read.
+        if name.is_null() { in_full(site) } else { unsafe { (table().begin)(name) } }
+    }
+    #[inline(never)]
+    extern "C" fn in_full(site: &'static Site) -> u64 {
+        if check(site) == 0 { 0 } else { begin_call(&Call::unformatted(site, &[])) }
+    }
+    Token(preserve::call(callee, site))
+}
+
+impl Call<'_> {
+    /// Begins the range in the collector.
+    #[inline]
+    pub(super) fn begin(&self) -> u64 {
+        let event = self.event();
+        // SAFETY: the event's site came from this table, and the rest is borrowed from `self`.
+        unsafe {
+            if self.name.is_none() && self.fields.is_empty() {
+                (table().begin)(event.site)
+            } else {
+                (table().begin_with)(&event)
+            }
+        }
+    }
+}
+
+extern "C" fn begin_call(call: &Call<'_>) -> u64 {
+    #[cfg(feature = "layer")]
+    if spans::is_wanted() {
+        return spans::inside(spans::new_span(call), || call.begin());
+    }
+    call.begin()
+}
+
+#[inline(always)]
+pub(crate) fn begin_with(
+    site: &'static Site,
+    name: Option<Arguments<'_>>,
+    fields: &[Field<'_>],
+) -> Token {
+    Token(match name {
+        None => preserve::call(begin_call, &Call::unformatted(site, fields)),
+        Some(name) => formatted(site, name, fields, |call| begin_call(call)),
+    })
+}
+
+#[inline(always)]
+pub(crate) fn end(token: Token) {
+    extern "C" fn callee(token: u64) -> u64 {
+        (table().end)(token);
+        #[cfg(feature = "layer")]
+        spans::leave(token);
+        0
+    }
+    if token.is_live() {
+        preserve::call(callee, token.0);
+    }
+}
+
+/// A started range.
+#[derive(Debug)]
+pub(crate) struct Handle {
+    id: u64,
+    #[cfg(feature = "layer")]
+    span: spans::HeldSpan,
+}
+
+impl Handle {
+    pub(crate) const NONE: Self = Self {
+        id: 0,
+        #[cfg(feature = "layer")]
+        span: spans::HeldSpan::NONE,
+    };
+
+    #[inline(always)]
+    pub(crate) fn stop(&mut self) {
+        if self.id != 0 {
+            self.stop_now();
+        }
+    }
+
+    #[cold]
+    fn stop_now(&mut self) {
+        (table().stop)(self.id);
+        #[cfg(feature = "layer")]
+        self.span.close();
+    }
+
+    /// Makes the range the innermost on this thread, for one poll.
+    #[inline(always)]
+    pub(super) fn resume(&self) -> Token {
+        if self.id == 0 { Token::NONE } else { self.resume_now() }
+    }
+
+    #[cold]
+    fn resume_now(&self) -> Token {
+        let resume = || (table().resume)(self.id);
+        #[cfg(feature = "layer")]
+        let resume = || spans::inside(self.span.share(), resume);
+        Token(resume())
+    }
+}
+
+#[cold]
+fn start_call(call: &Call<'_>) -> Handle {
+    #[cfg(feature = "layer")]
+    let mut span = spans::HeldSpan::new(call);
+    // SAFETY: as in `Call::begin`.
+    let id = unsafe { (table().start)(&call.event()) };
+    #[cfg(feature = "layer")]
+    if id == 0 {
+        span.close();
+    }
+    Handle {
+        id,
+        #[cfg(feature = "layer")]
+        span,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn start(
+    site: &'static Site,
+    name: Option<Arguments<'_>>,
+    fields: &[Field<'_>],
+) -> Handle {
+    match name {
+        None => start_call(&Call::unformatted(site, fields)),
+        Some(name) => formatted(site, name, fields, start_call),
+    }
+}
+
+extern "C" fn mark_call(call: &Call<'_>) -> u64 {
+    // SAFETY: as in `Call::begin`.
+    unsafe { (table().mark)(&call.event()) };
+    #[cfg(feature = "layer")]
+    spans::emit_event(call);
+    0
+}
+
+#[inline(always)]
+pub(crate) fn mark(site: &'static Site, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
+    match name {
+        None => preserve::call(mark_call, &Call::unformatted(site, fields)),
+        Some(name) => formatted(site, name, fields, |call| mark_call(call)),
+    };
+}
+
+/// A path of the collector's, or null.
+#[derive(Clone, Debug)]
+pub(crate) struct Path(table::Name);
+
+// SAFETY: the collector's paths never change and are never freed.
+unsafe impl Send for Path {}
+// SAFETY: likewise.
+unsafe impl Sync for Path {}
+
+impl Path {
+    #[inline]
+    pub(crate) fn current() -> Self {
+        Self((table().path)())
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) -> Token {
+        // SAFETY: the path came from this table.
+        if self.0.is_null() { Token::NONE } else { Token(unsafe { (table().enter)(self.0) }) }
+    }
+}
+
+pub(crate) fn flush() {
+    (table().flush)();
+}

@@ -1,0 +1,22 @@
+//! The runtime where markers work: this library's side of the collector's table.
+
+mod function_name;
+mod future;
+mod join;
+mod markers;
+mod preserve;
+#[cfg(feature = "layer")]
+pub(crate) mod spans;
+mod switch;
+
+pub(crate) use markers::{
+    Handle, Path, SiteCache, Token, begin, begin_with, end, flush, is_on, mark, start,
+};
+pub(crate) use switch::Switch;
+
+pub(crate) mod exports {
+    pub use super::future::Instrumented;
+    pub use super::join::table;
+    pub use crate::collector::table::{Event, Table};
+    pub use crate::marker::field::Text;
+}

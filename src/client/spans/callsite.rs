@@ -1,0 +1,156 @@
+//! A marker's `tracing` callsite, made at its first use under a layer.
+//!
+//! It cannot be a `static`: a function's default name is not known at compile time.
+
+use crate::client::markers::{Call, with_name};
+use crate::format::value;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use once_cell::race::OnceRef;
+use std::boxed::Box;
+use std::string::String;
+use std::sync::OnceLock;
+use std::vec::Vec;
+use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
+use tracing_core::field::{FieldSet, Value, ValueSet};
+use tracing_core::{Interest, Kind, Level, Metadata, callsite, dispatcher};
+
+/// Its address tells a marker's span from any other with the same target.
+static TARGET: [u8; 9] = *b"rangemark";
+/// The field that holds a formatted name. The span's own name is the format string.
+const NAME_FIELD: &str = "range.name";
+/// The fields that other layers see. The collector gets them all.
+const MAX_FIELDS: usize = 32;
+
+pub(super) fn is_marker(metadata: &Metadata<'_>) -> bool {
+    core::ptr::eq(metadata.target().as_ptr(), TARGET.as_ptr())
+}
+
+const NEVER: u8 = 0;
+const SOMETIMES: u8 = 1;
+const ALWAYS: u8 = 2;
+
+struct Callsite {
+    metadata: OnceLock<Metadata<'static>>,
+    interest: AtomicU8,
+}
+
+impl callsite::Callsite for Callsite {
+    fn set_interest(&self, interest: Interest) {
+        let interest = match interest {
+            _ if interest.is_never() => NEVER,
+            _ if interest.is_always() => ALWAYS,
+            _ => SOMETIMES,
+        };
+        self.interest.store(interest, Relaxed);
+    }
+
+    fn metadata(&self) -> &Metadata<'_> {
+        self.metadata.wait()
+    }
+}
+
+impl Callsite {
+    #[cold]
+    fn register(call: &Call<'_>, kind: Kind) -> &'static Self {
+        let keep = |text: &[u8]| &*String::from_utf8_lossy(text).into_owned().leak();
+        let keys = call.fields.iter().map(|field| keep(field.key.get().unwrap_or_default()));
+        let keys: Vec<_> =
+            call.name.map(|_| NAME_FIELD).into_iter().chain(keys).take(MAX_FIELDS).collect();
+        let this = &*Box::leak(Box::new(Self {
+            metadata: OnceLock::new(),
+            interest: AtomicU8::new(SOMETIMES),
+        }));
+        this.metadata.get_or_init(|| {
+            Metadata::new(
+                with_name(call.site, keep),
+                str::from_utf8(&TARGET).unwrap_or_default(),
+                Level::INFO,
+                Some(call.site.location.file()),
+                Some(call.site.location.line()),
+                None,
+                FieldSet::new(keys.leak(), callsite::Identifier(this)),
+                kind,
+            )
+        });
+        callsite::register(this);
+        this
+    }
+}
+
+pub(crate) struct CallsiteCache(OnceRef<'static, Callsite>);
+
+impl CallsiteCache {
+    pub(crate) const fn new() -> Self {
+        Self(OnceRef::new())
+    }
+}
+
+/// Gives `work` the marker's metadata and values, if the subscriber's filters admit it.
+#[inline]
+pub(super) fn if_enabled<R>(
+    call: &Call<'_>,
+    kind: Kind,
+    work: impl FnOnce(&'static Metadata<'static>, &ValueSet<'_>) -> R,
+) -> Option<R> {
+    if Level::INFO > STATIC_MAX_LEVEL || Level::INFO > LevelFilter::current() {
+        return None;
+    }
+    let callsite = call.site.cache.callsite.0.get_or_init(|| Callsite::register(call, kind));
+    let metadata = callsite.metadata.get()?;
+    let is_enabled = match callsite.interest.load(Relaxed) {
+        SOMETIMES => dispatcher::get_default(|subscriber| subscriber.enabled(metadata)),
+        interest => interest == ALWAYS,
+    };
+    is_enabled.then(|| match metadata.fields().len() {
+        0 => work(metadata, &metadata.fields().value_set(&[])),
+        1..=4 => with_values::<4, R>(call, metadata, work),
+        _ => with_values::<MAX_FIELDS, R>(call, metadata, work),
+    })
+}
+
+enum Typed<'a> {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    Bool(bool),
+    Text(&'a str),
+}
+
+impl Typed<'_> {
+    fn as_value(&self) -> &dyn Value {
+        match self {
+            Self::Unsigned(value) => value,
+            Self::Signed(value) => value,
+            Self::Float(value) => value,
+            Self::Bool(value) => value,
+            Self::Text(value) => value,
+        }
+    }
+}
+
+/// `tracing` takes values as an array, so the one here is padded to `N` with absent ones.
+fn with_values<const N: usize, R>(
+    call: &Call<'_>,
+    metadata: &'static Metadata<'static>,
+    work: impl FnOnce(&'static Metadata<'static>, &ValueSet<'_>) -> R,
+) -> R {
+    let typed = call.fields.iter().map(|field| match (field.value.kind, field.value.bits) {
+        (value::UNSIGNED, bits) => Typed::Unsigned(bits),
+        (value::SIGNED, bits) => Typed::Signed(bits.cast_signed()),
+        (value::FLOAT, bits) => Typed::Float(f64::from_bits(bits)),
+        (value::BOOL, bits) => Typed::Bool(bits != 0),
+        _ => Typed::Text(
+            str::from_utf8(field.value.text.get().unwrap_or_default()).unwrap_or_default(),
+        ),
+    });
+    let mut pairs =
+        metadata.fields().iter().zip(call.name.map(Typed::Text).into_iter().chain(typed));
+    let pairs: [_; N] = core::array::from_fn(|_| pairs.next());
+    let Some(Some((padding, _))) = pairs.first() else {
+        return work(metadata, &metadata.fields().value_set(&[]));
+    };
+    let values = pairs.each_ref().map(|pair| {
+        pair.as_ref().map_or((padding, None), |(key, value)| (key, Some(value.as_value())))
+    });
+    work(metadata, &metadata.fields().value_set(&values))
+}

@@ -1,0 +1,43 @@
+//! Markers as `tracing` spans, and ordinary spans as ranges.
+//!
+//! A marker always drives the collector itself, inside its span, and the layer forwards only the
+//! other spans. So no filter and no second layer can make a range arrive twice or not at all.
+
+mod callsite;
+mod counters;
+mod forward;
+mod marker;
+mod open;
+mod values;
+
+pub(super) use callsite::CallsiteCache;
+pub(super) use marker::{HeldSpan, emit_event, inside, leave, new_span};
+
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+static LAYERS: AtomicUsize = AtomicUsize::new(0);
+static HAS_HAD_LAYER: AtomicBool = AtomicBool::new(false);
+
+/// Whether markers are to be spans.
+#[inline(always)]
+pub(super) fn is_wanted() -> bool {
+    LAYERS.load(Relaxed) > 0
+}
+
+/// Counts one layer for as long as it exists.
+#[derive(Debug)]
+pub(crate) struct Presence(());
+
+impl Presence {
+    pub(crate) fn new() -> Self {
+        HAS_HAD_LAYER.store(true, Relaxed);
+        LAYERS.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        LAYERS.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,157 @@
+//! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
+
+use super::names::Entry;
+use super::outputs::Outputs;
+use super::ranges::Marker;
+use super::table::{Event, HAS_LISTENER, Name, Table};
+use super::thread;
+use crate::marker::field::{Field, Text};
+use crate::recorder;
+use core::ptr;
+
+pub(crate) static TABLE: Table = Table {
+    size: size_of::<Table>(),
+    site,
+    begin,
+    begin_with,
+    end,
+    field,
+    start,
+    resume,
+    stop,
+    mark,
+    path,
+    enter,
+    counter_name,
+    counters,
+    flush,
+};
+
+/// # Safety
+/// `name` is null, or came from this table.
+#[inline(always)]
+unsafe fn entry(name: Name) -> Option<&'static Entry> {
+    // SAFETY: the caller's promise; entries are never freed.
+    unsafe { name.cast::<Entry>().as_ref() }
+}
+
+fn name_of(entry: Option<&'static Entry>) -> Name {
+    entry.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast())
+}
+
+/// # Safety
+/// The event's site is as for [`entry`], and its fields are as many as it says.
+#[inline(always)]
+unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let fields = if event.fields.is_null() {
+            &[]
+        } else {
+            core::slice::from_raw_parts(event.fields, event.field_count)
+        };
+        Some(Marker { site: entry(event.site)?, name: event.name.get(), fields })
+    }
+}
+
+unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name {
+    let has_listener = flags & HAS_LISTENER != 0;
+    name_of(thread::with(|thread| {
+        thread.site(domain.get().unwrap_or_default(), name.get(), has_listener)
+    }))
+}
+
+unsafe extern "C" fn begin(site: Name) -> u64 {
+    #[inline(never)]
+    extern "C" fn in_full(site: &'static Entry) -> u64 {
+        thread::with(|thread| thread.begin(&Marker { site, name: None, fields: &[] }))
+    }
+    // SAFETY: the table's contract.
+    let Some(site) = (unsafe { entry(site) }) else { return 0 };
+    thread::quickly(|thread| thread.quick_begin(site)).unwrap_or_else(|| in_full(site))
+}
+
+unsafe extern "C" fn begin_with(event: &Event<'_>) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.begin(&marker)))
+}
+
+extern "C" fn end(token: u64) {
+    #[inline(never)]
+    extern "C" fn in_full(token: u64) {
+        if token != 0 {
+            thread::with(|thread| thread.end(token));
+        }
+    }
+    #[cold]
+    extern "C" fn keep_time() {
+        thread::with(|thread| thread.stream.keep_time());
+    }
+    match thread::quickly(|thread| thread.quick_end(token)) {
+        Some(false) => {}
+        Some(true) => keep_time(),
+        None => in_full(token),
+    }
+}
+
+extern "C" fn field(token: u64, field: &Field<'_>) {
+    thread::with(|thread| thread.late_field(token, field));
+}
+
+unsafe extern "C" fn start(event: &Event<'_>) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.start(&marker)))
+}
+
+extern "C" fn resume(handle: u64) -> u64 {
+    if handle == 0 { 0 } else { thread::with(|thread| thread.resume(handle)) }
+}
+
+extern "C" fn stop(handle: u64) {
+    if handle != 0 {
+        thread::with(|thread| thread.stop(handle));
+    }
+}
+
+unsafe extern "C" fn mark(event: &Event<'_>) {
+    // SAFETY: the table's contract.
+    if let Some(marker) = unsafe { marker(event) } {
+        thread::with(|thread| thread.mark(&marker));
+    }
+}
+
+extern "C" fn path() -> Name {
+    let is_recording = Outputs::get().is_some_and(Outputs::is_recording);
+    name_of(if is_recording { thread::with(|thread| thread.current_path()) } else { None })
+}
+
+unsafe extern "C" fn enter(path: Name) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { entry(path) }.map_or(0, |path| thread::with(|thread| thread.enter(path)))
+}
+
+extern "C" fn counter_name(index: usize) -> Text<'static> {
+    let counter = Outputs::get().and_then(|outputs| outputs.settings.counters.get(index));
+    counter.map_or(Text::NONE, |counter| Text::new(counter.name.as_bytes()))
+}
+
+unsafe extern "C" fn counters(values: *mut u64, capacity: usize) -> u64 {
+    if Outputs::get().is_none_or(|outputs| outputs.settings.counters.is_empty()) {
+        return 0;
+    }
+    thread::with(|thread| {
+        let mut counting = 0;
+        for (index, value) in thread.meter.values().enumerate().take(capacity) {
+            // SAFETY: the caller has room for `capacity` values.
+            unsafe { values.add(index).write(value.unwrap_or(0)) };
+            counting |= u64::from(value.is_some()) << index;
+        }
+        counting
+    })
+}
+
+extern "C" fn flush() {
+    if Outputs::get().is_some_and(Outputs::is_recording) {
+        thread::with(|thread| thread.unmetered(|_| recorder::flush()));
+    }
+}

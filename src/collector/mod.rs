@@ -1,0 +1,17 @@
+//! The collector: takes markers through its C [`Table`] and delivers each to the sinks and the recorder.
+//!
+//! After a thread's first marker nothing here uses the heap, and a marker that interrupts another on
+//! its thread is dropped and counted. That makes markers safe in allocators and signal handlers.
+
+mod entry_points;
+mod lifecycle;
+pub(crate) mod names;
+mod outputs;
+mod ranges;
+mod stack;
+mod started;
+pub(crate) mod table;
+mod thread;
+mod vendors;
+
+pub(crate) use entry_points::TABLE;

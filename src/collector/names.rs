@@ -1,0 +1,246 @@
+//! Every domain, site, field key and path, each kept once and for good.
+//!
+//! Looking one up takes no lock. A new one is in the recording before any other thread can find it.
+
+use crate::format::{self, name, tally};
+use crate::os::lock::{Lock, RawLock};
+use crate::os::memory::Arena;
+use crate::recorder::{self, header};
+use crate::sink::nvtx::Registration;
+use core::ffi::CStr;
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, Ordering::*};
+
+/// The longest name, in bytes. Names of template kernels reach some thousands.
+pub(crate) const MAX_LENGTH: usize = 16 << 10;
+/// The memory that names made at run time and paths may take: about 500,000 short ones.
+const RUN_TIME_BUDGET: usize = 80 << 20;
+/// Literal names may still be added after that.
+const BUDGET: usize = RUN_TIME_BUDGET + (16 << 20);
+/// Stands for the names past the budget.
+const OTHER_NAMES: &[u8] = b"(other names)";
+
+pub(crate) struct Entry {
+    /// `id` as the recorder writes it.
+    pub(crate) id_word: (u64, usize),
+    pub(crate) id: u64,
+    pub(crate) kind: u64,
+    /// A site's domain, or a path's parent.
+    pub(super) parent: Option<&'static Entry>,
+    /// A path's innermost site.
+    site: Option<&'static Entry>,
+    /// How many sites a path has.
+    depth: usize,
+    pub(crate) text: &'static [u8],
+    pub(super) c_text: &'static CStr,
+    pub(super) nvtx: Registration,
+    same_bucket: Option<&'static Entry>,
+    next_defined: Link,
+}
+
+struct Link(AtomicPtr<Entry>);
+
+impl Link {
+    const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    #[inline]
+    fn get(&self) -> Option<&'static Entry> {
+        // SAFETY: `set` stores only entries that live for good.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    fn set(&self, entry: &'static Entry) {
+        self.0.store(ptr::from_ref(entry).cast_mut(), Release);
+    }
+}
+
+/// The empty path, and the head of the list of all entries.
+pub(crate) static ROOT: Entry = Entry::blank();
+
+impl Entry {
+    const fn blank() -> Self {
+        Self {
+            id_word: format::encode_word(0),
+            id: 0,
+            kind: name::PATH,
+            parent: None,
+            site: None,
+            depth: 0,
+            text: &[],
+            c_text: c"",
+            nvtx: Registration::new(),
+            same_bucket: None,
+            next_defined: Link::new(),
+        }
+    }
+
+    /// A site's domain, or the domain itself.
+    #[inline]
+    pub(super) fn domain(&self) -> &Self {
+        self.parent.unwrap_or(self)
+    }
+
+    #[inline]
+    pub(crate) fn parent_id(&self) -> u64 {
+        self.parent.map_or(0, |parent| parent.id)
+    }
+
+    #[inline]
+    pub(crate) fn site_id(&self) -> u64 {
+        self.site.map_or(0, |site| site.id)
+    }
+
+    /// The entry whose id is one higher.
+    pub(crate) fn next_defined(&self) -> Option<&'static Self> {
+        self.next_defined.get()
+    }
+}
+
+/// The pieces of a name as vendors get it. A C string cannot hold a NUL, so that reads `\0`.
+pub(super) fn c_parts(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == 0).flat_map(|part| [&b"\\0"[..], part]).skip(1)
+}
+
+struct Key<'a> {
+    kind: u64,
+    parent: Option<&'static Entry>,
+    site: Option<&'static Entry>,
+    text: &'a [u8],
+}
+
+const BUCKET_BITS: u32 = 16;
+static BUCKETS: [Link; 1 << BUCKET_BITS] = [const { Link::new() }; 1 << BUCKET_BITS];
+
+struct Writer {
+    arena: Arena,
+    bytes: usize,
+    last: &'static Entry,
+}
+
+static WRITER: Lock<Writer> = Lock::new(Writer { arena: Arena::new(), bytes: 0, last: &ROOT });
+
+pub(super) fn lock() -> &'static RawLock {
+    &WRITER.raw
+}
+
+impl Key<'_> {
+    #[inline(always)]
+    fn bucket(&self) -> &'static Link {
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(26) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        };
+        let id = |entry: Option<&Entry>| entry.map_or(0, |entry| entry.id);
+        let mut hash = mix(0, id(self.parent) << 32 ^ id(self.site) << 2 ^ self.kind);
+        let (words, rest) = self.text.as_chunks::<8>();
+        hash = words.iter().fold(hash, |hash, word| mix(hash, u64::from_le_bytes(*word)));
+        let last = match self.text.last_chunk::<8>() {
+            Some(word) => u64::from_le_bytes(*word),
+            None => rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        hash = mix(hash, last);
+        &BUCKETS[(mix(hash, 0) >> (u64::BITS - BUCKET_BITS)) as usize]
+    }
+
+    #[inline(always)]
+    fn find(&self, bucket: &Link) -> Option<&'static Entry> {
+        let same =
+            |a: Option<&Entry>, b: Option<&Entry>| a.map(ptr::from_ref) == b.map(ptr::from_ref);
+        core::iter::successors(bucket.get(), |entry| entry.same_bucket).find(|entry| {
+            entry.kind == self.kind
+                && same(entry.parent, self.parent)
+                && same(entry.site, self.site)
+                && entry.text == self.text
+        })
+    }
+
+    #[inline(always)]
+    fn intern(&self, budget: usize) -> Option<&'static Entry> {
+        let bucket = self.bucket();
+        self.find(bucket).or_else(|| self.insert(bucket, budget))
+    }
+
+    #[cold]
+    fn insert(&self, bucket: &Link, budget: usize) -> Option<&'static Entry> {
+        let mut writer = WRITER.lock();
+        if let Some(entry) = self.find(bucket) {
+            return Some(entry);
+        }
+        // The text is followed by its C form only where that differs.
+        let c_length: usize = c_parts(self.text).map(<[u8]>::len).sum();
+        let c_start = if c_length == self.text.len() { 0 } else { self.text.len() };
+        let size = size_of::<Entry>() + c_start + c_length + 1;
+        if writer.bytes + size > budget {
+            return None;
+        }
+        writer.bytes += size;
+        let bytes = writer.arena.bytes(c_start + c_length + 1)?;
+        let source = self.text[..c_start].iter().chain(c_parts(self.text).flatten());
+        bytes.iter_mut().zip(source).for_each(|(place, &byte)| *place = byte);
+
+        let id = writer.last.id + 1;
+        let entry = writer.arena.keep(Entry {
+            id_word: format::encode_word(id),
+            id,
+            kind: self.kind,
+            parent: self.parent,
+            site: self.site,
+            depth: self.parent.map_or(0, |parent| parent.depth + 1),
+            text: &bytes[..self.text.len()],
+            c_text: CStr::from_bytes_until_nul(&bytes[c_start..]).ok()?,
+            same_bucket: bucket.get(),
+            ..Entry::blank()
+        })?;
+        writer.last.next_defined.set(entry);
+        writer.last = entry;
+        recorder::write_new_names();
+        bucket.set(entry);
+        Some(entry)
+    }
+}
+
+#[inline(always)]
+fn named(
+    kind: u64,
+    parent: Option<&'static Entry>,
+    text: &[u8],
+    budget: usize,
+) -> Option<&'static Entry> {
+    Key { kind, parent, site: None, text: header::within(text, MAX_LENGTH) }.intern(budget)
+}
+
+pub(super) fn domain(text: &[u8]) -> Option<&'static Entry> {
+    named(name::DOMAIN, None, text, BUDGET)
+}
+
+#[inline]
+pub(super) fn key(text: &[u8]) -> Option<&'static Entry> {
+    named(name::KEY, None, text, BUDGET)
+}
+
+pub(super) fn literal(domain: &'static Entry, text: &[u8]) -> Option<&'static Entry> {
+    named(name::SITE, Some(domain), text, BUDGET)
+}
+
+/// The site for a name made at run time. Past the budget, new names share one site per domain.
+#[inline]
+pub(super) fn made_at_run_time(domain: &'static Entry, text: &[u8]) -> Option<&'static Entry> {
+    named(name::SITE, Some(domain), text, RUN_TIME_BUDGET).or_else(|| {
+        header::count(tally::FOLDED);
+        literal(domain, OTHER_NAMES)
+    })
+}
+
+pub(super) fn path(parent: &'static Entry, site: &'static Entry) -> Option<&'static Entry> {
+    if parent.depth >= format::MAX_DEPTH {
+        return None;
+    }
+    let path = |site, budget| {
+        Key { kind: name::PATH, parent: Some(parent), site: Some(site), text: &[] }.intern(budget)
+    };
+    path(site, RUN_TIME_BUDGET).or_else(|| {
+        header::count(tally::FOLDED);
+        path(literal(site.domain(), OTHER_NAMES)?, BUDGET)
+    })
+}

@@ -1,0 +1,116 @@
+//! The frames that are open on one thread, outermost first.
+//!
+//! A range's path is the frames that were open when it began. The reader works that out for itself;
+//! a path is named here only when another thread needs it.
+
+use super::names::{self, Entry};
+use crate::format::MAX_DEPTH;
+
+/// All-zero is a valid frame.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Frame {
+    pub(super) token: u64,
+    /// What vendors were given; none for an entered context.
+    pub(super) site: Option<&'static Entry>,
+    /// The path of this frame's children, if it has been named.
+    pub(super) path: Option<&'static Entry>,
+    /// Whether `path` holds whatever lies below, as for a context or a poll.
+    pub(super) is_pinned: bool,
+    /// Pops that vendors are owed, for frames below that ended first.
+    pub(super) owed_roctx: u32,
+    pub(super) owed_nvtx: u32,
+}
+
+impl Frame {
+    #[inline(always)]
+    pub(super) fn range(site: &'static Entry) -> Self {
+        Self { site: Some(site), ..Self::default() }
+    }
+
+    pub(super) fn pinned(site: Option<&'static Entry>, path: Option<&'static Entry>) -> Self {
+        Self { site, path, is_pinned: true, ..Self::default() }
+    }
+}
+
+pub(super) struct Stack {
+    frames: &'static mut [Frame; MAX_DEPTH],
+    depth: usize,
+    last_token: u64,
+}
+
+impl Stack {
+    /// Each stack takes its tokens from a span of its own, so another thread's never matches.
+    pub(super) fn new(frames: &'static mut [Frame; MAX_DEPTH], number: u64) -> Self {
+        Self { frames, depth: 0, last_token: number << 40 | 1 }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.depth >= MAX_DEPTH
+    }
+
+    #[inline(always)]
+    pub(super) fn open(&mut self) -> &mut [Frame] {
+        &mut self.frames[..self.depth.min(MAX_DEPTH)]
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.depth = 0;
+    }
+
+    /// Gives the frame's token. The stack must not be full.
+    #[inline(always)]
+    pub(super) fn push(&mut self, frame: Frame) -> u64 {
+        self.last_token = self.last_token.wrapping_add(2);
+        self.frames[self.depth % MAX_DEPTH] = Frame { token: self.last_token, ..frame };
+        self.depth += 1;
+        self.last_token
+    }
+
+    /// Takes off the innermost frame, if `token` is its own.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, token: u64) -> Option<&Frame> {
+        let index = self.depth.wrapping_sub(1);
+        let frame = self.frames.get(index).filter(|frame| frame.token == token)?;
+        self.depth = index;
+        Some(frame)
+    }
+
+    /// How many frames are open inside this token's.
+    pub(super) fn count_above(&mut self, token: u64) -> Option<usize> {
+        self.open().iter().rev().position(|frame| frame.token == token)
+    }
+
+    /// Takes out a frame at any depth. Gives it, and the frames that were inside it.
+    #[inline]
+    pub(super) fn remove(&mut self, token: u64) -> Option<(Frame, &mut [Frame])> {
+        if let Some(&frame) = self.pop(token) {
+            return Some((frame, &mut []));
+        }
+        let count = self.count_above(token)?;
+        let index = self.depth - 1 - count;
+        self.open()[index..].rotate_left(1);
+        self.depth -= 1;
+        let frame = self.frames[self.depth];
+        let above = &mut self.open()[index..];
+        above.iter_mut().filter(|frame| !frame.is_pinned).for_each(|frame| frame.path = None);
+        Some((frame, above))
+    }
+
+    /// The path of a range's parent, were it to begin now. None past the limits on names.
+    pub(super) fn path(&mut self) -> Option<&'static Entry> {
+        self.path_within(self.depth)
+    }
+
+    /// The same, counting only the outermost `depth` frames.
+    pub(super) fn path_within(&mut self, depth: usize) -> Option<&'static Entry> {
+        let frames = &mut self.open()[..depth];
+        let known = frames.iter().rposition(|frame| frame.path.is_some());
+        let mut path = known.and_then(|index| frames[index].path).unwrap_or(&names::ROOT);
+        for frame in &mut frames[known.map_or(0, |index| index + 1)..] {
+            path = names::path(path, frame.site?)?;
+            frame.path = Some(path);
+        }
+        Some(path)
+    }
+}

@@ -1,0 +1,61 @@
+//! The C table through which every marker reaches the collector.
+//!
+//! Libraries built from different releases meet here, so the table starts with its size and only
+//! grows at its end. No function unwinds or changes `errno`.
+
+use crate::marker::field::{Field, Text};
+use core::ffi::c_void;
+
+/// A name that the collector has taken in: a domain, a site or a path. It is valid for good.
+pub type Name = *const c_void;
+
+/// For [`Table::site`]: something besides the collector listens, so no hint is due.
+pub const HAS_LISTENER: u32 = 1;
+
+/// A range or a mark. Nothing in it is used after the call.
+#[repr(C)]
+pub struct Event<'a> {
+    /// The site, or with `name` its domain.
+    pub site: Name,
+    /// A name made at run time, or none.
+    pub name: Text<'a>,
+    /// The first of `field_count` fields.
+    pub fields: *const Field<'a>,
+    /// How many fields there are.
+    pub field_count: usize,
+}
+
+/// Tokens and handles are odd. 0 says that nothing began, and is accepted wherever they are.
+#[repr(C)]
+pub struct Table {
+    /// Bytes in this table.
+    pub size: usize,
+    /// The site with this literal name, or with no name the domain. Null if it cannot be had now.
+    pub site: unsafe extern "C" fn(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name,
+    /// Begins a range on this thread, and gives its token.
+    pub begin: unsafe extern "C" fn(site: Name) -> u64,
+    /// Like `begin`, with a name made at run time or with fields.
+    pub begin_with: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    /// Ends what gave this token on this thread, in any order.
+    pub end: extern "C" fn(token: u64),
+    /// Sets a field of a range that is open on this thread.
+    pub field: extern "C" fn(token: u64, field: &Field<'_>),
+    /// Starts a range that any thread may stop, and gives its handle.
+    pub start: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    /// Makes a started range the innermost on this thread, until the token is ended.
+    pub resume: extern "C" fn(handle: u64) -> u64,
+    /// Stops a started range.
+    pub stop: extern "C" fn(handle: u64),
+    /// Marks an instant.
+    pub mark: unsafe extern "C" fn(event: &Event<'_>),
+    /// This thread's path, or null if nothing has a use for paths.
+    pub path: extern "C" fn() -> Name,
+    /// Makes `path` the parent of this thread's ranges, until the token is ended.
+    pub enter: unsafe extern "C" fn(path: Name) -> u64,
+    /// The name of the counter at `index`, or none past the last.
+    pub counter_name: extern "C" fn(index: usize) -> Text<'static>,
+    /// Writes the counters at this thread's last edge, and gives one bit for each that counts.
+    pub counters: unsafe extern "C" fn(values: *mut u64, capacity: usize) -> u64,
+    /// Brings the recording up to date.
+    pub flush: extern "C" fn(),
+}

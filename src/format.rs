@@ -1,0 +1,149 @@
+//! The numbers of the recording format, shared by the recorder and the reader.
+//!
+//! `docs/format.md` describes the layout. A number that a release has written never changes meaning.
+
+/// The first bytes of a recording. The high bit and line ends expose a transfer in text mode.
+pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
+/// Changes only when an older reader could no longer skip what it does not know.
+pub const VERSION: u32 = 1;
+/// Bytes of the file header.
+pub const HEADER_BYTES: usize = 128;
+/// Bytes of a block's kind and length.
+pub const BLOCK_HEADER_BYTES: usize = 8;
+/// Bytes of a chunk's thread, sequence number, committed length and base clock.
+pub const CHUNK_HEADER_BYTES: usize = 24;
+/// Ranges open at once on one thread.
+pub const MAX_DEPTH: usize = 4096;
+/// Counters read at range edges.
+pub const MAX_COUNTERS: usize = 32;
+
+/// Bits of the header's state.
+pub mod state {
+    /// The process reached `exit`.
+    pub const EXITED: u32 = 1;
+    /// A write failed, so recording stopped early.
+    pub const FAILED: u32 = 2;
+}
+
+/// Indexes of the header's tallies.
+pub mod tally {
+    /// Markers that were not delivered.
+    pub const DROPPED: usize = 0;
+    /// Ends and stops of ranges that were not open.
+    pub const END_WITHOUT_BEGIN: usize = 1;
+    /// Names and texts cut at their limit.
+    pub const TRUNCATED: usize = 2;
+    /// Names and paths past the limit on distinct ones.
+    pub const FOLDED: usize = 3;
+    /// Tallies that the header has room for.
+    pub const COUNT: usize = 12;
+}
+
+/// Kinds of block. 16 to 31 are kept for GPU activity, 32 to 47 for samples, 48 to 63 for totals.
+pub mod block {
+    /// Aligns the next block.
+    pub const PADDING: u32 = 1;
+    /// Rank, host and command.
+    pub const PROCESS: u32 = 2;
+    /// One instant on the recorder's clock and on the system's.
+    pub const CLOCK: u32 = 3;
+    /// One counter that is read at range edges.
+    pub const COUNTER: u32 = 4;
+    /// One domain, site, field key or path.
+    pub const NAME: u32 = 5;
+    /// Records of one thread.
+    pub const CHUNK: u32 = 6;
+}
+
+/// Kinds of name.
+pub mod name {
+    /// A library's switch.
+    pub const DOMAIN: u64 = 0;
+    /// A range's or mark's name within a domain.
+    pub const SITE: u64 = 1;
+    /// A field's key.
+    pub const KEY: u64 = 2;
+    /// A site within a parent path.
+    pub const PATH: u64 = 3;
+}
+
+/// The low two bits of a record's first word. The rest is the clock's advance.
+pub mod tag {
+    /// Ends the innermost open frame.
+    pub const END: u64 = 0;
+    /// Begins a range; a site follows.
+    pub const BEGIN: u64 = 1;
+    /// A mark; a site follows.
+    pub const MARK: u64 = 2;
+    /// A kind, a length and that many bytes follow.
+    pub const EXTENDED: u64 = 3;
+}
+
+/// Kinds of extended record.
+pub mod record {
+    /// Ends a frame that is not the innermost.
+    pub const END_BELOW: u64 = 0;
+    /// A field of the next begin, start or mark.
+    pub const FIELD: u64 = 1;
+    /// A field of a frame that is open.
+    pub const LATE_FIELD: u64 = 2;
+    /// How far each counter has advanced.
+    pub const COUNTERS: u64 = 3;
+    /// A counter that this thread cannot read from here on.
+    pub const COUNTER_LOST: u64 = 4;
+    /// Starts a range that may stop on any thread.
+    pub const START: u64 = 5;
+    /// Stops such a range.
+    pub const STOP: u64 = 6;
+    /// Opens a frame in which a started range runs: one poll of a future.
+    pub const RESUME: u64 = 7;
+    /// Opens a frame that lends its path to the ranges inside.
+    pub const CONTEXT: u64 = 8;
+}
+
+/// Types of a field's value.
+pub mod value {
+    /// Up to eight bytes, without the high zero bytes.
+    pub const UNSIGNED: u32 = 0;
+    /// Two's complement, stored likewise.
+    pub const SIGNED: u32 = 1;
+    /// The bits of an IEEE 754 double, stored likewise.
+    pub const FLOAT: u32 = 2;
+    /// 0 or 1, stored likewise.
+    pub const BOOL: u32 = 3;
+    /// Bytes.
+    pub const TEXT: u32 = 4;
+}
+
+/// Encodes a number below 2^61 as a word: little-endian bytes, and how many of them count.
+///
+/// The low three bits hold the length less one, so each direction takes one load or store.
+#[inline]
+pub const fn encode_word(number: u64) -> (u64, usize) {
+    let extra = ((number << 3) | 1).ilog2() / 8;
+    ((number << 3) | extra as u64, extra as usize + 1)
+}
+
+/// Decodes the word at the low end of `bytes`: its number and its length.
+#[inline]
+pub const fn decode_word(bytes: u64) -> (u64, usize) {
+    let extra = bytes & 7;
+    let unused = 56 - 8 * extra;
+    ((bytes << unused) >> (unused + 3), extra as usize + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_round_trip_whatever_follows_them() {
+        for bits in 0..=61 {
+            let number = (1u64 << bits) - 1;
+            let (word, length) = encode_word(number);
+            assert_eq!(length, (bits + 3usize).div_ceil(8));
+            let following = u64::MAX.checked_shl(8 * length as u32).unwrap_or(0);
+            assert_eq!(decode_word(word | following), (number, length));
+        }
+    }
+}

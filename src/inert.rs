@@ -1,0 +1,127 @@
+//! The runtime where markers are compiled out. Every type is empty and every check is false.
+
+use crate::marker::field::Field;
+use crate::marker::site::Site;
+use core::fmt::Arguments;
+
+pub(crate) mod exports {}
+
+/// Leaves the body as it is. The marker stays for the type checker alone.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __instrument_async {
+    ($marker:expr, $preamble:tt, { $($body:tt)* }) => {{
+        if false {
+            let _unreached = $marker;
+        }
+        $($body)*
+    }};
+}
+
+pub(crate) struct Switch;
+
+impl Switch {
+    pub(crate) const fn new(_name: &'static str) -> Self {
+        Self
+    }
+
+    pub(crate) fn set(&self, _on: bool) {}
+
+    #[inline(always)]
+    pub(crate) fn level(&self, _variable: &str) -> u8 {
+        0
+    }
+
+    #[inline(always)]
+    pub(crate) fn peek(&self, _level: u8) -> Token {
+        Token
+    }
+}
+
+pub(crate) struct SiteCache;
+
+impl SiteCache {
+    pub(crate) const fn new() -> Self {
+        Self
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token;
+
+impl Token {
+    pub(crate) const NONE: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn is_live(self) -> bool {
+        false
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Handle;
+
+impl Handle {
+    pub(crate) const NONE: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn stop(&mut self) {}
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Path;
+
+impl Path {
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter(&self) -> Token {
+        Token
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_on(_: &Site) -> bool {
+    false
+}
+
+#[inline(always)]
+pub(crate) fn begin(_: &Site) -> Token {
+    Token
+}
+
+#[inline(always)]
+pub(crate) fn begin_with(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) -> Token {
+    Token
+}
+
+#[inline(always)]
+pub(crate) fn end(_: Token) {}
+
+#[inline(always)]
+pub(crate) fn start(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) -> Handle {
+    Handle
+}
+
+#[inline(always)]
+pub(crate) fn mark(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) {}
+
+pub(crate) fn flush() {}
+
+/// A `GpuLayer` that forwards nothing.
+#[cfg(feature = "layer")]
+pub(crate) mod spans {
+    #[derive(Debug)]
+    pub(crate) struct Presence;
+
+    impl Presence {
+        pub(crate) fn new() -> Self {
+            Self
+        }
+    }
+
+    impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for crate::GpuLayer {}
+}

@@ -1,0 +1,102 @@
+//! The public face of the `tracing` layer. `runtime::spans` does the forwarding.
+
+use crate::runtime::spans::Presence;
+use std::vec::Vec;
+
+/// Joins rangemark's ranges with a program's `tracing` spans.
+///
+/// While one exists, each enabled marker is also a span (INFO, target `rangemark`) that every layer
+/// sees. Whatever the filters say, the range reaches roctx, NVTX and the recording exactly once.
+///
+/// Ordinary spans that this layer's filter admits become ranges too: their target is the domain,
+/// and each entry is one call.
+///
+/// ```
+/// use tracing_subscriber::{filter::LevelFilter, prelude::*};
+///
+/// tracing_subscriber::registry()
+///     .with(rangemark::GpuLayer::new().with_filter(LevelFilter::INFO))
+///     .init();
+/// tracing::info_span!("load").in_scope(|| { /* one range */ });
+/// ```
+#[derive(Debug)]
+pub struct GpuLayer {
+    pub(crate) events_as_marks: bool,
+    _presence: Presence,
+}
+
+impl GpuLayer {
+    /// A layer that forwards spans, and leaves events alone.
+    ///
+    /// ```
+    /// let layer = rangemark::GpuLayer::new();
+    /// ```
+    pub fn new() -> Self {
+        Self { events_as_marks: false, _presence: Presence::new() }
+    }
+
+    /// Whether events become marks, named by their message.
+    ///
+    /// Off by default, because under `rocprofv3 --kernel-rename` a mark renames the kernels after it.
+    ///
+    /// ```
+    /// let layer = rangemark::GpuLayer::new().with_events_as_marks(true);
+    /// ```
+    #[must_use]
+    pub fn with_events_as_marks(mut self, events_as_marks: bool) -> Self {
+        self.events_as_marks = events_as_marks;
+        self
+    }
+}
+
+impl Default for GpuLayer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// How far the counters in `RANGEMARK_COUNTERS` advanced inside a span, summed over its entries.
+///
+/// It is among the span's extensions from its first exit on. Read it in `on_close`, where the order
+/// of the layers does not matter.
+///
+/// ```
+/// use tracing::{Subscriber, span::Id};
+/// use tracing_subscriber::{Layer, layer::Context, registry::LookupSpan};
+///
+/// struct LogFaults;
+///
+/// impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for LogFaults {
+///     fn on_close(&self, id: Id, context: Context<'_, S>) {
+///         let span = context.span(&id).unwrap();
+///         if let Some(counters) = span.extensions().get::<rangemark::SpanCounters>() {
+///             println!("{}: {:?}", span.name(), counters.get("cpu:page_faults"));
+///         }
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct SpanCounters(pub(crate) Vec<(&'static str, Option<u64>)>);
+
+impl SpanCounters {
+    /// One counter, such as `cpu:page_faults`. None if it was not asked for or is unavailable.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::SpanCounters::default().get("cpu:time"), None);
+    /// ```
+    pub fn get(&self, name: &str) -> Option<u64> {
+        self.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
+    }
+
+    /// The names and values of the counters that are available.
+    ///
+    /// ```
+    /// # let counters = rangemark::SpanCounters::default();
+    /// for (name, value) in counters.iter() {
+    ///     println!("{name} = {value}");
+    /// }
+    /// ```
+    pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.0.iter().filter_map(|&(name, value)| Some((name, value?)))
+    }
+}

@@ -1,0 +1,123 @@
+//! Ranges for GPU libraries that cost next to nothing until someone switches them on.
+//!
+//! A library declares a [`Domain`], marks its work, and ships with the markers off. Its user sets
+//! one variable and sees the ranges in rocprofv3 or nsys, or runs `rangemark run` and gets time
+//! and counters per range.
+//!
+//! ```
+//! use rangemark::{Domain, instrument_gpu};
+//!
+//! pub static GPU_DOMAIN: Domain = Domain::new("mylib", "MYLIB_ROCTX");
+//! rangemark::export_c_toggles!(GPU_DOMAIN, mylib);
+//!
+//! #[instrument_gpu(fields(flops = 2 * x.len()))]
+//! pub fn dot(x: &[f64], y: &[f64]) -> f64 {
+//!     let _sum = rangemark::range!(GPU_DOMAIN, "sum");
+//!     x.iter().zip(y).map(|(x, y)| x * y).sum()
+//! }
+//! # fn main() { assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0); }
+//! ```
+//!
+//! # Limits
+//!
+//! - Markers work on 64-bit little-endian Linux, and x86-64 is the tested platform. Everywhere
+//!   else, without the `std` feature, and under Miri, they compile to nothing.
+//! - A thread's first enabled marker is not async-signal-safe.
+//!
+//! # Features
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `std` (default) | Markers can be switched on |
+//! | `layer` | `GpuLayer`, for programs that use `tracing` |
+//! | `off` | Compiles every marker out; for the final binary to set |
+
+#![no_std]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+mod context;
+mod domain;
+mod format;
+#[cfg(feature = "layer")]
+mod layer;
+mod marker;
+
+cfg_if::cfg_if! {
+    if #[cfg(all(
+        feature = "std",
+        not(feature = "off"),
+        not(miri),
+        target_os = "linux",
+        target_pointer_width = "64",
+        target_endian = "little",
+    ))] {
+        mod backend;
+        mod client;
+        mod collector;
+        mod os;
+        mod recorder;
+        mod sink;
+        use client as runtime;
+    } else {
+        mod inert;
+        use inert as runtime;
+    }
+}
+
+pub use context::Context;
+pub use domain::Domain;
+#[cfg(feature = "layer")]
+pub use layer::{GpuLayer, SpanCounters};
+pub use marker::guard::{Range, Started};
+
+/// Makes each call of a function or method one range.
+///
+/// | Argument | Meaning | Default |
+/// |---|---|---|
+/// | `name = "spmv"` | The range's name | The function's path, such as `mylib::Csr::spmv` |
+/// | `domain = PATH` | The `static` [`Domain`] that switches it | `crate::GPU_DOMAIN` |
+/// | `level = 2` | On only from this `RANGEMARK_LEVEL` up | 1 |
+/// | `fields(nnz = a.nnz(), n)` | Values to record, evaluated only when on | None |
+///
+/// ```
+/// use rangemark::{Domain, instrument_gpu};
+///
+/// static GPU_DOMAIN: Domain = Domain::new("mylib", "MYLIB_ROCTX");
+///
+/// #[instrument_gpu(name = "scale", fields(flops = x.len()))]
+/// fn scale(x: &mut [f64], factor: f64) {
+///     x.iter_mut().for_each(|x| *x *= factor);
+/// }
+/// # fn main() { scale(&mut [1.0], 2.0); }
+/// ```
+///
+/// An `async fn` is one range from its first poll until it ends or is dropped, and ranges inside
+/// its polls are its children. A `const fn`, and a plain `fn` that returns a future, are refused
+/// at compile time.
+pub use rangemark_macros::instrument_gpu;
+
+/// Brings the recording up to date, for a process that is about to `exec` or `_exit`.
+///
+/// This matters only on file systems that the recorder does not map, such as network ones.
+/// Elsewhere each range is in the file as soon as it ends.
+///
+/// ```
+/// rangemark::flush();
+/// ```
+pub fn flush() {
+    runtime::flush();
+}
+
+/// What the macros and the sibling crates need. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::marker::field::{Field, ToValue};
+    pub use crate::marker::site::{Gate, Name, Site, is_plain, unreached};
+    pub use crate::runtime::exports::*;
+
+    pub mod format {
+        pub use crate::format::*;
+    }
+}

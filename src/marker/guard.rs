@@ -1,0 +1,58 @@
+//! The guards. Each remembers whether its range began, and ends it whatever the switch says by then.
+
+use crate::runtime::{self, Token};
+use core::marker::PhantomData;
+
+/// Keeps a range, or an entered [`Context`](crate::Context), open on this thread until it drops.
+///
+/// ```
+/// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+/// let pack: rangemark::Range = rangemark::range!(GPU_DOMAIN, "pack");
+/// drop(pack);
+/// ```
+///
+/// It cannot leave its thread; [`start!`](crate::start) gives a guard that can.
+///
+/// ```compile_fail,E0277
+/// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+/// let pack = rangemark::range!(GPU_DOMAIN, "pack");
+/// std::thread::spawn(move || drop(pack));
+/// ```
+#[must_use = "the range ends when this drops; bind it to a name such as `_range`"]
+#[derive(Debug)]
+pub struct Range {
+    token: Token,
+    same_thread: PhantomData<*const ()>,
+}
+
+impl Range {
+    #[inline(always)]
+    pub(crate) fn new(token: Token) -> Self {
+        Self { token, same_thread: PhantomData }
+    }
+}
+
+impl Drop for Range {
+    #[inline(always)]
+    fn drop(&mut self) {
+        runtime::end(self.token);
+    }
+}
+
+/// Keeps a range from [`start!`](crate::start) open until it drops, on any thread.
+///
+/// ```
+/// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+/// let upload: rangemark::Started = rangemark::start!(GPU_DOMAIN, "upload");
+/// std::thread::spawn(move || drop(upload)).join().unwrap();
+/// ```
+#[must_use = "the range stops when this drops; bind it to a name such as `_range`"]
+#[derive(Debug)]
+pub struct Started(pub(crate) runtime::Handle);
+
+impl Drop for Started {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}

@@ -1,0 +1,6 @@
+//! What a marker expands to. This part is the same on every platform; `runtime` does the work.
+
+pub(crate) mod field;
+pub(crate) mod guard;
+mod macros;
+pub(crate) mod site;

@@ -1,0 +1,122 @@
+//! One `static` per marker, and the inline check that stands before it.
+//!
+//! While the switch is off, a marker runs [`Gate::read`] and nothing else.
+
+use super::field::Field;
+use crate::runtime::{self, SiteCache, Token};
+use crate::{Domain, Range, Started};
+use core::fmt::Arguments;
+use core::panic::Location;
+
+/// The highest level that a marker can have.
+pub(crate) const MAX_LEVEL: u8 = 254;
+
+/// Where a site's name comes from.
+pub enum Name {
+    /// As written. For a formatted name, this is the format string.
+    Written(&'static str),
+    /// From the `type_name` of a type declared inside the function.
+    Function(fn() -> &'static str),
+}
+
+/// A place in the source that has a marker.
+#[allow(dead_code, reason = "which fields are read depends on the platform and the features")]
+pub struct Site {
+    pub(crate) domain: &'static Domain,
+    pub(crate) level: u8,
+    pub(crate) name: Name,
+    pub(crate) location: &'static Location<'static>,
+    pub(crate) cache: SiteCache,
+}
+
+/// What a marker saw of its domain's switch.
+#[derive(Clone, Copy)]
+pub struct Gate(Token);
+
+impl Gate {
+    /// The one load that a marker costs while it is off.
+    #[inline(always)]
+    pub fn read(domain: &'static Domain, level: u8) -> Self {
+        Self(domain.switch.peek(level))
+    }
+
+    /// False if the marker is off. True if it is on, or if the variables are still unread.
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        self.0.is_live()
+    }
+
+    /// The guard of a marker whose gate is not open.
+    #[inline(always)]
+    pub fn skip(self) -> Range {
+        Range::new(self.0)
+    }
+}
+
+impl Site {
+    /// Called in a `static`, so a level out of range fails the build.
+    #[track_caller]
+    pub const fn new(domain: &'static Domain, level: u8, name: Name) -> Self {
+        assert!(level >= 1 && level <= MAX_LEVEL, "a marker's level is from 1 to 254");
+        Self { domain, level, name, location: Location::caller(), cache: SiteCache::new() }
+    }
+
+    /// Settles what an open gate left in doubt, before any argument is evaluated.
+    #[inline(always)]
+    pub fn is_on(&'static self) -> bool {
+        runtime::is_on(self)
+    }
+
+    /// Begins a range with no arguments, if the site is on.
+    #[inline(always)]
+    pub fn begin(&'static self) -> Range {
+        Range::new(runtime::begin(self))
+    }
+
+    /// Begins a range at a site that is on.
+    #[inline(always)]
+    pub fn begin_with(&'static self, name: Option<Arguments<'_>>, fields: &[Field<'_>]) -> Range {
+        Range::new(runtime::begin_with(self, name, fields))
+    }
+
+    /// Starts a range at a site that is on.
+    #[inline(always)]
+    pub fn start(&'static self, name: Option<Arguments<'_>>, fields: &[Field<'_>]) -> Started {
+        Started(runtime::start(self, name, fields))
+    }
+
+    /// Makes a mark at a site that is on.
+    #[inline(always)]
+    pub fn mark(&'static self, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
+        runtime::mark(self, name, fields);
+    }
+
+    /// The guard of a range that did not begin.
+    #[inline(always)]
+    pub fn not_begun() -> Range {
+        Range::new(Token::NONE)
+    }
+
+    /// The guard of a range that did not start.
+    #[inline(always)]
+    pub fn not_started() -> Started {
+        Started(runtime::Handle::NONE)
+    }
+}
+
+/// Whether a format string formats to itself.
+pub const fn is_plain(format: &str) -> bool {
+    let mut rest = format.as_bytes();
+    while let [first, tail @ ..] = rest {
+        if matches!(first, b'{' | b'}') {
+            return false;
+        }
+        rest = tail;
+    }
+    true
+}
+
+/// Tells inference the type that an `async` block returns. Only named in code that never runs.
+pub fn unreached<T>() -> T {
+    unreachable!()
+}

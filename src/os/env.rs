@@ -1,0 +1,40 @@
+//! Environment variables, read without the heap and without `std`'s lock, which a fork can orphan.
+
+use core::ffi::{CStr, c_char};
+
+unsafe extern "C" {
+    fn secure_getenv(name: *const c_char) -> *mut c_char;
+}
+
+/// The variable's value. Use it at once: the host may change its environment.
+pub(crate) fn value(name: &CStr) -> Option<&[u8]> {
+    // SAFETY: `name` is a C string, and the result is null or one.
+    unsafe { c_str(libc::getenv(name.as_ptr())).map(CStr::to_bytes) }
+}
+
+/// A path that is not empty. A set-user-id host gets none, as it must not trust its caller's paths.
+pub(crate) fn path(name: &CStr) -> Option<&CStr> {
+    // SAFETY: `name` is a C string, and the result is null or one.
+    unsafe { c_str(secure_getenv(name.as_ptr())) }.filter(|path| !path.is_empty())
+}
+
+/// The items of a list separated by commas, trimmed, without the empty ones.
+pub(crate) fn list(name: &CStr) -> impl Iterator<Item = &[u8]> {
+    let items = value(name).unwrap_or_default().split(|&byte| byte == b',');
+    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// Decimal digits as a number, which stops growing at `u32::MAX`.
+pub(crate) fn parse_number(text: &[u8]) -> Option<u32> {
+    let digits = Some(text.trim_ascii()).filter(|digits| !digits.is_empty())?;
+    digits.iter().try_fold(0u32, |number, &digit| {
+        Some(number.saturating_mul(10).saturating_add(char::from(digit).to_digit(10)?))
+    })
+}
+
+/// # Safety
+/// `text` is null, or a C string that lives for `'a`.
+unsafe fn c_str<'a>(text: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
+}

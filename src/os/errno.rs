@@ -1,0 +1,52 @@
+//! `errno`: the host's, which a marker leaves as it was, and ours, as a message.
+
+use core::ffi::{CStr, c_int};
+use core::fmt;
+
+/// Why a system call failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Errno(pub(crate) c_int);
+
+impl Errno {
+    pub(crate) fn last() -> Self {
+        // SAFETY: the location is this thread's own.
+        Self(unsafe { *libc::__errno_location() })
+    }
+
+    /// Passes on a call's result, or the error that a negative one stands for.
+    pub(crate) fn check<T: Default + PartialOrd>(result: T) -> Result<T, Self> {
+        if result < T::default() { Err(Self::last()) } else { Ok(result) }
+    }
+}
+
+impl fmt::Display for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut buffer = [0u8; 128];
+        // SAFETY: the call writes at most the length given.
+        unsafe { libc::strerror_r(self.0, buffer.as_mut_ptr().cast(), buffer.len() - 1) };
+        super::text::Shown(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes())
+            .fmt(f)
+    }
+}
+
+/// Puts the host's `errno` back when it drops.
+pub(crate) struct KeepErrno(*mut c_int, c_int);
+
+impl KeepErrno {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        // SAFETY: the location is this thread's own.
+        unsafe {
+            let location = libc::__errno_location();
+            Self(location, *location)
+        }
+    }
+}
+
+impl Drop for KeepErrno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the guard is not `Send`, so the location is still this thread's.
+        unsafe { *self.0 = self.1 };
+    }
+}

@@ -1,0 +1,93 @@
+//! Memory straight from the kernel, so that a marker never calls the host's allocator.
+
+use super::errno::Errno;
+use core::alloc::Layout;
+use core::ffi::c_int;
+use core::ptr::{self, NonNull};
+
+const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+
+pub(crate) fn page_size() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+fn map(bytes: usize, flags: c_int, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
+    // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
+    let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_WRITE, flags, file, offset as _) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(Errno::last)
+}
+
+/// Zeroed pages, which take no memory until they are touched.
+pub(crate) fn zeroed(bytes: usize) -> Result<NonNull<u8>, Errno> {
+    map(bytes, ANONYMOUS, -1, 0)
+}
+
+/// Pages of a file, whose changes outlive the process.
+pub(crate) fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
+    map(bytes, libc::MAP_SHARED, file, offset)
+}
+
+/// # Safety
+/// The pages came from this module, and nothing uses them again.
+pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::munmap(start.as_ptr().cast(), bytes) };
+}
+
+/// Puts zeroed private pages in place of shared ones, so that later writes reach no file.
+///
+/// # Safety
+/// The pages came from this module, and all-zero is a valid value of what they hold.
+pub(crate) unsafe fn make_private(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        libc::mmap(start.as_ptr().cast(), bytes, READ_WRITE, ANONYMOUS | libc::MAP_FIXED, -1, 0)
+    };
+}
+
+/// Hands out memory that lives as long as the process.
+pub(crate) struct Arena {
+    next: *mut u8,
+    left: usize,
+}
+
+// SAFETY: the arena alone owns the bytes that it has not handed out.
+unsafe impl Send for Arena {}
+
+impl Arena {
+    const STEP: usize = 256 << 10;
+
+    pub(crate) const fn new() -> Self {
+        Self { next: ptr::null_mut(), left: 0 }
+    }
+
+    fn take(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        let mut padding = self.next.align_offset(layout.align());
+        if padding + layout.size() > self.left {
+            let bytes = layout.size().max(Self::STEP);
+            (self.next, self.left, padding) = (zeroed(bytes).ok()?.as_ptr(), bytes, 0);
+        }
+        let start = self.next.wrapping_add(padding);
+        self.next = start.wrapping_add(layout.size());
+        self.left -= padding + layout.size();
+        NonNull::new(start)
+    }
+
+    pub(crate) fn keep<T>(&mut self, value: T) -> Option<&'static mut T> {
+        let mut place = self.take(Layout::new::<T>())?.cast::<T>();
+        // SAFETY: the place is aligned, large enough, handed out once and never freed.
+        unsafe {
+            place.write(value);
+            Some(place.as_mut())
+        }
+    }
+
+    /// `count` zero bytes.
+    pub(crate) fn bytes(&mut self, count: usize) -> Option<&'static mut [u8]> {
+        let start = self.take(Layout::array::<u8>(count).ok()?)?;
+        // SAFETY: the bytes are zeroed, handed out once and never freed.
+        Some(unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), count) })
+    }
+}

@@ -1,0 +1,115 @@
+//! The recorder: appends facts to one file per process, and does no arithmetic on them.
+//!
+//! Each thread writes records to a chunk of its own ([`Stream`]) and takes the lock only to copy a
+//! full one to the file's end. Everything else is appended under that lock, so the file has no
+//! holes, and a name stands in it before any record that uses it. `docs/format.md` has the layout.
+
+mod chunk;
+pub(crate) mod clock;
+mod encoder;
+mod file;
+pub(crate) mod header;
+mod process;
+mod recording;
+mod stream;
+
+pub(crate) use stream::Stream;
+
+use crate::backend::Counter;
+use crate::os::env;
+use crate::os::lock::{Lock, RawLock};
+use crate::os::message::warn_once;
+use crate::os::text::Shown;
+use clock::Clock;
+use recording::Recording;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::vec::Vec;
+
+/// Where the recordings go. A forked child inherits it.
+pub(crate) struct Destination {
+    /// Absolute, as the host may change its working directory.
+    directory: PathBuf,
+    process: process::Process,
+}
+
+impl Destination {
+    pub(crate) fn from_environment() -> Option<Self> {
+        let given = OsStr::from_bytes(env::path(c"RANGEMARK_OUTPUT")?.to_bytes());
+        let directory = std::path::absolute(given).unwrap_or_else(|_| given.into());
+        // A failure shows, with its reason, when the file cannot be created.
+        let _ = std::fs::create_dir_all(&directory);
+        Some(Self { directory, process: process::Process::describe() })
+    }
+}
+
+/// What a recording is opened with.
+pub(crate) struct Settings {
+    pub(crate) destination: Option<Destination>,
+    pub(crate) counters: Vec<Counter>,
+    pub(crate) clock: Clock,
+}
+
+#[allow(clippy::large_enum_variant, reason = "there is one, in a static")]
+enum State {
+    NotOpened,
+    Open(Recording),
+    Failed,
+}
+
+static STATE: Lock<State> = Lock::new(State::NotOpened);
+
+/// Runs `work` on the recording, if it is open.
+fn with<R>(work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
+    match &mut *STATE.lock() {
+        State::Open(recording) => work(recording),
+        State::NotOpened | State::Failed => None,
+    }
+}
+
+/// Creates this process's file, the first time that it is called.
+fn open(destination: &'static Destination, settings: &'static Settings) {
+    let mut state = STATE.lock();
+    if matches!(*state, State::NotOpened) {
+        *state = Recording::create(destination, settings).map_or_else(
+            |error| {
+                let directory = Shown(destination.directory.as_os_str().as_bytes());
+                warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
+                State::Failed
+            },
+            State::Open,
+        );
+    }
+}
+
+/// Writes the names that the file does not have yet.
+pub(crate) fn write_new_names() {
+    with(Recording::write_new_names);
+}
+
+/// Writes whatever is only in memory.
+pub(crate) fn flush() {
+    with(Recording::flush);
+}
+
+/// Notes that the process has reached `exit`. Ranges may still follow.
+pub(crate) fn note_exit() {
+    with(|recording| {
+        recording.header.set(crate::format::state::EXITED);
+        recording.flush()
+    });
+}
+
+pub(crate) fn lock() -> &'static RawLock {
+    &STATE.raw
+}
+
+/// In a forked child: lets go of the parent's file, so that the next marker creates another.
+pub(crate) fn leave_parents_file() {
+    header::Header::withdraw();
+    // A signal handler that forked may have interrupted the lock's holder, which is this thread.
+    if let Some(mut state) = STATE.try_lock() {
+        *state = State::NotOpened;
+    }
+}

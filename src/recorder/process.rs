@@ -1,0 +1,63 @@
+//! Who is recording: what goes into a file's name and its process block.
+
+use super::encoder::Encoder;
+use super::file::Path;
+use crate::os::{descriptor, env, time};
+use core::ffi::CStr;
+use std::vec::Vec;
+
+/// Inner launchers first: `torchrun` or `mpirun` may itself run under `srun`.
+const RANK_VARIABLES: [&CStr; 5] =
+    [c"RANK", c"OMPI_COMM_WORLD_RANK", c"PMIX_RANK", c"PMI_RANK", c"SLURM_PROCID"];
+
+pub(super) struct Process {
+    rank: Option<u32>,
+    host: Vec<u8>,
+    /// The program's name. Its arguments are left out, as they may hold secrets.
+    program: Vec<u8>,
+    /// Set by `rangemark run`, which picks its own run's files by it.
+    run: Vec<u8>,
+}
+
+impl Process {
+    pub(super) fn describe() -> Self {
+        let read = |path| descriptor::read_start(path, &mut [0; 64]).trim_ascii().to_vec();
+        let run = env::value(c"RANGEMARK_RUN").unwrap_or_default();
+        Self {
+            rank: RANK_VARIABLES.iter().find_map(|name| env::parse_number(env::value(name)?)),
+            host: read(c"/proc/sys/kernel/hostname"),
+            program: read(c"/proc/self/comm"),
+            run: run.iter().copied().filter(u8::is_ascii_alphanumeric).take(32).collect(),
+        }
+    }
+
+    /// Appends `HOST[-rRANK]-PID-NONCE[-RUN].rmk`. The nonce is there because `exec` keeps the pid.
+    pub(super) fn name_file(&self, path: &mut Path) {
+        for &byte in &self.host {
+            path.push(&[if byte.is_ascii_alphanumeric() || b".-".contains(&byte) {
+                byte
+            } else {
+                b'_'
+            }]);
+        }
+        if self.host.is_empty() {
+            path.push(b"host");
+        }
+        if let Some(rank) = self.rank {
+            path.append(format_args!("-r{rank}"));
+        }
+        let nonce = time::read(libc::CLOCK_REALTIME).unwrap_or(0) as u32;
+        path.append(format_args!("-{}-{nonce:08x}", std::process::id()));
+        if !self.run.is_empty() {
+            path.push(b"-");
+            path.push(&self.run);
+        }
+        path.push(b".rmk");
+    }
+
+    pub(super) fn encode(&self, block: &mut Encoder<'_>) {
+        block.word(self.rank.map_or(0, |rank| u64::from(rank) + 1));
+        block.text(&self.host);
+        block.text(&self.program);
+    }
+}

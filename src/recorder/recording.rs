@@ -1,0 +1,254 @@
+//! One process's open recording: its blocks, and the live chunks that it lends to threads.
+//!
+//! After the first failed write nothing more is appended, so the file ends in at most one cut block.
+
+use super::chunk::{self, Chunk, block_header};
+use super::clock::{Clock, Pair};
+use super::encoder::Encoder;
+use super::file::{self, File};
+use super::header::Header;
+use super::{Destination, Settings};
+use crate::collector::names::{self, Entry};
+use crate::format::{self, block, state};
+use crate::os::errno::Errno;
+use crate::os::memory::{self, Arena};
+use crate::os::message::warn_once;
+use crate::os::text::Shown;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::os::unix::ffi::OsStrExt;
+
+/// The tick from which another clock pair is wanted.
+static NEXT_PAIR: AtomicU64 = AtomicU64::new(u64::MAX);
+
+#[inline]
+pub(super) fn is_pair_due(now: u64) -> bool {
+    now >= NEXT_PAIR.load(Relaxed)
+}
+
+/// A live chunk, on the list of those lent or of those free.
+struct Loan {
+    chunk: Chunk,
+    next: Option<&'static mut Loan>,
+}
+
+pub(super) struct Recording {
+    file: File,
+    pub(super) header: &'static Header,
+    clock: Clock,
+    first_tick: u64,
+    last_name: &'static Entry,
+    threads: u32,
+    lent: Option<&'static mut Loan>,
+    free: Option<&'static mut Loan>,
+    arena: Arena,
+}
+
+impl Recording {
+    pub(super) fn create(destination: &Destination, settings: &Settings) -> Result<Self, Errno> {
+        let first_pair = settings.clock.pair();
+        let mut path = file::Path::new();
+        path.push(destination.directory.as_os_str().as_bytes());
+        path.push(b"/");
+        destination.process.name_file(&mut path);
+        let mut file = File::create(path)?;
+        let content = Header::new(std::process::id()).to_bytes();
+        file.append([&content])?;
+        // SAFETY: the pages start with a header's bytes, and are never unmapped.
+        let header: &Header = unsafe { file.view(0, content.len(), &content)?.cast().as_ref() };
+        header.publish();
+
+        let mut recording = Self {
+            file,
+            header,
+            clock: settings.clock,
+            first_tick: first_pair[0],
+            last_name: &names::ROOT,
+            threads: 0,
+            lent: None,
+            free: None,
+            arena: Arena::new(),
+        };
+        recording.write_preamble(destination, settings, first_pair);
+        Ok(recording)
+    }
+
+    fn write_preamble(
+        &mut self,
+        destination: &Destination,
+        settings: &Settings,
+        first_pair: Pair,
+    ) -> Option<()> {
+        self.write_block(block::PROCESS, |block| destination.process.encode(block), &[])?;
+        for counter in &settings.counters {
+            let describe = |block: &mut Encoder<'_>| {
+                block.text(counter.unit().as_bytes());
+                block.word(counter.name.len() as u64);
+            };
+            self.write_block(block::COUNTER, describe, counter.name.as_bytes())?;
+        }
+        self.write_pair(first_pair)?;
+        self.write_new_names()?;
+        // Two pairs give the clock's rate even if the process is killed at once. A pair is good
+        // to some tens of nanoseconds, so this far apart they give it within 0.05%.
+        const LEAST_SPAN_NS: u64 = 100_000;
+        let mut pairs = core::iter::repeat_with(|| settings.clock.pair()).take(10_000);
+        let second_pair = pairs.find(|pair| pair[1] >= first_pair[1] + LEAST_SPAN_NS);
+        self.write_pair(second_pair.unwrap_or_else(|| settings.clock.pair()))
+    }
+
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut File) -> Result<T, Errno>) -> Option<T> {
+        if self.header.has(state::FAILED) {
+            return None;
+        }
+        let result = work(&mut self.file);
+        self.header.length.store(self.file.length, Relaxed);
+        if let Err(error) = result {
+            self.header.set(state::FAILED);
+            NEXT_PAIR.store(u64::MAX, Relaxed);
+            warn_once!(
+                "recording stops here: cannot write {}: {error}",
+                Shown(self.file.path.as_bytes())
+            );
+        }
+        result.ok()
+    }
+
+    /// Appends a block of a few encoded values and then `tail`.
+    fn write_block(
+        &mut self,
+        kind: u32,
+        encode: impl FnOnce(&mut Encoder<'_>),
+        tail: &[u8],
+    ) -> Option<()> {
+        let mut buffer = [0; 192];
+        let mut encoder = Encoder::new(&mut buffer);
+        encode(&mut encoder);
+        let start = encoder.finish()?;
+        self.attempt(|file| {
+            file.append([&block_header(kind, start.len() + tail.len()), start, tail])
+        })
+    }
+
+    /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
+    fn write_pair(&mut self, pair: Pair) -> Option<()> {
+        let age = pair[0].saturating_sub(self.first_tick);
+        NEXT_PAIR.store(pair[0].saturating_add(age.clamp(1 << 20, 1 << 31)), Relaxed);
+        self.write_block(
+            block::CLOCK,
+            |block| pair.iter().for_each(|time| block.bytes(&time.to_le_bytes())),
+            &[],
+        )
+    }
+
+    pub(super) fn write_pair_if_due(&mut self) -> Option<()> {
+        if is_pair_due(self.clock.now()) { self.write_pair(self.clock.pair()) } else { Some(()) }
+    }
+
+    pub(super) fn write_new_names(&mut self) -> Option<()> {
+        while let Some(entry) = self.last_name.next_defined() {
+            let describe = |block: &mut Encoder<'_>| {
+                let numbers =
+                    [entry.kind, entry.parent_id(), entry.site_id(), entry.text.len() as u64];
+                numbers.into_iter().for_each(|number| block.word(number));
+            };
+            self.write_block(block::NAME, describe, entry.text)?;
+            self.last_name = entry;
+        }
+        Some(())
+    }
+
+    /// Whether records reach the file only when they are flushed.
+    pub(super) fn is_buffered(&self) -> bool {
+        !self.file.is_mapped
+    }
+
+    /// Lends an empty chunk to the calling thread, whose clock starts at `base`.
+    pub(super) fn lend(&mut self, base: u64) -> Option<Chunk> {
+        let loan = match self.free.take() {
+            Some(loan) => {
+                self.free = loan.next.take();
+                loan
+            }
+            None => {
+                let chunk = self.attempt(reserve_chunk)?;
+                self.arena.keep(Loan { chunk, next: None })?
+            }
+        };
+        // SAFETY: the call has no precondition.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) };
+        let chunk = loan.chunk;
+        chunk.assign(self.threads, tid as u32, base);
+        self.threads = self.threads.wrapping_add(1);
+        loan.next = self.lent.take();
+        self.lent = Some(loan);
+        Some(chunk)
+    }
+
+    fn copy(&mut self, chunk: Chunk) -> Option<()> {
+        match chunk.snapshot() {
+            (_, []) => Some(()),
+            (head, records) => self.attempt(|file| file.append([&head, records])),
+        }
+    }
+
+    /// Copies a chunk to the file's end and empties it. If that fails, it keeps its records.
+    pub(super) fn rotate(&mut self, chunk: Chunk, base: u64) -> Option<()> {
+        self.copy(chunk)?;
+        chunk.advance(base);
+        self.write_pair_if_due()
+    }
+
+    /// Takes back the chunk of a thread that exits.
+    pub(super) fn take_back(&mut self, chunk: Chunk) -> Option<()> {
+        self.rotate(chunk, 0)?;
+        let mut link = &mut self.lent;
+        while link.as_ref()?.chunk != chunk {
+            link = &mut link.as_mut()?.next;
+        }
+        let loan = link.take()?;
+        *link = core::mem::replace(&mut loan.next, self.free.take());
+        self.free = Some(loan);
+        Some(())
+    }
+
+    pub(super) fn flush(&mut self) -> Option<()> {
+        self.write_pair_if_due();
+        if self.is_buffered() {
+            let lent = self.lent.take();
+            for loan in core::iter::successors(lent.as_deref(), |loan| loan.next.as_deref()) {
+                self.copy(loan.chunk);
+            }
+            self.lent = lent;
+            self.file.write_at(0, [&self.header.to_bytes()]).ok()?;
+        }
+        Some(())
+    }
+}
+
+/// Makes a live chunk. In a mapped file its bytes are written first, so that a full disk is an
+/// error here and not SIGBUS later.
+fn reserve_chunk(file: &mut File) -> Result<Chunk, Errno> {
+    let header = Chunk::empty_block();
+    if file.is_mapped {
+        let zeros = memory::zeroed(chunk::BYTES)?;
+        let after_header = file.length + format::BLOCK_HEADER_BYTES as u64;
+        let padding = (after_header.next_multiple_of(memory::page_size().min(chunk::BYTES) as u64)
+            - after_header) as usize;
+        // SAFETY: the pages are readable, and unmapped only after the slice's last use.
+        unsafe {
+            let bytes = core::slice::from_raw_parts(zeros.as_ptr(), chunk::BYTES);
+            let written = file.append([
+                &block_header(block::PADDING, padding),
+                &bytes[..padding],
+                &header,
+                &bytes[header.len()..],
+            ]);
+            memory::unmap(zeros, chunk::BYTES);
+            written?;
+        }
+    }
+    let memory =
+        file.view(file.length.saturating_sub(chunk::BYTES as u64), chunk::BYTES, &header)?;
+    // SAFETY: the view has a chunk's size, and is never unmapped.
+    Ok(unsafe { Chunk::new(memory) })
+}

@@ -1,0 +1,94 @@
+//! AMD's roctx.
+//!
+//! What it returns from a push is ignored: a range that was pushed is popped, once.
+
+use crate::os::env;
+use crate::os::library::{self, Library};
+use crate::os::message::warn_once;
+use core::ffi::{CStr, c_char, c_int};
+
+/// The SDK's library comes first because rocprofv3 listens to it alone.
+const FILE_NAMES: [&[u8]; 4] = [
+    b"librocprofiler-sdk-roctx.so.1",
+    b"librocprofiler-sdk-roctx.so.0",
+    b"librocprofiler-sdk-roctx.so",
+    b"libroctx64.so.4",
+];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Roctx {
+    push: unsafe extern "C" fn(*const c_char) -> c_int,
+    pop: unsafe extern "C" fn() -> c_int,
+    start: unsafe extern "C" fn(*const c_char) -> u64,
+    stop: unsafe extern "C" fn(u64),
+    mark: unsafe extern "C" fn(*const c_char),
+}
+
+impl Roctx {
+    /// Tries the override, then the process's own symbols, then the usual places.
+    ///
+    /// A profiler preloads its roctx, and a handle to any other library would bypass it silently.
+    pub(crate) fn find() -> Option<Self> {
+        Self::from_override().or_else(|| Self::from(&Library::process())).or_else(Self::search)
+    }
+
+    fn from_override() -> Option<Self> {
+        let path = env::path(c"RANGEMARK_ROCTX_LIBRARY")?;
+        let found = Library::open(path.to_bytes()).and_then(|library| {
+            Self::from(&library).ok_or_else(|| "it does not export roctx".into())
+        });
+        found.map_err(|why| warn_once!("cannot use RANGEMARK_ROCTX_LIBRARY: {why}")).ok()
+    }
+
+    fn search() -> Option<Self> {
+        let rocm = env::path(c"ROCM_PATH").map(|root| [root.to_bytes(), b"/lib/"].concat());
+        let directories = [Some(&b""[..]), rocm.as_deref(), Some(b"/opt/rocm/lib/")];
+        FILE_NAMES.iter().find_map(|name| {
+            let mut paths =
+                directories.iter().flatten().map(|directory| [directory, *name].concat());
+            paths.find_map(|path| Self::from(&Library::open(&path).ok()?))
+        })
+    }
+
+    fn from(library: &Library) -> Option<Self> {
+        // SAFETY: the fields' types are the signatures in `roctx.h`.
+        let roctx = unsafe {
+            Self {
+                push: library.function(c"roctxRangePushA")?,
+                pop: library.function(c"roctxRangePop")?,
+                start: library.function(c"roctxRangeStartA")?,
+                stop: library.function(c"roctxRangeStop")?,
+                mark: library.function(c"roctxMarkA")?,
+            }
+        };
+        library::pin(roctx.push as *const _);
+        Some(roctx)
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, name: &CStr) {
+        // SAFETY: roctx takes any C string that is not null.
+        unsafe { (self.push)(name.as_ptr()) };
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self) {
+        // SAFETY: the call has no precondition.
+        unsafe { (self.pop)() };
+    }
+
+    pub(crate) fn start(&self, name: &CStr) -> u64 {
+        // SAFETY: roctx takes any C string that is not null.
+        unsafe { (self.start)(name.as_ptr()) }
+    }
+
+    pub(crate) fn stop(&self, id: u64) {
+        // SAFETY: roctx takes any id.
+        unsafe { (self.stop)(id) };
+    }
+
+    pub(crate) fn mark(&self, name: &CStr) {
+        // SAFETY: roctx takes any C string that is not null.
+        unsafe { (self.mark)(name.as_ptr()) };
+    }
+}
