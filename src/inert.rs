@@ -6,13 +6,27 @@ use core::fmt::Arguments;
 
 pub(crate) mod exports {}
 
-/// Leaves the body as it is. The marker stays for the type checker alone.
+/// A `static` would stay in the library even if no code used it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($site:expr) => {{
+        const _: $crate::__private::Site = $site;
+        $crate::__private::unreached::<&'static $crate::__private::Site>()
+    }};
+}
+
+/// Leaves the body as it is. The marker stays for the type checker alone, and moves what it uses:
+/// a borrow, even in dead code, would make the future keep that argument.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __instrument_async {
     ($marker:expr, $preamble:tt, { $($body:tt)* }) => {{
         if false {
-            let _unreached = $marker;
+            let _unreached = async move {
+                let _range = $marker;
+            };
+            loop {}
         }
         $($body)*
     }};

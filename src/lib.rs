@@ -59,6 +59,9 @@ cfg_if::cfg_if! {
         mod os;
         mod recorder;
         mod sink;
+        #[cfg(test)]
+        #[path = "../tests/unit/mod.rs"]
+        mod unit;
         use client as runtime;
     } else {
         mod inert;
@@ -113,8 +116,9 @@ pub fn flush() {
 /// What the macros and the sibling crates need. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::marker::field::{Field, ToValue};
-    pub use crate::marker::site::{Gate, Name, Site, is_plain, unreached};
+    pub use crate::marker::field::{Field, Text, ToValue};
+    pub use crate::marker::site::{Gate, Name, Site, is_plain, rarely, unreached};
+    #[allow(unused_imports, reason = "there are none where markers are compiled out")]
     pub use crate::runtime::exports::*;
 
     pub mod format {

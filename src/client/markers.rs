@@ -2,11 +2,12 @@
 //!
 //! The inline functions are compiled into the marked function, and only test and call.
 
+use super::function_name;
 use super::join::table;
-use super::{function_name, preserve};
+use super::preserve::preserving;
 use crate::collector::table::{self, Event};
 use crate::marker::field::{Field, Text};
-use crate::marker::site::{Name, Site};
+use crate::marker::site::{Name, Site, rarely};
 use crate::os::text::StackText;
 use core::ffi::c_void;
 use core::fmt::Arguments;
@@ -31,7 +32,7 @@ impl Token {
 
 /// What a site remembers from its first use.
 pub(crate) struct SiteCache {
-    /// The collector's site or, for a formatted name, its domain.
+    /// The collector's site.
     name: AtomicPtr<c_void>,
     #[cfg(feature = "layer")]
     pub(super) callsite: spans::CallsiteCache,
@@ -90,7 +91,7 @@ impl<'a> Call<'a> {
         Self { site, name: None, fields, is_literal: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn event(&self) -> Event<'a> {
         let mut name = self.name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
         let site = match self.site.cache.name.load(Acquire).cast_const() {
@@ -151,30 +152,42 @@ extern "C" fn check(site: &'static Site) -> u64 {
 
 #[inline(always)]
 pub(crate) fn is_on(site: &'static Site) -> bool {
-    preserve::call(check, site) != 0
+    preserving!(fn call(site: &'static Site as *const Site) -> u64 = check);
+    call(site) != 0
 }
 
 #[inline(always)]
 pub(crate) fn begin(site: &'static Site) -> Token {
     extern "C" fn callee(site: &'static Site) -> u64 {
         let name = site.cache.name.load(Acquire);
-        #[cfg(feature = "layer")]
-        if spans::is_wanted() {
+        if name.is_null() {
             return in_full(site);
         }
+        #[cfg(feature = "layer")]
+        if spans::is_wanted() {
+            return with_span(site, name);
+        }
         // SAFETY: the name came from this table. A site has one only after its switch was read.
-        if name.is_null() { in_full(site) } else { unsafe { (table().begin)(name) } }
+        unsafe { (table().begin)(name) }
+    }
+    #[cfg(feature = "layer")]
+    #[inline(never)]
+    extern "C" fn with_span(site: &'static Site, name: table::Name) -> u64 {
+        // SAFETY: as above.
+        spans::begin_bare(site, || unsafe { (table().begin)(name) })
+            .unwrap_or_else(|| in_full(site))
     }
     #[inline(never)]
     extern "C" fn in_full(site: &'static Site) -> u64 {
         if check(site) == 0 { 0 } else { begin_call(&Call::unformatted(site, &[])) }
     }
-    Token(preserve::call(callee, site))
+    preserving!(fn call(site: &'static Site as *const Site) -> u64 = callee);
+    Token(call(site))
 }
 
 impl Call<'_> {
     /// Begins the range in the collector.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(&self) -> u64 {
         let event = self.event();
         // SAFETY: the event's site came from this table, and the rest is borrowed from `self`.
@@ -191,7 +204,7 @@ impl Call<'_> {
 extern "C" fn begin_call(call: &Call<'_>) -> u64 {
     #[cfg(feature = "layer")]
     if spans::is_wanted() {
-        return spans::inside(spans::new_span(call), || call.begin());
+        return spans::begin(call);
     }
     call.begin()
 }
@@ -202,22 +215,24 @@ pub(crate) fn begin_with(
     name: Option<Arguments<'_>>,
     fields: &[Field<'_>],
 ) -> Token {
+    preserving!(fn call(call: &Call<'_> as *const Call<'_>) -> u64 = begin_call);
     Token(match name {
-        None => preserve::call(begin_call, &Call::unformatted(site, fields)),
+        None => call(&Call::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| begin_call(call)),
     })
 }
 
 #[inline(always)]
 pub(crate) fn end(token: Token) {
-    extern "C" fn callee(token: u64) -> u64 {
+    extern "C" fn callee(token: u64) {
         (table().end)(token);
         #[cfg(feature = "layer")]
         spans::leave(token);
-        0
     }
+    preserving!(fn call(token: u64 as u64) = callee);
     if token.is_live() {
-        preserve::call(callee, token.0);
+        rarely();
+        call(token.0);
     }
 }
 
@@ -260,7 +275,7 @@ impl Handle {
     fn resume_now(&self) -> Token {
         let resume = || (table().resume)(self.id);
         #[cfg(feature = "layer")]
-        let resume = || spans::inside(self.span.share(), resume);
+        let resume = || self.span.enter(resume);
         Token(resume())
     }
 }
@@ -294,20 +309,20 @@ pub(crate) fn start(
     }
 }
 
-extern "C" fn mark_call(call: &Call<'_>) -> u64 {
+extern "C" fn mark_call(call: &Call<'_>) {
     // SAFETY: as in `Call::begin`.
     unsafe { (table().mark)(&call.event()) };
     #[cfg(feature = "layer")]
     spans::emit_event(call);
-    0
 }
 
 #[inline(always)]
 pub(crate) fn mark(site: &'static Site, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
+    preserving!(fn call(call: &Call<'_> as *const Call<'_>) = mark_call);
     match name {
-        None => preserve::call(mark_call, &Call::unformatted(site, fields)),
+        None => call(&Call::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| mark_call(call)),
-    };
+    }
 }
 
 /// A path of the collector's, or null.

@@ -14,9 +14,17 @@ pub(crate) use markers::{
 };
 pub(crate) use switch::Switch;
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($site:expr) => {{
+        static __RANGEMARK_SITE: $crate::__private::Site = $site;
+        &__RANGEMARK_SITE
+    }};
+}
+
 pub(crate) mod exports {
     pub use super::future::Instrumented;
     pub use super::join::table;
     pub use crate::collector::table::{Event, Table};
-    pub use crate::marker::field::Text;
 }

@@ -4,75 +4,52 @@
 //! arguments into saved registers, which its prologue has to push: up to ten instructions that run
 //! even when the call does not. Here a trampoline saves those registers, only when it is called.
 
-/// A function that never unwinds.
-pub(super) type Callee<T> = extern "C" fn(T) -> u64;
-
-/// What fits one register.
-pub(super) trait Word {
-    #[allow(dead_code, reason = "only the trampoline needs it")]
-    fn into_word(self) -> u64;
-}
-
-impl Word for u64 {
-    #[inline(always)]
-    fn into_word(self) -> u64 {
-        self
-    }
-}
-
-impl<T> Word for &T {
-    #[inline(always)]
-    fn into_word(self) -> u64 {
-        core::ptr::from_ref(self).expose_provenance() as u64
-    }
-}
-
-#[cold]
-#[inline(always)]
-fn rarely() {}
-
-cfg_if::cfg_if! {
-    // APX has sixteen more registers that a callee may overwrite, which `asm!` cannot name.
-    if #[cfg(all(target_arch = "x86_64", not(target_feature = "apxf")))] {
-        /// Calls `rax` with `r11` and returns its result in `r11`, keeping the argument registers.
-        /// It aligns the stack itself, as the caller may be a leaf with no frame.
-        #[unsafe(naked)]
-        extern "C" fn trampoline() {
-            core::arch::naked_asm!(
-                ".cfi_startproc",
-                "push rbp",
-                ".cfi_def_cfa_offset 16",
-                ".cfi_offset rbp, -16",
-                "mov rbp, rsp",
-                ".cfi_def_cfa_register rbp",
-                "and rsp, -16",
-                "push rdi", "push rsi", "push rdx", "push rcx", "push r8", "push r9",
-                "mov rdi, r11",
-                "call rax",
-                "mov r11, rax",
-                "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
-                "leave",
-                ".cfi_def_cfa rsp, 8",
-                ".cfi_restore rbp",
-                "ret",
-                ".cfi_endproc",
-            )
-        }
-
-        /// Returns `callee(argument)`.
+/// Defines `$name`, which calls `$callee` that way. The callee is `extern "C"`, so it cannot
+/// unwind. It takes one pointer or integer, and gives a `u64` or nothing.
+// APX has sixteen more registers that a callee may overwrite, which `asm!` cannot name.
+#[cfg(all(target_arch = "x86_64", not(target_feature = "apxf")))]
+macro_rules! preserving {
+    (fn $name:ident($argument:ident: $type:ty as $word:ty) $(-> $result:ty)? = $callee:path) => {
         #[inline(always)]
-        pub(super) fn call<T: Word>(callee: Callee<T>, argument: T) -> u64 {
-            rarely();
-            let result;
+        fn $name($argument: $type) $(-> $result)? {
+            const _: extern "C" fn($type) $(-> $result)? = $callee;
+
+            /// Takes its argument in `rax`, which survives the loader's lazy binding. It aligns the
+            /// stack itself, as its caller may be a leaf with no frame.
+            #[unsafe(naked)]
+            extern "C" fn trampoline() {
+                core::arch::naked_asm!(
+                    ".cfi_startproc",
+                    "push rbp",
+                    ".cfi_def_cfa_offset 16",
+                    ".cfi_offset rbp, -16",
+                    "mov rbp, rsp",
+                    ".cfi_def_cfa_register rbp",
+                    "and rsp, -16",
+                    "push rdi", "push rsi", "push rdx", "push rcx", "push r8", "push r9",
+                    "mov rdi, rax",
+                    "call {callee}",
+                    "mov r11, rax",
+                    "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
+                    "leave",
+                    ".cfi_def_cfa rsp, 8",
+                    ".cfi_restore rbp",
+                    "ret",
+                    ".cfi_endproc",
+                    callee = sym $callee,
+                )
+            }
+
+            let word: $word = $argument;
+            let _result: u64;
             // SAFETY: the callee follows the C convention and cannot unwind. Of the registers that
             // it may overwrite, the trampoline saves six and all others are named here. Without
             // `nostack`, the compiler keeps nothing below the stack pointer.
             unsafe {
                 core::arch::asm!(
-                    "call r10",
-                    inout("r10") trampoline as *const () => _,
-                    inout("rax") callee => _,
-                    inout("r11") argument.into_word() => result,
+                    "call {trampoline}",
+                    trampoline = sym trampoline,
+                    inout("rax") word => _, out("r10") _, out("r11") _result,
                     out("zmm0") _, out("zmm1") _, out("zmm2") _, out("zmm3") _,
                     out("zmm4") _, out("zmm5") _, out("zmm6") _, out("zmm7") _,
                     out("zmm8") _, out("zmm9") _, out("zmm10") _, out("zmm11") _,
@@ -91,14 +68,19 @@ cfg_if::cfg_if! {
                     out("tmm4") _, out("tmm5") _, out("tmm6") _, out("tmm7") _,
                 );
             }
-            result
+            $(_result as $result)?
         }
-    } else {
-        /// Returns `callee(argument)`.
-        #[inline(always)]
-        pub(super) fn call<T: Word>(callee: Callee<T>, argument: T) -> u64 {
-            rarely();
-            callee(argument)
-        }
-    }
+    };
 }
+
+#[cfg(not(all(target_arch = "x86_64", not(target_feature = "apxf"))))]
+macro_rules! preserving {
+    (fn $name:ident($argument:ident: $type:ty as $word:ty) $(-> $result:ty)? = $callee:path) => {
+        #[inline(always)]
+        fn $name($argument: $type) $(-> $result)? {
+            $callee($argument)
+        }
+    };
+}
+
+pub(super) use preserving;

@@ -6,20 +6,20 @@ use crate::marker::site::MAX_LEVEL;
 use crate::os::env;
 use crate::os::message::{say_once, warn_once};
 use crate::os::text::{Shown, StackText};
-use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Above every level, so that the first marker leaves the quick path and reads the variables.
-const UNREAD: u32 = MAX_LEVEL as u32 + 1;
+const UNREAD: u64 = MAX_LEVEL as u64 + 1;
 
 pub(crate) struct Switch {
-    level: AtomicU32,
+    level: AtomicU64,
     has_warned: AtomicBool,
     name: &'static str,
 }
 
 impl Switch {
     pub(crate) const fn new(name: &'static str) -> Self {
-        Self { level: AtomicU32::new(UNREAD), has_warned: AtomicBool::new(false), name }
+        Self { level: AtomicU64::new(UNREAD), has_warned: AtomicBool::new(false), name }
     }
 
     /// A token that is live if a marker of this level has to look further.
@@ -28,7 +28,7 @@ impl Switch {
     #[inline(always)]
     pub(crate) fn peek(&self, level: u8) -> Token {
         let highest = self.level.load(Relaxed);
-        Token(if level == 1 { highest.into() } else { u64::from(highest >= level.into()) })
+        Token(if level == 1 { highest } else { u64::from(highest >= level.into()) })
     }
 
     pub(crate) fn set(&self, on: bool) {
@@ -45,7 +45,7 @@ impl Switch {
     }
 
     #[cold]
-    fn read_variables(&self, variable: &str) -> u32 {
+    fn read_variables(&self, variable: &str) -> u64 {
         let mut name = StackText::<{ Domain::MAX_VARIABLE + 1 }>::new();
         name.push(variable.as_bytes());
         let is_on = match env::value(name.as_c_str()) {
@@ -82,8 +82,8 @@ fn parse(text: &[u8]) -> Option<bool> {
 }
 
 /// `RANGEMARK_LEVEL`, read once.
-fn level_from_environment() -> u32 {
-    static LEVEL: AtomicU32 = AtomicU32::new(UNREAD);
+fn level_from_environment() -> u64 {
+    static LEVEL: AtomicU64 = AtomicU64::new(UNREAD);
     if LEVEL.load(Relaxed) == UNREAD {
         let text = env::value(c"RANGEMARK_LEVEL").filter(|text| !text.trim_ascii().is_empty());
         let level = text.map_or(1, |text| {
@@ -95,7 +95,7 @@ fn level_from_environment() -> u32 {
                 1
             })
         });
-        LEVEL.store(level.min(MAX_LEVEL.into()), Relaxed);
+        LEVEL.store(level.min(MAX_LEVEL.into()).into(), Relaxed);
     }
     LEVEL.load(Relaxed)
 }

@@ -1,12 +1,12 @@
 //! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
 
-use super::names::Entry;
+use super::names::{self, Entry};
 use super::outputs::Outputs;
 use super::ranges::Marker;
 use super::table::{Event, HAS_LISTENER, Name, Table};
-use super::thread;
+use super::{quick, thread};
 use crate::marker::field::{Field, Text};
-use crate::recorder;
+use crate::recorder::{self, header};
 use core::ptr;
 
 pub(crate) static TABLE: Table = Table {
@@ -50,7 +50,8 @@ unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
         } else {
             core::slice::from_raw_parts(event.fields, event.field_count)
         };
-        Some(Marker { site: entry(event.site)?, name: event.name.get(), fields })
+        let name = event.name.get().map(|name| header::within(name, names::MAX_LENGTH));
+        Some(Marker { site: entry(event.site)?, name, fields })
     }
 }
 
@@ -64,30 +65,54 @@ unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name 
 unsafe extern "C" fn begin(site: Name) -> u64 {
     #[inline(never)]
     extern "C" fn in_full(site: &'static Entry) -> u64 {
-        thread::with(|thread| thread.begin(&Marker { site, name: None, fields: &[] }))
+        thread::with(
+            #[inline(always)]
+            |thread| thread.begin(&Marker { site, name: None, fields: &[] }),
+        )
+    }
+    #[inline(never)]
+    extern "C" fn forward(site: &'static Entry) -> u64 {
+        thread::quickly(|thread| thread.forward_begin(site)).unwrap_or_else(|| in_full(site))
     }
     // SAFETY: the table's contract.
     let Some(site) = (unsafe { entry(site) }) else { return 0 };
-    thread::quickly(|thread| thread.quick_begin(site)).unwrap_or_else(|| in_full(site))
+    if quick::is_only_roctx() {
+        return forward(site);
+    }
+    thread::quickly(|thread| thread.record_begin(site)).unwrap_or_else(|| in_full(site))
 }
 
 unsafe extern "C" fn begin_with(event: &Event<'_>) -> u64 {
     // SAFETY: the table's contract.
-    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.begin(&marker)))
+    let Some(marker) = (unsafe { marker(event) }) else { return 0 };
+    thread::with(
+        #[inline(always)]
+        |thread| thread.begin(&marker),
+    )
 }
 
 extern "C" fn end(token: u64) {
     #[inline(never)]
     extern "C" fn in_full(token: u64) {
         if token != 0 {
-            thread::with(|thread| thread.end(token));
+            thread::with(
+                #[inline(always)]
+                |thread| thread.end(token),
+            );
         }
     }
     #[cold]
     extern "C" fn keep_time() {
         thread::with(|thread| thread.stream.keep_time());
     }
-    match thread::quickly(|thread| thread.quick_end(token)) {
+    #[inline(never)]
+    extern "C" fn forward(token: u64) {
+        thread::quickly(|thread| thread.forward_end(token)).unwrap_or_else(|| in_full(token));
+    }
+    if quick::is_only_roctx() {
+        return forward(token);
+    }
+    match thread::quickly(|thread| thread.record_end(token)) {
         Some(false) => {}
         Some(true) => keep_time(),
         None => in_full(token),

@@ -2,7 +2,7 @@
 
 use super::thread::{self, Thread};
 use super::{names, started};
-use crate::os::errno::KeepErrno;
+use crate::os::errno::ErrnoLocation;
 use crate::os::library;
 use crate::os::lock::RawLock;
 use crate::recorder;
@@ -65,7 +65,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
 }
 
 extern "C" fn on_exit() {
-    let _errno = KeepErrno::new();
+    let _errno = ErrnoLocation::here().keep();
     thread::while_busy(|state| {
         recorder::note_exit();
         // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
@@ -93,7 +93,7 @@ extern "C" fn after_fork() {
 }
 
 extern "C" fn in_child() {
-    let _errno = KeepErrno::new();
+    let _errno = ErrnoLocation::here().keep();
     locks().iter().for_each(|lock| lock.release_after_fork());
     FORKS.fetch_add(1, Relaxed);
     recorder::leave_parents_file();

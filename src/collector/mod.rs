@@ -1,4 +1,4 @@
-//! The collector: takes markers through its C [`Table`] and delivers each to the sinks and the recorder.
+//! The collector: takes markers through its C [`table`] and delivers each to the sinks and the recorder.
 //!
 //! After a thread's first marker nothing here uses the heap, and a marker that interrupts another on
 //! its thread is dropped and counted. That makes markers safe in allocators and signal handlers.
@@ -7,6 +7,7 @@ mod entry_points;
 mod lifecycle;
 pub(crate) mod names;
 mod outputs;
+mod quick;
 mod ranges;
 mod stack;
 mod started;

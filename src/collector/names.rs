@@ -125,34 +125,51 @@ pub(super) fn lock() -> &'static RawLock {
     &WRITER.raw
 }
 
+/// The last eight bytes, or all of a shorter text, read without a loop.
+#[inline(always)]
+fn last_word(text: &[u8]) -> u64 {
+    match (text.last_chunk::<8>(), text.first_chunk::<4>().zip(text.last_chunk::<4>()), text) {
+        (Some(word), ..) => u64::from_le_bytes(*word),
+        (_, Some((first, last)), _) => {
+            u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
+        }
+        (.., [first, .., last]) => u64::from_le_bytes([*first, text[1], *last, 0, 0, 0, 0, 0]),
+        _ => text.first().map_or(0, |&only| only.into()),
+    }
+}
+
+/// Equality without a call of `memcmp`, which takes longer than the rest of a look-up.
+#[inline(always)]
+fn is_same_text(a: &[u8], b: &[u8]) -> bool {
+    let mut words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    a.len() == b.len() && last_word(a) == last_word(b) && words.all(|(a, b)| a == b)
+}
+
 impl Key<'_> {
     #[inline(always)]
     fn bucket(&self) -> &'static Link {
-        let mix = |hash: u64, word: u64| {
-            (hash.rotate_left(26) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-        };
+        let mix =
+            |hash: u64, word: u64| (hash ^ hash >> 29 ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let id = |entry: Option<&Entry>| entry.map_or(0, |entry| entry.id);
-        let mut hash = mix(0, id(self.parent) << 32 ^ id(self.site) << 2 ^ self.kind);
-        let (words, rest) = self.text.as_chunks::<8>();
-        hash = words.iter().fold(hash, |hash, word| mix(hash, u64::from_le_bytes(*word)));
-        let last = match self.text.last_chunk::<8>() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        hash = mix(hash, last);
-        &BUCKETS[(mix(hash, 0) >> (u64::BITS - BUCKET_BITS)) as usize]
+        let seed = mix(0, id(self.parent) << 32 ^ id(self.site) << 2 ^ self.kind);
+        let words = self.text.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word));
+        let hash = mix(words.fold(seed, mix), last_word(self.text));
+        &BUCKETS[(hash >> (u64::BITS - BUCKET_BITS)) as usize]
     }
 
     #[inline(always)]
     fn find(&self, bucket: &Link) -> Option<&'static Entry> {
         let same =
             |a: Option<&Entry>, b: Option<&Entry>| a.map(ptr::from_ref) == b.map(ptr::from_ref);
-        core::iter::successors(bucket.get(), |entry| entry.same_bucket).find(|entry| {
-            entry.kind == self.kind
-                && same(entry.parent, self.parent)
-                && same(entry.site, self.site)
-                && entry.text == self.text
-        })
+        let mut entry = bucket.get()?;
+        while !(entry.kind == self.kind
+            && same(entry.parent, self.parent)
+            && same(entry.site, self.site)
+            && is_same_text(entry.text, self.text))
+        {
+            entry = entry.same_bucket?;
+        }
+        Some(entry)
     }
 
     #[inline(always)]
@@ -214,7 +231,7 @@ pub(super) fn domain(text: &[u8]) -> Option<&'static Entry> {
     named(name::DOMAIN, None, text, BUDGET)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn key(text: &[u8]) -> Option<&'static Entry> {
     named(name::KEY, None, text, BUDGET)
 }
@@ -243,4 +260,25 @@ pub(super) fn path(parent: &'static Entry, site: &'static Entry) -> Option<&'sta
         header::count(tally::FOLDED);
         path(literal(site.domain(), OTHER_NAMES)?, BUDGET)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_that_differ_in_any_one_byte_are_told_apart() {
+        for length in 0..=25 {
+            let text = std::vec![b'a'; length];
+            assert!(
+                is_same_text(&text, &text.clone())
+                    && !is_same_text(&text, &[&text[..], b"a"].concat())
+            );
+            for index in 0..length {
+                let mut other = text.clone();
+                other[index] = b'b';
+                assert!(!is_same_text(&text, &other), "{length} {index}");
+            }
+        }
+    }
 }

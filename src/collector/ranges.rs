@@ -13,7 +13,6 @@ use crate::os::text::Shown;
 use crate::recorder::header;
 
 /// A range or mark that is about to be delivered.
-#[derive(Clone, Copy)]
 pub(super) struct Marker<'a> {
     pub(super) site: &'static Entry,
     /// A name made at run time, which replaces the site's.
@@ -29,44 +28,32 @@ pub(super) fn dropped() -> u64 {
 }
 
 impl Thread {
-    /// A begin that only the recorder wants.
+    /// Reads the counters, and gives the time. What follows until `resume_meter` is charged to no range.
     #[inline(always)]
-    pub(super) fn quick_begin(&mut self, site: &'static Entry) -> Option<u64> {
-        if !self.stream.is_quick() || self.stack.is_full() {
+    fn pause_meter(&mut self) -> Option<u64> {
+        if self.meter.is_idle() {
             return None;
         }
-        let token = self.stack.push(Frame::range(site));
-        // SAFETY: checked above.
-        unsafe { self.stream.quick_begin(site) };
-        Some(token)
+        self.meter.read();
+        Some(self.stream.clock.now())
     }
 
-    /// The end of the innermost frame, when only the recorder wants it. Says if a clock pair is due.
-    #[inline(always)]
-    pub(super) fn quick_end(&mut self, token: u64) -> Option<bool> {
-        if !self.stream.is_quick() {
-            return None;
-        }
-        self.stack.pop(token)?;
-        // SAFETY: checked above.
-        Some(unsafe { self.stream.quick_end() })
-    }
-
-    /// Reads the counters, then does `work` without charging it to any range.
-    ///
     /// Work that was too quick to have faulted or slept needs no second read.
     #[inline(always)]
-    pub(super) fn unmetered<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+    fn resume_meter(&mut self, since: Option<u64>) {
         let clock = self.stream.clock;
-        let since = (!self.meter.is_idle()).then(|| {
-            self.meter.read();
-            clock.now()
-        });
-        let result = work(self);
         if since.is_some_and(|since| clock.now().wrapping_sub(since) > clock.shorter_than_a_fault())
         {
             self.meter.discount();
         }
+    }
+
+    /// Does `work` without charging it to any range.
+    #[inline(always)]
+    pub(super) fn unmetered<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let since = self.pause_meter();
+        let result = work(self);
+        self.resume_meter(since);
         result
     }
 
@@ -86,16 +73,17 @@ impl Thread {
             }
             let domain = names::domain(domain)?;
             thread.vendors.introduce(domain);
-            let site = name.map_or(Some(domain), |name| names::literal(domain, name))?;
-            thread.vendors.introduce(site);
+            let site = names::literal(domain, name.unwrap_or(b"(null)"))?;
+            if name.is_some() {
+                thread.vendors.introduce(site);
+            }
             Some(site)
         })
     }
 
-    /// Cuts the marker's name at the limit, and gives the site that the recorder knows it by.
+    /// The site that the recorder knows the marker by.
     #[inline(always)]
-    pub(super) fn settle(&self, marker: &mut Marker<'_>) -> Option<&'static Entry> {
-        marker.name = marker.name.map(|name| header::within(name, names::MAX_LENGTH));
+    pub(super) fn site_of(&self, marker: &Marker<'_>) -> Option<&'static Entry> {
         match marker.name {
             Some(name) if self.outputs.is_recording() => {
                 names::made_at_run_time(marker.site.domain(), name)
@@ -104,17 +92,19 @@ impl Thread {
         }
     }
 
-    /// Says whether the marker's own record is to follow, and if so writes its fields.
+    /// Writes the marker's fields and then its own record. If the recording has stopped, counts it.
     #[inline(always)]
-    pub(super) fn record_fields(&mut self, marker: &Marker<'_>) -> bool {
+    pub(super) fn record(&mut self, marker: &Marker<'_>, write: impl FnOnce(&mut Self)) {
         if self.stream.is_open() {
             marker.fields.iter().for_each(|field| self.record_field(None, field));
-        } else if self.outputs.is_recording() {
+            write(self);
+        }
+        if !self.stream.is_open() && self.outputs.is_recording() {
             dropped();
         }
-        self.stream.is_open()
     }
 
+    #[inline(never)]
     fn record_field(&mut self, above: Option<usize>, field: &Field<'_>) {
         match names::key(field.key.get().unwrap_or_default()) {
             Some(key) => self.stream.field(above, key, &field.value),
@@ -134,33 +124,49 @@ impl Thread {
         if self.stack.is_full() {
             return dropped();
         }
-        self.unmetered(|thread| {
-            let mut marker = *marker;
-            let Some(site) = thread.settle(&mut marker) else { return dropped() };
-            let token = thread.stack.push(Frame::range(site));
-            thread.vendors.push(&marker, thread.scratch);
-            if thread.record_fields(&marker) {
+        let since = self.pause_meter();
+        let Some(site) = self.site_of(marker) else { return dropped() };
+        let token = self.stack.push(Frame::range(site));
+        self.vendors.push(marker, self.scratch);
+        self.record(
+            marker,
+            #[inline(always)]
+            |thread| {
                 thread.record_counters();
                 thread.stream.begin(site);
-            }
-            token
-        })
+            },
+        );
+        self.resume_meter(since);
+        token
     }
 
     #[inline(always)]
     pub(super) fn end(&mut self, token: u64) {
         let time = self.stream.is_open().then(|| self.stream.clock.now());
-        self.unmetered(|thread| {
-            let Some((frame, above)) = thread.stack.remove(token) else {
-                return header::count(tally::END_WITHOUT_BEGIN);
-            };
-            let count = above.len();
-            thread.vendors.pop(&frame, above);
-            if let Some(time) = time {
-                thread.record_counters();
-                thread.stream.end(time, count);
+        let since = self.pause_meter();
+        let above = match self.stack.pop_if(|frame| frame.token == token) {
+            Some(frame) => {
+                self.vendors.pop(frame, &mut []);
+                Some(0)
             }
-        });
+            None => self.end_out_of_order(token),
+        };
+        if let (Some(time), Some(above)) = (time, above) {
+            self.record_counters();
+            self.stream.end(time, above);
+        }
+        self.resume_meter(since);
+    }
+
+    /// Gives how many frames were inside the one that ends.
+    #[cold]
+    fn end_out_of_order(&mut self, token: u64) -> Option<usize> {
+        let Some((frame, above)) = self.stack.remove(token) else {
+            header::count(tally::END_WITHOUT_BEGIN);
+            return None;
+        };
+        self.vendors.pop(&frame, above);
+        Some(above.len())
     }
 
     pub(super) fn late_field(&mut self, token: u64, field: &Field<'_>) {
@@ -171,14 +177,11 @@ impl Thread {
 
     pub(super) fn mark(&mut self, marker: &Marker<'_>) {
         self.unmetered(|thread| {
-            let mut marker = *marker;
-            let Some(site) = thread.settle(&mut marker) else {
+            let Some(site) = thread.site_of(marker) else {
                 return header::count(tally::DROPPED);
             };
-            thread.vendors.mark(&marker, thread.scratch);
-            if thread.record_fields(&marker) {
-                thread.stream.mark(site);
-            }
+            thread.vendors.mark(marker, thread.scratch);
+            thread.record(marker, |thread| thread.stream.mark(site));
         });
     }
 

@@ -67,11 +67,11 @@ impl Stack {
         self.last_token
     }
 
-    /// Takes off the innermost frame, if `token` is its own.
+    /// Takes off the innermost frame, if `is_it` holds for it.
     #[inline(always)]
-    pub(super) fn pop(&mut self, token: u64) -> Option<&Frame> {
+    pub(super) fn pop_if(&mut self, is_it: impl FnOnce(&Frame) -> bool) -> Option<&Frame> {
         let index = self.depth.wrapping_sub(1);
-        let frame = self.frames.get(index).filter(|frame| frame.token == token)?;
+        let frame = self.frames.get(index).filter(|frame| is_it(frame))?;
         self.depth = index;
         Some(frame)
     }
@@ -82,11 +82,7 @@ impl Stack {
     }
 
     /// Takes out a frame at any depth. Gives it, and the frames that were inside it.
-    #[inline]
     pub(super) fn remove(&mut self, token: u64) -> Option<(Frame, &mut [Frame])> {
-        if let Some(&frame) = self.pop(token) {
-            return Some((frame, &mut []));
-        }
         let count = self.count_above(token)?;
         let index = self.depth - 1 - count;
         self.open()[index..].rotate_left(1);

@@ -125,11 +125,11 @@ impl Spares {
 
 impl Thread {
     pub(super) fn start(&mut self, marker: &Marker<'_>) -> u64 {
-        self.unmetered(|thread| thread.try_start(*marker)).unwrap_or_else(dropped)
+        self.unmetered(|thread| thread.try_start(marker)).unwrap_or_else(dropped)
     }
 
-    fn try_start(&mut self, mut marker: Marker<'_>) -> Option<u64> {
-        let site = self.settle(&mut marker)?;
+    fn try_start(&mut self, marker: &Marker<'_>) -> Option<u64> {
+        let site = self.site_of(marker)?;
         let path =
             if self.stream.is_open() { Some(names::path(self.stack.path()?, site)?) } else { None };
         let index = self.spares.take()?;
@@ -139,15 +139,15 @@ impl Thread {
         slot.resumes.store(0, Relaxed);
         let id = generation << INDEX_BITS | u64::from(index);
 
-        let vendor_ids = self.vendors.start(&marker, self.scratch);
+        let vendor_ids = self.vendors.start(marker, self.scratch);
         // SAFETY: no handle names the slot yet, so only this thread reaches it.
         unsafe {
             (*slot.range.get()).write(Range { site, path, vendor_ids, forks: lifecycle::forks() })
         };
         slot.handle.store(id << 1 | 1, Release);
-        if let (true, Some(path)) = (self.record_fields(&marker), path) {
-            self.stream.start(id, path);
-        }
+        self.record(marker, |thread| {
+            path.into_iter().for_each(|path| thread.stream.start(id, path))
+        });
         Some(id << 1 | 1)
     }
 

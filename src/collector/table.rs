@@ -6,7 +6,7 @@
 use crate::marker::field::{Field, Text};
 use core::ffi::c_void;
 
-/// A name that the collector has taken in: a domain, a site or a path. It is valid for good.
+/// A name that the collector has taken in: a site or a path. It is valid for good.
 pub type Name = *const c_void;
 
 /// For [`Table::site`]: something besides the collector listens, so no hint is due.
@@ -15,7 +15,7 @@ pub const HAS_LISTENER: u32 = 1;
 /// A range or a mark. Nothing in it is used after the call.
 #[repr(C)]
 pub struct Event<'a> {
-    /// The site, or with `name` its domain.
+    /// The site. With `name`, any site of the domain.
     pub site: Name,
     /// A name made at run time, or none.
     pub name: Text<'a>,
@@ -30,7 +30,8 @@ pub struct Event<'a> {
 pub struct Table {
     /// Bytes in this table.
     pub size: usize,
-    /// The site with this literal name, or with no name the domain. Null if it cannot be had now.
+    /// The site with this literal name; with none, the one for names made at run time, which is
+    /// itself called `(null)`. Null if it cannot be had now.
     pub site: unsafe extern "C" fn(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name,
     /// Begins a range on this thread, and gives its token.
     pub begin: unsafe extern "C" fn(site: Name) -> u64,

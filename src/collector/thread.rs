@@ -9,10 +9,11 @@ use super::started::Spares;
 use super::vendors::{Scratch, Vendors};
 use crate::backend::Meter;
 use crate::format::{MAX_DEPTH, tally};
-use crate::os::errno::KeepErrno;
+use crate::os::errno::ErrnoLocation;
 use crate::os::lock::{Lock, RawLock};
 use crate::os::memory::{self, Arena};
 use crate::recorder::{Stream, header};
+use crate::sink::roctx::Roctx;
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
@@ -23,13 +24,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub(super) struct Thread {
     pub(super) stream: Stream,
     pub(super) stack: Stack,
+    /// roctx, if it is all that a range has to reach.
+    pub(super) only_roctx: Option<Roctx>,
     pub(super) vendors: Vendors,
     pub(super) outputs: &'static Outputs,
     pub(super) scratch: &'static mut Scratch,
-    /// Set while `stream` and `meter` are not yet this thread's, in this process.
+    /// Set while `stream`, `meter` and `errno` are not yet this thread's, in this process.
     pub(super) is_stale: bool,
     /// How often the pthread key's destructor has put off its work.
     pub(super) reprieves: u8,
+    pub(super) errno: ErrnoLocation,
     pub(super) spares: Spares,
     next_free: Option<&'static mut Thread>,
     pub(super) meter: Meter,
@@ -56,45 +60,56 @@ pub(super) fn carry_on() {
 /// Lends the word's content to `work`, which gives what to put back.
 #[inline(always)]
 pub(super) fn while_busy<R>(work: impl FnOnce(*mut Thread) -> (*mut Thread, R)) -> Option<R> {
-    CURRENT.with(|current| {
-        let state = current.replace(BUSY);
-        if state == BUSY {
-            return None;
-        }
-        // The fences order this against a signal handler on the same thread.
-        compiler_fence(SeqCst);
-        let (state, result) = work(state);
-        compiler_fence(SeqCst);
-        current.set(state);
-        Some(result)
-    })
+    // SAFETY: the word has no destructor, so it lives as long as this thread. Taking its address
+    // apart from the work lets the access be inlined.
+    let current = unsafe { &*CURRENT.with(ptr::from_ref) };
+    let state = current.replace(BUSY);
+    if state == BUSY {
+        return None;
+    }
+    // The fences order this against a signal handler on the same thread.
+    compiler_fence(SeqCst);
+    let (state, result) = work(state);
+    compiler_fence(SeqCst);
+    current.set(state);
+    Some(result)
 }
 
-/// Runs `work`, which makes no call, if the thread has its state and is in no other marker.
+/// Runs `work`, which cannot panic, if the thread has its state and is in no other marker.
 #[inline(always)]
 pub(super) fn quickly<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
-    // SAFETY: the state is this thread's, and `BUSY` keeps everything else from it.
-    while_busy(|state| (state, unsafe { state.as_mut() }.and_then(work)))?
+    while_busy(
+        #[inline(always)]
+        |state| {
+            // SAFETY: the state is this thread's, and `BUSY` keeps everything else from it.
+            (state, unsafe { state.as_mut() }.and_then(work))
+        },
+    )?
 }
 
 /// Runs `work` on this thread's state. Where that cannot be, it counts a dropped marker.
 #[inline(always)]
 pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
-    let result = while_busy(|mut state| {
-        let _errno = KeepErrno::new();
-        let result = catch_unwind(AssertUnwindSafe(|| {
-            if state.is_null() {
-                state = attach();
-            }
-            // SAFETY: the state is this thread's, and `BUSY` keeps everything else from it.
-            let thread = unsafe { state.as_mut() }?;
-            if thread.is_stale {
-                thread.refresh();
-            }
-            Some(work(thread))
-        }));
-        (state, result.ok().flatten())
-    });
+    let result = while_busy(
+        #[inline(always)]
+        |mut state| {
+            let result = catch_unwind(AssertUnwindSafe(
+                #[inline(always)]
+                || {
+                    // SAFETY: the state is this thread's, and `BUSY` keeps everything else from it.
+                    let thread = unsafe {
+                        if state.as_ref().is_none_or(|thread| thread.is_stale) {
+                            prepare(&mut state);
+                        }
+                        state.as_mut()?
+                    };
+                    let _errno = thread.errno.keep();
+                    Some(work(thread))
+                },
+            ));
+            (state, result.ok().flatten())
+        },
+    );
     result.flatten().unwrap_or_else(|| {
         header::count(tally::DROPPED);
         R::default()
@@ -107,6 +122,9 @@ struct Pool {
     made: u64,
     arena: Arena,
 }
+
+// SAFETY: a state in the pool belongs to no thread, and is refreshed before its next use.
+unsafe impl Send for Pool {}
 
 static POOL: Lock<Pool> = Lock::new(Pool { free: None, made: 0, arena: Arena::new() });
 
@@ -128,11 +146,13 @@ impl Pool {
         let thread = self.arena.keep(Thread {
             stream: Stream::closed(outputs.settings.clock),
             stack: Stack::new(frames, self.made),
+            only_roctx: None,
             vendors: outputs.vendors,
             outputs,
             scratch,
             is_stale: true,
             reprieves: 0,
+            errno: ErrnoLocation::here(),
             spares: Spares::new(),
             next_free: None,
             meter: Meter::open(&[]),
@@ -141,12 +161,22 @@ impl Pool {
     }
 }
 
+/// Gives this thread a state if it has none, and makes that ready for use.
+///
+/// # Safety
+/// `state` is null or this thread's, and nothing else reaches it meanwhile.
 #[cold]
-fn attach() -> *mut Thread {
-    let outputs = Outputs::find();
-    let thread = POOL.lock().take(outputs).map_or(ptr::null_mut(), NonNull::as_ptr);
-    lifecycle::watch(thread);
-    thread
+unsafe fn prepare(state: &mut *mut Thread) {
+    let _errno = ErrnoLocation::here().keep();
+    if state.is_null() {
+        let outputs = Outputs::find();
+        *state = POOL.lock().take(outputs).map_or(ptr::null_mut(), NonNull::as_ptr);
+        lifecycle::watch(*state);
+    }
+    // SAFETY: the caller's promise.
+    if let Some(thread) = unsafe { state.as_mut() } {
+        thread.refresh();
+    }
 }
 
 impl Thread {
@@ -154,8 +184,9 @@ impl Thread {
     #[cold]
     fn refresh(&mut self) {
         let settings = &self.outputs.settings;
-        self.is_stale = false;
+        (self.is_stale, self.errno) = (false, ErrnoLocation::here());
         self.stream = Stream::open(settings, !self.vendors.any() && settings.counters.is_empty());
+        self.choose_short_cut();
         // Ranges that were open at a fork are the parent's calls. Here they only lend their paths.
         for index in 0..self.stack.open().len() {
             let path = self.stack.path_within(index + 1).unwrap_or(&super::names::ROOT);

@@ -21,14 +21,18 @@ pub(super) struct Vendors {
 pub(super) type Ids = [u64; 2];
 
 impl Marker<'_> {
-    #[inline]
+    #[inline(always)]
     fn c_name<'a>(&self, scratch: &'a mut Scratch) -> &'a CStr {
-        let Some(name) = self.name else { return self.site.c_text };
-        scratch.clear();
-        names::c_parts(name).for_each(|part| scratch.push(part));
-        scratch.as_c_str()
+        #[inline(never)]
+        fn copy<'a>(name: &[u8], scratch: &'a mut Scratch) -> &'a CStr {
+            scratch.clear();
+            names::c_parts(name).for_each(|part| scratch.push(part));
+            scratch.as_c_str()
+        }
+        self.name.map_or(self.site.c_text, |name| copy(name, scratch))
     }
 
+    #[inline(always)]
     fn attributes(&self, c_name: &CStr) -> EventAttributes {
         EventAttributes::new(c_name, self.name.is_none().then_some(&self.site.nvtx), self.fields)
     }
@@ -44,6 +48,10 @@ impl Vendors {
         self.roctx.is_some() || self.nvtx.is_some()
     }
 
+    pub(super) fn only_roctx(&self) -> Option<Roctx> {
+        self.roctx.filter(|_| self.nvtx.is_none())
+    }
+
     /// Tells NVTX of a domain, or of a literal name whose domain it knows.
     pub(super) fn introduce(&self, entry: &Entry) {
         match (self.nvtx, entry.parent) {
@@ -53,7 +61,7 @@ impl Vendors {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, marker: &Marker<'_>, scratch: &mut Scratch) {
         if self.any() {
             let name = marker.c_name(scratch);
@@ -70,7 +78,7 @@ impl Vendors {
     ///
     /// A vendor can pop only its innermost range. Where ours is not that, the pop is left to the
     /// next frame on the same stack: roctx has one stack per thread, NVTX one per domain too.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&self, frame: &Frame, above: &mut [Frame]) {
         let Some(site) = frame.site else { return };
         if let Some(nvtx) = self.nvtx {

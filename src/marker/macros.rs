@@ -94,17 +94,17 @@ macro_rules! __parse_marker {
 macro_rules! __marker {
     ($kind:ident, $domain:path, $level:expr, $name:expr, $plain:expr, $formatted:expr,
      [$($key:ident $(= $value:expr)?),* $(,)?]) => {{
-        let site = {
-            static __RANGEMARK_SITE: $crate::__private::Site =
-                $crate::__private::Site::new(&$domain, $level, $name);
-            &__RANGEMARK_SITE
-        };
         let gate = $crate::__private::Gate::read(&$domain, $level);
-        $crate::__marker!(
-            @$kind site, gate, $plain, [$($key)*],
-            if $plain { ::core::option::Option::None } else { ::core::option::Option::Some($formatted) },
-            &[$($crate::__private::Field::new(::core::stringify!($key), &$crate::__marker!(@value $key $($value)?))),*]
-        )
+        if gate.is_open() {
+            $crate::__private::rarely();
+            let site = $crate::__site!($crate::__private::Site::new(&$domain, $level, $name));
+            $crate::__marker!(
+                @on $kind site, $plain, [$($key)*], (!$plain).then_some($formatted),
+                &[$($crate::__private::Field::new(::core::stringify!($key), &$crate::__marker!(@value $key $($value)?))),*]
+            )
+        } else {
+            $crate::__marker!(@off $kind gate)
+        }
     }};
 
     (@value $key:ident) => { $key };
@@ -112,10 +112,8 @@ macro_rules! __marker {
     (@bare $plain:expr, []) => { $plain };
     (@bare $plain:expr, $keys:tt) => { false };
 
-    (@range $site:ident, $gate:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
-        if !$gate.is_open() {
-            $gate.skip()
-        } else if $crate::__marker!(@bare $plain, $keys) {
+    (@on range $site:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
+        if $crate::__marker!(@bare $plain, $keys) {
             $site.begin()
         } else if $site.is_on() {
             $site.begin_with($name, $fields)
@@ -123,18 +121,12 @@ macro_rules! __marker {
             $crate::__private::Site::not_begun()
         }
     };
-    (@start $site:ident, $gate:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
-        if $gate.is_open() && $site.is_on() {
-            $site.start($name, $fields)
-        } else {
-            $crate::__private::Site::not_started()
-        }
+    (@on $kind:ident $site:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
+        if $site.is_on() { $site.$kind($name, $fields) } else { $crate::__marker!(@off $kind) }
     };
-    (@mark $site:ident, $gate:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
-        if $gate.is_open() && $site.is_on() {
-            $site.mark($name, $fields)
-        }
-    };
+    (@off range $gate:ident) => { $gate.skip() };
+    (@off start $($gate:ident)?) => { $crate::__private::Site::not_started() };
+    (@off mark $($gate:ident)?) => {{}};
 }
 
 /// The marker that `#[instrument_gpu]` inserts. An empty name stands for the function's path.

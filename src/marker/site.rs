@@ -104,6 +104,13 @@ impl Site {
     }
 }
 
+/// Tells the compiler to lay out the branch that calls it away from the rest.
+///
+/// It has to be called in that very branch, and `inline(always)` would lose the hint.
+#[cold]
+#[inline]
+pub fn rarely() {}
+
 /// Whether a format string formats to itself.
 pub const fn is_plain(format: &str) -> bool {
     let mut rest = format.as_bytes();
@@ -116,7 +123,7 @@ pub const fn is_plain(format: &str) -> bool {
     true
 }
 
-/// Tells inference the type that an `async` block returns. Only named in code that never runs.
+/// A value of any type, for code that is type-checked and never runs.
 pub fn unreached<T>() -> T {
     unreachable!()
 }

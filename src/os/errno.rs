@@ -29,19 +29,25 @@ impl fmt::Display for Errno {
     }
 }
 
-/// Puts the host's `errno` back when it drops.
-pub(crate) struct KeepErrno(*mut c_int, c_int);
+/// Where this thread's `errno` is. Finding out is a call, so the collector remembers it.
+#[derive(Clone, Copy)]
+pub(crate) struct ErrnoLocation(*mut c_int);
 
-impl KeepErrno {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        // SAFETY: the location is this thread's own.
-        unsafe {
-            let location = libc::__errno_location();
-            Self(location, *location)
-        }
+impl ErrnoLocation {
+    pub(crate) fn here() -> Self {
+        // SAFETY: the call has no precondition.
+        Self(unsafe { libc::__errno_location() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn keep(self) -> KeepErrno {
+        // SAFETY: the type is not `Send`, so the location is this thread's.
+        KeepErrno(self.0, unsafe { *self.0 })
     }
 }
+
+/// Puts the host's `errno` back when it drops.
+pub(crate) struct KeepErrno(*mut c_int, c_int);
 
 impl Drop for KeepErrno {
     #[inline]

@@ -1,6 +1,6 @@
 //! One line on the host's stderr, once per cause.
 
-use super::errno::{Errno, KeepErrno};
+use super::errno::{Errno, ErrnoLocation};
 use super::lock::Uncancellable;
 use super::text::StackText;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,7 +25,7 @@ pub(crate) fn say_once(said: &AtomicBool, message: fmt::Arguments<'_>) {
 /// Writes the line in one call, so that it is not interleaved with the host's own.
 #[cold]
 pub(crate) fn say(message: fmt::Arguments<'_>) {
-    let _guest = (KeepErrno::new(), Uncancellable::new());
+    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
     let text = StackText::<1024>::format(format_args!("rangemark: {message}"));
     let parts = [text.as_bytes(), b"\n"].map(super::descriptor::io_vector);
     // A closed pipe or a full log would raise a signal that ends the host.

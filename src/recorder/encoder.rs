@@ -6,6 +6,9 @@ use crate::marker::field::Value;
 /// The most bytes that a word takes, and that writing one touches.
 pub(super) const WORD_BYTES: usize = 8;
 
+/// The first number whose word has two bytes.
+const ONE_BYTE: u64 = 32;
+
 /// Never writes past its buffer and never panics: [`Encoder::finish`] tells if all of it fitted.
 pub(super) struct Encoder<'a> {
     buffer: &'a mut [u8],
@@ -14,12 +17,12 @@ pub(super) struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(buffer: &'a mut [u8]) -> Self {
         Self { buffer, length: 0, overflowed: false }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, bytes: &[u8], counted: usize) {
         match self.buffer.get_mut(self.length..self.length + bytes.len()) {
             Some(place) => {
@@ -30,25 +33,28 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(&mut self, bytes: &[u8]) {
         self.put(bytes, bytes.len());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&mut self, number: u64) {
-        let (word, length) = format::encode_word(number);
+        // Most are small, and a branch that is foreseen beats counting bits.
+        let (word, length) =
+            if number < ONE_BYTE { (number << 3, 1) } else { format::encode_word(number) };
         self.put(&word.to_le_bytes(), length);
     }
 
     /// Bytes after their length.
+    #[inline(always)]
     pub(super) fn text(&mut self, text: &[u8]) {
         self.word(text.len() as u64);
         self.bytes(text);
     }
 
     /// A type, then the value, with a text cut at `limit`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, value: &Value<'_>, limit: usize) {
         self.word(value.kind.into());
         if value.kind == value::TEXT {
@@ -61,24 +67,28 @@ impl<'a> Encoder<'a> {
     }
 
     /// What `payload` writes, after its length.
-    #[inline]
+    #[inline(always)]
     pub(super) fn sized(&mut self, payload: impl FnOnce(&mut Self)) {
         let start = self.length;
         self.bytes(&[0]);
         payload(self);
         let end = self.length;
-        let (word, length) = format::encode_word(end.saturating_sub(start + 1) as u64);
-        if length > 1 {
-            self.bytes(&[0; WORD_BYTES][1..length]);
-            if !self.overflowed {
-                self.buffer.copy_within(start + 1..end, start + length);
+        let size = end.saturating_sub(start + 1) as u64;
+        match self.buffer.get_mut(start) {
+            Some(place) if size < ONE_BYTE => *place = (size << 3) as u8,
+            _ => {
+                let (word, length) = format::encode_word(size);
+                self.bytes(&[0; WORD_BYTES][1..length]);
+                if !self.overflowed {
+                    self.buffer.copy_within(start + 1..end, start + length);
+                    self.buffer[start..start + length]
+                        .copy_from_slice(&word.to_le_bytes()[..length]);
+                }
             }
         }
-        let place = self.buffer.iter_mut().skip(start).take(length);
-        place.zip(word.to_le_bytes()).for_each(|(place, byte)| *place = byte);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(self) -> Option<&'a [u8]> {
         self.buffer.get(..self.length).filter(|_| !self.overflowed)
     }

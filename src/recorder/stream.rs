@@ -160,7 +160,7 @@ impl Stream {
     }
 
     /// Writes one record of at most `room` bytes. `time` is asked only once there is room.
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, room: usize, tag: u64, time: Time, rest: impl FnOnce(&mut Encoder<'_>)) {
         if let Some(chunk) = self.chunk.filter(|_| self.length + room > chunk::CAPACITY) {
             self.rotate(chunk);
@@ -189,7 +189,7 @@ impl Stream {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn extended(
         &mut self,
         kind: u64,
@@ -197,10 +197,16 @@ impl Stream {
         text: usize,
         payload: impl FnOnce(&mut Encoder<'_>),
     ) {
-        self.write(LONG_RECORD + text, tag::EXTENDED, time, |record| {
-            record.word(kind);
-            record.sized(payload);
-        });
+        self.write(
+            LONG_RECORD + text,
+            tag::EXTENDED,
+            time,
+            #[inline(always)]
+            |record| {
+                record.word(kind);
+                record.sized(payload);
+            },
+        );
     }
 
     fn numbers<const N: usize>(&mut self, kind: u64, time: Time, numbers: [u64; N]) {
@@ -209,13 +215,17 @@ impl Stream {
         });
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn begin(&mut self, site: &Entry) {
+        if self.is_quick() {
+            // SAFETY: checked just now.
+            return unsafe { self.quick_begin(site) };
+        }
         self.write(SHORT_RECORD, tag::BEGIN, Time::Now, |record| record.word(site.id));
     }
 
     /// Ends the frame that has `above` open frames inside it.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn end(&mut self, time: u64, above: usize) {
         match above {
             0 => self.write(SHORT_RECORD, tag::END, Time::At(time), |_| {}),
@@ -246,16 +256,22 @@ impl Stream {
     }
 
     /// A field of the next begin, start or mark, or of the frame with `above` frames inside it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn field(&mut self, above: Option<usize>, key: &Entry, value: &Value<'_>) {
         let kind = if above.is_some() { record::LATE_FIELD } else { record::FIELD };
-        self.extended(kind, Time::Unchanged, value.text.length.min(MAX_TEXT), |payload| {
-            if let Some(above) = above {
-                payload.word(above as u64);
-            }
-            payload.word(key.id);
-            payload.value(value, MAX_TEXT);
-        });
+        self.extended(
+            kind,
+            Time::Unchanged,
+            value.text.length.min(MAX_TEXT),
+            #[inline(always)]
+            |payload| {
+                if let Some(above) = above {
+                    payload.word(above as u64);
+                }
+                payload.word(key.id);
+                payload.value(value, MAX_TEXT);
+            },
+        );
     }
 
     /// The counters at the edge that comes next.

@@ -3,6 +3,7 @@
 use crate::csr::{Csr, Entry};
 use anyhow::{Context, Result, bail, ensure};
 use rangemark::instrument_gpu;
+use std::collections::HashSet;
 
 struct Layout {
     is_dense: bool,
@@ -27,6 +28,7 @@ pub fn read_matrix_market(content: &[u8]) -> Result<Csr> {
         (if layout.is_symmetric { column } else { 0 }..rows).map(move |row| (row, column))
     });
     let (mut entries, mut found) = (Vec::new(), 0);
+    let mut listed = HashSet::new();
     for line in lines {
         found += 1;
         ensure!(found <= expected, "{}: the size line promises only {expected} entries", at(line));
@@ -34,6 +36,12 @@ pub fn read_matrix_market(content: &[u8]) -> Result<Csr> {
         let (row, column, value) = entry(line.0, rows, place).with_context(|| at(line))?;
         entries.push((row, column, value));
         if layout.is_symmetric && row != column {
+            listed.insert((row, column));
+            ensure!(
+                !listed.contains(&(column, row)),
+                "{}: a symmetric file lists only one of each mirrored pair",
+                at(line)
+            );
             entries.push((column, row, value));
         }
     }

@@ -106,6 +106,7 @@ impl Reader {
                 }
             }
         }
+        reader.hardware.start(|index, failure| reader.failures[index] = Some(failure));
         reader
     }
 

@@ -51,7 +51,7 @@ impl Group {
                 | sys::FORMAT_TOTAL_TIME_RUNNING,
             flags: sys::EXCLUDE_KERNEL
                 | sys::EXCLUDE_HV
-                | if leader.is_none() { sys::PINNED } else { 0 },
+                | if leader.is_none() { sys::DISABLED | sys::PINNED } else { 0 },
             ..Default::default()
         };
         let (this_thread, any_cpu) = (0, -1);
@@ -72,6 +72,16 @@ impl Group {
         *place = Event { index, descriptor, id: id_of(descriptor).map_err(Failure::Open)? };
         self.count += 1;
         Ok(())
+    }
+
+    /// Starts all events together. One added to a group that is running would not count at once.
+    pub(super) fn start(&self, mut fail: impl FnMut(usize, Failure)) {
+        let events = &self.events[..self.count];
+        // SAFETY: the descriptor was opened just now, and the request takes no pointer.
+        let enable = |leader: &Event| unsafe { libc::ioctl(leader.descriptor, sys::IOC_ENABLE, 0) };
+        if let Err(error) = Errno::check(events.first().map_or(0, enable)) {
+            events.iter().for_each(|event| fail(event.index, Failure::Open(error)));
+        }
     }
 
     /// Calls `give` or, once and for good, `fail` for each event.

@@ -11,11 +11,13 @@ pub(super) const FORMAT_TOTAL_TIME_ENABLED: u64 = 1 << 0;
 pub(super) const FORMAT_TOTAL_TIME_RUNNING: u64 = 1 << 1;
 pub(super) const FORMAT_GROUP: u64 = 1 << 3;
 
+pub(super) const DISABLED: u64 = 1 << 0;
 pub(super) const PINNED: u64 = 1 << 2;
 pub(super) const EXCLUDE_KERNEL: u64 = 1 << 5;
 pub(super) const EXCLUDE_HV: u64 = 1 << 6;
 
 pub(super) const FLAG_FD_CLOEXEC: u64 = 1 << 3;
+pub(super) const IOC_ENABLE: libc::Ioctl = libc::_IO(b'$' as u32, 0);
 pub(super) const IOC_ID: libc::Ioctl = libc::_IOR::<*mut u64>(b'$' as u32, 7);
 
 /// `perf_event_attr` as first published, which every later kernel accepts.

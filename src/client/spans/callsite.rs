@@ -4,6 +4,7 @@
 
 use crate::client::markers::{Call, with_name};
 use crate::format::value;
+use crate::marker::site::Site;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use once_cell::race::OnceRef;
 use std::boxed::Box;
@@ -12,7 +13,7 @@ use std::sync::OnceLock;
 use std::vec::Vec;
 use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
 use tracing_core::field::{FieldSet, Value, ValueSet};
-use tracing_core::{Interest, Kind, Level, Metadata, callsite, dispatcher};
+use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, callsite, dispatcher};
 
 /// Its address tells a marker's span from any other with the same target.
 static TARGET: [u8; 9] = *b"rangemark";
@@ -21,6 +22,7 @@ const NAME_FIELD: &str = "range.name";
 /// The fields that other layers see. The collector gets them all.
 const MAX_FIELDS: usize = 32;
 
+#[inline]
 pub(super) fn is_marker(metadata: &Metadata<'_>) -> bool {
     core::ptr::eq(metadata.target().as_ptr(), TARGET.as_ptr())
 }
@@ -85,27 +87,43 @@ impl CallsiteCache {
     }
 }
 
-/// Gives `work` the marker's metadata and values, if the subscriber's filters admit it.
-#[inline]
-pub(super) fn if_enabled<R>(
+/// The metadata of a marker that has been seen before and that the filters always admit.
+#[inline(always)]
+pub(super) fn always_enabled(site: &Site) -> Option<&'static Metadata<'static>> {
+    let callsite =
+        site.cache.callsite.0.get().filter(|callsite| callsite.interest.load(Relaxed) == ALWAYS)?;
+    callsite.metadata.get().filter(|_| is_level_enabled())
+}
+
+#[inline(always)]
+fn is_level_enabled() -> bool {
+    Level::INFO <= STATIC_MAX_LEVEL && Level::INFO <= LevelFilter::current()
+}
+
+/// Gives `work` the subscriber and the marker's metadata and values, if the filters admit it.
+pub(super) fn if_enabled(
     call: &Call<'_>,
     kind: Kind,
-    work: impl FnOnce(&'static Metadata<'static>, &ValueSet<'_>) -> R,
-) -> Option<R> {
-    if Level::INFO > STATIC_MAX_LEVEL || Level::INFO > LevelFilter::current() {
-        return None;
+    mut work: impl FnMut(&Dispatch, &'static Metadata<'static>, &ValueSet<'_>),
+) {
+    if !is_level_enabled() {
+        return;
     }
     let callsite = call.site.cache.callsite.0.get_or_init(|| Callsite::register(call, kind));
-    let metadata = callsite.metadata.get()?;
-    let is_enabled = match callsite.interest.load(Relaxed) {
-        SOMETIMES => dispatcher::get_default(|subscriber| subscriber.enabled(metadata)),
-        interest => interest == ALWAYS,
+    let interest = callsite.interest.load(Relaxed);
+    let Some(metadata) = callsite.metadata.get().filter(|_| interest != NEVER) else { return };
+    let mut dispatch = |values: &ValueSet<'_>| {
+        dispatcher::get_default(|subscriber| {
+            if interest == ALWAYS || subscriber.enabled(metadata) {
+                work(subscriber, metadata, values);
+            }
+        });
     };
-    is_enabled.then(|| match metadata.fields().len() {
-        0 => work(metadata, &metadata.fields().value_set(&[])),
-        1..=4 => with_values::<4, R>(call, metadata, work),
-        _ => with_values::<MAX_FIELDS, R>(call, metadata, work),
-    })
+    match call.fields.len() + usize::from(call.name.is_some()) {
+        0 => dispatch(&metadata.fields().value_set(&[])),
+        1..=4 => with_values::<4>(call, metadata, &mut dispatch),
+        _ => with_values::<MAX_FIELDS>(call, metadata, &mut dispatch),
+    }
 }
 
 enum Typed<'a> {
@@ -129,11 +147,11 @@ impl Typed<'_> {
 }
 
 /// `tracing` takes values as an array, so the one here is padded to `N` with absent ones.
-fn with_values<const N: usize, R>(
+fn with_values<const N: usize>(
     call: &Call<'_>,
-    metadata: &'static Metadata<'static>,
-    work: impl FnOnce(&'static Metadata<'static>, &ValueSet<'_>) -> R,
-) -> R {
+    metadata: &Metadata<'_>,
+    work: &mut dyn FnMut(&ValueSet<'_>),
+) {
     let typed = call.fields.iter().map(|field| match (field.value.kind, field.value.bits) {
         (value::UNSIGNED, bits) => Typed::Unsigned(bits),
         (value::SIGNED, bits) => Typed::Signed(bits.cast_signed()),
@@ -147,10 +165,10 @@ fn with_values<const N: usize, R>(
         metadata.fields().iter().zip(call.name.map(Typed::Text).into_iter().chain(typed));
     let pairs: [_; N] = core::array::from_fn(|_| pairs.next());
     let Some(Some((padding, _))) = pairs.first() else {
-        return work(metadata, &metadata.fields().value_set(&[]));
+        return work(&metadata.fields().value_set(&[]));
     };
     let values = pairs.each_ref().map(|pair| {
         pair.as_ref().map_or((padding, None), |(key, value)| (key, Some(value.as_value())))
     });
-    work(metadata, &metadata.fields().value_set(&values))
+    work(&metadata.fields().value_set(&values))
 }

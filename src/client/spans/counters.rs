@@ -3,6 +3,7 @@
 use crate::SpanCounters;
 use crate::client::join::table;
 use crate::format::MAX_COUNTERS;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::boxed::Box;
 use tracing_subscriber::registry::ExtensionsMut;
 
@@ -10,9 +11,20 @@ use tracing_subscriber::registry::ExtensionsMut;
 pub(super) struct Reading(Option<Box<[Option<u64>; MAX_COUNTERS]>>);
 
 impl Reading {
-    #[inline]
+    pub(super) const NONE: Self = Self(None);
+
+    /// Only after a range has begun, since by then it is settled whether there are counters.
+    #[inline(always)]
     pub(super) fn take() -> Self {
-        Self((table().counter_name)(0).get().map(|_| Self::values()))
+        static HAS_NO_COUNTERS: AtomicBool = AtomicBool::new(false);
+        if HAS_NO_COUNTERS.load(Relaxed) {
+            return Self::NONE;
+        }
+        let values = (table().counter_name)(0).get().map(|_| Self::values());
+        if values.is_none() {
+            HAS_NO_COUNTERS.store(true, Relaxed);
+        }
+        Self(values)
     }
 
     fn values() -> Box<[Option<u64>; MAX_COUNTERS]> {

@@ -11,7 +11,7 @@ mod open;
 mod values;
 
 pub(super) use callsite::CallsiteCache;
-pub(super) use marker::{HeldSpan, emit_event, inside, leave, new_span};
+pub(super) use marker::{HeldSpan, begin, begin_bare, emit_event, leave};
 
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 

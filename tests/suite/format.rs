@@ -1,0 +1,193 @@
+//! The recording format: the golden file, and files built from `docs/format.md` without the recorder.
+
+use crate::harness::{Report, block_on, repository, subject, touch_pages, yield_once};
+use crate::{GPU_DOMAIN, OTHER_DOMAIN};
+use rangemark::{Context, instrument_gpu, mark, range, start};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use tempfile::NamedTempFile;
+
+pub fn golden() -> PathBuf {
+    repository().join("tests/fixtures/v1.rmk")
+}
+
+/// Whether `actual` has everything in `expected`. Later releases may add keys.
+fn holds(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (Value::Object(_), Value::Object(expected)) => expected
+            .iter()
+            .all(|(key, value)| actual.get(key).is_some_and(|actual| holds(actual, value))),
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| holds(a, b))
+        }
+        _ => actual == expected,
+    }
+}
+
+#[test]
+fn the_golden_recording_of_version_1_gives_its_report() {
+    let expected = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();
+    let report = Report::read(&golden(), Some("nnz"));
+    assert!(holds(&report.0, &expected), "{:#}", report.0);
+}
+
+/// Uses every kind of block and record.
+#[test]
+#[ignore = "writes a golden file for a new format version"]
+fn write_a_golden_recording() {
+    #[instrument_gpu(name = "wait")]
+    async fn wait() {
+        yield_once().await;
+        let _poll = range!(GPU_DOMAIN, "poll");
+    }
+    let outcome = subject(|| {
+        use tracing_subscriber::prelude::*;
+        tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
+        let solve = range!(GPU_DOMAIN, "solve"; kind = "cg", exact = true, offset = -1);
+        let upload = start!(GPU_DOMAIN, "upload"; bytes = 4096);
+        for nnz in [100, 100, 2000] {
+            let _spmv = range!(GPU_DOMAIN, "spmv"; nnz, flops = 2.0 * f64::from(nnz));
+            touch_pages(7);
+        }
+        let context = Context::current();
+        std::thread::spawn(move || {
+            drop((upload, context.enter(), range!(OTHER_DOMAIN, "block {}", 1 + 1)))
+        })
+        .join()
+        .unwrap();
+        block_on(wait());
+        tracing::info_span!(target: "app", "save", bytes = 0).entered().record("bytes", 512);
+        mark!(GPU_DOMAIN, "converged");
+        drop(solve);
+        std::mem::forget(range!(GPU_DOMAIN, "never ends"));
+    })
+    .counting("cpu:time,cpu:page_faults,cpu:misspelt")
+    .run();
+    let new = golden().with_file_name("new.rmk");
+    std::fs::copy(outcome.recording(), &new).unwrap();
+    assert_eq!(Report::read(&new, None).completeness(), [true]);
+    std::fs::write(
+        new.with_extension("json"),
+        format!("{:#}\n", Report::read(&new, Some("nnz")).0),
+    )
+    .unwrap();
+}
+
+/// Numbers as words of the longest form, which a reader must accept too.
+fn words(numbers: &[u64]) -> Vec<u8> {
+    numbers.iter().flat_map(|number| (number << 3 | 7).to_le_bytes()).collect()
+}
+
+fn sized(bytes: &[u8]) -> Vec<u8> {
+    [&words(&[bytes.len() as u64]), bytes].concat()
+}
+
+fn block(kind: u32, content: &[u8]) -> Vec<u8> {
+    [&kind.to_le_bytes(), &(content.len() as u32).to_le_bytes(), content].concat()
+}
+
+fn chunk(thread: u32, sequence: u32, base: u64, records: &[Vec<u8>]) -> Vec<u8> {
+    let records = records.concat();
+    let head = [thread, 77, sequence, records.len() as u32].map(u32::to_le_bytes).concat();
+    block(6, &[head, base.to_le_bytes().into(), records].concat())
+}
+
+const SOLVE: u64 = 2;
+const SPMV: u64 = 3;
+
+fn begin(advance: u64, site: u64) -> Vec<u8> {
+    words(&[advance << 2 | 1, site])
+}
+
+fn end(advance: u64) -> Vec<u8> {
+    words(&[advance << 2])
+}
+
+fn extended(advance: u64, kind: u64, payload: &[u8]) -> Vec<u8> {
+    [words(&[advance << 2 | 3, kind]), sized(payload)].concat()
+}
+
+fn counted(faults: u64) -> Vec<u8> {
+    extended(0, 3, &words(&[faults]))
+}
+
+/// A whole recording with one counter, whose clock has two ticks to the nanosecond.
+fn recording(version: u32, blocks: &[Vec<u8>]) -> NamedTempFile {
+    let clock = |ticks: u64| block(3, &[ticks, ticks / 2, 0, 0].map(u64::to_le_bytes).concat());
+    let name =
+        |kind, parent, text: &[u8]| block(5, &[words(&[kind, parent, 0]), sized(text)].concat());
+    let preamble = [
+        block(2, &[words(&[4]), sized(b"node"), sized(b"solve"), b"added later".into()].concat()),
+        block(4, &[sized(b""), sized(b"cpu:page_faults")].concat()),
+        clock(0),
+        clock(1000),
+        name(0, 0, b"mylib"),
+        name(1, 1, b"solve"),
+        name(1, 1, b"spmv"),
+    ];
+    let body = [preamble.concat(), blocks.concat()].concat();
+    let mut bytes = [
+        &b"\x89RMK\r\n\x1a\n"[..],
+        &[version, 128, 4242, 1].map(u32::to_le_bytes).concat(),
+        &(128 + body.len() as u64).to_le_bytes(),
+    ]
+    .concat();
+    bytes.resize(128, 0);
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, [bytes, body].concat()).unwrap();
+    file
+}
+
+#[test]
+fn a_file_built_from_the_description_gives_exact_numbers_and_unknown_kinds_are_skipped() {
+    let records = [
+        [counted(9), begin(0, SOLVE)].concat(),
+        [counted(2), begin(20, SPMV), counted(7), end(200)].concat(),
+        extended(40, 1000, b"a later release's record"),
+        [counted(0), begin(0, SPMV), counted(0), end(10_000_000_000)].concat(),
+        [counted(3), end(60)].concat(),
+    ];
+    let file = recording(1, &[block(17, b"a later release's block"), chunk(0, 0, 100, &records)]);
+    let counters =
+        |total, own| json!({"cpu:page_faults": {"total": total, "self": own, "basis": "exact"}});
+    let expected = json!({
+        "ranges": [
+            {"path": ["solve"], "domain": "mylib", "calls": 1, "open": 0, "total_ns": 5_000_000_160u64, "self_ns": 60,
+             "min_ns": 5_000_000_160u64, "max_ns": 5_000_000_160u64, "gpu_ns": 0, "counters": counters(12, 5)},
+            {"path": ["solve", "spmv"], "domain": "mylib", "calls": 2, "open": 0, "total_ns": 5_000_000_100u64, "self_ns": 5_000_000_100u64,
+             "min_ns": 100, "max_ns": 5_000_000_000u64, "gpu_ns": 0, "counters": counters(7, 7)},
+        ],
+        "marks": [],
+        "processes": [{"pid": 4242, "rank": 3, "complete": true, "host": "node", "program": "solve"}],
+        "dropped": 0,
+        "anomalies": {},
+    });
+    assert_eq!(Report::read(file.path(), None).0, expected);
+}
+
+#[test]
+fn duplicate_chunks_count_once_and_a_thread_stops_at_its_first_gap() {
+    let call = |site| [begin(0, site), end(2)].concat();
+    let chunks = [
+        chunk(0, 1, 10, &[call(SOLVE)]),
+        chunk(0, 0, 0, &[call(SOLVE)]),
+        chunk(0, 0, 0, &[call(SOLVE), call(SOLVE)]),
+        chunk(1, 0, 0, &[call(SPMV), begin(0, SPMV)]),
+        chunk(1, 2, 20, &[end(2), call(SPMV)]),
+    ];
+    let report = Report::read(recording(1, &chunks).path(), None);
+    assert_eq!(
+        (report.calls(), report.completeness()),
+        (vec!["solve 3".into(), "spmv 1+1".into()], vec![false])
+    );
+}
+
+#[test]
+fn a_later_version_is_refused_by_name() {
+    let error = rangemark_analysis::read(&[recording(2, &[]).path().into()], None).err().unwrap();
+    assert!(
+        format!("{error:#}").ends_with(
+            "it has format version 2, and this release reads version 1; upgrade rangemark"
+        )
+    );
+}

@@ -1,0 +1,22 @@
+//! The outside tools that `tools/fetch` provides.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Says that a test did not run, past the test runner, which would swallow `eprintln!`.
+pub fn skip(reason: &str) {
+    let test = std::thread::current();
+    let mut stderr = std::io::stderr();
+    writeln!(stderr, "SKIPPED {}: {reason}", test.name().unwrap_or_default()).unwrap();
+}
+
+/// A path in the cache. Where it is missing, the test fails under CI and skips elsewhere.
+pub fn fetched(name: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache").join(name);
+    if !path.exists() {
+        let reason = std::format!("{name} is missing; `make test` fetches it");
+        assert!(std::env::var_os("CI").is_none(), "{reason}");
+        skip(&reason);
+    }
+    path.exists().then_some(path)
+}

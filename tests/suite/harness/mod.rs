@@ -1,0 +1,14 @@
+//! Running a test's closure as a process of its own, and reading what it left.
+
+mod fetched;
+mod programs;
+mod report;
+pub mod roctx;
+mod subject;
+mod work;
+
+pub use fetched::{fetched, skip};
+pub use programs::{cargo, clean, double, program, repository, text};
+pub use report::{Report, written};
+pub use subject::{Subject, subject};
+pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};

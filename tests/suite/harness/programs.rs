@@ -1,0 +1,68 @@
+//! The programs and libraries that tests run or load.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+/// A command without the variables that would change what rangemark does.
+pub fn clean(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    let matters = |name: &str| {
+        ["RANGEMARK_", "_ROCTX", "NVTX_", "ROCM_PATH", "RANK", "SLURM_"]
+            .iter()
+            .any(|part| name.contains(part))
+    };
+    for (name, _) in std::env::vars_os().filter(|(name, _)| matters(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Runs a cargo command in the repository, and gives the files that it built.
+pub fn cargo(command: &mut Command) -> Vec<PathBuf> {
+    let output = command.current_dir(repository()).output().unwrap();
+    assert!(output.status.success(), "{command:?}\n{}", text(&output.stderr));
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let files = messages
+        .flat_map(|message| message.unwrap()["filenames"].as_array().cloned().unwrap_or_default());
+    files.map(|file| file.as_str().unwrap().into()).collect()
+}
+
+/// `rangemark` or `solve`, built as a user would build them.
+pub fn program(name: &str) -> &'static Path {
+    static BUILT: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    let build = [
+        "build",
+        "--locked",
+        "--message-format=json-render-diagnostics",
+        "-p",
+        "rangemark-cli",
+        "-p",
+        "mylib",
+    ];
+    BUILT
+        .get_or_init(|| cargo(Command::new(env!("CARGO")).args(build)))
+        .iter()
+        .find(|file| file.ends_with(name))
+        .unwrap()
+}
+
+/// Compiles one of `tests/doubles` into the shared library `output`.
+pub fn double(source: &str, output: PathBuf) -> PathBuf {
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&output);
+    assert!(
+        compiler.arg(repository().join("tests/doubles").join(source)).status().unwrap().success()
+    );
+    output
+}

@@ -1,0 +1,243 @@
+//! `GpuLayer`, beside other layers and under filters.
+
+use crate::GPU_DOMAIN;
+use crate::harness::{Report, block_on, subject, touch_pages, yield_once};
+use rangemark::{GpuLayer, SpanCounters, instrument_gpu, mark, range, start};
+use tracing::span::{Attributes, Id};
+use tracing::{Level, Subscriber, field, info, info_span};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::{Layer, layer::Context, prelude::*, registry, registry::LookupSpan};
+
+/// Prints what another layer sees.
+struct Witness;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Witness {
+    fn on_new_span(&self, span: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut fields = String::new();
+        span.record(&mut |key: &field::Field, value: &dyn std::fmt::Debug| {
+            fields += &format!(" {key}={value:?}")
+        });
+        let path: Vec<_> =
+            context.span_scope(id).unwrap().from_root().map(|span| span.name()).collect();
+        println!(
+            "span: {} {} {}{fields}",
+            span.metadata().level(),
+            span.metadata().target(),
+            path.join("/")
+        );
+    }
+
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        println!("event: {}", event.metadata().name());
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        let span = context.span(&id).unwrap();
+        println!("closed: {}", span.name());
+        if let Some(counters) = span.extensions().get::<SpanCounters>() {
+            assert_eq!(counters.get("cpu:misspelt"), None);
+            println!("faults: {}", counters.get("cpu:page_faults").unwrap());
+        }
+    }
+}
+
+#[instrument_gpu(fields(rows = 3, scale = 0.5, offset = -1, exact = true, kind = "cg"))]
+fn solve() {
+    let _app = info_span!(target: "app", "callback").entered();
+    let _row = range!(GPU_DOMAIN, "row {}", 1 + 1);
+    drop(start!(GPU_DOMAIN, "upload"));
+    mark!(GPU_DOMAIN, "converged");
+}
+
+#[test]
+fn markers_are_spans_that_every_layer_sees() {
+    let outcome = subject(|| {
+        registry().with(Witness).with(GpuLayer::new()).init();
+        solve();
+    })
+    .on()
+    .run();
+    let expected = [
+        "INFO rangemark suite::layer::solve rows=3 scale=0.5 offset=-1 exact=true kind=\"cg\"",
+        "INFO app suite::layer::solve/callback",
+        "INFO rangemark suite::layer::solve/callback/row {} range.name=\"row 2\"",
+        "INFO rangemark suite::layer::solve/callback/row {}/upload",
+    ];
+    assert_eq!(outcome.printed("span"), expected);
+    assert_eq!(outcome.printed("closed"), ["upload", "row {}", "callback", "suite::layer::solve"]);
+    assert_eq!((outcome.printed("event"), outcome.stderr.as_str()), (vec!["converged"], ""));
+}
+
+#[test]
+fn each_range_arrives_exactly_once_whatever_the_layers_and_filters() {
+    let subject = subject(|| {
+        let only = |target| Targets::new().with_target(target, Level::INFO);
+        match &*std::env::var("SETUP").unwrap() {
+            "alone" => registry().with(GpuLayer::new()).init(),
+            "twice" => {
+                registry().with(GpuLayer::new()).with(Witness).with(GpuLayer::new().boxed()).init()
+            }
+            "beside fmt" => registry()
+                .with(tracing_subscriber::fmt::layer().with_filter(LevelFilter::ERROR))
+                .with(GpuLayer::new())
+                .init(),
+            "ours filtered out" => {
+                registry().with(GpuLayer::new().with_filter(only("app"))).with(Witness).init()
+            }
+            "ours rejected" => registry().with(GpuLayer::new()).with(only("app")).init(),
+            "app filtered out" => {
+                registry().with(GpuLayer::new().with_filter(only("rangemark"))).with(Witness).init()
+            }
+            "all rejected" => registry().with(GpuLayer::new()).with(LevelFilter::WARN).init(),
+            _ => registry().with(Witness).init(),
+        }
+        solve();
+    });
+    let Some(subject) = subject.with_roctx() else { return };
+    let with_app = [
+        "push suite::layer::solve",
+        "push callback",
+        "push row 2",
+        "start upload",
+        "stop 1",
+        "mark converged",
+        "pop",
+        "pop",
+        "pop",
+    ];
+    let without_app = [&with_app[..1], &with_app[2..8]].concat();
+    // How many spans the other layer sees, and whether the ordinary one is forwarded.
+    let setups = [
+        ("alone", 0, true),
+        ("twice", 4, true),
+        ("beside fmt", 0, true),
+        ("ours filtered out", 4, true),
+        ("ours rejected", 0, true),
+        ("app filtered out", 4, false),
+        ("all rejected", 0, false),
+        ("no GpuLayer", 1, false),
+    ];
+    for (setup, spans, has_app) in setups {
+        let outcome = subject.env("SETUP", setup).recorded().run();
+        assert_eq!(
+            outcome.printed("roctx"),
+            if has_app { &with_app[..] } else { &without_app },
+            "{setup}"
+        );
+        assert_eq!(outcome.printed("span").len(), spans, "{setup}");
+        let calls: Vec<_> = outcome.report().rows().map(|row| row.number("calls")).collect();
+        assert_eq!(calls, vec![1; 3 + usize::from(has_app)], "{setup}");
+    }
+}
+
+#[test]
+fn an_ordinary_span_is_one_call_for_each_entry_in_its_targets_domain() {
+    let report = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let (linear, never) =
+            (info_span!(target: "candle", "linear", flops = 10), info_span!("never entered"));
+        (0..3).for_each(|_| linear.in_scope(|| ()));
+        let (outer, inner) = (linear.enter(), linear.enter());
+        drop((outer, inner, never));
+    })
+    .report();
+    assert_eq!(report.calls(), ["linear 4", "linear/linear 1"]);
+    assert!(
+        report.row("linear").0["domain"] == "candle"
+            && report.row("linear").0["flops"]["total"] == 40
+    );
+}
+
+#[test]
+fn a_field_recorded_after_entry_reaches_the_recording() {
+    #[instrument_gpu(name = "marker", fields(bytes = 1))]
+    fn marker() {
+        let span = tracing::Span::current();
+        let _inner = range!(GPU_DOMAIN, "inner");
+        span.record("bytes", 50);
+    }
+    let outcome = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let span = info_span!("ordinary", bytes = field::Empty, kind = field::Empty).entered();
+        span.record("bytes", 7).record("bytes", 70);
+        let shared = span.clone();
+        std::thread::spawn(move || _ = shared.record("kind", field::debug([1, 2]))).join().unwrap();
+        marker();
+    })
+    .recorded()
+    .run();
+    let report = Report::read(&outcome.recordings(), Some("kind"));
+    assert_eq!(report.row("ordinary").0["by"]["kind"], "[1, 2]");
+    let bytes = ["ordinary", "ordinary/marker", "ordinary/marker/inner"]
+        .map(|path| report.row(path).0["bytes"]["total"].as_u64());
+    assert_eq!(bytes, [Some(70), Some(50), None]);
+}
+
+#[test]
+fn events_are_marks_only_on_request() {
+    let subject = subject(|| {
+        registry()
+            .with(GpuLayer::new().with_events_as_marks(std::env::var_os("ASKED").is_some()))
+            .init();
+        info!(count = 2, "loaded {} files", 2);
+        mark!(GPU_DOMAIN, "ours");
+    });
+    let Some(subject) = subject.on().with_roctx() else { return };
+    assert_eq!(subject.run().printed("roctx"), ["mark ours"]);
+    assert_eq!(
+        subject.env("ASKED", "1").run().printed("roctx"),
+        ["mark loaded 2 files", "mark ours"]
+    );
+}
+
+#[test]
+fn other_layers_read_a_spans_counters_with_no_recording() {
+    #[instrument_gpu]
+    async fn polled() {
+        touch_pages(1000);
+        yield_once().await;
+        touch_pages(2000);
+    }
+    let outcome = subject(|| {
+        registry().with(Witness).with(GpuLayer::new()).init();
+        let marker = range!(GPU_DOMAIN, "marker");
+        touch_pages(1000);
+        drop(marker);
+        let ordinary = info_span!("ordinary");
+        for _ in 0..2 {
+            ordinary.in_scope(|| touch_pages(1000));
+            touch_pages(500);
+        }
+        drop(ordinary);
+        block_on(polled());
+    })
+    .on()
+    .env("RANGEMARK_COUNTERS", "cpu:misspelt,cpu:page_faults")
+    .run();
+    let in_fifties: Vec<_> = outcome
+        .printed("faults")
+        .iter()
+        .map(|faults| faults.parse::<u64>().unwrap() / 50 * 50)
+        .collect();
+    assert_eq!(in_fifties, [1000, 2000, 3000]);
+}
+
+#[test]
+fn a_subscriber_that_panics_or_has_markers_loses_no_range() {
+    struct Unruly;
+    impl<S: Subscriber> Layer<S> for Unruly {
+        fn on_new_span(&self, span: &Attributes<'_>, _: &Id, _: Context<'_, S>) {
+            drop(range!(GPU_DOMAIN, "in subscriber"));
+            if span.metadata().name() == "panics" {
+                std::panic::resume_unwind(Box::new(()));
+            }
+        }
+    }
+    let report = subject(|| {
+        registry().with(GpuLayer::new()).with(Unruly).init();
+        drop(range!(GPU_DOMAIN, "panics"));
+        drop(range!(GPU_DOMAIN, "calm"));
+    })
+    .report();
+    assert_eq!(report.calls(), ["calm 1", "in subscriber 2", "panics 1"]);
+}

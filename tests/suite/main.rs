@@ -1,0 +1,23 @@
+//! The product as its users meet it: whole processes, the vendors' real tools, and the command.
+
+mod harness;
+
+mod attribute;
+mod builds;
+mod command;
+mod counters;
+mod format;
+mod futures;
+mod host;
+mod layer;
+mod markers;
+mod model;
+mod names;
+mod nsys;
+mod reports;
+mod roctx;
+mod switch;
+
+static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+static OTHER_DOMAIN: rangemark::Domain = rangemark::Domain::new("other", "OTHER_ROCTX");
+rangemark::export_c_toggles!(GPU_DOMAIN, mylib);

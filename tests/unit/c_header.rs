@@ -1,0 +1,22 @@
+//! Holds our declarations against a real C header, by having the C compiler assert them.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::string::String;
+use std::{format, io::Write};
+
+/// Each C expression must have the value beside it.
+pub(crate) fn assert_agrees(include: &Path, header: &str, facts: &[(&str, u64)]) {
+    let assert = |(expression, value): &(&str, u64)| {
+        format!("_Static_assert(({expression}) == {value}ull, \"{expression} is {value}\");\n")
+    };
+    let source = format!(
+        "#include <stddef.h>\n#include <{header}>\n{}",
+        facts.iter().map(assert).collect::<String>()
+    );
+    let mut compiler = Command::new("cc");
+    compiler.args(["-fsyntax-only", "-x", "c", "-", "-I"]).arg(include).stdin(Stdio::piped());
+    let mut compiler = compiler.spawn().expect("cc runs");
+    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    assert!(compiler.wait().unwrap().success(), "{header} disagrees; see the compiler's errors");
+}
