@@ -1,0 +1,133 @@
+//! What runs in each group's process.
+
+use crate::peers;
+use crate::timing::{Case, case, compare, cpu, publish, repeat, scratch, wall};
+use anyhow::{Context, Result, bail};
+use rangemark_benches::*;
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+pub static OFF: [&Subject; 8] =
+    [&UNMARKED, &RANGEMARK, &RANGEMARK_FIELD, &TRACING, &TRACY, &PUFFIN, &FASTRACE, &NVTX];
+pub const SHAPES: [&str; 3] = ["leaf", "dot", "launch"];
+
+/// callgrind counts the instructions of this function alone.
+#[inline(never)]
+fn call(subject: &Subject, shape: &str, count: u64) {
+    let (values, subject) = (black_box([1.5; 8]), black_box(subject));
+    match shape {
+        "leaf" => repeat(subject.leaf, count),
+        "dot" => (0..count).for_each(|_| _ = black_box((subject.dot)(&values, &values))),
+        _ => (0..count).for_each(|x| _ = black_box((subject.launch)(UNMARKED.leaf, x))),
+    }
+}
+
+fn leaf(subject: &'static Subject) -> Case<'static> {
+    case(subject.name, |count| wall(|| repeat(subject.leaf, count)))
+}
+
+/// The time of this thread while another one does the same without pause.
+fn on_two_threads(subject: &Subject, count: u64) -> Duration {
+    let [is_running, is_done] = [const { AtomicBool::new(false) }; 2];
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Relaxed) {
+                repeat(subject.leaf, 1000);
+                is_running.store(true, Relaxed);
+            }
+        });
+        while !is_running.load(Relaxed) {
+            std::hint::spin_loop();
+        }
+        let time = wall(|| repeat(subject.leaf, count));
+        is_done.store(true, Relaxed);
+        time
+    })
+}
+
+/// Processor time per range, from samples long enough that starting and draining a tool are small.
+fn in_bulk(name: &str, mut run: impl FnMut(u64) -> Duration) {
+    const RANGES: u64 = 500_000;
+    let lowest = (0..5).map(|_| run(RANGES)).min().unwrap_or_default();
+    publish(name, lowest.as_nanos() as f64 / RANGES as f64);
+}
+
+pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
+    match (group, arguments) {
+        ("off", []) => {
+            peers::start_tracy();
+            let each = SHAPES.iter().flat_map(|shape| {
+                OFF.map(|subject| {
+                    case(format!("{} {shape}", subject.name), move |count| {
+                        wall(|| call(subject, shape, count))
+                    })
+                })
+            });
+            compare(100, &mut each.collect::<Vec<_>>())?;
+        }
+        ("instructions", [name, shape, count]) => {
+            if *name == TRACY.name {
+                peers::start_tracy();
+            }
+            call(
+                OFF.iter().find(|subject| subject.name == *name).context("no such tool")?,
+                shape,
+                count.parse()?,
+            );
+        }
+        ("recording", []) => {
+            let pairs = [&TWO_RDTSC, &RANGEMARK].map(|subject| {
+                case(format!("{}, two threads", subject.name), |count| {
+                    on_two_threads(subject, count)
+                })
+            });
+            let mut cases: Vec<_> = [&TWO_RDTSC, &RANGEMARK, &RANGEMARK_FIELD]
+                .map(leaf)
+                .into_iter()
+                .chain(pairs)
+                .collect();
+            compare(10, &mut cases)?;
+        }
+        ("cpu", [name]) => match *name {
+            "rangemark" => in_bulk(name, |count| cpu(|| repeat(RANGEMARK.leaf, count))),
+            "nvtx under nsys" => in_bulk(name, |count| cpu(|| repeat(NVTX.leaf, count))),
+            "tracy-client" => in_bulk(name, peers::tracy()?),
+            "puffin" => in_bulk(name, peers::puffin()),
+            "fastrace" => in_bulk(name, peers::fastrace()),
+            "tracing-chrome" => {
+                in_bulk(name, peers::tracing_chrome(&scratch()?.path().join("trace.json")))
+            }
+            _ => bail!("no such tool"),
+        },
+        ("roctx", []) => {
+            // SAFETY: the library is AMD's, the types are its signatures, and it is never unloaded.
+            let calls = unsafe {
+                let path = std::env::var("RANGEMARK_ROCTX_LIBRARY")?;
+                let library = Box::leak(Box::new(libloading::Library::new(path)?));
+                (*library.get("roctxRangePushA")?, *library.get("roctxRangePop")?)
+            };
+            ROCTX_CALLS.get_or_init(|| calls);
+            compare(200, &mut [&ROCTX, &RANGEMARK].map(leaf))?;
+        }
+        #[cfg(feature = "layer")]
+        ("layer", [layer]) => {
+            use tracing_subscriber::prelude::*;
+            struct Empty;
+            impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Empty {}
+            if *layer == "empty" {
+                tracing_subscriber::registry().with(Empty).init();
+                compare(10, &mut [leaf(&TRACING)])?;
+            } else {
+                tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
+                compare(10, &mut [&TRACING, &RANGEMARK].map(leaf))?;
+            }
+        }
+        ("report", [directory]) => crate::report::measure(directory.as_ref())?,
+        ("solver", [ranges]) => {
+            publish("seconds", crate::report::record(ranges.parse()?).as_secs_f64())
+        }
+        _ => bail!("no such group"),
+    }
+    Ok(())
+}

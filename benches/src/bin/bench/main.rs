@@ -1,0 +1,37 @@
+//! `make bench`: measures rangemark beside its peers, and prints the tables of `docs/performance.md`.
+//!
+//! Tools keep their state in globals, so each group of cases runs in a process of its own: this
+//! program again, as `bench measure GROUP`. Arguments name the tables to print; none means all.
+
+mod adopter;
+mod groups;
+mod peers;
+mod report;
+mod tables;
+mod timing;
+
+use anyhow::{Result, bail};
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    if let ["measure", group, rest @ ..] = &arguments[..] {
+        return groups::measure(group, rest);
+    }
+    type Table = fn() -> Result<()>;
+    let all: [(&str, Table); 6] = [
+        ("off", tables::off),
+        ("recording", tables::recording),
+        ("roctx", tables::roctx),
+        ("layer", tables::layer),
+        ("report", report::table),
+        ("adopter", adopter::table),
+    ];
+    if let Some(unknown) = arguments.iter().find(|name| all.iter().all(|(known, _)| known != *name))
+    {
+        bail!("there is no table {unknown:?}; choose among {:?}", all.map(|(name, _)| name));
+    }
+    all.iter()
+        .filter(|(name, _)| arguments.is_empty() || arguments.contains(name))
+        .try_for_each(|(_, table)| table())
+}

@@ -1,0 +1,181 @@
+//! The tables of what a marker costs.
+
+use crate::groups::{OFF, SHAPES};
+use crate::peers::free_port;
+use crate::timing::{
+    Figures, figures, group, program, repository, scratch, succeed, verdict, warm_free_memory,
+};
+use anyhow::{Context, Result};
+use std::process::Command;
+
+/// Instructions per call, counted by callgrind.
+fn instructions(tool: &str, shape: &str) -> Result<f64> {
+    const CALLS: u32 = 1_000_000;
+    let directory = scratch()?;
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args([
+        "--tool=callgrind",
+        "--toggle-collect=bench::groups::call",
+        "--callgrind-out-file=counts",
+    ]);
+    valgrind.arg(program("bench")).args([
+        "measure",
+        "instructions",
+        tool,
+        shape,
+        &CALLS.to_string(),
+    ]);
+    valgrind.env("TRACY_NO_INVARIANT_CHECK", "1").env("TRACY_PORT", free_port()?.to_string());
+    succeed(valgrind.current_dir(&directory))?;
+    let counts = std::fs::read_to_string(directory.path().join("counts"))?;
+    let total = counts
+        .lines()
+        .find_map(|line| line.strip_prefix("totals: "))
+        .context("callgrind gave no total")?;
+    Ok((total.parse::<f64>()? / f64::from(CALLS)).round())
+}
+
+pub fn off() -> Result<()> {
+    let times = figures(group("off").env("TRACY_PORT", free_port()?.to_string()))?;
+    println!(
+        "\n## Switched off\n\n| Time, extra instructions | {} |\n|---|---|---|---|",
+        SHAPES.join(" | ")
+    );
+    let mut rows: Vec<[(f64, f64); 3]> = Vec::new();
+    for subject in OFF {
+        let mut row = [(0.0, 0.0); 3];
+        for (cell, shape) in row.iter_mut().zip(SHAPES) {
+            *cell =
+                (times[&format!("{} {shape}", subject.name)], instructions(subject.name, shape)?);
+        }
+        let cells = row.iter().enumerate().map(|(shape, (time, count))| match rows.first() {
+            None => format!("{time:.2} ns"),
+            Some(unmarked) => {
+                format!("{:.2}×, {:+}", time / unmarked[shape].0, count - unmarked[shape].1)
+            }
+        });
+        println!("| {} | {} |", subject.name, cells.collect::<Vec<_>>().join(" | "));
+        rows.push(row);
+    }
+    println!();
+    let [unmarked, ours, _, peers @ ..] = &rows[..] else {
+        unreachable!("there is a row for each tool")
+    };
+    for (shape, name) in SHAPES.iter().enumerate() {
+        let (ratio, extra) = (ours[shape].0 / unmarked[shape].0, ours[shape].1 - unmarked[shape].1);
+        let best = peers
+            .iter()
+            .map(|peer| peer[shape])
+            .fold((f64::MAX, f64::MAX), |a, b| (a.0.min(b.0), a.1.min(b.1)));
+        verdict(
+            &format!("{name} at most 1.05× and 7 instructions"),
+            format!("{ratio:.2}× and {extra}"),
+            ratio <= 1.05 && extra <= 7.0,
+        );
+        let measured = format!(
+            "{:.2}× and {} at best",
+            best.0 / unmarked[shape].0,
+            best.1 - unmarked[shape].1
+        );
+        verdict(
+            &format!("{name}, no peer lower"),
+            measured,
+            best.1 >= ours[shape].1 && best.0 >= 0.99 * ours[shape].0,
+        );
+    }
+    Ok(())
+}
+
+/// Runs a group with the benchmark's domain on and the recorder writing to a scratch directory.
+fn recorded(command: &mut Command) -> Result<Figures> {
+    warm_free_memory();
+    figures(command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", scratch()?.path()))
+}
+
+/// The lowest figures of some runs. A recording grows while it runs, so each round is a process.
+fn lowest(rounds: usize, run: impl Fn() -> Result<Figures>) -> Result<Figures> {
+    let mut lowest = Figures::new();
+    for _ in 0..rounds {
+        for (name, figure) in run()? {
+            lowest.entry(name).and_modify(|lowest| *lowest = lowest.min(figure)).or_insert(figure);
+        }
+    }
+    Ok(lowest)
+}
+
+pub fn recording() -> Result<()> {
+    let times = lowest(15, || recorded(&mut group("recording")))?;
+    let floor = times["two rdtsc"];
+    println!(
+        "\n## Recording\n\n| Wall time per range and thread | ns | To two `rdtsc` |\n|---|---|---|"
+    );
+    times.iter().for_each(|(name, time)| println!("| {name} | {time:.1} | {:.2}× |", time / floor));
+
+    let mut costs = lowest(3, || recorded(group("cpu").arg("rangemark")))?;
+    for peer in ["tracy-client", "puffin", "fastrace", "tracing-chrome"] {
+        costs.extend(lowest(3, || {
+            warm_free_memory();
+            figures(group("cpu").arg(peer).env("TRACY_PORT", free_port()?.to_string()))
+        })?);
+    }
+    let directory = scratch()?;
+    let mut nsys = Command::new(repository().join(".cache/nsys/nsys"));
+    nsys.args(["profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o"])
+        .arg(directory.path().join("nvtx"));
+    costs.extend(figures(nsys.arg(program("bench")).args(["measure", "cpu", "nvtx under nsys"]))?);
+    let ours = costs["rangemark"];
+    let mut costs: Vec<_> = costs.into_iter().collect();
+    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
+    println!("\n| CPU per range, all threads | ns | To rangemark |\n|---|---|---|");
+    costs.iter().for_each(|(name, time)| println!("| {name} | {time:.0} | {:.1}× |", time / ours));
+
+    println!();
+    let ratio = times["rangemark"] / floor;
+    verdict("at most 1.5× two `rdtsc`", format!("{ratio:.2}×"), ratio <= 1.5);
+    verdict(
+        "less CPU than every peer",
+        format!("{} lowest", costs[0].0),
+        costs[0].0 == "rangemark",
+    );
+    let [slowdown, machine] =
+        ["rangemark", "two rdtsc"].map(|name| times[&format!("{name}, two threads")] / times[name]);
+    let measured = format!("{slowdown:.2}×, where two `rdtsc` alone show {machine:.2}×");
+    verdict("no slower per thread with two threads", measured, slowdown <= machine.max(1.0) + 0.02);
+    Ok(())
+}
+
+pub fn roctx() -> Result<()> {
+    let library = repository().join(".cache/roctx/libroctx64.so.4");
+    let times =
+        figures(group("roctx").env("BENCH_ROCTX", "1").env("RANGEMARK_ROCTX_LIBRARY", library))?;
+    let (direct, ours) = (times["roctx"], times["rangemark"]);
+    println!("\n## Forwarding to roctx\n");
+    verdict(
+        "at most 10 ns over calling it directly",
+        format!("{ours:.1} ns against {direct:.1}: {:.1} more", ours - direct),
+        ours - direct <= 10.0,
+    );
+    Ok(())
+}
+
+pub fn layer() -> Result<()> {
+    let times = lowest(15, || {
+        let run = |layer| {
+            recorded(Command::new(program("bench-layer")).args(["measure", "layer", layer]))
+        };
+        let mut times = run("gpu")?;
+        times.insert("empty".into(), run("empty")?["tracing"]);
+        Ok(times)
+    })?;
+    let lowest = ["empty", "rangemark", "tracing"].map(|name| times[name]);
+    println!("\n## Through `GpuLayer`, recording\n");
+    for (name, time) in [("a marker", lowest[1]), ("an ordinary span", lowest[2])] {
+        let measured = format!("{time:.0} ns against {:.0}: {:.2}×", lowest[0], time / lowest[0]);
+        verdict(
+            &format!("{name} at most 1.5× a span in a Registry with an empty layer"),
+            measured,
+            time <= 1.5 * lowest[0],
+        );
+    }
+    Ok(())
+}
