@@ -2,22 +2,47 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
 
-.PHONY: demo test lint bench clean
+LINTERS := .cache/linters
+PREFIX ?= /usr/local
+DIST ?= $(TARGET)/dist
+
+.PHONY: demo build install dist header test lint bench clean
 
 # The example solver under `rangemark run`.
-demo:
-	$(CARGO) build --locked --release -p rangemark-cli -p mylib
+demo: build
 	@rm -rf $(TARGET)/demo
 	$(TARGET)/release/rangemark run -o $(TARGET)/demo --counters cpu:time,cpu:page_faults -- $(TARGET)/release/solve
 
+build:
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p mylib
+	@ln -sf librangemark.so $(TARGET)/release/librangemark.so.0
+
+install: build
+	tools/install $(TARGET)/release "$(DESTDIR)$(PREFIX)"
+
+# A tarball of an installation, which works wherever it is unpacked.
+dist: build
+	name=rangemark-$$($(TARGET)/release/rangemark --version | cut -d' ' -f2)-$$(uname -m)-linux && \
+	rm -rf "$(DIST)/$$name" && tools/install $(TARGET)/release "$(DIST)/$$name" && \
+	tar -C "$(DIST)" --owner=0 --group=0 -czf "$(DIST)/$$name.tar.gz" "$$name" && rm -r "$(DIST)/$$name"
+
+# Rewrites ffi/include/rangemark_api.h.
+header:
+	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
+
 test:
-	tools/fetch roctx nsys nvtx-headers minimum-rust
+	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-# The benchmarks' part needs libclang, for one of the peers.
 lint:
-	tools/fetch shellcheck
-	.cache/shellcheck/bin/shellcheck tools/fetch .ci/run
+	tools/fetch linters libclang nvtx-headers
+	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
+	$(LINTERS)/python/bin/ruff format --no-cache --check examples/python
+	$(LINTERS)/python/bin/ruff check --no-cache examples/python
+	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null examples/python
+	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
+	clang-tidy --quiet examples/c/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
+		-- -Iffi/include -isystem .cache/nvtx-headers/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings
@@ -26,12 +51,12 @@ lint:
 	$(CARGO) clippy $(BENCHES) --workspace --all-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps --document-private-items --features layer
 
-# Needs valgrind and libclang. `make bench TABLES="off roctx"` prints only those.
+# `make bench TABLES="off roctx"` prints only those.
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys
-	$(CARGO) build --locked --release -p rangemark-cli --target-dir target
+	tools/fetch roctx nsys nvtx-headers compilers libclang
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --features layer
 	cp benches/target/release/bench benches/target/bench-layer
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target

@@ -45,6 +45,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if env::var_os("RANGEMARK_DOMAINS").is_none() {
         command.env("RANGEMARK_DOMAINS", "all");
     }
+    if env::var_os("RANGEMARK_LIBRARY").is_none_or(|path| path.is_empty()) {
+        command.envs(shared_library().map(|path| ("RANGEMARK_LIBRARY", path)));
+    }
     if !arguments.counters.is_empty() {
         command.env("RANGEMARK_COUNTERS", arguments.counters.join(","));
     }
@@ -65,6 +68,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         let _ = fs::remove_dir(&directory);
     }
     Ok(status.into())
+}
+
+/// The `librangemark.so` that was built or installed with this command.
+fn shared_library() -> Option<PathBuf> {
+    let command = env::current_exe().ok()?;
+    let places = ["librangemark.so", "../lib/librangemark.so.0", "../lib64/librangemark.so.0"];
+    places.iter().find_map(|place| command.with_file_name(place).canonicalize().ok())
 }
 
 /// Finds out before a long run, and not after it, that the directory cannot be written.

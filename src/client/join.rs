@@ -1,9 +1,127 @@
-//! Finding the process's collector.
+//! Finding the process's one collector, or publishing one.
+//!
+//! Any number of threads and copies may race here: nothing waits, and one compare-and-swap on the
+//! first slot decides. A table's owner is pinned before the table is published.
 
-use crate::collector::{self, table::Table};
+use super::slot;
+use crate::collector::table::{self, Table};
+use crate::collector::{self, absent::ABSENT};
+use crate::os::env;
+use crate::os::errno::ErrnoLocation;
+use crate::os::library::{self, Library};
+use crate::os::lock::Uncancellable;
+use crate::os::message::warn_once;
+use core::cell::Cell;
+use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
+use std::boxed::Box;
+
+/// Null, or a table that has every function that this copy knows.
+static JOINED: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
 
 /// The collector's table. Using it starts the collector.
 #[inline(always)]
 pub fn table() -> &'static Table {
+    // SAFETY: a table lives as long as the process.
+    unsafe { JOINED.load(Acquire).as_ref() }.unwrap_or_else(join)
+}
+
+/// This copy's own table, whether or not it is the process's.
+pub fn own_table() -> &'static Table {
     &collector::TABLE
+}
+
+/// The table if any copy has published one, else one that does nothing.
+pub fn table_if_any() -> &'static Table {
+    static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
+    // One that is published after this copy was loaded arrives in its slot.
+    if !HAS_LOOKED.load(Relaxed) {
+        publish(ptr::null_mut());
+        HAS_LOOKED.store(true, Relaxed);
+    }
+    if slot::own().table.load(Acquire).is_null() { &ABSENT } else { table() }
+}
+
+/// Whether a C library has already said that nothing listens.
+pub(super) fn has_hinted() -> bool {
+    slot::own().has_hinted.load(Relaxed) != 0
+}
+
+#[cold]
+fn join() -> &'static Table {
+    std::thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
+    // The loader calls the allocator, which may have markers.
+    if IS_JOINING.replace(true) {
+        return &ABSENT;
+    }
+    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
+    let mut winner = publish(ptr::null_mut());
+    if winner.is_null() {
+        winner = publish(shared_library().unwrap_or_else(own_pinned).cast_mut());
+    }
+    slot::for_each(|other| {
+        _ = slot::own().has_hinted.fetch_or(other.has_hinted.load(Relaxed), Relaxed)
+    });
+    // SAFETY: a published table starts with its size, and its owner is pinned.
+    let table = unsafe { padded(winner) };
+    JOINED.store(ptr::from_ref(table).cast_mut(), Release);
+    IS_JOINING.set(false);
+    table
+}
+
+/// The first table that any slot has wins, else `candidate`. Every later slot gets the winner, so
+/// it is still found when the objects before it have been closed.
+fn publish(mut candidate: *mut Table) -> *mut Table {
+    slot::for_each(|slot| {
+        candidate = slot
+            .table
+            .compare_exchange(ptr::null_mut(), candidate, SeqCst, SeqCst)
+            .err()
+            .unwrap_or(candidate);
+    });
+    candidate
+}
+
+/// `librangemark.so` is preferred as it is the newest, so an old library never holds a process back.
+fn shared_library() -> Option<*const Table> {
+    let table_of = |path: &[u8]| {
+        // SAFETY: the type is the one in `rangemark_api.h`.
+        let entry = unsafe {
+            Library::open(path)?.function::<extern "C" fn() -> *const Table>(c"rangemark_collector")
+        };
+        entry
+            .map(|entry| entry())
+            .ok_or_else(|| std::string::String::from("it does not export rangemark_collector"))
+    };
+    let named = env::path(c"RANGEMARK_LIBRARY").map(|path| table_of(path.to_bytes()));
+    let named = named.and_then(|found| {
+        found.map_err(|why| warn_once!("cannot use RANGEMARK_LIBRARY: {why}")).ok()
+    });
+    named.or_else(|| table_of(b"librangemark.so.0").ok())
+}
+
+fn own_pinned() -> *const Table {
+    library::pin(ptr::from_ref(own_table()).cast());
+    own_table()
+}
+
+/// An older collector's table, with functions that do nothing in place of those that it lacks.
+///
+/// # Safety
+/// `table` starts with its size, and lives as long as the process.
+unsafe fn padded(table: *const Table) -> &'static Table {
+    // SAFETY: the caller's promise. Its functions are the first of ours, in the same order.
+    unsafe {
+        let size = table.cast::<usize>().read();
+        if size >= size_of::<Table>() {
+            return &*table;
+        }
+        let padded = Box::leak(Box::new(Table { ..ABSENT }));
+        if size >= table::LEAST_SIZE {
+            ptr::from_mut(padded)
+                .cast::<usize>()
+                .copy_from_nonoverlapping(table.cast(), size / size_of::<usize>());
+        }
+        padded
+    }
 }

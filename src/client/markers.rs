@@ -3,8 +3,9 @@
 //! The inline functions are compiled into the marked function, and only test and call.
 
 use super::function_name;
-use super::join::table;
+use super::join::{self, table, table_if_any};
 use super::preserve::preserving;
+use crate::Domain;
 use crate::collector::table::{self, Event};
 use crate::marker::field::{Field, Text};
 use crate::marker::site::{Name, Site, rarely};
@@ -56,21 +57,23 @@ pub(super) fn with_name<R>(site: &Site, work: impl FnOnce(&[u8]) -> R) -> R {
     }
 }
 
-fn look_up(site: &Site, name: Text<'_>) -> table::Name {
+/// The collector's site for a literal name, or with none for the names made at run time.
+pub fn look_up(domain: &Domain, name: Text<'_>) -> table::Name {
+    let table = table();
+    let is_heard = join::has_hinted();
     #[cfg(feature = "layer")]
-    let flags = if spans::is_wanted() { table::HAS_LISTENER } else { 0 };
-    #[cfg(not(feature = "layer"))]
-    let flags = 0;
+    let is_heard = is_heard || spans::is_wanted();
+    let flags = if is_heard { table::HAS_LISTENER } else { 0 };
     // SAFETY: both texts are live.
-    unsafe { (table().site)(Text::new(site.domain.name.as_bytes()), name, flags) }
+    unsafe { (table.site)(Text::new(domain.name.as_bytes()), name, flags) }
 }
 
 #[cold]
 fn register(site: &Site, is_formatted: bool) -> table::Name {
     let name = if is_formatted {
-        look_up(site, Text::NONE)
+        look_up(site.domain, Text::NONE)
     } else {
-        with_name(site, |name| look_up(site, Text::new(name)))
+        with_name(site, |name| look_up(site.domain, Text::new(name)))
     };
     site.cache.name.store(name.cast_mut(), Release);
     name
@@ -95,11 +98,13 @@ impl<'a> Call<'a> {
     pub(super) fn event(&self) -> Event<'a> {
         let mut name = self.name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
         let site = match self.site.cache.name.load(Acquire).cast_const() {
-            _ if self.is_literal => look_up(self.site, core::mem::replace(&mut name, Text::NONE)),
+            _ if self.is_literal => {
+                look_up(self.site.domain, core::mem::replace(&mut name, Text::NONE))
+            }
             unknown if unknown.is_null() => register(self.site, self.name.is_some()),
             known => known,
         };
-        Event { site, name, fields: self.fields.as_ptr(), field_count: self.fields.len() }
+        Event::new(site, name, self.fields)
     }
 }
 
@@ -146,8 +151,14 @@ impl core::fmt::Write for Formatted {
     }
 }
 
+/// The highest level that is on.
+#[inline]
+pub fn level(domain: &'static Domain) -> u8 {
+    domain.switch.level(domain.variable)
+}
+
 extern "C" fn check(site: &'static Site) -> u64 {
-    (site.domain.switch.level(site.domain.variable) >= site.level).into()
+    (level(site.domain) >= site.level).into()
 }
 
 #[inline(always)]
@@ -337,7 +348,7 @@ unsafe impl Sync for Path {}
 impl Path {
     #[inline]
     pub(crate) fn current() -> Self {
-        Self((table().path)())
+        Self((table_if_any().path)())
     }
 
     #[inline]
@@ -348,5 +359,5 @@ impl Path {
 }
 
 pub(crate) fn flush() {
-    (table().flush)();
+    (table_if_any().flush)();
 }

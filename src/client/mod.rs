@@ -5,6 +5,7 @@ mod future;
 mod join;
 mod markers;
 mod preserve;
+mod slot;
 #[cfg(feature = "layer")]
 pub(crate) mod spans;
 mod switch;
@@ -25,6 +26,7 @@ macro_rules! __site {
 
 pub(crate) mod exports {
     pub use super::future::Instrumented;
-    pub use super::join::table;
-    pub use crate::collector::table::{Event, Table};
+    pub use super::join::{own_table, table, table_if_any};
+    pub use super::markers::{level, look_up};
+    pub use crate::collector::table::{Event, INNERMOST, Table};
 }

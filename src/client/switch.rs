@@ -1,25 +1,50 @@
 //! A domain's switch: one word that holds the highest level that is on.
+//!
+//! Switches of one name are kept equal across the process, whichever library or language has them.
 
-use super::Token;
+use super::{Token, slot};
 use crate::Domain;
+use crate::marker::field::Text;
 use crate::marker::site::MAX_LEVEL;
 use crate::os::env;
 use crate::os::message::{say_once, warn_once};
 use crate::os::text::{Shown, StackText};
-use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 
 /// Above every level, so that the first marker leaves the quick path and reads the variables.
 const UNREAD: u64 = MAX_LEVEL as u64 + 1;
 
+/// Off by a call. The low byte is the level; `rangemark.h` reads the rest to pair its pushes.
+const DISABLED: u64 = 256;
+
+/// The part of a switch that other copies of rangemark read and write, `rangemark.h` among them.
+#[repr(C)]
+pub(super) struct Shared {
+    pub(super) level: AtomicU64,
+    pub(super) name: Text<'static>,
+    pub(super) next: AtomicPtr<Shared>,
+}
+
+// SAFETY: the name is a `&'static str`, and the rest is atomic.
+unsafe impl Sync for Shared {}
+// SAFETY: likewise.
+unsafe impl Send for Shared {}
+
 pub(crate) struct Switch {
-    level: AtomicU64,
+    shared: Shared,
+    is_listed: AtomicBool,
     has_warned: AtomicBool,
-    name: &'static str,
 }
 
 impl Switch {
     pub(crate) const fn new(name: &'static str) -> Self {
-        Self { level: AtomicU64::new(UNREAD), has_warned: AtomicBool::new(false), name }
+        let shared = Shared {
+            level: AtomicU64::new(UNREAD),
+            name: Text::new(name.as_bytes()),
+            next: AtomicPtr::new(ptr::null_mut()),
+        };
+        Self { shared, is_listed: AtomicBool::new(false), has_warned: AtomicBool::new(false) }
     }
 
     /// A token that is live if a marker of this level has to look further.
@@ -27,24 +52,63 @@ impl Switch {
     /// At level 1 it is the loaded word itself, which saves a guard that stays off from clearing a register.
     #[inline(always)]
     pub(crate) fn peek(&self, level: u8) -> Token {
-        let highest = self.level.load(Relaxed);
-        Token(if level == 1 { highest } else { u64::from(highest >= level.into()) })
+        let highest = self.shared.level.load(Relaxed);
+        Token(if level == 1 { highest } else { u64::from(highest as u8 >= level) })
     }
 
-    pub(crate) fn set(&self, on: bool) {
-        self.level.store(if on { level_from_environment() } else { 0 }, Relaxed);
+    /// Lists this switch where other copies find it, and visits all that have its name, itself too.
+    fn for_each_namesake(&'static self, mut visit: impl FnMut(&AtomicU64)) {
+        if !self.is_listed.swap(true, SeqCst) {
+            let _ = slot::own().switches.fetch_update(SeqCst, SeqCst, |first| {
+                self.shared.next.store(first, Relaxed);
+                Some(ptr::from_ref(&self.shared).cast_mut())
+            });
+        }
+        slot::for_each(|slot| {
+            // SAFETY: a switch lives as long as the object that lists it, which stays during the walk.
+            let follow = |link: &AtomicPtr<Shared>| unsafe { link.load(SeqCst).as_ref() };
+            let listed =
+                core::iter::successors(follow(&slot.switches), |switch| follow(&switch.next));
+            listed
+                .filter(|other| other.name.get() == self.shared.name.get())
+                .for_each(|other| visit(&other.level));
+        });
+        // Another thread may still be listing it.
+        visit(&self.shared.level);
+    }
+
+    pub(crate) fn set(&'static self, on: bool) {
+        let level = Some(if on { level_from_environment() } else { 0 })
+            .filter(|&level| level > 0)
+            .unwrap_or(DISABLED);
+        self.for_each_namesake(|other| other.store(level, SeqCst));
     }
 
     /// The highest level that is on.
     #[inline]
-    pub(crate) fn level(&self, variable: &str) -> u8 {
-        match self.level.load(Relaxed) {
-            UNREAD => self.read_variables(variable) as u8,
+    pub(crate) fn level(&'static self, variable: &str) -> u8 {
+        match self.shared.level.load(Relaxed) {
+            UNREAD => self.first_use(variable) as u8,
             level => level as u8,
         }
     }
 
+    /// Takes the level of a namesake that has been used, or else reads the variables.
     #[cold]
+    fn first_use(&'static self, variable: &str) -> u64 {
+        let mut level = UNREAD;
+        self.for_each_namesake(|other| {
+            if level == UNREAD {
+                level = other.load(SeqCst)
+            }
+        });
+        if level == UNREAD {
+            level = self.read_variables(variable);
+        }
+        // A call to enable or disable that came meanwhile stands.
+        self.shared.level.compare_exchange(UNREAD, level, SeqCst, SeqCst).err().unwrap_or(level)
+    }
+
     fn read_variables(&self, variable: &str) -> u64 {
         let mut name = StackText::<{ Domain::MAX_VARIABLE + 1 }>::new();
         name.push(variable.as_bytes());
@@ -59,12 +123,11 @@ impl Switch {
                 );
                 false
             }),
-            None => env::list(c"RANGEMARK_DOMAINS")
-                .any(|item| item == self.name.as_bytes() || item.eq_ignore_ascii_case(b"all")),
+            None => env::list(c"RANGEMARK_DOMAINS").any(|item| {
+                Some(item) == self.shared.name.get() || item.eq_ignore_ascii_case(b"all")
+            }),
         };
-        let level = if is_on { level_from_environment() } else { 0 };
-        // A call to enable or disable that came meanwhile stands.
-        self.level.compare_exchange(UNREAD, level, Relaxed, Relaxed).err().unwrap_or(level)
+        if is_on { level_from_environment() } else { 0 }
     }
 }
 

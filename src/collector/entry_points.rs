@@ -15,11 +15,14 @@ pub(crate) static TABLE: Table = Table {
     begin,
     begin_with,
     end,
-    field,
+    push,
+    keep,
+    pop,
     start,
-    resume,
     stop,
     mark,
+    field,
+    resume,
     path,
     enter,
     counter_name,
@@ -51,7 +54,12 @@ unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
             core::slice::from_raw_parts(event.fields, event.field_count)
         };
         let name = event.name.get().map(|name| header::within(name, names::MAX_LENGTH));
-        Some(Marker { site: entry(event.site)?, name, fields })
+        Some(Marker {
+            site: entry(event.site)?,
+            name,
+            fields,
+            style: [event.color, event.category],
+        })
     }
 }
 
@@ -67,7 +75,7 @@ unsafe extern "C" fn begin(site: Name) -> u64 {
     extern "C" fn in_full(site: &'static Entry) -> u64 {
         thread::with(
             #[inline(always)]
-            |thread| thread.begin(&Marker { site, name: None, fields: &[] }),
+            |thread| thread.begin(&Marker::plain(site)),
         )
     }
     #[inline(never)]
@@ -79,7 +87,7 @@ unsafe extern "C" fn begin(site: Name) -> u64 {
     if quick::is_only_roctx() {
         return forward(site);
     }
-    thread::quickly(|thread| thread.record_begin(site)).unwrap_or_else(|| in_full(site))
+    thread::quickly(|thread| thread.record_begin(site, false)).unwrap_or_else(|| in_full(site))
 }
 
 unsafe extern "C" fn begin_with(event: &Event<'_>) -> u64 {
@@ -101,10 +109,6 @@ extern "C" fn end(token: u64) {
             );
         }
     }
-    #[cold]
-    extern "C" fn keep_time() {
-        thread::with(|thread| thread.stream.keep_time());
-    }
     #[inline(never)]
     extern "C" fn forward(token: u64) {
         thread::quickly(|thread| thread.forward_end(token)).unwrap_or_else(|| in_full(token));
@@ -112,11 +116,48 @@ extern "C" fn end(token: u64) {
     if quick::is_only_roctx() {
         return forward(token);
     }
-    match thread::quickly(|thread| thread.record_end(token)) {
+    match thread::quickly(|thread| thread.record_end(|frame| frame.token == token)) {
         Some(false) => {}
         Some(true) => keep_time(),
         None => in_full(token),
     }
+}
+
+unsafe extern "C" fn push(name: Name) -> u64 {
+    // SAFETY: the table's contract.
+    let quick = unsafe { entry(name) }
+        .and_then(|site| thread::quickly(|thread| thread.record_begin(site, true)));
+    quick.unwrap_or_else(|| {
+        // SAFETY: the table's contract.
+        let token = unsafe { begin(name) };
+        keep(token);
+        token
+    })
+}
+
+extern "C" fn keep(token: u64) {
+    thread::quickly(|thread| thread.stack.keep(token));
+}
+
+unsafe extern "C" fn pop(site: Name) {
+    // SAFETY: the table's contract.
+    let Some(site) = (unsafe { entry(site) }) else { return };
+    #[inline(never)]
+    extern "C" fn in_full(site: &Entry) {
+        // No range has this token, so ending it is counted.
+        const STRAY: u64 = 4;
+        end(thread::quickly(|thread| thread.stack.kept_token(site)).unwrap_or(STRAY));
+    }
+    match thread::quickly(|thread| thread.record_end(|frame| frame.is_kept_in(site))) {
+        Some(false) => {}
+        Some(true) => keep_time(),
+        None => in_full(site),
+    }
+}
+
+#[cold]
+extern "C" fn keep_time() {
+    thread::with(|thread| thread.stream.keep_time());
 }
 
 extern "C" fn field(token: u64, field: &Field<'_>) {

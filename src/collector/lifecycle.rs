@@ -3,7 +3,6 @@
 use super::thread::{self, Thread};
 use super::{names, started};
 use crate::os::errno::ErrnoLocation;
-use crate::os::library;
 use crate::os::lock::RawLock;
 use crate::recorder;
 use core::ffi::c_void;
@@ -23,9 +22,8 @@ pub(super) fn forks() -> u32 {
     FORKS.load(Relaxed)
 }
 
-/// Registers the handlers, once, and pins the code that they are in.
+/// Registers the handlers, once. Their code was pinned before its table was published.
 pub(super) fn install() {
-    library::pin(install as *const c_void);
     let mut key = 0;
     // SAFETY: the pointer is to a live local, and the handlers stay loaded.
     unsafe {

@@ -3,6 +3,7 @@
 //! After a thread's first marker nothing here uses the heap, and a marker that interrupts another on
 //! its thread is dropped and counted. That makes markers safe in allocators and signal handlers.
 
+pub(crate) mod absent;
 mod entry_points;
 mod lifecycle;
 pub(crate) mod names;

@@ -27,23 +27,23 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(super) fn record_begin(&mut self, site: &'static Entry) -> Option<u64> {
+    pub(super) fn record_begin(&mut self, site: &'static Entry, is_kept: bool) -> Option<u64> {
         if !self.stream.is_quick() || self.stack.is_full() {
             return None;
         }
-        let token = self.stack.push(Frame::range(site));
+        let token = self.stack.push(Frame { is_kept, ..Frame::range(site) });
         // SAFETY: checked above.
         unsafe { self.stream.quick_begin(site) };
         Some(token)
     }
 
-    /// Says if a clock pair is due.
+    /// Ends the innermost frame if `is_it` picks it. Says if a clock pair is due.
     #[inline(always)]
-    pub(super) fn record_end(&mut self, token: u64) -> Option<bool> {
+    pub(super) fn record_end(&mut self, is_it: impl FnOnce(&Frame) -> bool) -> Option<bool> {
         if !self.stream.is_quick() {
             return None;
         }
-        self.stack.pop_if(|frame| frame.token == token)?;
+        self.stack.pop_if(is_it)?;
         // SAFETY: checked above.
         Some(unsafe { self.stream.quick_end() })
     }

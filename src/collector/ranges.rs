@@ -5,6 +5,7 @@
 
 use super::names::{self, Entry};
 use super::stack::Frame;
+use super::table::INNERMOST;
 use super::thread::Thread;
 use crate::format::tally;
 use crate::marker::field::Field;
@@ -18,6 +19,15 @@ pub(super) struct Marker<'a> {
     /// A name made at run time, which replaces the site's.
     pub(super) name: Option<&'a [u8]>,
     pub(super) fields: &'a [Field<'a>],
+    /// NVTX's colour and category.
+    pub(super) style: [u32; 2],
+}
+
+impl Marker<'_> {
+    #[inline(always)]
+    pub(super) fn plain(site: &'static Entry) -> Self {
+        Self { site, name: None, fields: &[], style: [0; 2] }
+    }
 }
 
 /// Counts a marker that is not delivered, and gives its token.
@@ -170,7 +180,12 @@ impl Thread {
     }
 
     pub(super) fn late_field(&mut self, token: u64, field: &Field<'_>) {
-        if let Some(above) = self.stack.count_above(token).filter(|_| self.stream.is_open()) {
+        let above = if token == INNERMOST {
+            self.stack.count_above_range()
+        } else {
+            self.stack.count_above(token)
+        };
+        if let Some(above) = above.filter(|_| self.stream.is_open()) {
             self.unmetered(|thread| thread.record_field(Some(above), field));
         }
     }

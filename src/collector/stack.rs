@@ -16,6 +16,8 @@ pub(super) struct Frame {
     pub(super) path: Option<&'static Entry>,
     /// Whether `path` holds whatever lies below, as for a context or a poll.
     pub(super) is_pinned: bool,
+    /// Whether its caller keeps no token, and will ask for a pop.
+    pub(super) is_kept: bool,
     /// Pops that vendors are owed, for frames below that ended first.
     pub(super) owed_roctx: u32,
     pub(super) owed_nvtx: u32,
@@ -25,6 +27,12 @@ impl Frame {
     #[inline(always)]
     pub(super) fn range(site: &'static Entry) -> Self {
         Self { site: Some(site), ..Self::default() }
+    }
+
+    /// Whether a pop in this site's domain is for it.
+    #[inline(always)]
+    pub(super) fn is_kept_in(&self, site: &Entry) -> bool {
+        self.is_kept && self.site.is_some_and(|own| core::ptr::eq(own.domain(), site.domain()))
     }
 
     pub(super) fn pinned(site: Option<&'static Entry>, path: Option<&'static Entry>) -> Self {
@@ -79,6 +87,21 @@ impl Stack {
     /// How many frames are open inside this token's.
     pub(super) fn count_above(&mut self, token: u64) -> Option<usize> {
         self.open().iter().rev().position(|frame| frame.token == token)
+    }
+
+    /// How many frames are open inside the innermost one that is a call of a range.
+    pub(super) fn count_above_range(&mut self) -> Option<usize> {
+        self.open().iter().rev().position(|frame| !frame.is_pinned)
+    }
+
+    #[inline(always)]
+    pub(super) fn keep(&mut self, token: u64) -> Option<()> {
+        self.open().iter_mut().rfind(|frame| frame.token == token).map(|frame| frame.is_kept = true)
+    }
+
+    #[inline(always)]
+    pub(super) fn kept_token(&mut self, site: &Entry) -> Option<u64> {
+        self.open().iter().rfind(|frame| frame.is_kept_in(site)).map(|frame| frame.token)
     }
 
     /// Takes out a frame at any depth. Gives it, and the frames that were inside it.

@@ -157,9 +157,7 @@ impl Thread {
         // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
         let range = unsafe { (*slot.range.get()).assume_init() };
         self.unmetered(|thread| {
-            thread
-                .vendors
-                .push(&Marker { site: range.site, name: None, fields: &[] }, thread.scratch);
+            thread.vendors.push(&Marker::plain(range.site), thread.scratch);
             thread.record_counters();
             let path = range.path.unwrap_or(&names::ROOT);
             if range.recorded_path().is_some() {

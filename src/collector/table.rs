@@ -12,9 +12,17 @@ pub type Name = *const c_void;
 /// For [`Table::site`]: something besides the collector listens, so no hint is due.
 pub const HAS_LISTENER: u32 = 1;
 
+/// For [`Table::field`], in place of a token: the innermost range that is open.
+pub const INNERMOST: u64 = 2;
+
+/// Every collector has the functions before `field`.
+pub(crate) const LEAST_SIZE: usize = core::mem::offset_of!(Table, field);
+
 /// A range or a mark. Nothing in it is used after the call.
 #[repr(C)]
 pub struct Event<'a> {
+    /// Bytes in this event, which may grow too.
+    pub size: usize,
     /// The site. With `name`, any site of the domain.
     pub site: Name,
     /// A name made at run time, or none.
@@ -23,6 +31,26 @@ pub struct Event<'a> {
     pub fields: *const Field<'a>,
     /// How many fields there are.
     pub field_count: usize,
+    /// For NVTX, as 0xAARRGGBB; 0 is none.
+    pub color: u32,
+    /// For NVTX; 0 is none.
+    pub category: u32,
+}
+
+impl<'a> Event<'a> {
+    /// With no colour or category.
+    #[inline(always)]
+    pub fn new(site: Name, name: Text<'a>, fields: &'a [Field<'a>]) -> Self {
+        Self {
+            size: size_of::<Self>(),
+            site,
+            name,
+            fields: fields.as_ptr(),
+            field_count: fields.len(),
+            color: 0,
+            category: 0,
+        }
+    }
 }
 
 /// Tokens and handles are odd. 0 says that nothing began, and is accepted wherever they are.
@@ -39,16 +67,22 @@ pub struct Table {
     pub begin_with: unsafe extern "C" fn(event: &Event<'_>) -> u64,
     /// Ends what gave this token on this thread, in any order.
     pub end: extern "C" fn(token: u64),
-    /// Sets a field of a range that is open on this thread.
-    pub field: extern "C" fn(token: u64, field: &Field<'_>),
+    /// `begin` and `keep` in one call.
+    pub push: unsafe extern "C" fn(site: Name) -> u64,
+    /// Keeps the token of the range that has just begun, for `pop`.
+    pub keep: extern "C" fn(token: u64),
+    /// Ends the innermost range on this thread whose token was kept, in this site's domain.
+    pub pop: unsafe extern "C" fn(site: Name),
     /// Starts a range that any thread may stop, and gives its handle.
     pub start: unsafe extern "C" fn(event: &Event<'_>) -> u64,
-    /// Makes a started range the innermost on this thread, until the token is ended.
-    pub resume: extern "C" fn(handle: u64) -> u64,
     /// Stops a started range.
     pub stop: extern "C" fn(handle: u64),
     /// Marks an instant.
     pub mark: unsafe extern "C" fn(event: &Event<'_>),
+    /// Sets a field of a range that is open on this thread.
+    pub field: extern "C" fn(token: u64, field: &Field<'_>),
+    /// Makes a started range the innermost on this thread, until the token is ended.
+    pub resume: extern "C" fn(handle: u64) -> u64,
     /// This thread's path, or null if nothing has a use for paths.
     pub path: extern "C" fn() -> Name,
     /// Makes `path` the parent of this thread's ranges, until the token is ended.

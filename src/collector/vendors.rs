@@ -34,7 +34,12 @@ impl Marker<'_> {
 
     #[inline(always)]
     fn attributes(&self, c_name: &CStr) -> EventAttributes {
-        EventAttributes::new(c_name, self.name.is_none().then_some(&self.site.nvtx), self.fields)
+        EventAttributes::new(
+            c_name,
+            self.name.is_none().then_some(&self.site.nvtx),
+            self.fields,
+            self.style,
+        )
     }
 }
 

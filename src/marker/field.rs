@@ -63,6 +63,12 @@ impl<'a> Field<'a> {
         let key = match key.as_bytes() {
             [b'r', b'#', plain @ ..] | plain => plain,
         };
+        Self::with_bytes(key, value)
+    }
+
+    /// With a key of any bytes.
+    #[inline(always)]
+    pub fn with_bytes<T: ToValue + ?Sized>(key: &'a [u8], value: &'a T) -> Self {
         Self { key: Text::new(key), value: value.to_value() }
     }
 }
@@ -92,6 +98,12 @@ numbers!(value::UNSIGNED, core::convert::identity::<u64>, u8, u16, u32, u64, usi
 numbers!(value::SIGNED, i64::cast_unsigned, i8, i16, i32, i64, isize);
 numbers!(value::FLOAT, f64::to_bits, f32, f64);
 numbers!(value::BOOL, core::convert::identity::<u64>, bool);
+
+impl ToValue for Text<'_> {
+    fn to_value(&self) -> Value<'_> {
+        Value { kind: value::TEXT, bits: 0, text: *self }
+    }
+}
 
 impl ToValue for str {
     #[inline(always)]

@@ -5,8 +5,17 @@
 
 static void say(const char *call, const char *name) { dprintf(1, "double: %s%s\n", call, name); }
 
-int roctxRangePushA(const char *name) { say("push ", name); return -1; }
-int roctxRangePop(void) { say("pop", ""); return -1; }
-uint64_t roctxRangeStartA(const char *name) { say("start ", name); return 0; }
+int roctxRangePushA(const char *name) {
+  say("push ", name);
+  return -1;
+}
+int roctxRangePop(void) {
+  say("pop", "");
+  return -1;
+}
+uint64_t roctxRangeStartA(const char *name) {
+  say("start ", name);
+  return 0;
+}
 void roctxRangeStop(uint64_t id) { say(id ? "stop with a wrong id" : "stop", ""); }
 void roctxMarkA(const char *name) { say("mark ", name); }

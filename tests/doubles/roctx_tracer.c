@@ -5,9 +5,10 @@
 void roctxRegisterTracerCallback(int (*callback)(uint32_t domain, uint32_t operation, void *data));
 
 static int on_call(uint32_t domain, uint32_t operation, void *data) {
+  const char *const calls[] = {"mark", "push", "pop", "start", "stop"};
   (void)domain;
-  if (operation <= 1) fprintf(stderr, "%s %s\n", operation ? "push" : "mark", *(const char **)data);
-  if (operation == 2) fputs("pop\n", stderr);
+  if (operation == 2 || operation == 4) dprintf(1, "roctx: %s\n", calls[operation]);
+  else dprintf(1, "roctx: %s %s\n", calls[operation], *(const char **)data);
   return 0;
 }
 

@@ -14,6 +14,13 @@ fn entries(directory: impl AsRef<Path>) -> usize {
     directory.as_ref().read_dir().unwrap().count()
 }
 
+/// With a roctx on the machine there is always a listener.
+pub fn has_rocm() -> bool {
+    // SAFETY: if the library is there, it is AMD's.
+    Path::new("/opt/rocm").exists()
+        || unsafe { libloading::Library::new("libroctx64.so.4") }.is_ok()
+}
+
 #[test]
 fn with_no_listener_there_is_one_hint_and_no_file_or_thread() {
     let subject = subject(|| {
@@ -25,10 +32,7 @@ fn with_no_listener_there_is_one_hint_and_no_file_or_thread() {
     assert_eq!(subject.run().stderr, "");
     let outcome = subject.on().run();
     assert_eq!(entries(outcome.directory()), 0);
-    // SAFETY: if the library is there, it is AMD's.
-    let has_rocm = Path::new("/opt/rocm").exists()
-        || unsafe { libloading::Library::new("libroctx64.so.4") }.is_ok();
-    if !has_rocm {
+    if !has_rocm() {
         assert!(
             outcome
                 .message()

@@ -241,3 +241,15 @@ fn a_subscriber_that_panics_or_has_markers_loses_no_range() {
     .report();
     assert_eq!(report.calls(), ["calm 1", "in subscriber 2", "panics 1"]);
 }
+
+#[test]
+fn the_example_logs_each_spans_counters() {
+    let mut example = crate::harness::clean(env!("CARGO"));
+    example.args(["run", "-q", "--locked", "--example", "log_counters", "--features", "layer"]);
+    let output = example.env("RANGEMARK_COUNTERS", "cpu:page_faults").output().unwrap();
+    let stdout = crate::harness::text(&output.stdout);
+    let logged: Vec<_> =
+        stdout.lines().map(|line| line.split_once(": cpu:page_faults=").unwrap()).collect();
+    let [("fill", fill), ("load", load)] = logged[..] else { panic!("{output:?}") };
+    assert!((1..=load.parse().unwrap()).contains(&fill.parse::<u64>().unwrap()));
+}

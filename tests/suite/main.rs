@@ -4,6 +4,7 @@ mod harness;
 
 mod attribute;
 mod builds;
+mod c;
 mod command;
 mod counters;
 mod format;

@@ -10,12 +10,7 @@ use rangemark_analysis::Format;
 pub fn event(name: Option<&[u8]>) -> Event<'_> {
     // SAFETY: the text is live.
     let site = unsafe { (table().site)(Text::new(b"mylib"), Text::NONE, 0) };
-    Event {
-        site,
-        name: name.map_or(Text::NONE, Text::new),
-        fields: std::ptr::null(),
-        field_count: 0,
-    }
+    Event::new(site, name.map_or(Text::NONE, Text::new), &[])
 }
 
 /// The bytes given; then as roctx, JSON, CSV and the table show them.

@@ -11,17 +11,19 @@ const PUSH_POP: i64 = 59;
 const START_END: i64 = 60;
 
 #[derive(Debug)]
-struct Event {
+pub struct Event {
     kind: i64,
-    domain: String,
-    name: String,
-    is_registered: bool,
+    pub domain: String,
+    pub name: String,
+    pub is_registered: bool,
     start: i64,
-    end: Option<i64>,
+    pub end: Option<i64>,
     payload: Option<f64>,
+    /// The colour and the category.
+    pub style: (Option<u32>, Option<u32>),
 }
 
-fn launcher(options: &[&str]) -> Option<Vec<OsString>> {
+pub fn launcher(options: &[&str]) -> Option<Vec<OsString>> {
     let always = [
         "profile",
         "-t",
@@ -43,17 +45,27 @@ fn launcher(options: &[&str]) -> Option<Vec<OsString>> {
 }
 
 /// The ranges and marks in a directory's trace, by start.
-fn events(directory: &Path) -> Vec<Event> {
+pub fn events(directory: &Path) -> Vec<Event> {
     let database = rusqlite::Connection::open(directory.join("trace.sqlite")).unwrap();
     let query = "SELECT e.eventType, d.text, coalesce(e.text, s.value), s.value IS NOT NULL, e.start, e.end,
-                        coalesce(e.uint64Value, e.int64Value, e.doubleValue)
+                        coalesce(e.uint64Value, e.int64Value, e.doubleValue), e.color, nullif(e.category, 0)
                  FROM NVTX_EVENTS e LEFT JOIN StringIds s ON s.id = e.textId
                  JOIN NVTX_EVENTS d ON d.eventType = 75 AND d.domainId = e.domainId
                  WHERE e.eventType IN (34, 59, 60) ORDER BY e.start";
     let mut query = database.prepare(query).unwrap();
     let event = |row: &rusqlite::Row<'_>| {
-        let (kind, domain, name, is_registered, start, end, payload) = row.try_into()?;
-        Ok(Event { kind, domain, name, is_registered, start, end, payload })
+        let (kind, domain, name, is_registered, start, end, payload, color, category) =
+            row.try_into()?;
+        Ok(Event {
+            kind,
+            domain,
+            name,
+            is_registered,
+            start,
+            end,
+            payload,
+            style: (color, category),
+        })
     };
     query.query_map([], event).unwrap().map(Result::unwrap).collect()
 }

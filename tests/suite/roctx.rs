@@ -1,6 +1,6 @@
 //! What AMD's real libroctx64 receives, and how it is found.
 
-use crate::harness::{double, fetched, roctx, subject};
+use crate::harness::{Workshop, double, fetched, program, roctx, subject};
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
 use rangemark::__private::table;
 use rangemark::{mark, range, start};
@@ -172,25 +172,19 @@ fn a_wrong_path_gets_one_message_and_the_recording_goes_on() {
 
 #[test]
 fn the_example_solver_shows_up_with_one_variable() {
-    let Some(real) = fetched("roctx/libroctx64.so.4") else { return };
-    let directory = tempfile::tempdir().unwrap();
-    let tracer = double("roctx_tracer.c", directory.path().join("tracer.so"));
-    let run = |switch| {
-        let mut solve = crate::harness::clean(crate::harness::program("solve"));
-        solve
-            .args(["--grid", "4"])
-            .env("MYLIB_ROCTX", switch)
-            .env("LD_PRELOAD", std::env::join_paths([&real, &tracer]).unwrap());
-        crate::harness::text(&solve.output().unwrap().stderr)
+    let workshop = Workshop::new();
+    let Some(solve) = workshop.traced(workshop.subject("--grid 4").under(&[program("solve")]))
+    else {
+        return;
     };
-    assert_eq!(run("0"), "");
-    let calls = run("1");
+    assert_eq!(solve.run().printed("roctx").len(), 0);
+    let calls = solve.env("MYLIB_ROCTX", "1").run().printed("roctx").join(",");
     assert!(
         calls.starts_with(
-            "push mylib::csr::Csr::poisson\npush compress\npop\npop\npush spmv\npop\npush solve\n"
+            "push mylib::csr::Csr::poisson,push compress,pop,pop,push spmv,pop,push solve,"
         ),
         "{calls}"
     );
-    assert!(calls.ends_with("mark converged\npop\n"));
-    assert_eq!(calls.matches("push ").count(), calls.matches("pop\n").count());
+    assert!(calls.ends_with("mark converged,pop"));
+    assert_eq!(calls.matches("push ").count(), calls.matches(",pop").count());
 }

@@ -17,7 +17,13 @@ fn state(subject: &Subject) -> (String, String) {
 
 #[test]
 fn each_value_of_the_variable_means_what_the_table_says() {
-    let subject = subject(|| println!("state: {} {}", mylib_state_roctx(), mylib_state_roctx()));
+    assert_switch_values(&subject(|| {
+        println!("state: {} {}", mylib_state_roctx(), mylib_state_roctx())
+    }));
+}
+
+/// The subject prints the state of `mylib` twice.
+pub fn assert_switch_values(subject: &Subject) {
     for line in
         include_str!("../fixtures/switch_values.txt").lines().filter(|line| !line.starts_with('#'))
     {

@@ -23,6 +23,7 @@ fn our_declarations_match_nvidias_header() {
         ("NVTX_CBID_CORE2_DomainRangePop", DOMAIN_RANGE_POP),
         ("NVTX_CBID_CORE2_DomainRegisterStringA", DOMAIN_REGISTER_STRING),
         ("NVTX_CBID_CORE2_DomainCreateA", DOMAIN_CREATE),
+        ("NVTX_COLOR_ARGB", COLOR_ARGB as usize),
         ("NVTX_MESSAGE_TYPE_ASCII", MESSAGE_ASCII as usize),
         ("NVTX_MESSAGE_TYPE_REGISTERED", MESSAGE_REGISTERED as usize),
         ("NVTX_PAYLOAD_TYPE_UNSIGNED_INT64", PAYLOAD_UNSIGNED as usize),

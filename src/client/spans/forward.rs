@@ -7,7 +7,7 @@ use super::values::Values;
 use crate::GpuLayer;
 use crate::client::join::table;
 use crate::collector::table::{self, HAS_LISTENER};
-use crate::marker::field::{Field, Text};
+use crate::marker::field::Text;
 use core::cell::Cell;
 use core::ptr;
 use std::vec::Vec;
@@ -37,10 +37,6 @@ fn site_of(metadata: &'static Metadata<'static>) -> table::Name {
     site
 }
 
-fn event<'a>(site: table::Name, name: Text<'a>, fields: &'a [Field<'a>]) -> table::Event<'a> {
-    table::Event { site, name, fields: fields.as_ptr(), field_count: fields.len() }
-}
-
 fn send_late(token: u64, values: &Values) {
     values.fields().for_each(|field| (table().field)(token, &field));
 }
@@ -57,7 +53,7 @@ fn begin_stored<S: for<'a> LookupSpan<'a>>(span: Option<SpanRef<'_, S>>) -> (u64
     };
     let fields: Vec<_> = values.fields().collect();
     // SAFETY: the site came from this table, and the fields are live.
-    (unsafe { (table().begin_with)(&event(site, Text::NONE, &fields)) }, values.edits)
+    (unsafe { (table().begin_with)(&table::Event::new(site, Text::NONE, &fields)) }, values.edits)
 }
 
 /// Ends the range of a span that has fields or counters.
@@ -120,7 +116,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         let by_another_layer =
             |open: &Ordinary| Some(open.key.span == key.span && open.key.layer != key.layer);
         if local.is_in_marker()
-            || local.ordinary.find(by_another_layer) == Some(true)
+            || (super::are_several() && local.ordinary.find(by_another_layer) == Some(true))
             || !local.ordinary.make_room()
         {
             return;
@@ -162,6 +158,6 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         let name = Text::new(message.as_deref().unwrap_or(metadata.name()).as_bytes());
         let fields: Vec<_> = values.fields().collect();
         // SAFETY: the site came from this table, and the name and fields are live.
-        unsafe { (table().mark)(&event(look_up(metadata, Text::NONE), name, &fields)) };
+        unsafe { (table().mark)(&table::Event::new(look_up(metadata, Text::NONE), name, &fields)) };
     }
 }

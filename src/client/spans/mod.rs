@@ -24,6 +24,11 @@ pub(super) fn is_wanted() -> bool {
     LAYERS.load(Relaxed) > 0
 }
 
+#[inline(always)]
+fn are_several() -> bool {
+    LAYERS.load(Relaxed) > 1
+}
+
 /// Counts one layer for as long as it exists.
 #[derive(Debug)]
 pub(crate) struct Presence(());

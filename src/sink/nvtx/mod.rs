@@ -42,6 +42,7 @@ impl EventAttributes {
         name: &CStr,
         registered: Option<&Registration>,
         fields: &[Field<'_>],
+        [color, category]: [u32; 2],
     ) -> Self {
         let payload = fields.iter().find_map(|field| match field.value.kind {
             value::UNSIGNED => Some((sys::PAYLOAD_UNSIGNED, field.value.bits)),
@@ -57,9 +58,9 @@ impl EventAttributes {
         Self {
             version: sys::VERSION,
             size: size_of::<Self>() as u16,
-            category: 0,
-            color_type: 0,
-            color: 0,
+            category,
+            color_type: if color == 0 { 0 } else { sys::COLOR_ARGB },
+            color,
             payload_type,
             reserved: 0,
             payload,

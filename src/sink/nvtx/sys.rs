@@ -19,6 +19,7 @@ pub(super) const DOMAIN_RANGE_POP: usize = 5;
 pub(super) const DOMAIN_REGISTER_STRING: usize = 10;
 pub(super) const DOMAIN_CREATE: usize = 12;
 
+pub(super) const COLOR_ARGB: i32 = 1;
 pub(super) const MESSAGE_ASCII: i32 = 1;
 pub(super) const MESSAGE_REGISTERED: i32 = 3;
 pub(super) const PAYLOAD_UNSIGNED: i32 = 1;

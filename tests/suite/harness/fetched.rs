@@ -10,13 +10,18 @@ pub fn skip(reason: &str) {
     writeln!(stderr, "SKIPPED {}: {reason}", test.name().unwrap_or_default()).unwrap();
 }
 
-/// A path in the cache. Where it is missing, the test fails under CI and skips elsewhere.
+/// A tool is missing: the test fails under CI and skips elsewhere.
+pub fn miss(tool: &str) {
+    let reason = std::format!("{tool} is missing; `make test` fetches it");
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    skip(&reason);
+}
+
+/// A path in the cache.
 pub fn fetched(name: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache").join(name);
     if !path.exists() {
-        let reason = std::format!("{name} is missing; `make test` fetches it");
-        assert!(std::env::var_os("CI").is_none(), "{reason}");
-        skip(&reason);
+        miss(name);
     }
     path.exists().then_some(path)
 }

@@ -6,9 +6,11 @@ mod report;
 pub mod roctx;
 mod subject;
 mod work;
+mod workshop;
 
 pub use fetched::{fetched, skip};
-pub use programs::{cargo, clean, double, program, repository, text};
+pub use programs::{cargo, clean, double, installed, program, repository, text};
 pub use report::{Report, written};
 pub use subject::{Subject, subject};
 pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};
+pub use workshop::{STRICT, Workshop};

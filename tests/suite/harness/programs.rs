@@ -17,9 +17,19 @@ pub fn text(bytes: &[u8]) -> String {
 pub fn clean(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     let matters = |name: &str| {
-        ["RANGEMARK_", "_ROCTX", "NVTX_", "ROCM_PATH", "RANK", "SLURM_"]
-            .iter()
-            .any(|part| name.contains(part))
+        [
+            "RANGEMARK_",
+            "_ROCTX",
+            "NVTX_",
+            "ROCM_PATH",
+            "RANK",
+            "SLURM_",
+            "ROCP_",
+            "LD_LIBRARY_PATH",
+            "MAKE",
+        ]
+        .iter()
+        .any(|part| name.contains(part))
     };
     for (name, _) in std::env::vars_os().filter(|(name, _)| matters(&name.to_string_lossy())) {
         command.env_remove(name);
@@ -38,7 +48,17 @@ pub fn cargo(command: &mut Command) -> Vec<PathBuf> {
     files.map(|file| file.as_str().unwrap().into()).collect()
 }
 
-/// `rangemark` or `solve`, built as a user would build them.
+/// Whether a program is on the path. Where it is not, the test fails under CI and skips elsewhere.
+pub fn installed(name: &str) -> bool {
+    let is_there = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|directory| directory.join(name).exists());
+    if !is_there {
+        super::fetched::miss(name);
+    }
+    is_there
+}
+
+/// `rangemark`, `librangemark.so` or `solve`, built as a user would build them.
 pub fn program(name: &str) -> &'static Path {
     static BUILT: OnceLock<Vec<PathBuf>> = OnceLock::new();
     let build = [
@@ -47,6 +67,8 @@ pub fn program(name: &str) -> &'static Path {
         "--message-format=json-render-diagnostics",
         "-p",
         "rangemark-cli",
+        "-p",
+        "rangemark-ffi",
         "-p",
         "mylib",
     ];

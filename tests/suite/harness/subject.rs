@@ -13,6 +13,8 @@ pub struct Subject {
     command: Vec<OsString>,
     variables: Vec<(String, OsString)>,
     records: bool,
+    /// Where it runs, if not in the directory of its outcome.
+    directory: Option<PathBuf>,
 }
 
 /// In the test, a description of the process. In that process, runs `body` and exits.
@@ -28,10 +30,25 @@ pub fn subject<F: FnOnce()>(body: F) -> Subject {
         std::any::type_name::<F>().trim_start_matches("suite::").trim_end_matches("::{{closure}}");
     let arguments = [test, "--exact", "--nocapture", "--include-ignored"].map(OsString::from);
     let command = [std::env::current_exe().unwrap().into()].into_iter().chain(arguments).collect();
-    Subject { command, variables: vec![(IS_SUBJECT.into(), "1".into())], records: false }
+    Subject {
+        command,
+        variables: vec![(IS_SUBJECT.into(), "1".into())],
+        records: false,
+        directory: None,
+    }
 }
 
 impl Subject {
+    /// Any other program.
+    pub fn of<'a>(words: impl Iterator<Item = &'a str>, directory: &Path) -> Self {
+        Self {
+            command: words.map(Into::into).collect(),
+            variables: Vec::new(),
+            records: false,
+            directory: Some(directory.into()),
+        }
+    }
+
     pub fn env(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut subject = self.clone();
         subject.variables.push((name.into(), value.as_ref().into()));
@@ -69,9 +86,12 @@ impl Subject {
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let mut command = clean(&self.command[0]);
         if self.records {
-            command.env("RANGEMARK_OUTPUT", "out");
+            let relative_to =
+                if self.directory.is_some() { directory.path() } else { Path::new("") };
+            command.env("RANGEMARK_OUTPUT", relative_to.join("out"));
         }
-        command.args(&self.command[1..]).envs(self.variables.clone()).current_dir(&directory);
+        command.args(&self.command[1..]).envs(self.variables.clone());
+        command.current_dir(self.directory.as_deref().unwrap_or(directory.path()));
         let output = command.output().unwrap();
         Outcome {
             status: output.status,

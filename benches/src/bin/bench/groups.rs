@@ -123,6 +123,9 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
                 compare(10, &mut [&TRACING, &RANGEMARK].map(leaf))?;
             }
         }
+        ("c", [library, rounds, names @ ..]) => {
+            crate::header::measure(library, rounds.parse()?, names)?
+        }
         ("report", [directory]) => crate::report::measure(directory.as_ref())?,
         ("solver", [ranges]) => {
             publish("seconds", crate::report::record(ranges.parse()?).as_secs_f64())

@@ -5,6 +5,7 @@
 
 mod adopter;
 mod groups;
+mod header;
 mod peers;
 mod report;
 mod tables;
@@ -19,11 +20,12 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 6] = [
+    let all: [(&str, Table); 7] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
         ("layer", tables::layer),
+        ("c", header::table),
         ("report", report::table),
         ("adopter", adopter::table),
     ];

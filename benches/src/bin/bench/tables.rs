@@ -87,13 +87,13 @@ pub fn off() -> Result<()> {
 }
 
 /// Runs a group with the benchmark's domain on and the recorder writing to a scratch directory.
-fn recorded(command: &mut Command) -> Result<Figures> {
+pub fn recorded(command: &mut Command) -> Result<Figures> {
     warm_free_memory();
     figures(command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", scratch()?.path()))
 }
 
 /// The lowest figures of some runs. A recording grows while it runs, so each round is a process.
-fn lowest(rounds: usize, run: impl Fn() -> Result<Figures>) -> Result<Figures> {
+pub fn lowest(rounds: usize, run: impl Fn() -> Result<Figures>) -> Result<Figures> {
     let mut lowest = Figures::new();
     for _ in 0..rounds {
         for (name, figure) in run()? {

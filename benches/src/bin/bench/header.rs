@@ -1,0 +1,84 @@
+//! What the markers of `rangemark.h` cost in a C shared library.
+
+use crate::tables::{lowest, recorded};
+use crate::timing::{case, compare, figures, group, repository, scratch, succeed, verdict, wall};
+use anyhow::Result;
+use std::hint::black_box;
+use std::process::Command;
+
+/// Compares the named functions of a library.
+pub fn measure(library: &str, rounds: usize, names: &[&str]) -> Result<()> {
+    // SAFETY: the library is built from `subjects.c`, whose functions have this type.
+    let library = unsafe { libloading::Library::new(library) }?;
+    let mut cases = Vec::new();
+    for name in names {
+        // SAFETY: as above.
+        let function = *unsafe { library.get::<extern "C" fn(u64) -> u64>(*name) }?;
+        cases.push(case(*name, move |count| {
+            wall(|| _ = black_box((0..count).fold(1, |x, _| function(x))))
+        }));
+    }
+    compare(rounds, &mut cases)
+}
+
+pub fn table() -> Result<()> {
+    let directory = scratch()?;
+    for compiler in ["gcc", "clang"] {
+        let library = directory.path().join(format!("{compiler}.so"));
+        let mut build = Command::new(compiler);
+        build.args([
+            "-O2",
+            "-fPIC",
+            "-shared",
+            "-falign-functions=64",
+            "-Iffi/include",
+            "-I.cache/nvtx-headers/include",
+        ]);
+        succeed(
+            build
+                .args(["benches/c/subjects.c", "-ldl", "-o"])
+                .arg(&library)
+                .current_dir(repository()),
+        )?;
+
+        let off = figures(
+            group("c").arg(&library).args(["200", "unmarked", "scope", "push_pop", "nvtx"]),
+        )?;
+        let on = lowest(12, || {
+            let mut command = group("c");
+            command.arg(&library).args(["10", "two_rdtsc", "scope", "push_pop", "built"]);
+            recorded(
+                command
+                    .env("RANGEMARK_LIBRARY", repository().join("target/release/librangemark.so")),
+            )
+        })?;
+
+        println!("\n## rangemark.h, {compiler}\n");
+        for (name, time) in ["scope", "push_pop"].map(|name| (name, off[name])) {
+            let ratio = time / off["unmarked"];
+            verdict(
+                &format!("{name} off, at most 1.05× unmarked"),
+                format!("{time:.2} ns against {:.2}: {ratio:.2}×", off["unmarked"]),
+                ratio <= 1.05,
+            );
+            verdict(
+                &format!("{name} off, no slower than NVTX"),
+                format!("{time:.2} ns against {:.2}", off["nvtx"]),
+                time <= off["nvtx"],
+            );
+            let ratio = on[name] / on["two_rdtsc"];
+            verdict(
+                &format!("{name} recording, at most 1.6× two `rdtsc`"),
+                format!("{:.1} ns against {:.1}: {ratio:.2}×", on[name], on["two_rdtsc"]),
+                ratio <= 1.6,
+            );
+        }
+        let ratio = on["built"] / on["scope"];
+        verdict(
+            "a name built at run time, at most 2× the literal",
+            format!("{:.1} ns: {ratio:.2}×", on["built"]),
+            ratio <= 2.0,
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,1434 @@
+/* rangemark.h: ranges for GPU libraries, off until their user switches them on.
+ *
+ * Copy this one file into a C99 or C++11 library. It needs libc alone (-ldl before glibc 2.34).
+ *
+ *   RANGEMARK_DECLARE_DOMAIN(mylib);                  in an internal header
+ *   RANGEMARK_DEFINE_DOMAIN(mylib, "MYLIB_ROCTX");    in one source file
+ *   RANGEMARK_INLINE_DOMAIN(mylib, "MYLIB_ROCTX");    or, header-only, in place of both
+ *
+ * That exports void mylib_enable_roctx(void), void mylib_disable_roctx(void) and
+ * int mylib_state_roctx(void). A name is any C string, and may be freed after the call. No argument
+ * is evaluated while the domain is off.
+ *
+ * Markers vanish in device code, off 64-bit Linux, and if RANGEMARK_OFF is defined; the three
+ * functions stay. Names with "impl" in them are not for use. The manual is docs/c.md.
+ *
+ * Copyright (c) 2026 The rangemark authors. SPDX-License-Identifier: MIT
+ */
+#ifndef RANGEMARK_H
+#define RANGEMARK_H
+
+/* ---- Domains, at file scope and outside any namespace ---- */
+
+#define RANGEMARK_DECLARE_DOMAIN(domain) RANGEMARK_IMPL_DECLARE(domain)
+#define RANGEMARK_DEFINE_DOMAIN(domain, variable) \
+  RANGEMARK_IMPL_DEFINE(domain, variable, 0, 0, 0, ONCE_)
+#define RANGEMARK_INLINE_DOMAIN(domain, variable) \
+  RANGEMARK_IMPL_DEFINE(domain, variable, 0, 0, 0, WEAK_)
+
+/* With `flags`, and the NVTX colour (0xAARRGGBB) and category of its ranges. 0 means none. */
+#define RANGEMARK_DEFINE_DOMAIN_WITH(domain, variable, flags, color, category) \
+  RANGEMARK_IMPL_DEFINE(domain, variable, flags, color, category, ONCE_)
+#define RANGEMARK_INLINE_DOMAIN_WITH(domain, variable, flags, color, category) \
+  RANGEMARK_IMPL_DEFINE(domain, variable, flags, color, category, WEAK_)
+
+/* A flag: unless a variable or a call says otherwise, on whenever a profiler is attached. */
+#define RANGEMARK_ON_WHEN_PROFILED 1u
+
+/* ---- Ranges that last until the end of the block ---- */
+
+#define RANGEMARK_SCOPE(domain, name) RANGEMARK_SCOPE_AT(domain, 1, name)
+/* On only from RANGEMARK_LEVEL=`level` up; `level` is from 1 to 254. */
+#define RANGEMARK_SCOPE_AT(domain, level, name) \
+  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, level, name, RANGEMARK_IMPL_FORM(name), 0))
+/* Named as by printf. */
+#define RANGEMARK_SCOPEF(domain, ...) \
+  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGINF(domain, __VA_ARGS__))
+/* With an NVTX colour and category of its own. */
+#define RANGEMARK_SCOPE_STYLED(domain, name, color, category)                           \
+  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, 1, name, RANGEMARK_IMPL_FORM(name), \
+                                            RANGEMARK_IMPL_STYLE(color, category)))
+/* Named __func__. */
+#define RANGEMARK_FUNCTION(domain) \
+  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, 1, __func__, RANGEMARK_IMPL_LITERAL, 0))
+/* Named Class::method. */
+#define RANGEMARK_METHOD(domain) RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN_METHOD(domain))
+
+/* ---- Ranges with an end of their own ---- */
+
+/* Gives a rangemark_range, to be ended on the same thread. */
+#define RANGEMARK_BEGIN(domain, name) \
+  RANGEMARK_IMPL_BEGIN(domain, 1, name, RANGEMARK_IMPL_FORM(name), 0)
+#define RANGEMARK_END(range) RANGEMARK_IMPL_END(range)
+
+/* For wrappers that keep no token. They stay paired when the switch flips between them. */
+#define RANGEMARK_PUSH(domain, name) RANGEMARK_IMPL_PUSH(domain, name, 0)
+#define RANGEMARK_PUSH_STYLED(domain, name, color, category) \
+  RANGEMARK_IMPL_PUSH(domain, name, RANGEMARK_IMPL_STYLE(color, category))
+#define RANGEMARK_POP(domain) RANGEMARK_IMPL_POP(domain)
+
+/* Gives a rangemark_handle, which any thread may stop. */
+#define RANGEMARK_START(domain, name) RANGEMARK_IMPL_START(domain, name)
+#define RANGEMARK_STOP(handle) RANGEMARK_IMPL_STOP(handle)
+
+/* ---- Marks and fields ---- */
+
+#define RANGEMARK_MARK(domain, name) RANGEMARK_IMPL_MARK(domain, name)
+/* A number or a C string, on the innermost open range. "flops" and "bytes" give rates. */
+#define RANGEMARK_FIELD(domain, key, value) RANGEMARK_IMPL_FIELD(domain, key, value)
+
+/* ================================================================================================
+ * The implementation. First what every platform shares, then the markers that vanish, then the
+ * live ones: the inline part, the switch, joining a collector, and the vendors without one.
+ * ============================================================================================== */
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct rangemark_impl_domain;
+
+/* All-zero is a range that did not begin. */
+typedef struct rangemark_range {
+  uint64_t impl_token;
+  struct rangemark_impl_domain *impl_domain;
+} rangemark_range;
+
+/* All-zero is a range that did not start. */
+typedef struct rangemark_handle {
+  uint64_t impl_token;
+  struct rangemark_impl_domain *impl_domain;
+  uint64_t impl_roctx, impl_nvtx;
+} rangemark_handle;
+
+#ifdef __cplusplus
+#define RANGEMARK_IMPL_C extern "C"
+#define RANGEMARK_IMPL_C_OPEN extern "C" {
+#define RANGEMARK_IMPL_C_CLOSE }
+#define RANGEMARK_IMPL_CAST(type, value) static_cast<type>(value)
+#define RANGEMARK_IMPL_NULL nullptr
+#else
+#define RANGEMARK_IMPL_C extern
+#define RANGEMARK_IMPL_C_OPEN
+#define RANGEMARK_IMPL_C_CLOSE
+#define RANGEMARK_IMPL_CAST(type, value) ((type)(value))
+#define RANGEMARK_IMPL_NULL NULL
+#endif
+
+#if defined(_WIN32) || defined(__CYGWIN__)
+#define RANGEMARK_IMPL_EXPORT __declspec(dllexport)
+#elif defined(__GNUC__)
+#define RANGEMARK_IMPL_EXPORT __attribute__((__visibility__("default")))
+#else
+#define RANGEMARK_IMPL_EXPORT
+#endif
+
+/* How a domain is defined: once, or in every file that includes a header-only library. */
+#define RANGEMARK_IMPL_ONCE_
+#define RANGEMARK_IMPL_EXPORT_ONCE_ RANGEMARK_IMPL_EXPORT
+#if defined(_MSC_VER) || (defined(_WIN32) && defined(__cplusplus))
+#define RANGEMARK_IMPL_WEAK_ __inline
+#else
+#define RANGEMARK_IMPL_WEAK_ __attribute__((__weak__))
+#endif
+#if defined(_MSC_VER) || defined(__cplusplus) || !(defined(_WIN32) || defined(__CYGWIN__))
+#define RANGEMARK_IMPL_EXPORT_WEAK_ RANGEMARK_IMPL_EXPORT
+#else
+#define RANGEMARK_IMPL_EXPORT_WEAK_ /* MinGW cannot export a weak function. */
+#endif
+
+/* Takes the semicolon after a macro at file scope. */
+#define RANGEMARK_IMPL_SEMICOLON struct rangemark_impl_domain
+
+#define RANGEMARK_IMPL_DECLARE_TOGGLES(d, linkage)                               \
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_EXPORT_##linkage void d##_enable_roctx(void);  \
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_EXPORT_##linkage void d##_disable_roctx(void); \
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_EXPORT_##linkage int d##_state_roctx(void);
+
+#define RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, enable, disable, state)                          \
+  RANGEMARK_IMPL_C_OPEN                                                                            \
+  RANGEMARK_IMPL_EXPORT_##linkage RANGEMARK_IMPL_##linkage void d##_enable_roctx(void) { enable; } \
+  RANGEMARK_IMPL_EXPORT_##linkage RANGEMARK_IMPL_##linkage void d##_disable_roctx(void) {          \
+    disable;                                                                                       \
+  }                                                                                                \
+  RANGEMARK_IMPL_EXPORT_##linkage RANGEMARK_IMPL_##linkage int d##_state_roctx(void) {             \
+    return state;                                                                                  \
+  }                                                                                                \
+  RANGEMARK_IMPL_C_CLOSE
+
+#if defined(RANGEMARK_OFF) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || \
+    defined(__SYCL_DEVICE_ONLY__) || !defined(__linux__) || !defined(__GNUC__) ||          \
+    !defined(__LP64__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+
+/* ---- Markers that vanish. Their arguments still count as used. ---- */
+
+#ifdef __cplusplus
+#define RANGEMARK_IMPL_NONE(type) type()
+#define RANGEMARK_IMPL_USE(value) static_cast<void>(false && (static_cast<void>(value), false))
+#else
+#define RANGEMARK_IMPL_NONE(type) ((type){0})
+#define RANGEMARK_IMPL_USE(value) ((void)(0 && ((void)(value), 0)))
+#endif
+
+/* Never defined: it is only measured. */
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+__attribute__((host, device))
+#endif
+int rangemark_impl_arguments(const char *format, ...);
+
+#define RANGEMARK_IMPL_DECLARE(d)          \
+  RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
+  RANGEMARK_IMPL_SEMICOLON
+#define RANGEMARK_IMPL_DEFINE(d, variable, flags, color, category, linkage) \
+  RANGEMARK_IMPL_DECLARE_TOGGLES(d, linkage)                                \
+  RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, , , 0)                          \
+  RANGEMARK_IMPL_SEMICOLON
+
+#define RANGEMARK_IMPL_FORM(name) 0
+#define RANGEMARK_IMPL_STYLE(color, category) (RANGEMARK_IMPL_USE(color), (category))
+#define RANGEMARK_IMPL_SCOPE(range) RANGEMARK_IMPL_USE(range)
+#define RANGEMARK_IMPL_BEGIN(d, level, name, form, style)                          \
+  (RANGEMARK_IMPL_USE(level), RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_USE(style), \
+   RANGEMARK_IMPL_NONE(rangemark_range))
+#define RANGEMARK_IMPL_BEGINF(d, ...) sizeof(rangemark_impl_arguments(__VA_ARGS__))
+#define RANGEMARK_IMPL_BEGIN_METHOD(d) 0
+#define RANGEMARK_IMPL_END(range) RANGEMARK_IMPL_CAST(void, range)
+#define RANGEMARK_IMPL_PUSH(d, name, style) (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_USE(style))
+#define RANGEMARK_IMPL_POP(d) RANGEMARK_IMPL_CAST(void, 0)
+#define RANGEMARK_IMPL_START(d, name) \
+  (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_handle))
+#define RANGEMARK_IMPL_STOP(handle) RANGEMARK_IMPL_CAST(void, handle)
+#define RANGEMARK_IMPL_MARK(d, name) RANGEMARK_IMPL_USE(name)
+#define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), RANGEMARK_IMPL_USE(value))
+
+#else
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The code below is C, whatever warnings a C++ project has chosen. */
+#if defined(__cplusplus) && !defined(__NVCC__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
+#endif
+
+/* ---- What libraries of every release and language share. Each only grows at its end. ---- */
+
+struct rangemark_impl_text {
+  const char *start;
+  size_t length;
+};
+
+enum {
+  RANGEMARK_IMPL_UNSIGNED,
+  RANGEMARK_IMPL_SIGNED,
+  RANGEMARK_IMPL_FLOAT,
+  RANGEMARK_IMPL_TEXT = 4
+};
+
+struct rangemark_impl_field {
+  struct rangemark_impl_text key;
+  uint32_t kind;
+  uint64_t bits;
+  struct rangemark_impl_text text;
+};
+
+struct rangemark_impl_event {
+  size_t size;
+  const void *site;
+  struct rangemark_impl_text name;
+  const struct rangemark_impl_field *fields;
+  size_t field_count;
+  uint32_t color, category;
+};
+
+/* The collector. Every table has the functions up to `mark`. Its tokens are odd. */
+struct rangemark_impl_table {
+  size_t size;
+  const void *(*site)(struct rangemark_impl_text domain, struct rangemark_impl_text name,
+                      uint32_t flags);
+  uint64_t (*begin)(const void *site);
+  uint64_t (*begin_with)(const struct rangemark_impl_event *event);
+  void (*end)(uint64_t token);
+  uint64_t (*push)(const void *site);
+  void (*keep)(uint64_t token);
+  void (*pop)(const void *site);
+  uint64_t (*start)(const struct rangemark_impl_event *event);
+  void (*stop)(uint64_t handle);
+  void (*mark)(const struct rangemark_impl_event *event);
+  void (*field)(uint64_t token, const struct rangemark_impl_field *field);
+};
+
+/* A switch's low byte is the highest level that is on, and switches of one name are kept equal in
+ * it. Off has three forms, which decide what a push costs. 0: never on, so pushes are not counted;
+ * they lie outside any push that is delivered later. UNPUSHED: the same, with no push so far.
+ * DISABLED: off by a call, so pushes are counted. */
+enum {
+  RANGEMARK_IMPL_MAX_LEVEL = 254,
+  RANGEMARK_IMPL_UNREAD = 255,
+  RANGEMARK_IMPL_DISABLED = 256,
+  RANGEMARK_IMPL_UNPUSHED = 512
+};
+
+struct rangemark_impl_switch {
+  uint64_t level;
+  struct rangemark_impl_text name;
+  struct rangemark_impl_switch *next;
+};
+
+/* What an ELF note points at, so that the libraries in a process find each other. */
+struct rangemark_impl_slot {
+  size_t size;
+  const struct rangemark_impl_table *table;
+  /* The collector that this library could start. */
+  const struct rangemark_impl_table *offered;
+  struct rangemark_impl_switch *switches;
+  uint64_t has_hinted;
+};
+
+/* ---- The inline part ---- */
+
+enum { RANGEMARK_IMPL_MAX_DEPTH = 4096 };
+
+/* One thread's pushes, with a bit for each that was delivered. */
+struct rangemark_impl_pushes {
+  uint32_t depth;
+  /* Those up to this depth came before there was a collector. */
+  uint32_t direct;
+  uint64_t delivered[RANGEMARK_IMPL_MAX_DEPTH / 64];
+};
+
+/* The forms of a name: one that may change, and one that lasts. */
+enum { RANGEMARK_IMPL_CHANGING, RANGEMARK_IMPL_LITERAL };
+
+/* Markers call through this, so only the file that defines a domain compiles the rest. */
+struct rangemark_impl_calls {
+  uint64_t (*read_switch)(struct rangemark_impl_domain *);
+  uint64_t (*begin)(struct rangemark_impl_domain *, const char *, int form, uint64_t style);
+  uint64_t (*begin_method)(struct rangemark_impl_domain *, const char *signature,
+                           const char *function);
+  __attribute__((__format__(__printf__, 2, 3)))
+  uint64_t (*begin_formatted)(struct rangemark_impl_domain *, const char *, ...);
+  void (*end)(struct rangemark_impl_domain *, uint64_t token);
+  void (*push)(const char *, int form, uint64_t style);
+  void (*skip_push)(void);
+  void (*pop)(void);
+  rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, int form);
+  void (*stop)(rangemark_handle);
+  void (*mark)(struct rangemark_impl_domain *, const char *, int form);
+  void (*field)(struct rangemark_impl_domain *, const char *key, uint32_t kind, uint64_t bits,
+                const char *text);
+};
+
+struct rangemark_impl_domain {
+  struct rangemark_impl_slot slot;
+  struct rangemark_impl_switch state;
+  struct rangemark_impl_calls calls;
+  const char *variable;
+  uint32_t flags;
+  uint64_t style;
+  /* Filled at first use. */
+  uint32_t has_looked, has_warned, has_uncounted_pushes, nvtx_claim;
+  const void *unnamed_site;
+  void *nvtx;
+};
+
+#define RANGEMARK_IMPL_HIDDEN __attribute__((__visibility__("hidden")))
+#define RANGEMARK_IMPL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define RANGEMARK_IMPL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define RANGEMARK_IMPL_REPLACE(place, expected, value) \
+  __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_JOIN_AGAIN(a, b) a##b
+#define RANGEMARK_IMPL_JOIN(a, b) RANGEMARK_IMPL_JOIN_AGAIN(a, b)
+
+/* The host pass of a GPU compiler also reads the bodies of device functions. */
+#if defined(__CUDACC__) || defined(__CUDA__) || defined(__HIP__)
+#define RANGEMARK_IMPL_ANYWHERE __attribute__((host)) __attribute__((device))
+#else
+#define RANGEMARK_IMPL_ANYWHERE
+#endif
+
+/* In C++ the linker keeps one copy of each function. The namespace's number, like the one in a
+ * domain's symbol, changes with the layout of a domain, so that two releases do not mix. */
+#ifdef __cplusplus
+#define RANGEMARK_IMPL_INLINE \
+  RANGEMARK_IMPL_ANYWHERE RANGEMARK_IMPL_HIDDEN __attribute__((__always_inline__)) inline
+#define RANGEMARK_IMPL_FUNCTION RANGEMARK_IMPL_HIDDEN inline
+#define RANGEMARK_IMPL_RARE RANGEMARK_IMPL_HIDDEN __attribute__((__noinline__)) inline
+inline namespace rangemark_impl_1 {
+#else
+/* Not `static`, which a C99 `inline` function may not call. */
+#define RANGEMARK_IMPL_INLINE extern __inline__ __attribute__((__always_inline__, __gnu_inline__))
+#define RANGEMARK_IMPL_FUNCTION static __inline__ __attribute__((__unused__))
+#define RANGEMARK_IMPL_RARE static __attribute__((__noinline__, __unused__))
+#endif
+
+RANGEMARK_IMPL_INLINE int rangemark_impl_is_on(struct rangemark_impl_domain *d, uint64_t level) {
+  uint64_t highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
+  if (__builtin_expect(highest < level, 1)) return 0;
+  return highest != RANGEMARK_IMPL_UNREAD || (d->calls.read_switch(d) & 255) >= level;
+}
+
+RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl_domain *d,
+                                                           uint64_t token) {
+  rangemark_range range;
+  range.impl_token = token;
+  range.impl_domain = d;
+  return range;
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_end(rangemark_range range) {
+  if (__builtin_expect(range.impl_token != 0, 0))
+    range.impl_domain->calls.end(range.impl_domain, range.impl_token);
+}
+
+RANGEMARK_IMPL_INLINE int rangemark_impl_counts_pushes(struct rangemark_impl_domain *d) {
+  return __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) != 0;
+}
+
+RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
+  rangemark_handle handle = {0, NULL, 0, 0};
+  return handle;
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_stop(rangemark_handle handle) {
+  if (__builtin_expect(handle.impl_token != 0, 0)) handle.impl_domain->calls.stop(handle);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_set_float(struct rangemark_impl_domain *d,
+                                                    const char *key, double value) {
+  uint64_t bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  d->calls.field(d, key, RANGEMARK_IMPL_FLOAT, bits, NULL);
+}
+
+#ifdef __cplusplus
+
+struct RANGEMARK_IMPL_HIDDEN rangemark_impl_scope {
+  rangemark_range range;
+  RANGEMARK_IMPL_INLINE ~rangemark_impl_scope() { rangemark_impl_end(range); }
+};
+
+#define RANGEMARK_IMPL_SCOPE(range) \
+  const rangemark_impl_scope RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__) = {range}
+
+#define RANGEMARK_IMPL_SETTER(type, body)                                                  \
+  RANGEMARK_IMPL_INLINE void rangemark_impl_set(rangemark_impl_domain *d, const char *key, \
+                                                type value) {                              \
+    body;                                                                                  \
+  }
+RANGEMARK_IMPL_SETTER(float, rangemark_impl_set_float(d, key, (double)value))
+RANGEMARK_IMPL_SETTER(double, rangemark_impl_set_float(d, key, value))
+RANGEMARK_IMPL_SETTER(long double, rangemark_impl_set_float(d, key, (double)value))
+RANGEMARK_IMPL_SETTER(const char *, d->calls.field(d, key, RANGEMARK_IMPL_TEXT, 0, value))
+RANGEMARK_IMPL_SETTER(char *, d->calls.field(d, key, RANGEMARK_IMPL_TEXT, 0, value))
+template <typename Integer>
+RANGEMARK_IMPL_SETTER(Integer, d->calls.field(d, key,
+                                              value > Integer() ? RANGEMARK_IMPL_UNSIGNED
+                                                                : RANGEMARK_IMPL_SIGNED,
+                                              static_cast<uint64_t>(value), nullptr))
+
+#define RANGEMARK_IMPL_FIELD(d, key, value) \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? rangemark_impl_set(RANGEMARK_IMPL_DOMAIN(d), key, value) : void())
+
+#define RANGEMARK_IMPL_BEGIN_METHOD(d) \
+  RANGEMARK_IMPL_RANGE(d, 1, begin_method(RANGEMARK_IMPL_DOMAIN(d), __PRETTY_FUNCTION__, __func__))
+
+#else
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range) {
+  rangemark_impl_end(*range);
+}
+
+#define RANGEMARK_IMPL_SCOPE(range)                                                           \
+  __extension__ const rangemark_range RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__) \
+      __attribute__((__cleanup__(rangemark_impl_end_scope), __unused__)) = range
+
+/* C99 has no overloads. Each branch of a choice has to compile, whatever the value's type. */
+#define RANGEMARK_IMPL_IS_FLOAT(value) \
+  (__builtin_classify_type(value) == __builtin_classify_type(0.0))
+#define RANGEMARK_IMPL_IS_TEXT(value) \
+  (__builtin_classify_type((value) + 0) == __builtin_classify_type((char *)0))
+#define RANGEMARK_IMPL_FIELD(d, key, value)                                                        \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? __extension__({                                                    \
+    struct rangemark_impl_domain *rangemark_impl_d = RANGEMARK_IMPL_DOMAIN(d);                     \
+    __typeof__((value) + 0) rangemark_impl_v = (value);                                            \
+    __builtin_choose_expr(RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),                               \
+                          rangemark_impl_set_float(rangemark_impl_d, key,                          \
+                                                   (double)__builtin_choose_expr(                  \
+                                                       RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),  \
+                                                       rangemark_impl_v, 0)),                      \
+                          rangemark_impl_d->calls.field(                                           \
+                              rangemark_impl_d, key,                                               \
+                              RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v) ? RANGEMARK_IMPL_TEXT       \
+                              : __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v), 0, \
+                                                      rangemark_impl_v) > 0                        \
+                                  ? RANGEMARK_IMPL_UNSIGNED                                        \
+                                  : RANGEMARK_IMPL_SIGNED,                                         \
+                              (uint64_t)rangemark_impl_v,                                          \
+                              __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v),      \
+                                                    rangemark_impl_v, NULL)));                     \
+  })                                                                                               \
+                              : (void)0)
+
+#define RANGEMARK_IMPL_BEGIN_METHOD(d) \
+  RANGEMARK_IMPL_BEGIN(d, 1, __func__, RANGEMARK_IMPL_LITERAL, 0)
+
+#endif
+
+#define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_1_domain_##d)
+#define RANGEMARK_IMPL_COUNTS_PUSHES(d) \
+  __builtin_expect(rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)), 0)
+#define RANGEMARK_IMPL_IS_ON(d, level) \
+  rangemark_impl_is_on(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level))
+#define RANGEMARK_IMPL_FORM(name) \
+  (__builtin_constant_p(name) ? RANGEMARK_IMPL_LITERAL : RANGEMARK_IMPL_CHANGING)
+#define RANGEMARK_IMPL_STYLE(color, category)        \
+  ((RANGEMARK_IMPL_CAST(uint64_t, category) << 32) | \
+   (RANGEMARK_IMPL_CAST(uint64_t, color) & 0xFFFFFFFFu))
+#define RANGEMARK_IMPL_RANGE(d, level, call)     \
+  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), \
+                       RANGEMARK_IMPL_IS_ON(d, level) ? RANGEMARK_IMPL_DOMAIN(d)->calls.call : 0)
+#define RANGEMARK_IMPL_BEGIN(d, level, name, form, style) \
+  RANGEMARK_IMPL_RANGE(d, level, begin(RANGEMARK_IMPL_DOMAIN(d), name, form, style))
+#define RANGEMARK_IMPL_BEGINF(d, ...) \
+  RANGEMARK_IMPL_RANGE(d, 1, begin_formatted(RANGEMARK_IMPL_DOMAIN(d), __VA_ARGS__))
+#define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
+#define RANGEMARK_IMPL_PUSH(d, name, style)                                           \
+  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                    \
+   : RANGEMARK_IMPL_IS_ON(d, 1)                                                       \
+       ? RANGEMARK_IMPL_DOMAIN(d)->calls.push(name, RANGEMARK_IMPL_FORM(name), style) \
+       : RANGEMARK_IMPL_DOMAIN(d)->calls.skip_push())
+#define RANGEMARK_IMPL_POP(d)                                              \
+  (RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_DOMAIN(d)->calls.pop() \
+                                   : RANGEMARK_IMPL_CAST(void, 0))
+#define RANGEMARK_IMPL_START(d, name)                                                          \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.start(                         \
+                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
+                              : rangemark_impl_not_started())
+#define RANGEMARK_IMPL_STOP(handle) rangemark_impl_stop(handle)
+#define RANGEMARK_IMPL_MARK(d, name)                                                           \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.mark(                          \
+                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
+                              : RANGEMARK_IMPL_CAST(void, 0))
+
+#define RANGEMARK_IMPL_DECLARE(d)          \
+  RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_HIDDEN struct rangemark_impl_domain rangemark_impl_1_domain_##d
+
+/* A domain is its shared object's own, but its count of pushes is visible to the loader, so that a
+ * header-only library may push in one shared object and pop in another. */
+#define RANGEMARK_IMPL_DEFINE_PUSHES(d, linkage)                                                  \
+  extern RANGEMARK_IMPL_EXPORT __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d; \
+  RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d = {  \
+      0, 0, {0}};                                                                                 \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_push_##d(const char *impl_text, int impl_form,    \
+                                                         uint64_t impl_style) {                   \
+    rangemark_impl_push(RANGEMARK_IMPL_DOMAIN(d), impl_text, impl_form, impl_style,               \
+                        rangemark_impl_once(&rangemark_impl_1_pushes_##d));                       \
+  }                                                                                               \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_skip_##d(void) {                                  \
+    rangemark_impl_skip_push(RANGEMARK_IMPL_DOMAIN(d),                                            \
+                             rangemark_impl_once(&rangemark_impl_1_pushes_##d));                  \
+  }                                                                                               \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_pop_##d(void) {                                   \
+    rangemark_impl_pop(RANGEMARK_IMPL_DOMAIN(d),                                                  \
+                       rangemark_impl_once(&rangemark_impl_1_pushes_##d));                        \
+  }
+
+/* gcc's link-time optimiser does not see that the note uses the symbol. */
+#if defined(__clang__) || defined(__NVCC__)
+#define RANGEMARK_IMPL_KEPT __attribute__((__used__))
+#else
+#define RANGEMARK_IMPL_KEPT __attribute__((__used__, __externally_visible__))
+#endif
+
+/* clang-format off */
+#define RANGEMARK_IMPL_DEFINE(d, variable, flags, color, category, linkage)                       \
+  RANGEMARK_IMPL_DECLARE(d);                                                                      \
+  RANGEMARK_IMPL_C_OPEN                                                                           \
+  RANGEMARK_IMPL_DEFINE_PUSHES(d, linkage)                                                        \
+  RANGEMARK_IMPL_##linkage RANGEMARK_IMPL_KEPT                                                    \
+  struct rangemark_impl_domain rangemark_impl_1_domain_##d = {                                    \
+      {sizeof(struct rangemark_impl_slot), RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL,              \
+       RANGEMARK_IMPL_NULL, 0},                                                                   \
+      {RANGEMARK_IMPL_UNREAD, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL},                         \
+      {rangemark_impl_read_switch, rangemark_impl_begin, rangemark_impl_begin_method,             \
+       rangemark_impl_begin_formatted, rangemark_impl_end_now, rangemark_impl_1_push_##d,         \
+       rangemark_impl_1_skip_##d, rangemark_impl_1_pop_##d, rangemark_impl_start,                 \
+       rangemark_impl_stop_now, rangemark_impl_mark, rangemark_impl_set_field},                   \
+      variable, flags, RANGEMARK_IMPL_STYLE(color, category), 0, 0, 0, 0,                         \
+      RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL};                                                  \
+  RANGEMARK_IMPL_C_CLOSE                                                                          \
+  __asm__(".pushsection .note.rangemark, \"a\", %note\n"                                          \
+          ".balign 4\n.long 10, 4, 1\n.asciz \"rangemark\"\n"                                     \
+          ".balign 4\n.long rangemark_impl_1_domain_" #d " - .\n"                                 \
+          ".popsection");                                                                         \
+  RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 1),   \
+                                rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 0),               \
+                                RANGEMARK_IMPL_IS_ON(d, 1))                                       \
+  RANGEMARK_IMPL_SEMICOLON
+/* clang-format on */
+
+/* ---- The C library's part that strict standard modes hide, under names of our own ---- */
+
+#define RANGEMARK_IMPL_ALIAS(symbol) __asm__(symbol) __attribute__((__visibility__("default")))
+
+struct rangemark_impl_segment {
+  uint32_t type, flags;
+  uint64_t offset, address, physical_address, file_size, size, alignment;
+};
+
+struct rangemark_impl_object {
+  uintptr_t base;
+  const char *path;
+  const struct rangemark_impl_segment *segments;
+  uint16_t segment_count;
+};
+
+struct rangemark_impl_pollfd {
+  int descriptor;
+  short events, returned;
+};
+
+int rangemark_impl_dl_iterate_phdr(int (*)(struct rangemark_impl_object *, size_t, void *), void *)
+    RANGEMARK_IMPL_ALIAS("dl_iterate_phdr");
+char *rangemark_impl_secure_getenv(const char *) RANGEMARK_IMPL_ALIAS("secure_getenv");
+int rangemark_impl_poll(struct rangemark_impl_pollfd *, unsigned long, int)
+    RANGEMARK_IMPL_ALIAS("poll");
+long rangemark_impl_write(int, const void *, size_t) RANGEMARK_IMPL_ALIAS("write");
+
+/* One line on stderr, unless that is a closed pipe, which would end the host. */
+__attribute__((__format__(__printf__, 1, 2))) RANGEMARK_IMPL_RARE void
+rangemark_impl_say(const char *format, ...) {
+  enum { prefix = sizeof "rangemark: " - 1, error_or_hangup = 0x08 | 0x10 };
+  struct rangemark_impl_pollfd target = {2, 0, 0};
+  char line[1024] = "rangemark: ";
+  size_t length;
+  int host_errno = errno;
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(line + prefix, sizeof line - prefix - 1, format, arguments);
+  va_end(arguments);
+  for (length = 0; line[length]; length++)
+    if ((unsigned char)line[length] < ' ') line[length] = '?';
+  line[length++] = '\n';
+  (void)rangemark_impl_poll(&target, 1, 0);
+  if (!(target.returned & error_or_hangup)) (void)rangemark_impl_write(2, line, length);
+  errno = host_errno;
+}
+
+RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_path(const char *variable) {
+  const char *path = rangemark_impl_secure_getenv(variable);
+  return path && *path ? path : NULL;
+}
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text rangemark_impl_text_of(const char *start) {
+  struct rangemark_impl_text text;
+  text.start = start;
+  text.length = start ? strlen(start) : 0;
+  return text;
+}
+
+/* ---- Every library's slot, found through its note. The loader keeps each in place. ---- */
+
+struct rangemark_impl_walk {
+  void (*visit)(struct rangemark_impl_walk *, struct rangemark_impl_slot *, const char *path);
+  struct rangemark_impl_domain *domain;
+  uint64_t number;
+  const struct rangemark_impl_table *table;
+  char *path;
+};
+
+enum { RANGEMARK_IMPL_MAX_PATH = 4096 };
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_object(struct rangemark_impl_object *object,
+                                                        size_t size, void *data) {
+  enum { note_segment = 4, slot_note = 1 };
+  struct rangemark_impl_walk *walk = (struct rangemark_impl_walk *)data;
+  uint16_t index;
+  (void)size;
+  for (index = 0; index < object->segment_count; index++) {
+    const struct rangemark_impl_segment *segment = &object->segments[index];
+    uintptr_t note = object->base + segment->address, end = note + segment->size;
+    uintptr_t slack = segment->alignment == 8 ? 7 : 3;
+    while (segment->type == note_segment && note + 12 <= end) {
+      const uint32_t *head = (const uint32_t *)note;
+      uintptr_t content = (note + 12 + head[0] + slack) & ~slack;
+      note = (content + head[1] + slack) & ~slack;
+      if (note <= end && head[0] == 10 && head[1] >= 4 && head[2] == slot_note &&
+          !memcmp(head + 3, "rangemark", 10))
+        walk->visit(
+            walk, (struct rangemark_impl_slot *)(content + (uintptr_t) * (const int32_t *)content),
+            object->path);
+    }
+  }
+  return 0;
+}
+
+/* The domain's own slot comes once more at the end, in case the linker dropped its note. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_visit_all(struct rangemark_impl_walk *walk,
+                                                      void (*visit)(struct rangemark_impl_walk *,
+                                                                    struct rangemark_impl_slot *,
+                                                                    const char *)) {
+  walk->visit = visit;
+  (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, walk);
+  visit(walk, &walk->domain->slot, "");
+}
+
+/* ---- The switch ---- */
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text rangemark_impl_trim(const char *start,
+                                                                       size_t length) {
+  struct rangemark_impl_text text;
+  while (length && strchr(" \t\n\f\r", *start)) start++, length--;
+  while (length && strchr(" \t\n\f\r", start[length - 1])) length--;
+  text.start = start;
+  text.length = length;
+  return text;
+}
+
+/* `word` is in lower case. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_word(struct rangemark_impl_text text,
+                                                   const char *word) {
+  size_t index = 0;
+  while (index < text.length && (text.start[index] | 0x20) == word[index]) index++;
+  return index == text.length && !word[index];
+}
+
+/* Digits as a number of at most the highest level, or -1. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_number(const char *digits, size_t length) {
+  int number = length ? 0 : -1;
+  for (; length; digits++, length--) {
+    if (*digits < '0' || *digits > '9') return -1;
+    number = 10 * number + (*digits - '0');
+    if (number > RANGEMARK_IMPL_MAX_LEVEL) number = RANGEMARK_IMPL_MAX_LEVEL;
+  }
+  return number;
+}
+
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_level(void) {
+  static int known; /* the level plus 1 */
+  if (!RANGEMARK_IMPL_LOAD(known)) {
+    const char *value = getenv("RANGEMARK_LEVEL");
+    struct rangemark_impl_text text = rangemark_impl_trim(value, value ? strlen(value) : 0);
+    int level = text.length ? rangemark_impl_number(text.start, text.length) : 1;
+    if (!__atomic_exchange_n(&known, level < 0 ? 2 : level + 1, __ATOMIC_ACQ_REL) && level < 0)
+      rangemark_impl_say("RANGEMARK_LEVEL=\"%s\" is not a level; use a whole number such as 2",
+                         value);
+  }
+  return (uint64_t)(RANGEMARK_IMPL_LOAD(known) - 1);
+}
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_named(const struct rangemark_impl_domain *d,
+                                                    struct rangemark_impl_text name) {
+  return name.length == d->state.name.length &&
+         !memcmp(name.start, d->state.name.start, name.length);
+}
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_asked_for(struct rangemark_impl_domain *d) {
+  const char *value = getenv(d->variable), *list = getenv("RANGEMARK_DOMAINS");
+  if (value) {
+    struct rangemark_impl_text text = rangemark_impl_trim(value, strlen(value));
+    size_t sign = *text.start == '+' || *text.start == '-' ? 1 : 0;
+    int number = rangemark_impl_number(text.start + sign, text.length - sign);
+    if (number >= 0) return number != 0;
+    if (rangemark_impl_is_word(text, "true") || rangemark_impl_is_word(text, "on") ||
+        rangemark_impl_is_word(text, "yes"))
+      return 1;
+    if (text.length && !rangemark_impl_is_word(text, "false") &&
+        !rangemark_impl_is_word(text, "off") && !rangemark_impl_is_word(text, "no") &&
+        !__atomic_exchange_n(&d->has_warned, 1, __ATOMIC_RELAXED))
+      rangemark_impl_say("%s=\"%s\" is not a switch value; use 1 or 0", d->variable, value);
+    return 0;
+  }
+  if (!list)
+    return (d->flags & RANGEMARK_ON_WHEN_PROFILED) &&
+           (rangemark_impl_path("NVTX_INJECTION64_PATH") ||
+            rangemark_impl_path("ROCP_TOOL_LIBRARIES") || rangemark_impl_path("RANGEMARK_OUTPUT"));
+  for (;; list++) {
+    size_t length = strcspn(list, ",");
+    struct rangemark_impl_text item = rangemark_impl_trim(list, length);
+    if (rangemark_impl_is_named(d, item) || rangemark_impl_is_word(item, "all")) return 1;
+    if (!*(list += length)) return 0;
+  }
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_level(struct rangemark_impl_walk *walk,
+                                                       struct rangemark_impl_slot *slot,
+                                                       const char *path) {
+  struct rangemark_impl_switch *other = __atomic_load_n(&slot->switches, __ATOMIC_SEQ_CST);
+  for ((void)path; other && walk->number == RANGEMARK_IMPL_UNREAD; other = other->next)
+    if (rangemark_impl_is_named(walk->domain, other->name))
+      walk->number = __atomic_load_n(&other->level, __ATOMIC_SEQ_CST);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_give_level(struct rangemark_impl_walk *walk,
+                                                       struct rangemark_impl_slot *slot,
+                                                       const char *path) {
+  struct rangemark_impl_switch *other = __atomic_load_n(&slot->switches, __ATOMIC_SEQ_CST);
+  for ((void)path; other; other = other->next)
+    if (rangemark_impl_is_named(walk->domain, other->name))
+      __atomic_store_n(&other->level, walk->number, __ATOMIC_SEQ_CST);
+}
+
+/* A domain's first use takes the level of another of its name, if one has been used. */
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_read_switch(struct rangemark_impl_domain *d) {
+  struct rangemark_impl_walk walk = {NULL, d, RANGEMARK_IMPL_UNREAD, NULL, NULL};
+  uint64_t level = RANGEMARK_IMPL_UNREAD;
+  __atomic_store_n(&d->slot.switches, &d->state, __ATOMIC_SEQ_CST);
+  rangemark_impl_visit_all(&walk, rangemark_impl_take_level);
+  if (walk.number == RANGEMARK_IMPL_UNREAD)
+    walk.number = rangemark_impl_is_asked_for(d) ? rangemark_impl_level() : 0;
+  if (!walk.number) walk.number = RANGEMARK_IMPL_UNPUSHED;
+  return RANGEMARK_IMPL_REPLACE(d->state.level, level, walk.number) ? walk.number : level;
+}
+
+RANGEMARK_IMPL_RARE void rangemark_impl_toggle(struct rangemark_impl_domain *d, int on) {
+  struct rangemark_impl_walk walk = {NULL, d, on ? rangemark_impl_level() : 0, NULL, NULL};
+  if (!walk.number) walk.number = RANGEMARK_IMPL_DISABLED;
+  __atomic_store_n(&d->slot.switches, &d->state, __ATOMIC_SEQ_CST);
+  rangemark_impl_visit_all(&walk, rangemark_impl_give_level);
+}
+
+/* ---- roctx and NVTX, for a process with no collector ---- */
+
+struct rangemark_impl_nvtx_event {
+  uint16_t version, size;
+  uint32_t category;
+  int32_t color_type;
+  uint32_t color;
+  int32_t payload_type, reserved;
+  uint64_t payload;
+  int32_t message_type;
+  const void *message;
+};
+
+/* Indexes into a module's slots, and into `roctx` below. */
+enum {
+  RANGEMARK_IMPL_NVTX_MARK = 1,
+  RANGEMARK_IMPL_NVTX_START,
+  RANGEMARK_IMPL_NVTX_STOP,
+  RANGEMARK_IMPL_NVTX_PUSH,
+  RANGEMARK_IMPL_NVTX_POP,
+  RANGEMARK_IMPL_NVTX_REGISTER = 10,
+  RANGEMARK_IMPL_NVTX_CREATE = 12
+};
+
+typedef void (*rangemark_impl_function)(void);
+
+struct rangemark_impl_vendors {
+  /* Mark, start, stop, push and pop, at NVTX's indexes. */
+  rangemark_impl_function roctx[6];
+  /* For each of NVTX's six modules: the slots that the tool fills, and pointers to them. */
+  rangemark_impl_function nvtx[6][17];
+  rangemark_impl_function *nvtx_tables[6][17];
+  uint32_t nvtx_claim, has_nvtx;
+};
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_vendors *rangemark_impl_the_vendors(void) {
+  static struct rangemark_impl_vendors vendors;
+  return &vendors;
+}
+
+/* Says whether the caller is to do a piece of set-up and then store 2. A waiter gives up after two
+ * seconds, since the vendor may be waiting for the loader's lock, which the waiter may hold. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_claim(uint32_t *claim) {
+  uint32_t state = 0;
+  int waited = 0;
+  if (RANGEMARK_IMPL_REPLACE(*claim, state, 1u)) return 1;
+  while (RANGEMARK_IMPL_LOAD(*claim) != 2 && waited++ < 2000) (void)rangemark_impl_poll(NULL, 0, 1);
+  return RANGEMARK_IMPL_LOAD(*claim) != 2;
+}
+
+RANGEMARK_IMPL_FUNCTION rangemark_impl_function rangemark_impl_symbol(void *library,
+                                                                      const char *name) {
+  void *address = library ? dlsym(library, name) : NULL;
+  rangemark_impl_function function;
+  memcpy(&function, &address, sizeof function);
+  return function;
+}
+
+RANGEMARK_IMPL_FUNCTION void *rangemark_impl_open(const char *path) {
+  return dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+}
+
+/* Opens the library that a variable names, or says why not, once. */
+RANGEMARK_IMPL_FUNCTION void *rangemark_impl_open_named(struct rangemark_impl_walk *walk,
+                                                        const char *variable, const char *symbol) {
+  const char *path = rangemark_impl_path(variable), *why;
+  void *library = path ? rangemark_impl_open(path) : NULL;
+  if (!path || rangemark_impl_symbol(library, symbol)) return library;
+  why = dlerror();
+  if (!walk->number++) rangemark_impl_say("cannot use %s: %s", variable, why ? why : path);
+  return NULL;
+}
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_take_roctx(void *library) {
+  const char *const names[6] = {
+      "", "roctxMarkA", "roctxRangeStartA", "roctxRangeStop", "roctxRangePushA", "roctxRangePop"};
+  rangemark_impl_function found[6];
+  int index;
+  for (index = 1; index < 6; index++)
+    if (!(found[index] = rangemark_impl_symbol(library, names[index]))) return 0;
+  for (index = 1; index < 6; index++)
+    RANGEMARK_IMPL_STORE(rangemark_impl_the_vendors()->roctx[index], found[index]);
+  return 1;
+}
+
+/* A profiler preloads its roctx, and a handle to any other library would bypass it silently. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_roctx(struct rangemark_impl_walk *walk) {
+  const char *const names[4] = {"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0",
+                                "librocprofiler-sdk-roctx.so", "libroctx64.so.4"};
+  const char *const roots[2] = {rangemark_impl_path("ROCM_PATH"), "/opt/rocm"};
+  int name, root;
+  if (rangemark_impl_take_roctx(
+          rangemark_impl_open_named(walk, "RANGEMARK_ROCTX_LIBRARY", "roctxRangePushA")) ||
+      rangemark_impl_take_roctx(dlopen(NULL, RTLD_LAZY)))
+    return 1;
+  for (name = 0; name < 4; name++) {
+    if (rangemark_impl_take_roctx(rangemark_impl_open(names[name]))) return 1;
+    for (root = 0; root < 2; root++)
+      if (roots[root] &&
+          snprintf(walk->path, RANGEMARK_IMPL_MAX_PATH, "%s/lib/%s", roots[root], names[name]) >
+              0 &&
+          rangemark_impl_take_roctx(rangemark_impl_open(walk->path)))
+        return 1;
+  }
+  return 0;
+}
+
+RANGEMARK_IMPL_FUNCTION int
+rangemark_impl_nvtx_module(int module_id, rangemark_impl_function ***table, unsigned *size) {
+  const unsigned sizes[6] = {16, 9, 15, 7, 16, 7};
+  struct rangemark_impl_vendors *vendors = rangemark_impl_the_vendors();
+  unsigned id;
+  if (module_id < 1 || module_id > 6) return 0;
+  for (id = 1; id < sizes[module_id - 1]; id++)
+    vendors->nvtx_tables[module_id - 1][id] = &vendors->nvtx[module_id - 1][id];
+  if (table) *table = vendors->nvtx_tables[module_id - 1];
+  if (size) *size = sizes[module_id - 1];
+  return 1;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_nvtx_version(uint32_t version) { (void)version; }
+
+RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_nvtx_export(uint32_t id) {
+  static const struct {
+    size_t size;
+    int (*module_table)(int, rangemark_impl_function ***, unsigned *);
+  } callbacks = {16, rangemark_impl_nvtx_module};
+  static const struct {
+    size_t size;
+    uint32_t version, reserved;
+    void (*set_version)(uint32_t);
+  } version = {24, 3, 0, rangemark_impl_nvtx_version};
+  return id == 1 ? (const void *)&callbacks : id == 3 ? (const void *)&version : NULL;
+}
+
+/* The tool's function in module CORE2, or null. */
+RANGEMARK_IMPL_FUNCTION rangemark_impl_function rangemark_impl_nvtx(int id) {
+  struct rangemark_impl_vendors *vendors = rangemark_impl_the_vendors();
+  return RANGEMARK_IMPL_LOAD(vendors->has_nvtx) ? vendors->nvtx[4][id] : NULL;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_pin_own(struct rangemark_impl_walk *walk);
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_walk *walk) {
+  struct rangemark_impl_vendors *vendors = rangemark_impl_the_vendors();
+  struct rangemark_impl_domain *d = walk->domain;
+  const char *const entry = "InitializeInjectionNvtx2";
+  rangemark_impl_function call =
+      rangemark_impl_symbol(rangemark_impl_open_named(walk, "NVTX_INJECTION64_PATH", entry), entry);
+  if (!call) return 0;
+  /* The tool keeps pointers into this library. */
+  rangemark_impl_pin_own(walk);
+  if (rangemark_impl_claim(&vendors->nvtx_claim)) {
+    RANGEMARK_IMPL_STORE(
+        vendors->has_nvtx,
+        ((int (*)(const void *(*)(uint32_t)))call)(rangemark_impl_nvtx_export) ? 1u : 0u);
+    RANGEMARK_IMPL_STORE(vendors->nvtx_claim, 2u);
+  }
+  if ((call = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_CREATE)) != NULL &&
+      rangemark_impl_claim(&d->nvtx_claim)) {
+    RANGEMARK_IMPL_STORE(d->nvtx, ((void *(*)(const char *))call)(d->state.name.start));
+    RANGEMARK_IMPL_STORE(d->nvtx_claim, 2u);
+  }
+  return RANGEMARK_IMPL_LOAD(vendors->has_nvtx) != 0;
+}
+
+/* ---- Joining the process's collector. No lock of ours is held, so dlopen cannot deadlock. ---- */
+
+/* The first table that any slot has wins, else the one in `walk`; later slots get the winner. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_publish(struct rangemark_impl_walk *walk,
+                                                    struct rangemark_impl_slot *slot,
+                                                    const char *path) {
+  const struct rangemark_impl_table *there = NULL;
+  (void)path;
+  if (!RANGEMARK_IMPL_REPLACE(slot->table, there, walk->table)) walk->table = there;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_note_path(struct rangemark_impl_walk *walk,
+                                                      const char *path) {
+  if (strlen(path) < RANGEMARK_IMPL_MAX_PATH) memcpy(walk->path, path, strlen(path) + 1);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_own(struct rangemark_impl_walk *walk,
+                                                     struct rangemark_impl_slot *slot,
+                                                     const char *path) {
+  if (slot == &walk->domain->slot && *path) rangemark_impl_note_path(walk, path);
+}
+
+/* Keeps the shared object at `path` loaded. The program itself has the empty path. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_pin(const char *path) {
+  return !*path || dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_pin_own(struct rangemark_impl_walk *walk) {
+  *walk->path = 0;
+  rangemark_impl_visit_all(walk, rangemark_impl_find_own);
+  (void)rangemark_impl_pin(walk->path);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_offer(struct rangemark_impl_walk *walk,
+                                                       struct rangemark_impl_slot *slot,
+                                                       const char *path) {
+  if (!walk->table && (walk->table = RANGEMARK_IMPL_LOAD(slot->offered)) != NULL)
+    rangemark_impl_note_path(walk, path);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_offer(struct rangemark_impl_walk *walk,
+                                                       struct rangemark_impl_slot *slot,
+                                                       const char *path) {
+  if (!walk->table && !strcmp(path, walk->path)) walk->table = RANGEMARK_IMPL_LOAD(slot->offered);
+}
+
+/* The collector of a Rust library that has not used it yet. Its address holds only once the library
+ * is pinned, which also waits for a dlopen that is still relocating it. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_borrow_collector(struct rangemark_impl_walk *walk) {
+  int tries;
+  for (tries = 0; tries < 4 && !walk->table; tries++) {
+    rangemark_impl_visit_all(walk, rangemark_impl_find_offer);
+    if (!walk->table) return;
+    walk->table = NULL;
+    if (rangemark_impl_pin(walk->path)) rangemark_impl_visit_all(walk, rangemark_impl_take_offer);
+  }
+}
+
+/* Leaves a number above 0 if a library has given a message about finding no listener. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_hint(struct rangemark_impl_walk *walk,
+                                                      struct rangemark_impl_slot *slot,
+                                                      const char *path) {
+  (void)path;
+  walk->number |= RANGEMARK_IMPL_LOAD(slot->has_hinted);
+}
+
+RANGEMARK_IMPL_RARE void rangemark_impl_look_for_listeners(struct rangemark_impl_domain *d) {
+  char path[RANGEMARK_IMPL_MAX_PATH] = "";
+  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
+  const char *const entry = "rangemark_collector";
+  rangemark_impl_function call;
+  int is_heard;
+
+  rangemark_impl_visit_all(&walk, rangemark_impl_publish);
+  if (walk.table) return;
+  rangemark_impl_visit_all(&walk, rangemark_impl_find_hint);
+  call = rangemark_impl_symbol(rangemark_impl_open_named(&walk, "RANGEMARK_LIBRARY", entry), entry);
+  if (call ||
+      (call = rangemark_impl_symbol(rangemark_impl_open("librangemark.so.0"), entry)) != NULL)
+    walk.table = ((const struct rangemark_impl_table *(*)(void))call)();
+  rangemark_impl_borrow_collector(&walk);
+  if (walk.table) {
+    rangemark_impl_visit_all(&walk, rangemark_impl_publish);
+    return;
+  }
+
+  is_heard = rangemark_impl_find_roctx(&walk);
+  is_heard |= rangemark_impl_find_nvtx(&walk);
+  if (is_heard && !rangemark_impl_path("RANGEMARK_OUTPUT") && !walk.number) return;
+  if (__atomic_exchange_n(&d->slot.has_hinted, 1, __ATOMIC_SEQ_CST) || walk.number) return;
+  if (rangemark_impl_path("RANGEMARK_OUTPUT"))
+    rangemark_impl_say("recording the ranges of \"%s\" needs librangemark.so; install it, or set "
+                       "RANGEMARK_LIBRARY to its path",
+                       d->state.name.start);
+  else
+    rangemark_impl_say(
+        "ranges of \"%s\" are on, but nothing listens; use `rangemark run`, rocprofv3 or nsys",
+        d->state.name.start);
+}
+
+/* What this thread is doing without a collector. */
+struct rangemark_impl_thread {
+  /* Set while it looks for listeners or calls a vendor. A marker in there is dropped. */
+  int is_busy;
+  uint32_t open;
+};
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread(void) {
+  static __thread struct rangemark_impl_thread thread;
+  return &thread;
+}
+
+/* The collector, if it is known. nvcc crashes on `->` straight after an atomic load. */
+RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
+rangemark_impl_joined(struct rangemark_impl_domain *d) {
+  return RANGEMARK_IMPL_LOAD(d->slot.table);
+}
+
+/* The collector, or null. One that starts later reaches this library through its slot. */
+RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
+rangemark_impl_collector(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
+  if (!table && !RANGEMARK_IMPL_LOAD(d->has_looked) && !rangemark_impl_this_thread()->is_busy) {
+    int host_errno = errno;
+    rangemark_impl_this_thread()->is_busy = 1;
+    rangemark_impl_look_for_listeners(d);
+    (void)dlerror();
+    rangemark_impl_this_thread()->is_busy = 0;
+    RANGEMARK_IMPL_STORE(d->has_looked, 1u);
+    errno = host_errno;
+    table = rangemark_impl_joined(d);
+  }
+  return table;
+}
+
+/* ---- Names that last, known by their address ---- */
+
+struct rangemark_impl_line {
+  const char *name;
+  struct rangemark_impl_domain *domain;
+  const void *site;
+  void *registered;
+};
+
+/* The line that this name has or takes, or null if the lines around it are full. */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_line *
+rangemark_impl_line_of(struct rangemark_impl_domain *d, const char *name, unsigned probes) {
+  enum { bits = 11, most_probes = 16 };
+  static struct rangemark_impl_line lines[(1 << bits) + most_probes];
+  struct rangemark_impl_line *line = &lines[(uintptr_t)name * 0x9E3779B97F4A7C15u >> (64 - bits)];
+  if (!probes) return line;
+  for (probes = most_probes; probes; probes--, line++) {
+    const char *there = RANGEMARK_IMPL_LOAD(line->name);
+    if (!there && RANGEMARK_IMPL_REPLACE(line->name, there, name)) {
+      RANGEMARK_IMPL_STORE(line->domain, d);
+      return line;
+    }
+    if (there == name && RANGEMARK_IMPL_LOAD(line->domain) == d) return line;
+  }
+  return NULL;
+}
+
+/* A name, and what it is remembered by. */
+struct rangemark_impl_name {
+  const char *text;
+  /* An address that stands for this text for good, or null. */
+  const char *key;
+  uint64_t style;
+};
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_name
+rangemark_impl_name_of(struct rangemark_impl_domain *d, const char *text, int form,
+                       uint64_t style) {
+  struct rangemark_impl_name name;
+  name.text = text ? text : "(null)";
+  name.key = form == RANGEMARK_IMPL_LITERAL ? text : NULL;
+  name.style = style ? style : d->style;
+  return name;
+}
+
+/* Writes the "Class::method" in a signature, without the class's template arguments. */
+RANGEMARK_IMPL_FUNCTION const char *
+rangemark_impl_method(char *buffer, size_t size, const char *signature, const char *function) {
+  size_t length = strlen(function);
+  const char *end, *start;
+  int depth = 0;
+  for (end = strstr(signature, "::"); end; end = strstr(end + 2, "::"))
+    if (!strncmp(end + 2, function, length) && end[2 + length] && strchr("([", end[2 + length]))
+      break;
+  if (!end) return function;
+  while (end > signature && (depth || end[-1] == '>')) {
+    end--;
+    depth += (*end == '>') - (*end == '<');
+  }
+  for (start = end; start > signature && !strchr(" :*&(){}<>", start[-1]);) start--;
+  return start < end && snprintf(buffer, size, "%.*s::%s", (int)(end - start), start, function) > 0
+             ? buffer
+             : function;
+}
+
+/* ---- Delivering a marker ---- */
+
+/* The token of a range that went straight to the vendors. */
+enum { RANGEMARK_IMPL_DIRECT = 2 };
+
+/* Makes one call on each vendor: `id` is one of NVTX's. `name` is null for a pop or a stop. */
+RANGEMARK_IMPL_RARE int rangemark_impl_call_vendors(struct rangemark_impl_domain *d, int id,
+                                                    const struct rangemark_impl_name *name,
+                                                    rangemark_handle *handle) {
+  typedef const struct rangemark_impl_nvtx_event *attributes;
+  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
+  rangemark_impl_function roctx = RANGEMARK_IMPL_LOAD(rangemark_impl_the_vendors()->roctx[id]),
+                          nvtx = rangemark_impl_nvtx(id);
+  struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 1, NULL};
+  void *domain = RANGEMARK_IMPL_LOAD(d->nvtx);
+  int host_errno = errno;
+  if (thread->is_busy || (id == RANGEMARK_IMPL_NVTX_POP && !thread->open)) return 0;
+  thread->is_busy = 1;
+  if (nvtx && name) {
+    struct rangemark_impl_line *line = name->key ? rangemark_impl_line_of(d, name->key, 1) : NULL;
+    rangemark_impl_function enrol = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_REGISTER);
+    if (line && enrol && !RANGEMARK_IMPL_LOAD(line->registered))
+      RANGEMARK_IMPL_STORE(line->registered,
+                           ((void *(*)(void *, const char *))enrol)(domain, name->text));
+    if (line && (event.message = RANGEMARK_IMPL_LOAD(line->registered)) != NULL)
+      event.message_type = 3;
+    else event.message = name->text;
+    event.color = (uint32_t)name->style;
+    event.color_type = event.color != 0;
+    event.category = (uint32_t)(name->style >> 32);
+  }
+  if (name && id == RANGEMARK_IMPL_NVTX_PUSH) {
+    thread->open++;
+    if (roctx) (void)((int (*)(const char *))roctx)(name->text);
+    if (nvtx) (void)((int (*)(void *, attributes))nvtx)(domain, &event);
+  } else if (name && handle) {
+    if (roctx) handle->impl_roctx = ((uint64_t(*)(const char *))roctx)(name->text);
+    if (nvtx) handle->impl_nvtx = ((uint64_t(*)(void *, attributes))nvtx)(domain, &event);
+  } else if (name) {
+    if (roctx) ((void (*)(const char *))roctx)(name->text);
+    if (nvtx) ((void (*)(void *, attributes))nvtx)(domain, &event);
+  } else if (handle) {
+    if (nvtx) ((void (*)(void *, uint64_t))nvtx)(domain, handle->impl_nvtx);
+    if (roctx) ((void (*)(uint64_t))roctx)(handle->impl_roctx);
+  } else {
+    thread->open--;
+    if (nvtx) (void)((int (*)(void *))nvtx)(domain);
+    if (roctx) (void)((int (*)(void))roctx)();
+  }
+  thread->is_busy = 0;
+  errno = host_errno;
+  return RANGEMARK_IMPL_DIRECT;
+}
+
+RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_site(struct rangemark_impl_domain *d,
+                                                        const struct rangemark_impl_table *table,
+                                                        const void **place, const char *text) {
+  const void *site = place ? RANGEMARK_IMPL_LOAD(*place) : NULL;
+  if (site) return site;
+  /* Flag 1 spares the collector's hint where this library has given one. */
+  site = table->site(d->state.name, rangemark_impl_text_of(text),
+                     RANGEMARK_IMPL_LOAD(d->slot.has_hinted) ? 1 : 0);
+  if (place) RANGEMARK_IMPL_STORE(*place, site);
+  return site;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_describe(struct rangemark_impl_domain *d,
+                                                     const struct rangemark_impl_table *table,
+                                                     const struct rangemark_impl_name *name,
+                                                     struct rangemark_impl_event *event) {
+  struct rangemark_impl_line *line = name->key ? rangemark_impl_line_of(d, name->key, 1) : NULL;
+  event->size = sizeof *event;
+  event->site = name->key ? rangemark_impl_site(d, table, line ? &line->site : NULL, name->text)
+                          : rangemark_impl_site(d, table, &d->unnamed_site, NULL);
+  event->name = rangemark_impl_text_of(name->key ? NULL : name->text);
+  event->fields = NULL;
+  event->field_count = 0;
+  event->color = (uint32_t)name->style;
+  event->category = (uint32_t)(name->style >> 32);
+}
+
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_named(
+    struct rangemark_impl_domain *d, const struct rangemark_impl_name *name) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  struct rangemark_impl_event event;
+  if (!table) return (uint64_t)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_PUSH, name, NULL);
+  rangemark_impl_describe(d, table, name, &event);
+  return name->key && !name->style ? table->begin(event.site) : table->begin_with(&event);
+}
+
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_begin_in_full(struct rangemark_impl_domain *d,
+                                                          const char *text, int form,
+                                                          uint64_t style) {
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, style);
+  return rangemark_impl_begin_named(d, &name);
+}
+
+/* The collector's site for a literal with no style that is in the first line it could have, or
+ * null. */
+RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_known_site(struct rangemark_impl_domain *d,
+                                                              const char *text, int form,
+                                                              uint64_t style) {
+  struct rangemark_impl_line *line = rangemark_impl_line_of(d, text, 0);
+  if (form != RANGEMARK_IMPL_LITERAL || style || d->style) return NULL;
+  return RANGEMARK_IMPL_LOAD(line->name) == text && RANGEMARK_IMPL_LOAD(line->domain) == d
+             ? RANGEMARK_IMPL_LOAD(line->site)
+             : NULL;
+}
+
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin(struct rangemark_impl_domain *d,
+                                                      const char *text, int form, uint64_t style) {
+  const void *site = rangemark_impl_known_site(d, text, form, style);
+  return site ? rangemark_impl_joined(d)->begin(site)
+              : rangemark_impl_begin_in_full(d, text, form, style);
+}
+
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_method(struct rangemark_impl_domain *d,
+                                                             const char *signature,
+                                                             const char *function) {
+  struct rangemark_impl_line *line = rangemark_impl_line_of(d, signature, 1);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, function, RANGEMARK_IMPL_CHANGING, 0);
+  char buffer[512];
+  name.key = signature;
+  /* Once the collector has the name, the text is not read. */
+  if (!line || !RANGEMARK_IMPL_LOAD(line->site))
+    name.text = rangemark_impl_method(buffer, sizeof buffer, signature, function);
+  return rangemark_impl_begin_named(d, &name);
+}
+
+__attribute__((__format__(__printf__, 2, 3))) RANGEMARK_IMPL_FUNCTION uint64_t
+rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *format, ...) {
+  char buffer[513] = "(null)", *longer = NULL;
+  int host_errno = errno, length = 0;
+  uint64_t token;
+  va_list arguments;
+  va_start(arguments, format);
+  if (format) length = vsnprintf(buffer, sizeof buffer, format, arguments);
+  va_end(arguments);
+  if (length >= (int)sizeof buffer && (longer = (char *)malloc((size_t)length + 1)) != NULL) {
+    errno = host_errno;
+    va_start(arguments, format);
+    (void)vsnprintf(longer, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+  }
+  token = rangemark_impl_begin_in_full(d,
+                                       longer       ? longer
+                                       : length < 0 ? format
+                                                    : buffer,
+                                       RANGEMARK_IMPL_CHANGING, 0);
+  if (longer) free(longer);
+  errno = host_errno;
+  return token;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_end_now(struct rangemark_impl_domain *d,
+                                                    uint64_t token) {
+  if (token != RANGEMARK_IMPL_DIRECT) rangemark_impl_joined(d)->end(token);
+  else (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
+}
+
+/* Hides where a thread-local's address came from, or the compiler asks the loader at each use. */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_pushes *
+rangemark_impl_once(struct rangemark_impl_pushes *pushes) {
+  __asm__("" : "+r"(pushes));
+  return pushes;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
+                                                 int form, uint64_t style,
+                                                 struct rangemark_impl_pushes *pushes) {
+  const void *site = rangemark_impl_known_site(d, text, form, style);
+  uint32_t index = pushes->depth++;
+  uint64_t token;
+  if (index >= RANGEMARK_IMPL_MAX_DEPTH) return;
+  token = site ? rangemark_impl_joined(d)->push(site)
+               : rangemark_impl_begin_in_full(d, text, form, style);
+  if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;
+  if (token == RANGEMARK_IMPL_DIRECT) pushes->direct = index + 1;
+  else if (token && !site) rangemark_impl_joined(d)->keep(token);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_skip_push(struct rangemark_impl_domain *d,
+                                                      struct rangemark_impl_pushes *pushes) {
+  uint64_t level = RANGEMARK_IMPL_LOAD(d->state.level);
+  if (level == RANGEMARK_IMPL_UNPUSHED) {
+    RANGEMARK_IMPL_STORE(d->has_uncounted_pushes, 1u);
+    if (RANGEMARK_IMPL_REPLACE(d->state.level, level, 0u)) return;
+  }
+  if (level) pushes->depth++;
+}
+
+/* A pop with no push is the collector's to count, unless it may belong to a push that was not
+ * counted. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_pop(struct rangemark_impl_domain *d,
+                                                struct rangemark_impl_pushes *pushes) {
+  const struct rangemark_impl_table *table;
+  if (pushes->depth) {
+    uint32_t index = --pushes->depth;
+    uint64_t bit = (uint64_t)1 << index % 64;
+    int is_direct = index < pushes->direct;
+    if (is_direct) pushes->direct = index;
+    if (index >= RANGEMARK_IMPL_MAX_DEPTH || !(pushes->delivered[index / 64] & bit)) return;
+    pushes->delivered[index / 64] &= ~bit;
+    if (is_direct) {
+      (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
+      return;
+    }
+  } else if (RANGEMARK_IMPL_LOAD(d->has_uncounted_pushes) || !rangemark_impl_is_on(d, 1)) {
+    return;
+  }
+  if ((table = rangemark_impl_collector(d)) != NULL)
+    table->pop(rangemark_impl_site(d, table, &d->unnamed_site, NULL));
+}
+
+RANGEMARK_IMPL_FUNCTION rangemark_handle rangemark_impl_start(struct rangemark_impl_domain *d,
+                                                              const char *text, int form) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  rangemark_handle handle = {0, d, 0, 0};
+  struct rangemark_impl_event event;
+  if (table) rangemark_impl_describe(d, table, &name, &event);
+  handle.impl_token =
+      table ? table->start(&event)
+            : (uint64_t)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_START, &name, &handle);
+  return handle;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
+  if (handle.impl_token != RANGEMARK_IMPL_DIRECT)
+    rangemark_impl_joined(handle.impl_domain)->stop(handle.impl_token);
+  else
+    (void)rangemark_impl_call_vendors(handle.impl_domain, RANGEMARK_IMPL_NVTX_STOP, NULL, &handle);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_mark(struct rangemark_impl_domain *d, const char *text,
+                                                 int form) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  struct rangemark_impl_event event;
+  if (table) {
+    rangemark_impl_describe(d, table, &name, &event);
+    table->mark(&event);
+  } else {
+    (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_MARK, &name, NULL);
+  }
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_set_field(struct rangemark_impl_domain *d,
+                                                      const char *key, uint32_t kind, uint64_t bits,
+                                                      const char *text) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  const uint64_t innermost = 2;
+  struct rangemark_impl_field field;
+  if (!table || table->size < offsetof(struct rangemark_impl_table, field) + sizeof table->field)
+    return;
+  field.key = rangemark_impl_text_of(key ? key : "(null)");
+  field.kind = kind;
+  field.bits = bits;
+  field.text = rangemark_impl_text_of(text || kind != RANGEMARK_IMPL_TEXT ? text : "(null)");
+  table->field(innermost, &field);
+}
+
+#ifdef __cplusplus
+} /* namespace rangemark_impl_1 */
+#ifndef __NVCC__
+#pragma GCC diagnostic pop
+#endif
+#endif
+
+#endif /* live markers */
+#endif /* RANGEMARK_H */

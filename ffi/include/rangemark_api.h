@@ -1,0 +1,138 @@
+/* rangemark_api.h: the functions of librangemark.so, for programs that link it (-lrangemark) and
+ * for other languages. A C or C++ library wants rangemark.h, which needs no linking.
+ *
+ * Every function accepts null pointers and 0, keeps errno, and may be called from any thread.
+ * Strings are copied.
+ *
+ * Copyright (c) 2026 The rangemark authors. SPDX-License-Identifier: MIT
+ */
+
+#ifndef RANGEMARK_API_H
+#define RANGEMARK_API_H
+
+/* Written by cbindgen from ffi/src; `make header` rewrites it. */
+
+#include <stdint.h>
+
+/*
+ A thread's open ranges, as a value that another thread can enter. It needs no freeing.
+ */
+typedef struct rangemark_context rangemark_context;
+
+/*
+ One library's switch. It lives as long as the process.
+ */
+typedef struct rangemark_domain rangemark_domain;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/*
+ The collector's table, through which rangemark.h and the Rust crate deliver their markers.
+ */
+const void *rangemark_collector(void);
+
+/*
+ Brings the recording up to date, before exec or _exit.
+ */
+void rangemark_flush(void);
+
+/*
+ The domain called `name`, which the environment's `variable` switches. Domains of one name share
+ one switch across the process. Gives null if either is null, or if `variable` is not 1 to 255
+ bytes long; a null domain is always off.
+
+ # Safety
+ Both are null or C strings.
+ */
+const struct rangemark_domain *rangemark_domain_get(const char *name, const char *variable);
+
+/*
+ Switches the domain on if `on` is not 0, and else off. This beats every variable.
+ */
+void rangemark_domain_set(const struct rangemark_domain *domain, int on);
+
+/*
+ The highest marker level that is on: 0 while the domain is off.
+ */
+int rangemark_domain_level(const struct rangemark_domain *domain);
+
+/*
+ Begins a range on this thread. Gives a token for rangemark_end, or 0 while the domain is off.
+
+ # Safety
+ `name` is null or a C string.
+ */
+uint64_t rangemark_begin(const struct rangemark_domain *domain, const char *name);
+
+/*
+ Ends a range, or leaves a context, on the thread that got the token.
+ */
+void rangemark_end(uint64_t token);
+
+/*
+ Starts a range that any thread may stop. Gives a handle, or 0 while the domain is off.
+
+ # Safety
+ `name` is null or a C string.
+ */
+uint64_t rangemark_start(const struct rangemark_domain *domain, const char *name);
+
+/*
+ Stops a started range.
+ */
+void rangemark_stop(uint64_t handle);
+
+/*
+ Marks an instant.
+
+ # Safety
+ `name` is null or a C string.
+ */
+void rangemark_mark(const struct rangemark_domain *domain, const char *name);
+
+/*
+ Sets a field of the innermost open range. "flops" and "bytes" give rates in the report.
+
+ # Safety
+ `key` is null or a C string.
+ */
+void rangemark_field_int(const struct rangemark_domain *domain, const char *key, int64_t value);
+
+/*
+ The same, for a floating-point value.
+
+ # Safety
+ `key` is null or a C string.
+ */
+void rangemark_field_double(const struct rangemark_domain *domain, const char *key, double value);
+
+/*
+ The same, for a string.
+
+ # Safety
+ `key` and `value` are null or C strings.
+ */
+void rangemark_field_text(const struct rangemark_domain *domain,
+                          const char *key,
+                          const char *value);
+
+/*
+ The calling thread's context, or null while nothing is recorded.
+ */
+const struct rangemark_context *rangemark_context_current(void);
+
+/*
+ Makes this thread's ranges children of the context, until rangemark_end gets the token.
+
+ # Safety
+ `context` is null, or came from rangemark_context_current.
+ */
+uint64_t rangemark_context_enter(const struct rangemark_context *context);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* RANGEMARK_API_H */

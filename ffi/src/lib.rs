@@ -1,0 +1,22 @@
+//! `librangemark.so`: the process's collector for C libraries, and functions for other languages.
+//!
+//! The doc comments of exported functions become `include/rangemark_api.h`.
+
+mod boundary;
+mod domain;
+mod markers;
+
+use std::ffi::c_void;
+
+/// The collector's table, through which rangemark.h and the Rust crate deliver their markers.
+// SAFETY (every `no_mangle` in this crate): the names have the library's own prefix.
+#[unsafe(no_mangle)]
+pub extern "C" fn rangemark_collector() -> *const c_void {
+    std::ptr::from_ref(rangemark::__private::own_table()).cast()
+}
+
+/// Brings the recording up to date, before exec or _exit.
+#[unsafe(no_mangle)]
+pub extern "C" fn rangemark_flush() {
+    boundary::guarded(rangemark::flush);
+}

@@ -1,0 +1,119 @@
+//! How the copies of rangemark in a process find each other, in Rust or in `rangemark.h`.
+//!
+//! Exported symbols do not meet across `RTLD_LOCAL`, version scripts and LTO. So each copy carries
+//! an ELF note that points at its [`Slot`], and the loader lists every object's notes.
+
+use super::switch::Shared;
+use crate::collector::{self, table::Table};
+use core::ffi::{c_int, c_void};
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU64};
+
+const NOTE_NAME: &[u8] = b"rangemark\0";
+const NOTE_KIND: u32 = 1;
+
+/// Starts with its size and only grows at its end.
+#[repr(C)]
+pub(super) struct Slot {
+    size: usize,
+    /// The process's collector, once any copy has published one.
+    pub(super) table: AtomicPtr<Table>,
+    /// The collector that this copy could start. A C library has none, and borrows one.
+    offered: AtomicPtr<Table>,
+    /// The first of this copy's switches that have been used.
+    pub(super) switches: AtomicPtr<Shared>,
+    /// Not 0 if this copy has said that nothing listens.
+    pub(super) has_hinted: AtomicU64,
+}
+
+/// Never inlined, so the `static` stays private and the note's offset is fixed at link time.
+#[inline(never)]
+pub(super) fn own() -> &'static Slot {
+    static SLOT: Slot = Slot {
+        size: size_of::<Slot>(),
+        table: AtomicPtr::new(ptr::null_mut()),
+        offered: AtomicPtr::new(ptr::from_ref(&collector::TABLE).cast_mut()),
+        switches: AtomicPtr::new(ptr::null_mut()),
+        has_hinted: AtomicU64::new(0),
+    };
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"))]
+    // SAFETY: it emits data and no instruction.
+    unsafe {
+        core::arch::asm!(
+            ".pushsection .note.rangemark, \"a\", %note",
+            ".balign 4",
+            ".long {name_length}, 4, {kind}",
+            ".asciz \"rangemark\"",
+            ".balign 4",
+            ".long {slot} - .",
+            ".popsection",
+            name_length = const NOTE_NAME.len(),
+            kind = const NOTE_KIND,
+            slot = sym SLOT,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    &SLOT
+}
+
+/// Visits every copy's slot in load order, and this copy's once more in case it has no note.
+///
+/// The loader holds its lock meanwhile, so no object goes away and no two walks interleave. An
+/// object may not be relocated yet: only what its code has stored can be followed.
+pub(super) fn for_each(mut visit: impl FnMut(&Slot)) {
+    type Visit<'a> = &'a mut dyn FnMut(&Slot);
+    unsafe extern "C" fn on_object(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a mapped object, and `visit` is the local below.
+        unsafe {
+            let (object, visit) = (&*object, &mut *visit.cast::<Visit<'_>>());
+            for index in 0..object.dlpi_phnum.into() {
+                let segment = &*object.dlpi_phdr.add(index);
+                if segment.p_type == libc::PT_NOTE {
+                    visit_notes(
+                        object.dlpi_addr.wrapping_add(segment.p_vaddr) as usize,
+                        segment,
+                        visit,
+                    );
+                }
+            }
+        }
+        0
+    }
+    let mut erased: Visit<'_> = &mut visit;
+    // SAFETY: the callback takes what it is given here.
+    unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) };
+    visit(own());
+}
+
+/// # Safety
+/// `segment` is a note segment that is mapped at `note`.
+unsafe fn visit_notes(mut note: usize, segment: &libc::Elf64_Phdr, visit: &mut dyn FnMut(&Slot)) {
+    let (end, alignment) =
+        (note + segment.p_memsz as usize, if segment.p_align == 8 { 8 } else { 4 });
+    while note + 12 <= end {
+        // SAFETY: each read is within the segment, and a note of ours leads to a slot.
+        unsafe {
+            let [name_length, length, kind] =
+                ptr::with_exposed_provenance::<[u32; 3]>(note).read_unaligned();
+            let name = ptr::with_exposed_provenance::<u8>(note + 12);
+            let content = (note + 12 + name_length as usize).next_multiple_of(alignment);
+            note = (content + length as usize).next_multiple_of(alignment);
+            if note <= end
+                && kind == NOTE_KIND
+                && length >= 4
+                && core::slice::from_raw_parts(name, name_length as usize) == NOTE_NAME
+            {
+                let offset = ptr::with_exposed_provenance::<i32>(content).read_unaligned();
+                visit(&*ptr::with_exposed_provenance(content.wrapping_add_signed(offset as isize)));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "../../tests/unit/header_abi.rs"]
+mod tests;
