@@ -590,6 +590,13 @@ struct rangemark_impl_object {
   uint16_t segment_count;
 };
 
+struct rangemark_impl_symbol_info {
+  const char *path;
+  void *base;
+  const char *name;
+  void *address;
+};
+
 struct rangemark_impl_pollfd {
   int descriptor;
   short events, returned;
@@ -597,6 +604,8 @@ struct rangemark_impl_pollfd {
 
 int rangemark_impl_dl_iterate_phdr(int (*)(struct rangemark_impl_object *, size_t, void *), void *)
     RANGEMARK_IMPL_ALIAS("dl_iterate_phdr");
+int rangemark_impl_dladdr(const void *, struct rangemark_impl_symbol_info *)
+    RANGEMARK_IMPL_ALIAS("dladdr");
 char *rangemark_impl_secure_getenv(const char *) RANGEMARK_IMPL_ALIAS("secure_getenv");
 int rangemark_impl_poll(struct rangemark_impl_pollfd *, unsigned long, int)
     RANGEMARK_IMPL_ALIAS("poll");
@@ -936,8 +945,6 @@ RANGEMARK_IMPL_FUNCTION rangemark_impl_function rangemark_impl_nvtx(int id) {
   return RANGEMARK_IMPL_LOAD(vendors->has_nvtx) ? vendors->nvtx[4][id] : NULL;
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_pin_own(struct rangemark_impl_walk *walk);
-
 RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_walk *walk) {
   struct rangemark_impl_vendors *vendors = rangemark_impl_the_vendors();
   struct rangemark_impl_domain *d = walk->domain;
@@ -945,8 +952,6 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_walk 
   rangemark_impl_function call =
       rangemark_impl_symbol(rangemark_impl_open_named(walk, "NVTX_INJECTION64_PATH", entry), entry);
   if (!call) return 0;
-  /* The tool keeps pointers into this library. */
-  rangemark_impl_pin_own(walk);
   if (rangemark_impl_claim(&vendors->nvtx_claim)) {
     RANGEMARK_IMPL_STORE(
         vendors->has_nvtx,
@@ -977,21 +982,9 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_note_path(struct rangemark_impl_walk
   if (strlen(path) < RANGEMARK_IMPL_MAX_PATH) memcpy(walk->path, path, strlen(path) + 1);
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_own(struct rangemark_impl_walk *walk,
-                                                     struct rangemark_impl_slot *slot,
-                                                     const char *path) {
-  if (slot == &walk->domain->slot && *path) rangemark_impl_note_path(walk, path);
-}
-
 /* Keeps the shared object at `path` loaded. The program itself has the empty path. */
 RANGEMARK_IMPL_FUNCTION int rangemark_impl_pin(const char *path) {
   return !*path || dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_pin_own(struct rangemark_impl_walk *walk) {
-  *walk->path = 0;
-  rangemark_impl_visit_all(walk, rangemark_impl_find_own);
-  (void)rangemark_impl_pin(walk->path);
 }
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_offer(struct rangemark_impl_walk *walk,
@@ -1027,7 +1020,37 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_hint(struct rangemark_impl_walk
   walk->number |= RANGEMARK_IMPL_LOAD(slot->has_hinted);
 }
 
-RANGEMARK_IMPL_RARE void rangemark_impl_look_for_listeners(struct rangemark_impl_domain *d) {
+struct rangemark_impl_unwinding {
+  void *(*address_of)(void *frame);
+  int has_met_dlclose;
+};
+
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_frame(void *frame, void *data) {
+  struct rangemark_impl_unwinding *unwinding = (struct rangemark_impl_unwinding *)data;
+  struct rangemark_impl_symbol_info found;
+  if (rangemark_impl_dladdr(unwinding->address_of(frame), &found) && found.name &&
+      !strcmp(found.name, "dlclose"))
+    unwinding->has_met_dlclose = 1;
+  return unwinding->has_met_dlclose;
+}
+
+/* Whether this thread is in a destructor that dlclose runs. A library that is about to go can still
+ * be opened then, and pinning it makes glibc abort. The unwinder may be one of those, so it is
+ * closed again, which backtrace() would not do. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_in_dlclose(void) {
+  void *unwinder = dlopen("libgcc_s.so.1", RTLD_LAZY | RTLD_LOCAL);
+  rangemark_impl_function unwind = rangemark_impl_symbol(unwinder, "_Unwind_Backtrace");
+  struct rangemark_impl_unwinding unwinding = {
+      (void *(*)(void *))rangemark_impl_symbol(unwinder, "_Unwind_GetIP"), 0};
+  if (unwind && unwinding.address_of)
+    (void)((int (*)(int (*)(void *, void *), void *))unwind)(rangemark_impl_visit_frame,
+                                                             &unwinding);
+  if (unwinder) (void)dlclose(unwinder);
+  return unwinding.has_met_dlclose;
+}
+
+/* Says whether it could look. */
+RANGEMARK_IMPL_RARE uint32_t rangemark_impl_look_for_listeners(struct rangemark_impl_domain *d) {
   char path[RANGEMARK_IMPL_MAX_PATH] = "";
   struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
   const char *const entry = "rangemark_collector";
@@ -1035,7 +1058,8 @@ RANGEMARK_IMPL_RARE void rangemark_impl_look_for_listeners(struct rangemark_impl
   int is_heard;
 
   rangemark_impl_visit_all(&walk, rangemark_impl_publish);
-  if (walk.table) return;
+  if (walk.table) return 1;
+  if (rangemark_impl_is_in_dlclose()) return 0;
   rangemark_impl_visit_all(&walk, rangemark_impl_find_hint);
   call = rangemark_impl_symbol(rangemark_impl_open_named(&walk, "RANGEMARK_LIBRARY", entry), entry);
   if (call ||
@@ -1044,13 +1068,13 @@ RANGEMARK_IMPL_RARE void rangemark_impl_look_for_listeners(struct rangemark_impl
   rangemark_impl_borrow_collector(&walk);
   if (walk.table) {
     rangemark_impl_visit_all(&walk, rangemark_impl_publish);
-    return;
+    return 1;
   }
 
   is_heard = rangemark_impl_find_roctx(&walk);
   is_heard |= rangemark_impl_find_nvtx(&walk);
-  if (is_heard && !rangemark_impl_path("RANGEMARK_OUTPUT") && !walk.number) return;
-  if (__atomic_exchange_n(&d->slot.has_hinted, 1, __ATOMIC_SEQ_CST) || walk.number) return;
+  if (is_heard && !rangemark_impl_path("RANGEMARK_OUTPUT") && !walk.number) return 1;
+  if (__atomic_exchange_n(&d->slot.has_hinted, 1, __ATOMIC_SEQ_CST) || walk.number) return 1;
   if (rangemark_impl_path("RANGEMARK_OUTPUT"))
     rangemark_impl_say("recording the ranges of \"%s\" needs librangemark.so; install it, or set "
                        "RANGEMARK_LIBRARY to its path",
@@ -1059,6 +1083,7 @@ RANGEMARK_IMPL_RARE void rangemark_impl_look_for_listeners(struct rangemark_impl
     rangemark_impl_say(
         "ranges of \"%s\" are on, but nothing listens; use `rangemark run`, rocprofv3 or nsys",
         d->state.name.start);
+  return 1;
 }
 
 /* What this thread is doing without a collector. */
@@ -1086,10 +1111,9 @@ rangemark_impl_collector(struct rangemark_impl_domain *d) {
   if (!table && !RANGEMARK_IMPL_LOAD(d->has_looked) && !rangemark_impl_this_thread()->is_busy) {
     int host_errno = errno;
     rangemark_impl_this_thread()->is_busy = 1;
-    rangemark_impl_look_for_listeners(d);
+    if (rangemark_impl_look_for_listeners(d)) RANGEMARK_IMPL_STORE(d->has_looked, 1u);
     (void)dlerror();
     rangemark_impl_this_thread()->is_busy = 0;
-    RANGEMARK_IMPL_STORE(d->has_looked, 1u);
     errno = host_errno;
     table = rangemark_impl_joined(d);
   }
@@ -1177,7 +1201,9 @@ RANGEMARK_IMPL_RARE int rangemark_impl_call_vendors(struct rangemark_impl_domain
   struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 1, NULL};
   void *domain = RANGEMARK_IMPL_LOAD(d->nvtx);
   int host_errno = errno;
-  if (thread->is_busy || (id == RANGEMARK_IMPL_NVTX_POP && !thread->open)) return 0;
+  if (thread->is_busy || !RANGEMARK_IMPL_LOAD(d->has_looked) ||
+      (id == RANGEMARK_IMPL_NVTX_POP && !thread->open))
+    return 0;
   thread->is_busy = 1;
   if (nvtx && name) {
     struct rangemark_impl_line *line = name->key ? rangemark_impl_line_of(d, name->key, 1) : NULL;

@@ -56,6 +56,10 @@ fn join() -> &'static Table {
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
     let mut winner = publish(ptr::null_mut());
+    if winner.is_null() && library::is_in_dlclose() {
+        IS_JOINING.set(false);
+        return &ABSENT;
+    }
     if winner.is_null() {
         winner = publish(shared_library().unwrap_or_else(own_pinned).cast_mut());
     }

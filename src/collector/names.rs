@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicPtr, Ordering::*};
 
 /// The longest name, in bytes. Names of template kernels reach some thousands.
 pub(crate) const MAX_LENGTH: usize = 16 << 10;
-/// The memory that names made at run time and paths may take: about 500,000 short ones.
+/// The memory that names made at run time and paths may take: about 600,000 short ones.
 const RUN_TIME_BUDGET: usize = 80 << 20;
 /// Literal names may still be added after that.
 const BUDGET: usize = RUN_TIME_BUDGET + (16 << 20);

@@ -89,9 +89,9 @@ impl Stack {
         self.open().iter().rev().position(|frame| frame.token == token)
     }
 
-    /// How many frames are open inside the innermost one that is a call of a range.
+    /// How many frames are open inside the innermost one that is no context.
     pub(super) fn count_above_range(&mut self) -> Option<usize> {
-        self.open().iter().rev().position(|frame| !frame.is_pinned)
+        self.open().iter().rev().position(|frame| frame.site.is_some())
     }
 
     #[inline(always)]

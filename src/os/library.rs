@@ -38,16 +38,41 @@ impl Library {
     }
 }
 
+/// The path of the object that holds `address`, and the name of the exported symbol around it.
+fn describe<'a>(address: *const c_void) -> [Option<&'a CStr>; 2] {
+    // SAFETY: all-zero is a valid `Dl_info`, and `dladdr` leaves null or C strings in it.
+    unsafe {
+        let mut found: libc::Dl_info = mem::zeroed();
+        libc::dladdr(address, &mut found);
+        [found.dli_fname, found.dli_sname].map(|text| text.as_ref().map(|_| CStr::from_ptr(text)))
+    }
+}
+
+/// Whether this thread is in a destructor that `dlclose` runs. A library that is about to go can
+/// still be opened then, and pinning it makes glibc abort.
+pub(crate) fn is_in_dlclose() -> bool {
+    // `std` links these. libc's `backtrace` would open the unwinder, which may be about to go too.
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            visit: extern "C" fn(*mut c_void, &mut bool) -> c_int,
+            found: &mut bool,
+        ) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> *const c_void;
+    }
+    extern "C" fn visit(frame: *mut c_void, found: &mut bool) -> c_int {
+        // SAFETY: the frame is the unwinder's own.
+        *found |= describe(unsafe { _Unwind_GetIP(frame) })[1] == Some(c"dlclose");
+        (*found).into()
+    }
+    let mut found = false;
+    // SAFETY: the callback takes what it is given here. It stops the walk by giving anything but 0.
+    unsafe { _Unwind_Backtrace(visit, &mut found) };
+    found
+}
+
 /// Keeps the shared object that holds `address` loaded, whoever calls `dlclose` on it.
 pub(crate) fn pin(address: *const c_void) {
-    // SAFETY: all-zero is a valid `Dl_info`, and `dladdr` leaves null or a C string in it.
-    let path = unsafe {
-        let mut found: libc::Dl_info = mem::zeroed();
-        if libc::dladdr(address, &mut found) == 0 || found.dli_fname.is_null() {
-            return;
-        }
-        CStr::from_ptr(found.dli_fname)
-    };
+    let [Some(path), _] = describe(address) else { return };
     // This fails for the program itself, which needs no pinning.
     let _ = Library::open_with(
         path.to_bytes(),

@@ -1,6 +1,6 @@
 /* A library called NAME, whose NAME_run(inner, argument) calls `inner` inside one range.
- * With HEADER_ONLY its domain is "shared"; with CONSTRUCTOR it has ranges while it loads and
- * unloads. */
+ * With HEADER_ONLY its domain is "shared". CONSTRUCTOR and DESTRUCTOR give it a range while it
+ * loads and unloads. */
 #include <rangemark.h>
 
 #define JOIN_AGAIN(a, b) a##b
@@ -39,6 +39,8 @@ inline void JOIN(NAME, _inline)(void) { RANGEMARK_FUNCTION(DOMAIN); }
 
 #ifdef CONSTRUCTOR
 __attribute__((constructor)) static void load(void) { RANGEMARK_SCOPE(DOMAIN, "constructor"); }
+#endif
+#ifdef DESTRUCTOR
 __attribute__((destructor)) static void unload(void) { RANGEMARK_SCOPE(DOMAIN, "destructor"); }
 #endif
 

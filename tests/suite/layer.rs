@@ -156,6 +156,12 @@ fn a_field_recorded_after_entry_reaches_the_recording() {
         let _inner = range!(GPU_DOMAIN, "inner");
         span.record("bytes", 50);
     }
+    #[instrument_gpu(name = "future", fields(bytes = 1))]
+    async fn future() {
+        yield_once().await;
+        tracing::Span::current().record("bytes", 30);
+        yield_once().await;
+    }
     let outcome = subject(|| {
         registry().with(GpuLayer::new()).init();
         let span = info_span!("ordinary", bytes = field::Empty, kind = field::Empty).entered();
@@ -163,14 +169,15 @@ fn a_field_recorded_after_entry_reaches_the_recording() {
         let shared = span.clone();
         std::thread::spawn(move || _ = shared.record("kind", field::debug([1, 2]))).join().unwrap();
         marker();
+        block_on(future());
     })
     .recorded()
     .run();
     let report = Report::read(&outcome.recordings(), Some("kind"));
     assert_eq!(report.row("ordinary").0["by"]["kind"], "[1, 2]");
-    let bytes = ["ordinary", "ordinary/marker", "ordinary/marker/inner"]
+    let bytes = ["ordinary", "ordinary/marker", "ordinary/marker/inner", "ordinary/future"]
         .map(|path| report.row(path).0["bytes"]["total"].as_u64());
-    assert_eq!(bytes, [Some(70), Some(50), None]);
+    assert_eq!(bytes, [Some(70), Some(50), None, Some(30)]);
 }
 
 #[test]

@@ -30,6 +30,8 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("sizeof(struct rangemark_impl_slot)", size_of::<Slot>()),
         ("sizeof(struct rangemark_impl_nvtx_event)", size_of::<EventAttributes>()),
         ("sizeof(struct rangemark_impl_segment)", size_of::<libc::Elf64_Phdr>()),
+        ("sizeof(struct rangemark_impl_symbol_info)", size_of::<libc::Dl_info>()),
+        ("offsetof(struct rangemark_impl_symbol_info, name)", offset_of!(libc::Dl_info, dli_sname)),
         ("sizeof(struct rangemark_impl_pollfd)", size_of::<libc::pollfd>()),
         ("offsetof(struct rangemark_impl_table, field)", LEAST_SIZE),
         ("RANGEMARK_IMPL_MAX_LEVEL", MAX_LEVEL.into()),

@@ -11,6 +11,17 @@ pub(crate) struct Fields {
     pub(crate) by: Option<usize>,
 }
 
+impl Fields {
+    /// These, and the `earlier` ones that they do not replace.
+    pub(crate) fn or(self, earlier: Self) -> Self {
+        Self {
+            flops: self.flops.or(earlier.flops),
+            bytes: self.bytes.or(earlier.bytes),
+            by: self.by.or(earlier.by),
+        }
+    }
+}
+
 /// One counter in one call: its total and self value, or an index into [`Profile::reasons`].
 pub(crate) type Counted = Result<(u64, u64), usize>;
 

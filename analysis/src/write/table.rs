@@ -6,7 +6,7 @@ use super::notes;
 use super::units::{count, duration, printable, rate};
 use crate::Profile;
 use crate::model::{CounterValue, Row, Totals, Work};
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use std::io::{self, Write};
 use textwrap::core::display_width;
 
@@ -16,6 +16,9 @@ const GAP: usize = 2;
 const LEAST_TREE_WIDTH: usize = 36;
 /// Deeper rows are not indented further, and show their depth.
 const MOST_INDENTS: usize = 10;
+
+/// Laying out a row takes two kilobytes, so a long table is written in parts.
+const ROWS_AT_ONCE: usize = 1000;
 
 /// One line of the tree.
 struct Line<'a> {
@@ -148,30 +151,41 @@ fn columns(profile: &Profile, lines: &[Line<'_>]) -> Vec<Column> {
     columns.into_iter().flatten().collect()
 }
 
-fn render(lines: &[Line<'_>], columns: &[Column]) -> String {
-    let tree_width =
-        WIDTH.saturating_sub(columns.iter().map(Column::width).sum()).max(LEAST_TREE_WIDTH);
-    let tree = lines.iter().map(|Line { indents: [first, further], text, .. }| {
+fn render(lines: &[Line<'_>], columns: &[Column], output: &mut dyn Write) -> io::Result<()> {
+    let room = WIDTH.saturating_sub(columns.iter().map(Column::width).sum()).max(LEAST_TREE_WIDTH);
+    let wrapped = lines.iter().map(|Line { indents: [first, further], text, .. }| {
         let further = format!("{further}  ");
         textwrap::fill(
             text,
-            textwrap::Options::new(tree_width).initial_indent(first).subsequent_indent(&further),
+            textwrap::Options::new(room).initial_indent(first).subsequent_indent(&further),
         )
     });
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    for (index, name) in ["range".into()].into_iter().chain(tree).enumerate() {
-        table.add_row([&name].into_iter().chain(columns.iter().map(|column| &column.cells[index])));
+    let tree: Vec<_> = ["range".into()].into_iter().chain(wrapped).collect();
+    let tree_width = tree.iter().flat_map(|cell| cell.lines()).map(display_width).max();
+    let widths: Vec<_> = tree_width.into_iter().chain(columns.iter().map(Column::width)).collect();
+
+    for start in (0..tree.len()).step_by(ROWS_AT_ONCE) {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING);
+        for (index, name) in tree.iter().enumerate().skip(start).take(ROWS_AT_ONCE) {
+            table.add_row(
+                [name].into_iter().chain(columns.iter().map(|column| &column.cells[index])),
+            );
+        }
+        for (index, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((0, 0));
+            column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(
+                widths[index] as u16,
+            )));
+            column.set_cell_alignment(if index == 0 {
+                CellAlignment::Left
+            } else {
+                CellAlignment::Right
+            });
+        }
+        writeln!(output, "{}", table.trim_fmt())?;
     }
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
-        column.set_cell_alignment(if index == 0 {
-            CellAlignment::Left
-        } else {
-            CellAlignment::Right
-        });
-    }
-    table.trim_fmt()
+    Ok(())
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
@@ -182,23 +196,24 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         lines.iter().map(|line| display_width(&line.indents[0]) + display_width(&line.text)).max();
     let room = WIDTH - widest_line.unwrap_or(0).clamp("range".len(), LEAST_TREE_WIDTH);
 
-    let mut sections = Vec::new();
     let mut rest = &columns[..];
     while !rest.is_empty() {
         let fitting = (1..=rest.len())
             .rfind(|&count| rest[..count].iter().map(Column::width).sum::<usize>() <= room);
         let shown;
         (shown, rest) = rest.split_at(fitting.unwrap_or(1));
-        sections.push(render(&lines, shown));
+        render(&lines, shown, output)?;
+        if !rest.is_empty() {
+            writeln!(output)?;
+        }
     }
     if lines.is_empty() {
-        sections.push("No ranges were recorded.".into());
+        writeln!(output, "No ranges were recorded.")?;
     }
     let notes = [notes::unavailable(profile, &rows), notes::warnings(profile)].concat();
-    let wrapped: Vec<_> = notes
-        .iter()
-        .map(|note| textwrap::fill(note, textwrap::Options::new(WIDTH).subsequent_indent("  ")))
-        .collect();
-    sections.extend((!notes.is_empty()).then(|| wrapped.join("\n")));
-    writeln!(output, "{}", sections.join("\n\n"))
+    if !notes.is_empty() {
+        writeln!(output)?;
+    }
+    let wrapping = textwrap::Options::new(WIDTH).subsequent_indent("  ");
+    notes.iter().try_for_each(|note| writeln!(output, "{}", textwrap::fill(note, &wrapping)))
 }

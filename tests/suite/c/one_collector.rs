@@ -175,6 +175,24 @@ fn closing_whichever_came_first_loses_nothing() {
 }
 
 #[test]
+fn a_first_marker_inside_dlclose_starts_no_collector_that_is_about_to_go() {
+    let workshop = workshop();
+    workshop.sh(&format!(
+        "cc -DNAME=d -DDESTRUCTOR {SHARED} -o libd.so -Wl,--no-as-needed,-rpath,$PWD -L. -lrusty
+         cc -DNAME=e -DDESTRUCTOR {SHARED} -o libe.so -Wl,-u,rusty_run librusty.a
+         echo 'void rusty_run(void (*)(void *), void *); static void nothing(void *p) {{}}
+               __attribute__((destructor)) static void unload(void) {{ rusty_run(nothing, 0); }}' > f.c
+         cc -fPIC -shared f.c -o libf.so -Wl,-rpath,$PWD -L. -lrusty"
+    ));
+    for name in ["d", "e", "f"] {
+        let line = format!("./host open:a open:{name} close:{name} open:crabby run:a,crabby");
+        for subject in both_ways(&workshop, &line) {
+            assert_eq!(subject.report().calls(), nested(&["a", "crabby"]), "{name}");
+        }
+    }
+}
+
+#[test]
 fn a_collector_that_arrives_late_takes_over_and_vendors_stay_balanced() {
     let workshop = workshop();
     let subject = workshop.subject("./host open:a call:a:a_push open:rusty run:rusty,a call:a:a_push call:a:a_pop call:a:a_pop");
@@ -277,7 +295,7 @@ fn tables_of_other_sizes_are_used_as_far_as_they_go() {
 fn first_use_in_constructors_and_racing_with_dlopen_never_deadlocks() {
     let workshop = workshop();
     workshop.sh(&format!(
-        "for name in a b d e; do cc -DNAME=$name -DCONSTRUCTOR {SHARED} -o lib$name.so; done"
+        "for name in a b d e; do cc -DNAME=$name -DCONSTRUCTOR -DDESTRUCTOR {SHARED} -o lib$name.so; done"
     ));
     let names = [
         &["a", "b"][..],

@@ -10,6 +10,8 @@ struct Pieces {
     /// When it stopped, and after how many polls.
     stop: Option<(u64, u64)>,
     polls: u64,
+    /// Those set during its polls.
+    late_fields: Fields,
     /// The time of the children that ran in its polls.
     covered_ns: u64,
     /// Summed over its polls.
@@ -49,6 +51,7 @@ impl<'a> Started<'a> {
                     });
                 }
             }
+            pieces.late_fields = poll.fields.or(pieces.late_fields);
             pieces.polls += 1;
         });
     }
@@ -71,7 +74,9 @@ impl<'a> Started<'a> {
 }
 
 fn add(mut pieces: Pieces, counters: &[usize], profile: &mut Profile) {
-    match (pieces.start, pieces.stop) {
+    let start =
+        pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
+    match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
             if polls == 0 && !counters.is_empty() {
                 let reason = "unsupported: a start/stop range belongs to no one thread";
