@@ -55,12 +55,18 @@ fn join() -> &'static Table {
         return &ABSENT;
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
+    let table = find_or_publish();
+    IS_JOINING.set(false);
+    table.unwrap_or(&ABSENT)
+}
+
+/// None inside `dlclose`, where no collector can be started.
+fn find_or_publish() -> Option<&'static Table> {
     let mut winner = publish(ptr::null_mut());
-    if winner.is_null() && library::is_in_dlclose() {
-        IS_JOINING.set(false);
-        return &ABSENT;
-    }
     if winner.is_null() {
+        if library::is_in_dlclose() {
+            return None;
+        }
         winner = publish(shared_library().unwrap_or_else(own_pinned).cast_mut());
     }
     slot::for_each(|other| {
@@ -69,8 +75,7 @@ fn join() -> &'static Table {
     // SAFETY: a published table starts with its size, and its owner is pinned.
     let table = unsafe { padded(winner) };
     JOINED.store(ptr::from_ref(table).cast_mut(), Release);
-    IS_JOINING.set(false);
-    table
+    Some(table)
 }
 
 /// The first table that any slot has wins, else `candidate`. Every later slot gets the winner, so

@@ -47,10 +47,8 @@ fn for_windows_the_toggles_link_and_are_exported() {
     let msvc = ["clang -std=c99", "clang -x c++ -std=c++11"].map(|compiler| {
         (compiler, "--target=x86_64-pc-windows-msvc -shared -nostdlib -fuse-ld=lld -Wl,-noentry")
     });
-    for (compiler, link) in mingw
-        .into_iter()
-        .chain(msvc)
-        .filter(|(compiler, _)| installed(compiler.split(' ').next().unwrap()))
+    for (compiler, link) in
+        mingw.into_iter().chain(msvc).filter(|(compiler, _)| installed(compiler))
     {
         let target = link.split(' ').find(|flag| flag.starts_with("--target")).unwrap_or_default();
         let compile = |name, flags| {
@@ -87,9 +85,7 @@ fn it_compiles_around_system_headers_and_hidden_visibility() {
         "g++ -x c++ -D_FORTIFY_SOURCE=2",
         "clang -D_GNU_SOURCE -D_FORTIFY_SOURCE=2",
     ];
-    for compiler in
-        compilers.into_iter().filter(|compiler| installed(compiler.split(' ').next().unwrap()))
-    {
+    for compiler in compilers.into_iter().filter(|compiler| installed(compiler)) {
         for file in ["after.c", "before.c"] {
             let build = format!(
                 "{compiler} {STRICT} -O2 -I$C -DNAME=a -fvisibility=hidden -fPIC -shared {file} -o liba.so -Wl,--no-undefined -ldl"

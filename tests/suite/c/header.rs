@@ -37,9 +37,7 @@ fn every_macro_gives_the_same_in_c_and_cpp_under_gcc_and_clang() {
         "clang -std=c17 -O2",
         "clang++ -x c++ -std=c++11 -O2",
     ];
-    for compiler in
-        compilers.into_iter().filter(|compiler| installed(compiler.split(' ').next().unwrap()))
-    {
+    for compiler in compilers.into_iter().filter(|compiler| installed(compiler)) {
         workshop.sh(&format!("{compiler} {STRICT} -Wshadow -Wconversion -Wundef -Wcast-qual $C/markers.c -o markers -ldl -pthread"));
         let report = workshop.with_library("./markers tree").report();
         assert_eq!(

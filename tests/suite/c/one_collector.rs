@@ -102,7 +102,7 @@ fn they_meet_under_rtld_local_stripping_lto_and_version_scripts() {
         "clang -flto -fuse-ld=lld",
         "clang++ -x c++ -flto=thin -fuse-ld=lld",
     ];
-    for build in builds.into_iter().filter(|build| installed(build.split(' ').next().unwrap())) {
+    for build in builds.into_iter().filter(|build| installed(build)) {
         workshop.sh(&format!("{build} -DNAME=a {SHARED} {hostile} -o liba.so; {build} -DNAME=b -DHEADER_ONLY {SHARED} {hostile} -o libb.so; {build} -DNAME=d -DHEADER_ONLY {SHARED} {hostile} -o libd.so"));
         for order in [["a", "rusty", "b", "crabby"], ["crabby", "b", "rusty", "a"]] {
             for subject in both_ways(

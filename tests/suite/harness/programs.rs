@@ -48,8 +48,9 @@ pub fn cargo(command: &mut Command) -> Vec<PathBuf> {
     files.map(|file| file.as_str().unwrap().into()).collect()
 }
 
-/// Whether a program is on the path. Where it is not, the test fails under CI and skips elsewhere.
-pub fn installed(name: &str) -> bool {
+/// Whether a command line's program is on the path. If not, the test fails under CI and skips elsewhere.
+pub fn installed(line: &str) -> bool {
+    let name = line.split(' ').next().unwrap();
     let is_there = std::env::split_paths(&std::env::var_os("PATH").unwrap())
         .any(|directory| directory.join(name).exists());
     if !is_there {
