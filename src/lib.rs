@@ -22,7 +22,7 @@
 //!
 //! - Markers work on 64-bit little-endian Linux, and x86-64 is the tested platform. Everywhere
 //!   else, without the `std` feature, and under Miri, they compile to nothing.
-//! - A thread's first enabled marker is not async-signal-safe.
+//! - A thread's first enabled marker, and a domain's first use, are not async-signal-safe.
 //!
 //! # Features
 //!
