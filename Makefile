@@ -31,18 +31,18 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers
+	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	tools/fetch linters libclang nvtx-headers
+	tools/fetch linters libclang nvtx-headers cupti
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
 	$(LINTERS)/python/bin/ruff format --no-cache --check examples/python
 	$(LINTERS)/python/bin/ruff check --no-cache examples/python
 	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null examples/python
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
-	clang-tidy --quiet examples/c/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
-		-- -Iffi/include -isystem .cache/nvtx-headers/include -DNAME=a -DWORDS=10 -DREAL='""'
+	clang-tidy --quiet examples/c/*.c examples/backend/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
+		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings

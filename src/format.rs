@@ -47,12 +47,28 @@ pub mod block {
     pub const PROCESS: u32 = 2;
     /// One instant on the recorder's clock and on the system's.
     pub const CLOCK: u32 = 3;
-    /// One counter that is read at range edges.
+    /// One counter that was asked for.
     pub const COUNTER: u32 = 4;
     /// One domain, site, field key or path.
     pub const NAME: u32 = 5;
     /// Records of one thread.
     pub const CHUNK: u32 = 6;
+    /// One sampled counter of one device.
+    pub const SERIES: u32 = 32;
+    /// Records of the sampler, laid out as a thread's.
+    pub const SAMPLES: u32 = 33;
+}
+
+/// Kinds of counter.
+pub mod counter {
+    /// Read at range edges.
+    pub const THREAD: u64 = 0;
+    /// A count that is sampled.
+    pub const CUMULATIVE: u64 = 1;
+    /// A level that is sampled, as the bits of a double.
+    pub const GAUGE: u64 = 2;
+    /// Not collected in this process; the reason follows.
+    pub const UNAVAILABLE: u64 = 3;
 }
 
 /// Kinds of name.
@@ -99,6 +115,10 @@ pub mod record {
     pub const RESUME: u64 = 7;
     /// Opens a frame that lends its path to the ranges inside.
     pub const CONTEXT: u64 = 8;
+    /// The value of a series.
+    pub const SAMPLE: u64 = 9;
+    /// A series that cannot be read from here on.
+    pub const SERIES_LOST: u64 = 10;
 }
 
 /// Types of a field's value.

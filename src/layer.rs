@@ -1,7 +1,11 @@
 //! The public face of the `tracing` layer. `runtime::spans` does the forwarding.
 
 use crate::runtime::spans::Presence;
+use core::time::Duration;
 use std::vec::Vec;
+
+/// As many as the sampler itself keeps.
+pub(crate) const MAX_SAMPLES: usize = (1 << 16) - 1;
 
 /// Joins rangemark's ranges with a program's `tracing` spans.
 ///
@@ -55,7 +59,8 @@ impl Default for GpuLayer {
     }
 }
 
-/// How far the counters in `RANGEMARK_COUNTERS` advanced inside a span, summed over its entries.
+/// The counters in `RANGEMARK_COUNTERS` inside a span: how far those read at range edges advanced,
+/// summed over its entries, and the samples of the others.
 ///
 /// It is among the span's extensions from its first exit on. Read it in `on_close`, where the order
 /// of the layers does not matter.
@@ -76,7 +81,33 @@ impl Default for GpuLayer {
 /// }
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct SpanCounters(pub(crate) Vec<(&'static str, Option<u64>)>);
+pub struct SpanCounters {
+    pub(crate) advances: Vec<(&'static str, Option<u64>)>,
+    pub(crate) samples: Vec<Sample>,
+    pub(crate) missed_samples: u64,
+}
+
+/// One reading of a device-wide counter. It includes the work of other threads and processes, and
+/// only `rangemark report` divides it among ranges.
+///
+/// ```
+/// # let counters = rangemark::SpanCounters::default();
+/// for sample in counters.samples() {
+///     println!("{:?} {} on {}: {}", sample.time, sample.counter, sample.device, sample.value);
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Such as `system:energy`.
+    pub counter: &'static str,
+    /// The device's name, which is the same in every process on the machine.
+    pub device: &'static str,
+    /// On `CLOCK_MONOTONIC`.
+    pub time: Duration,
+    /// A level, or a count as the device gave it, which may have wrapped around.
+    pub value: f64,
+}
 
 impl SpanCounters {
     /// One counter, such as `cpu:page_faults`. None if it was not asked for or is unavailable.
@@ -97,6 +128,24 @@ impl SpanCounters {
     /// }
     /// ```
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.0.iter().filter_map(|&(name, value)| Some((name, value?)))
+        self.advances.iter().filter_map(|&(name, value)| Some((name, value?)))
+    }
+
+    /// The samples taken while the span was entered, oldest first. The latest 65,535 are kept.
+    ///
+    /// ```
+    /// assert!(rangemark::SpanCounters::default().samples().is_empty());
+    /// ```
+    pub fn samples(&self) -> &[Sample] {
+        &self.samples[self.samples.len().saturating_sub(MAX_SAMPLES)..]
+    }
+
+    /// How many samples came before those.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::SpanCounters::default().missed_samples(), 0);
+    /// ```
+    pub fn missed_samples(&self) -> u64 {
+        self.missed_samples + (self.samples.len() - self.samples().len()) as u64
     }
 }

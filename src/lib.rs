@@ -58,6 +58,7 @@ cfg_if::cfg_if! {
         mod collector;
         mod os;
         mod recorder;
+        mod sampler;
         mod sink;
         #[cfg(test)]
         #[path = "../tests/unit/mod.rs"]
@@ -72,7 +73,7 @@ cfg_if::cfg_if! {
 pub use context::Context;
 pub use domain::Domain;
 #[cfg(feature = "layer")]
-pub use layer::{GpuLayer, SpanCounters};
+pub use layer::{GpuLayer, Sample, SpanCounters};
 pub use marker::guard::{Range, Started};
 
 /// Makes each call of a function or method one range.

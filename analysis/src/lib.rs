@@ -8,4 +8,7 @@ mod read;
 mod write;
 
 #[doc(hidden)]
-pub use {model::Profile, read::is_recording, read::read, write::Format};
+pub use {
+    model::Definition, model::Profile, read::is_recording, read::read, write::Format,
+    write::printable,
+};

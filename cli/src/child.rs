@@ -31,7 +31,7 @@ static REMEMBER_SIGPIPE: extern "C" fn() = {
 pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
     // SAFETY: all-zero is a valid signal set, every pointer is to a live local, and the closure
     // makes only async-signal-safe calls.
-    let (awaited, given_mask) = unsafe {
+    let (awaited, given_mask, given_sigchld) = unsafe {
         let [mut awaited, mut given_mask]: [libc::sigset_t; 2] = mem::zeroed();
         for signal in PASSED_ON.into_iter().chain([libc::SIGCHLD]) {
             libc::sigaddset(&mut awaited, signal);
@@ -48,7 +48,7 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
             libc::sigprocmask(libc::SIG_SETMASK, &given_mask, ptr::null_mut());
             Ok(())
         });
-        (awaited, given_mask)
+        (awaited, given_mask, given_sigchld)
     };
 
     let mut child = command.spawn()?;
@@ -72,6 +72,7 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
     // SAFETY: as above. Signals that came with the command's end are not meant for the report.
     unsafe {
         while libc::sigtimedwait(&awaited, ptr::null_mut(), &mem::zeroed()) > 0 {}
+        libc::signal(libc::SIGCHLD, given_sigchld);
         libc::sigprocmask(libc::SIG_SETMASK, &given_mask, ptr::null_mut());
     }
     Ok(status)

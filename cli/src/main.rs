@@ -1,12 +1,16 @@
 //! The `rangemark` command.
 
 mod child;
+mod counters;
+mod isolate;
+mod passes;
 mod report;
 mod run;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 /// Time and counters per range, for programs whose libraries are marked with rangemark
@@ -15,6 +19,7 @@ use std::process::ExitCode;
 enum Command {
     Run(run::Arguments),
     Report(report::Arguments),
+    Counters(counters::Arguments),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -23,19 +28,35 @@ enum Command {
 
 /// Prints one line on stderr. A stderr that is closed does not change the exit status.
 fn say(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "rangemark: {message}");
+    let _ = writeln!(io::stderr(), "rangemark: {message}");
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to stdout"),
+    }
+}
+
+/// The items of lists separated by commas, trimmed, without the empty ones.
+fn items(lists: &[String]) -> Vec<String> {
+    let items = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+    items.filter(|item| !item.is_empty()).map(Into::into).collect()
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "rangemark", &mut script);
-    Ok(std::io::stdout().write_all(&script)?)
+    to_stdout(|output| output.write_all(&script))
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Counters(arguments) => counters::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use rangemark_analysis as analysis;
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::BufWriter;
 use std::path::PathBuf;
 
 /// Print the tree of ranges in recordings
@@ -18,6 +18,9 @@ pub(crate) struct Arguments {
     /// Split each range's totals by the values of this field
     #[arg(long, value_name = "FIELD")]
     by: Option<String>,
+    /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
+    #[arg(long, value_name = "NAME=EXPRESSION")]
+    derive: Vec<analysis::Definition>,
     /// Write to this file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -38,7 +41,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             path.display()
         );
     }
-    let profile = analysis::read(&arguments.paths, arguments.by.as_deref())?;
+    let mut profile = analysis::read(&arguments.paths, arguments.by.as_deref())?;
+    profile.derive(&arguments.derive)?;
     let format = match arguments.format {
         Format::Table => analysis::Format::Table,
         Format::Json => analysis::Format::Json,
@@ -51,9 +55,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Some(path) => File::create(path)
             .and_then(|file| profile.write(format, &mut BufWriter::new(file)))
             .with_context(|| format!("cannot write {}", path.display())),
-        None => match profile.write(format, &mut BufWriter::new(io::stdout().lock())) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            other => other.context("cannot write the report"),
-        },
+        None => crate::to_stdout(|output| profile.write(format, output)),
     }
 }

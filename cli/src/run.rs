@@ -1,14 +1,15 @@
 //! `rangemark run`.
 
-use crate::{child, say};
+use crate::{child, passes, say};
 use anyhow::{Context, Result};
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Seek, SeekFrom};
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs};
 
 /// Run a command with its ranges on, record them, and print the report on stderr
@@ -20,12 +21,19 @@ pub(crate) struct Arguments {
     /// Counters to read for each range, such as cpu:time,cpu:page_faults
     #[arg(long, value_name = "LIST")]
     counters: Vec<String>,
+    /// Run the command once for each pass that the counters need
+    #[arg(long)]
+    replay: bool,
+    /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
+    #[arg(long, value_name = "NAME=EXPRESSION")]
+    derive: Vec<analysis::Definition>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
@@ -48,14 +56,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if env::var_os("RANGEMARK_LIBRARY").is_none_or(|path| path.is_empty()) {
         command.envs(shared_library().map(|path| ("RANGEMARK_LIBRARY", path)));
     }
-    if !arguments.counters.is_empty() {
-        command.env("RANGEMARK_COUNTERS", arguments.counters.join(","));
-    }
 
     // The statuses are a shell's.
-    let status = match child::run(&mut command) {
+    let status = match run_passes(&mut command, &passes) {
         Ok(status) => {
-            report(&directory, &run).unwrap_or_else(|error| say(format_args!("{error:#}")));
+            report(&directory, &run, &arguments.derive)
+                .unwrap_or_else(|error| say(format_args!("{error:#}")));
             status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
         }
         Err(error) => {
@@ -68,6 +74,33 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         let _ = fs::remove_dir(&directory);
     }
     Ok(status.into())
+}
+
+/// Stops at the first pass that fails. Each reads stdin from the same place, if that is a file.
+fn run_passes(command: &mut Command, passes: &[Vec<String>]) -> io::Result<ExitStatus> {
+    let mut stdin = io::stdin().as_fd().try_clone_to_owned().map(fs::File::from).ok();
+    let start = stdin.as_mut().and_then(|stdin| stdin.stream_position().ok());
+    let mut status = ExitStatus::default();
+    for (counters, number) in passes.iter().zip(1..) {
+        if passes.len() > 1 {
+            say(format_args!("pass {number} of {}", passes.len()));
+            command.env("RANGEMARK_PASS", number.to_string());
+        }
+        if let (Some(stdin), Some(start), 2..) = (&mut stdin, start, number) {
+            stdin.seek(SeekFrom::Start(start))?;
+        }
+        if !counters.is_empty() {
+            command.env("RANGEMARK_COUNTERS", counters.join(","));
+        }
+        status = child::run(command)?;
+        if !status.success() {
+            if number < passes.len() {
+                say("the command failed, so the later passes are left out");
+            }
+            break;
+        }
+    }
+    Ok(status)
 }
 
 /// The `librangemark.so` that was built or installed with this command.
@@ -100,7 +133,7 @@ fn fresh_directory() -> io::Result<PathBuf> {
     }
 }
 
-fn report(directory: &Path, run: &str) -> Result<()> {
+fn report(directory: &Path, run: &str, derived: &[analysis::Definition]) -> Result<()> {
     let suffix = format!("-{run}.rmk");
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
@@ -117,8 +150,9 @@ fn report(directory: &Path, run: &str) -> Result<()> {
         );
         return Ok(());
     }
-    analysis::read(&files, None)?
-        .write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
+    let mut profile = analysis::read(&files, None)?;
+    profile.derive(derived)?;
+    profile.write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
     say(format_args!("recorded in {}", directory.display()));
     Ok(())
 }

@@ -15,6 +15,26 @@
 #include <stdint.h>
 
 /*
+ The version of rangemark_backend. It changes only if appending members is not enough.
+ */
+#define RANGEMARK_BACKEND_VERSION 1
+
+/*
+ A count of the calling thread, read at the edges of its ranges.
+ */
+#define RANGEMARK_COUNTER_THREAD 0
+
+/*
+ A count of a whole device, sampled periodically.
+ */
+#define RANGEMARK_COUNTER_CUMULATIVE 1
+
+/*
+ A level of a whole device, such as a temperature, sampled periodically.
+ */
+#define RANGEMARK_COUNTER_GAUGE 2
+
+/*
  A thread's open ranges, as a value that another thread can enter. It needs no freeing.
  */
 typedef struct rangemark_context rangemark_context;
@@ -23,6 +43,108 @@ typedef struct rangemark_context rangemark_context;
  One library's switch. It lives as long as the process.
  */
 typedef struct rangemark_domain rangemark_domain;
+
+/*
+ One entry of a plug-in's catalogue. Only the name may not be null.
+ */
+typedef struct rangemark_counter {
+  /*
+   Without the backend's name, a comma or a colon.
+   */
+  const char *name;
+  /*
+   What it has in common with others, such as a block of the hardware.
+   */
+  const char *group;
+  /*
+   One sentence.
+   */
+  const char *description;
+  /*
+   Reports scale "ns", "B", "uJ", "mJ" and "mW". Null for a plain count.
+   */
+  const char *unit;
+  /*
+   RANGEMARK_COUNTER_THREAD, _CUMULATIVE or _GAUGE.
+   */
+  uint32_t kind;
+  /*
+   The value that a count reads as 0 again, or 0 if it never does.
+   */
+  uint64_t wraps_at;
+} rangemark_counter;
+
+/*
+ One counter's value.
+ */
+typedef union rangemark_value {
+  /*
+   For a count.
+   */
+  uint64_t count;
+  /*
+   For a gauge.
+   */
+  double level;
+} rangemark_value;
+
+/*
+ What a plug-in gives from the one function that it exports:
+
+ `const rangemark_backend *rangemark_backend_table(void);`
+
+ That may be called more than once, and on several threads. Counters are named by their index in
+ the catalogue. A function gives null, or a sentence that says why it failed, which is copied at
+ once. Functions that a plug-in does not offer are null.
+ */
+typedef struct rangemark_backend {
+  /*
+   RANGEMARK_BACKEND_VERSION.
+   */
+  uint32_t version;
+  /*
+   sizeof(rangemark_backend).
+   */
+  uint32_t size;
+  /*
+   What stands before the colon in its counters' names.
+   */
+  const char *name;
+  /*
+   The catalogue.
+   */
+  const struct rangemark_counter *counters;
+  /*
+   How many entries that has.
+   */
+  uint32_t counter_count;
+  /*
+   Sets the pass of each counter, from 0. If null, all fit in one.
+   */
+  const char *(*plan)(const uint32_t *counters, uint32_t count, uint32_t *passes);
+  /*
+   Configures counters for the calling thread, at its first marker.
+   */
+  const char *(*open_thread)(const uint32_t *counters, uint32_t count, void **session);
+  /*
+   Configures the counters of device 0, then 1 and so on, until it leaves the name null. A
+   device has the same name in every process on the machine. A forked child opens them again.
+   */
+  const char *(*open_device)(uint32_t device,
+                             const uint32_t *counters,
+                             uint32_t count,
+                             const char **name,
+                             void **session);
+  /*
+   Writes one value for each counter that the session was opened with. A thread's session is
+   read inside markers, and a device's on the sampler's thread. A failure ends the session.
+   */
+  const char *(*read)(void *session, union rangemark_value *values);
+  /*
+   Frees a session that has failed, or whose thread has gone.
+   */
+  void (*close)(void *session);
+} rangemark_backend;
 
 #ifdef __cplusplus
 extern "C" {

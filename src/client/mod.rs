@@ -29,4 +29,14 @@ pub(crate) mod exports {
     pub use super::join::{own_table, table, table_if_any};
     pub use super::markers::{level, look_up};
     pub use crate::collector::table::{Event, INNERMOST, Table};
+
+    /// The interface that the vendors' backends implement.
+    pub mod backend {
+        pub use crate::backend::*;
+    }
+
+    /// What they need of the system, as guests.
+    pub mod os {
+        pub use crate::os::{env::path, library::Library};
+    }
 }

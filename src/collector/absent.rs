@@ -2,6 +2,7 @@
 
 use super::table::{Event, Name, Table};
 use crate::marker::field::{Field, Text};
+use crate::sampler::history::Sample;
 
 macro_rules! table_of_nothing {
     ($($name:ident($($argument:ty),*) $(-> $result:ty = $value:expr)?;)*) => {
@@ -35,4 +36,6 @@ pub(crate) static ABSENT: Table = table_of_nothing! {
     counter_name(usize) -> Text<'static> = Text::NONE;
     counters(*mut u64, usize) -> u64 = 0;
     flush();
+    samples_kept(&mut [u64; 2]) -> bool = false;
+    sample(u64, &mut Sample) -> bool = false;
 };

@@ -7,6 +7,7 @@ use super::table::{Event, HAS_LISTENER, Name, Table};
 use super::{quick, thread};
 use crate::marker::field::{Field, Text};
 use crate::recorder::{self, header};
+use crate::sampler::{self, history};
 use core::ptr;
 
 pub(crate) static TABLE: Table = Table {
@@ -28,6 +29,8 @@ pub(crate) static TABLE: Table = Table {
     counter_name,
     counters,
     flush,
+    samples_kept,
+    sample,
 };
 
 /// # Safety
@@ -197,12 +200,13 @@ unsafe extern "C" fn enter(path: Name) -> u64 {
 }
 
 extern "C" fn counter_name(index: usize) -> Text<'static> {
-    let counter = Outputs::get().and_then(|outputs| outputs.settings.counters.get(index));
-    counter.map_or(Text::NONE, |counter| Text::new(counter.name.as_bytes()))
+    let counter =
+        Outputs::get().and_then(|outputs| outputs.settings.counters.edge_names().nth(index));
+    counter.map_or(Text::NONE, |name| Text::new(name.as_bytes()))
 }
 
 unsafe extern "C" fn counters(values: *mut u64, capacity: usize) -> u64 {
-    if Outputs::get().is_none_or(|outputs| outputs.settings.counters.is_empty()) {
+    if Outputs::get().is_none_or(|outputs| outputs.settings.counters.at_edges.is_empty()) {
         return 0;
     }
     thread::with(|thread| {
@@ -218,6 +222,20 @@ unsafe extern "C" fn counters(values: *mut u64, capacity: usize) -> u64 {
 
 extern "C" fn flush() {
     if Outputs::get().is_some_and(Outputs::is_recording) {
-        thread::with(|thread| thread.unmetered(|_| recorder::flush()));
+        thread::with(|thread| {
+            thread.unmetered(|_| {
+                sampler::flush();
+                recorder::flush();
+            })
+        });
     }
+}
+
+extern "C" fn samples_kept(numbers: &mut [u64; 2]) -> bool {
+    *numbers = history::kept();
+    Outputs::get().is_some_and(|outputs| !outputs.settings.counters.sampled.is_empty())
+}
+
+extern "C" fn sample(number: u64, sample: &mut history::Sample) -> bool {
+    history::get(number).map(|found| *sample = found).is_some()
 }

@@ -95,6 +95,7 @@ extern "C" fn in_child() {
     locks().iter().for_each(|lock| lock.release_after_fork());
     FORKS.fetch_add(1, Relaxed);
     recorder::leave_parents_file();
+    crate::sampler::forget();
     // SAFETY: the key holds null or this thread's state. A marker that the fork interrupted goes
     // on with a chunk that is still memory, only no longer the parent's.
     let own =

@@ -17,3 +17,4 @@ mod thread;
 mod vendors;
 
 pub(crate) use entry_points::TABLE;
+pub(crate) use thread::ignoring_markers;

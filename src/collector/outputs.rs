@@ -1,7 +1,7 @@
 //! Where markers go, settled at the process's first enabled marker.
 
 use super::vendors::Vendors;
-use crate::backend::Counter;
+use crate::backend::Selection;
 use crate::os::lock::Uncancellable;
 use crate::recorder::clock::Clock;
 use crate::recorder::{Destination, Settings};
@@ -29,7 +29,7 @@ impl Outputs {
             super::lifecycle::install();
             let settings = Settings {
                 destination: Destination::from_environment(),
-                counters: Counter::requested(),
+                counters: Selection::from_environment(),
                 clock: Clock::choose(),
             };
             Box::new(Self { vendors: Vendors::find(), settings })

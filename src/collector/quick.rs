@@ -19,7 +19,7 @@ impl Thread {
     /// Settles whether `forward_begin` and `forward_end` apply.
     pub(super) fn choose_short_cut(&mut self) {
         let is_measuring =
-            self.outputs.is_recording() || !self.outputs.settings.counters.is_empty();
+            self.outputs.is_recording() || !self.outputs.settings.counters.at_edges.is_empty();
         self.only_roctx = self.vendors.only_roctx().filter(|_| !is_measuring);
         if self.only_roctx.is_some() {
             ONLY_ROCTX.store(true, Relaxed);

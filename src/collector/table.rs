@@ -4,6 +4,7 @@
 //! grows at its end. No function unwinds or changes `errno`.
 
 use crate::marker::field::{Field, Text};
+use crate::sampler::history::Sample;
 use core::ffi::c_void;
 
 /// A name that the collector has taken in: a site or a path. It is valid for good.
@@ -93,4 +94,8 @@ pub struct Table {
     pub counters: unsafe extern "C" fn(values: *mut u64, capacity: usize) -> u64,
     /// Brings the recording up to date.
     pub flush: extern "C" fn(),
+    /// Writes the numbers of the oldest sample that is kept and of the next. Says if any are taken.
+    pub samples_kept: extern "C" fn(numbers: &mut [u64; 2]) -> bool,
+    /// Writes the sample with this number, and says if it is still kept.
+    pub sample: extern "C" fn(number: u64, sample: &mut Sample) -> bool,
 }

@@ -53,6 +53,11 @@ pub(super) fn suspend() {
     SUSPENDED.set(CURRENT.replace(BUSY));
 }
 
+/// For a thread of our own, whose markers are dropped. If it is the last, `exit` runs on it after this.
+pub(crate) fn ignoring_markers(work: impl FnOnce()) {
+    while_busy(|state| (state, work()));
+}
+
 pub(super) fn carry_on() {
     CURRENT.set(SUSPENDED.get());
 }
@@ -155,7 +160,7 @@ impl Pool {
             errno: ErrnoLocation::here(),
             spares: Spares::new(),
             next_free: None,
-            meter: Meter::open(&[]),
+            meter: Meter::default(),
         });
         thread.map(NonNull::from)
     }
@@ -185,7 +190,9 @@ impl Thread {
     fn refresh(&mut self) {
         let settings = &self.outputs.settings;
         (self.is_stale, self.errno) = (false, ErrnoLocation::here());
-        self.stream = Stream::open(settings, !self.vendors.any() && settings.counters.is_empty());
+        let allow_quick = !self.vendors.any() && settings.counters.at_edges.is_empty();
+        self.stream = Stream::open(settings, allow_quick);
+        crate::sampler::start(settings);
         self.choose_short_cut();
         // Ranges that were open at a fork are the parent's calls. Here they only lend their paths.
         for index in 0..self.stack.open().len() {
@@ -194,14 +201,15 @@ impl Thread {
             (frame.path, frame.is_pinned) = (Some(path), true);
             self.stream.context(path);
         }
-        self.meter = Meter::open(&settings.counters);
+        self.meter.open(&settings.counters);
     }
 
     /// For a thread that exits: its state goes to the next new thread.
     pub(super) fn retire(&'static mut self) {
         self.stream.close();
         self.stack.clear();
-        (self.meter, self.is_stale, self.reprieves) = (Meter::open(&[]), true, 0);
+        self.meter.close();
+        (self.is_stale, self.reprieves) = (true, 0);
         let mut pool = POOL.lock();
         self.next_free = pool.free.take();
         pool.free = Some(self);

@@ -11,6 +11,7 @@ const DONE: u8 = 2;
 ///
 /// A vendor may call `dlopen` while a waiter sits in a constructor with the loader's lock held,
 /// and a fork may leave the claimant behind. Doing the work twice is the lesser harm.
+#[derive(Default)]
 pub(crate) struct Claim(AtomicU8);
 
 impl Claim {

@@ -13,7 +13,7 @@ pub(crate) fn value(name: &CStr) -> Option<&[u8]> {
 }
 
 /// A path that is not empty. A set-user-id host gets none, as it must not trust its caller's paths.
-pub(crate) fn path(name: &CStr) -> Option<&CStr> {
+pub fn path(name: &CStr) -> Option<&CStr> {
     // SAFETY: `name` is a C string, and the result is null or one.
     unsafe { c_str(secure_getenv(name.as_ptr())) }.filter(|path| !path.is_empty())
 }

@@ -6,14 +6,33 @@ use libloading::os::unix as loader;
 use std::error::Error;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::string::{String, ToString};
 
-pub(crate) struct Library(ManuallyDrop<loader::Library>);
+/// One that stays loaded.
+pub struct Library(ManuallyDrop<loader::Library>);
 
 impl Library {
     /// Loads a library, or gives the loader's reason.
-    pub(crate) fn open(path: &[u8]) -> Result<Self, String> {
+    pub fn open(path: &[u8]) -> Result<Self, String> {
         Self::open_with(path, libc::RTLD_LAZY | libc::RTLD_LOCAL)
+    }
+
+    /// The same, but a symbol that is missing is an error now and not the host's end later.
+    pub(crate) fn open_whole(path: &[u8]) -> Result<Self, String> {
+        Self::open_with(path, libc::RTLD_NOW | libc::RTLD_LOCAL)
+    }
+
+    /// One that the process has loaded already.
+    pub fn loaded(name: &[u8]) -> Option<Self> {
+        Self::open_with(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()
+    }
+
+    /// The file that defines a function.
+    pub fn path_of(&self, function: &CStr) -> Option<PathBuf> {
+        // SAFETY: the function is not called.
+        let address = unsafe { self.function::<extern "C" fn()>(function) }?;
+        Some(OsStr::from_bytes(describe(address as *const c_void)[0]?.to_bytes()).into())
     }
 
     fn open_with(path: &[u8], flags: c_int) -> Result<Self, String> {
@@ -30,9 +49,11 @@ impl Library {
         Self(ManuallyDrop::new(loader::Library::this()))
     }
 
+    /// An exported function.
+    ///
     /// # Safety
     /// `F` is the symbol's function pointer type.
-    pub(crate) unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
         // SAFETY: the caller's promise; the library is never unloaded, so the copy stays valid.
         unsafe { *self.0.get::<Option<F>>(name).ok()? }
     }

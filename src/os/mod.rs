@@ -1,11 +1,13 @@
 //! The operating system, used as a guest in someone else's process.
 //!
-//! Apart from `library`, nothing here uses the heap, so it may run inside an allocator.
+//! Apart from `heap`, `library` and `descriptor::Reopened`, nothing here uses the heap, so it may
+//! run inside an allocator.
 
 pub(crate) mod claim;
 pub(crate) mod descriptor;
 pub(crate) mod env;
 pub(crate) mod errno;
+pub(crate) mod heap;
 pub(crate) mod library;
 pub(crate) mod lock;
 pub(crate) mod memory;

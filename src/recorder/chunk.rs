@@ -13,7 +13,8 @@ pub(super) const CAPACITY: usize = BYTES - HEAD_BYTES;
 
 #[repr(C)]
 struct Head {
-    kind_and_length: [u8; format::BLOCK_HEADER_BYTES],
+    kind: AtomicU32,
+    length: u32,
     thread: AtomicU32,
     tid: AtomicU32,
     sequence: AtomicU32,
@@ -64,8 +65,9 @@ impl Chunk {
     }
 
     /// Gives an empty chunk to a thread.
-    pub(super) fn assign(self, thread: u32, tid: u32, base: u64) {
+    pub(super) fn assign(self, kind: u32, thread: u32, tid: u32, base: u64) {
         let head = self.head();
+        head.kind.store(kind, Release);
         head.thread.store(thread, Release);
         head.tid.store(tid, Release);
         head.sequence.store(0, Release);
@@ -84,7 +86,8 @@ impl Chunk {
         let head = self.head();
         let length = CAPACITY.min(head.committed.load(Acquire) as usize);
         let copy = Head {
-            kind_and_length: block_header(block::CHUNK, format::CHUNK_HEADER_BYTES + length),
+            kind: head.kind.load(Relaxed).into(),
+            length: (format::CHUNK_HEADER_BYTES + length) as u32,
             thread: head.thread.load(Relaxed).into(),
             tid: head.tid.load(Relaxed).into(),
             sequence: head.sequence.load(Relaxed).into(),

@@ -60,10 +60,16 @@ impl<'a> Encoder<'a> {
         if value.kind == value::TEXT {
             self.text(super::header::within(value.text.get().unwrap_or_default(), limit));
         } else {
-            let length = (u64::BITS - value.bits.leading_zeros()).div_ceil(8) as usize;
-            self.word(length as u64);
-            self.put(&value.bits.to_le_bytes(), length);
+            self.wide(value.bits);
         }
+    }
+
+    /// Any `u64`: a text of its bytes, without the high zero ones.
+    #[inline(always)]
+    pub(super) fn wide(&mut self, bits: u64) {
+        let length = (u64::BITS - bits.leading_zeros()).div_ceil(8) as usize;
+        self.word(length as u64);
+        self.put(&bits.to_le_bytes(), length);
     }
 
     /// What `payload` writes, after its length.

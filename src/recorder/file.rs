@@ -1,5 +1,6 @@
 //! The recording's file, written so that nothing the host does can turn a write against it.
 
+use crate::os::descriptor::identity;
 use crate::os::errno::Errno;
 use crate::os::text::StackText;
 use crate::os::{descriptor, memory};
@@ -16,14 +17,6 @@ pub(super) struct File {
     pub(super) length: u64,
     /// Whether pages of this file are mapped, or kept in memory and written out.
     pub(super) is_mapped: bool,
-}
-
-fn identity(descriptor: c_int) -> Result<(u64, u64), Errno> {
-    // SAFETY: all-zero is a valid `stat`, and the pointer is to a live local.
-    unsafe {
-        let mut status: libc::stat = mem::zeroed();
-        Errno::check(libc::fstat(descriptor, &mut status)).map(|_| (status.st_dev, status.st_ino))
-    }
 }
 
 /// A store to a mapped page raises SIGBUS if the file system cannot take it. That is ruled out only

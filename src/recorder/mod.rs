@@ -15,17 +15,18 @@ mod stream;
 
 pub(crate) use stream::Stream;
 
-use crate::backend::Counter;
+use crate::backend::Selection;
+use crate::format;
 use crate::os::env;
 use crate::os::lock::{Lock, RawLock};
 use crate::os::message::warn_once;
 use crate::os::text::Shown;
 use clock::Clock;
+use core::time::Duration;
 use recording::Recording;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::vec::Vec;
 
 /// Where the recordings go. A forked child inherits it.
 pub(crate) struct Destination {
@@ -47,7 +48,7 @@ impl Destination {
 /// What a recording is opened with.
 pub(crate) struct Settings {
     pub(crate) destination: Option<Destination>,
-    pub(crate) counters: Vec<Counter>,
+    pub(crate) counters: Selection,
     pub(crate) clock: Clock,
 }
 
@@ -88,6 +89,17 @@ pub(crate) fn write_new_names() {
     with(Recording::write_new_names);
 }
 
+/// Says that a counter is not collected after all.
+pub(crate) fn write_unavailable(name: &str, reason: &str) {
+    with(|recording| recording.write_counter(name, "", format::counter::UNAVAILABLE, reason));
+}
+
+/// Declares the next series of samples.
+pub(crate) fn write_series(counter: &str, device: &str, wraps_at: u64, period: Duration) {
+    let numbers = [wraps_at, period.as_nanos() as u64];
+    with(|recording| recording.write_series(counter, device, numbers));
+}
+
 /// Writes whatever is only in memory.
 pub(crate) fn flush() {
     with(Recording::flush);
@@ -96,7 +108,7 @@ pub(crate) fn flush() {
 /// Notes that the process has reached `exit`. Ranges may still follow.
 pub(crate) fn note_exit() {
     with(|recording| {
-        recording.header.set(crate::format::state::EXITED);
+        recording.header.set(format::state::EXITED);
         recording.flush()
     });
 }

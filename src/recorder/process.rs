@@ -17,6 +17,10 @@ pub(super) struct Process {
     program: Vec<u8>,
     /// Set by `rangemark run`, which picks its own run's files by it.
     run: Vec<u8>,
+    /// Set by `rangemark run --replay`, from 1; else 0.
+    pass: u32,
+    /// Processes that have the same one have the same `CLOCK_MONOTONIC`.
+    boot: Vec<u8>,
 }
 
 impl Process {
@@ -28,6 +32,8 @@ impl Process {
             host: read(c"/proc/sys/kernel/hostname"),
             program: read(c"/proc/self/comm"),
             run: run.iter().copied().filter(u8::is_ascii_alphanumeric).take(32).collect(),
+            pass: env::value(c"RANGEMARK_PASS").and_then(env::parse_number).unwrap_or(0),
+            boot: read(c"/proc/sys/kernel/random/boot_id"),
         }
     }
 
@@ -59,5 +65,7 @@ impl Process {
         block.word(self.rank.map_or(0, |rank| u64::from(rank) + 1));
         block.text(&self.host);
         block.text(&self.program);
+        block.text(&self.boot);
+        block.word(self.pass.into());
     }
 }

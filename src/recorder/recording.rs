@@ -6,8 +6,9 @@ use super::chunk::{self, Chunk, block_header};
 use super::clock::{Clock, Pair};
 use super::encoder::Encoder;
 use super::file::{self, File};
-use super::header::Header;
+use super::header::{Header, within};
 use super::{Destination, Settings};
+use crate::backend::{Chosen, Counter, Kind};
 use crate::collector::names::{self, Entry};
 use crate::format::{self, block, state};
 use crate::os::errno::Errno;
@@ -16,6 +17,9 @@ use crate::os::message::warn_once;
 use crate::os::text::Shown;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::os::unix::ffi::OsStrExt;
+
+/// The longest name or unit of a counter or a device.
+const MAX_LABEL: usize = 256;
 
 /// The tick from which another clock pair is wanted.
 static NEXT_PAIR: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -79,12 +83,18 @@ impl Recording {
         first_pair: Pair,
     ) -> Option<()> {
         self.write_block(block::PROCESS, |block| destination.process.encode(block), &[])?;
-        for counter in &settings.counters {
-            let describe = |block: &mut Encoder<'_>| {
-                block.text(counter.unit().as_bytes());
-                block.word(counter.name.len() as u64);
-            };
-            self.write_block(block::COUNTER, describe, counter.name.as_bytes())?;
+        for Chosen { name, counter } in &settings.counters.chosen {
+            match counter {
+                Ok(Counter { unit, kind, .. }) => {
+                    let kind = match kind {
+                        Kind::Thread => format::counter::THREAD,
+                        Kind::Cumulative => format::counter::CUMULATIVE,
+                        Kind::Gauge => format::counter::GAUGE,
+                    };
+                    self.write_counter(name, unit, kind, "")
+                }
+                Err(reason) => self.write_counter(name, "", format::counter::UNAVAILABLE, reason),
+            }?;
         }
         self.write_pair(first_pair)?;
         self.write_new_names()?;
@@ -120,13 +130,42 @@ impl Recording {
         encode: impl FnOnce(&mut Encoder<'_>),
         tail: &[u8],
     ) -> Option<()> {
-        let mut buffer = [0; 192];
+        let mut buffer = [0; 4 * MAX_LABEL];
         let mut encoder = Encoder::new(&mut buffer);
         encode(&mut encoder);
         let start = encoder.finish()?;
         self.attempt(|file| {
             file.append([&block_header(kind, start.len() + tail.len()), start, tail])
         })
+    }
+
+    pub(super) fn write_counter(
+        &mut self,
+        name: &str,
+        unit: &str,
+        kind: u64,
+        detail: &str,
+    ) -> Option<()> {
+        let describe = |block: &mut Encoder<'_>| {
+            [unit, name].iter().for_each(|text| block.text(within(text.as_bytes(), MAX_LABEL)));
+            [kind, detail.len() as u64].into_iter().for_each(|number| block.word(number));
+        };
+        self.write_block(block::COUNTER, describe, detail.as_bytes())
+    }
+
+    pub(super) fn write_series(
+        &mut self,
+        counter: &str,
+        device: &str,
+        numbers: [u64; 2],
+    ) -> Option<()> {
+        let describe = |block: &mut Encoder<'_>| {
+            [counter, device]
+                .iter()
+                .for_each(|text| block.text(within(text.as_bytes(), MAX_LABEL)));
+            numbers.iter().for_each(|number| block.bytes(&number.to_le_bytes()));
+        };
+        self.write_block(block::SERIES, describe, &[])
     }
 
     /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
@@ -162,8 +201,8 @@ impl Recording {
         !self.file.is_mapped
     }
 
-    /// Lends an empty chunk to the calling thread, whose clock starts at `base`.
-    pub(super) fn lend(&mut self, base: u64) -> Option<Chunk> {
+    /// Lends an empty chunk, as a block of this kind, to the calling thread, whose clock starts at `base`.
+    pub(super) fn lend(&mut self, kind: u32, base: u64) -> Option<Chunk> {
         let loan = match self.free.take() {
             Some(loan) => {
                 self.free = loan.next.take();
@@ -177,7 +216,7 @@ impl Recording {
         // SAFETY: the call has no precondition.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) };
         let chunk = loan.chunk;
-        chunk.assign(self.threads, tid as u32, base);
+        chunk.assign(kind, self.threads, tid as u32, base);
         self.threads = self.threads.wrapping_add(1);
         loan.next = self.lent.take();
         self.lent = Some(loan);

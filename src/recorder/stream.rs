@@ -8,7 +8,6 @@ use crate::backend::Meter;
 use crate::collector::names::Entry;
 use crate::format::{self, record, tag};
 use crate::marker::field::Value;
-use crate::os::text::StackText;
 
 /// The longest text that a field keeps.
 const MAX_TEXT: usize = 4096;
@@ -39,11 +38,19 @@ impl Stream {
     /// The calling thread's stream, which is closed if there is no recording.
     /// `allow_quick` says that the recorder is all that a range has to reach.
     pub(crate) fn open(settings: &'static Settings, allow_quick: bool) -> Self {
+        Self::open_as(format::block::CHUNK, settings, allow_quick)
+    }
+
+    pub(crate) fn open_for_samples(settings: &'static Settings) -> Self {
+        Self::open_as(format::block::SAMPLES, settings, false)
+    }
+
+    fn open_as(kind: u32, settings: &'static Settings, allow_quick: bool) -> Self {
         let mut stream = Self::closed(settings.clock);
         if let Some(destination) = &settings.destination {
             super::open(destination, settings);
             stream.last = stream.clock.now();
-            stream.chunk = super::with(|recording| recording.lend(stream.last));
+            stream.chunk = super::with(|recording| recording.lend(kind, stream.last));
             if stream.is_open() && allow_quick && stream.clock.is_tsc() {
                 stream.quick_limit = chunk::CAPACITY - SHORT_RECORD;
             }
@@ -274,19 +281,29 @@ impl Stream {
         );
     }
 
+    fn lost(&mut self, kind: u64, number: u64, reason: &[u8]) {
+        let reason = super::header::within(reason, MAX_TEXT);
+        self.extended(kind, Time::Unchanged, reason.len(), |payload| {
+            payload.word(number);
+            payload.text(reason);
+        });
+    }
+
+    pub(crate) fn series_lost(&mut self, series: u64, reason: &[u8]) {
+        self.lost(record::SERIES_LOST, series, reason);
+    }
+
+    pub(crate) fn sample(&mut self, time: u64, series: u64, value: u64) {
+        self.extended(record::SAMPLE, Time::At(time), 0, |payload| {
+            payload.word(series);
+            payload.wide(value);
+        });
+    }
+
     /// The counters at the edge that comes next.
     pub(crate) fn counters(&mut self, meter: &mut Meter) {
-        while let Some((index, failure)) = meter.new_failure() {
-            let reason = StackText::<256>::format(format_args!("{failure}"));
-            self.extended(
-                record::COUNTER_LOST,
-                Time::Unchanged,
-                reason.as_bytes().len(),
-                |payload| {
-                    payload.word(index as u64);
-                    payload.text(reason.as_bytes());
-                },
-            );
+        while let Some((index, reason)) = meter.new_failure() {
+            self.lost(record::COUNTER_LOST, index as u64, reason);
         }
         self.extended(record::COUNTERS, Time::Unchanged, 0, |payload| {
             meter.advances().for_each(|advance| payload.word(advance));

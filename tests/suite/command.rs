@@ -1,46 +1,8 @@
 //! `rangemark run` and `rangemark report`, as a shell runs them.
 
-use crate::format::golden;
-use crate::harness::{Report, clean, program, text};
+use crate::harness::{Shell, text};
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-use tempfile::TempDir;
-
-struct Shell(TempDir);
-
-impl Shell {
-    fn new() -> Self {
-        let directory = tempfile::tempdir().unwrap();
-        std::fs::copy(golden(), directory.path().join("golden.rmk")).unwrap();
-        Self(directory)
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = clean("sh");
-        let path = format!(
-            "{}:{}",
-            program("rangemark").parent().unwrap().display(),
-            std::env::var("PATH").unwrap()
-        );
-        command.args(["-c", line]).env("PATH", path).current_dir(&self.0);
-        command
-    }
-
-    /// The exit code, stdout and stderr.
-    fn run(&self, line: &str) -> (i32, String, String) {
-        let output = self.command(line).output().unwrap();
-        (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
-    }
-
-    fn report(&self, arguments: &str) -> Report {
-        Report(
-            serde_json::from_str(
-                &self.run(&format!("rangemark report --format json {arguments}")).1,
-            )
-            .unwrap(),
-        )
-    }
-}
+use std::process::Stdio;
 
 #[test]
 fn run_prints_the_solvers_tree_on_stderr_and_keeps_the_recording() {
@@ -157,7 +119,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ),
         ("report golden.rmk -o missing/x", 1, "cannot write missing/x: No such file or directory"),
         ("report golden.rmk -o golden.rmk", 1, "golden.rmk is a recording"),
-        ("report golden.rmk > /dev/full", 1, "cannot write the report: No space left"),
+        ("report golden.rmk > /dev/full", 1, "cannot write to stdout: No space left"),
         ("run -- no-such-program", 127, "cannot start no-such-program: No such file or directory"),
         ("run -- ./nothing", 126, "cannot start ./nothing: Permission denied"),
         ("run -o empty -- echo ran", 1, "cannot record into empty: not a directory"),

@@ -133,6 +133,6 @@ fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
     let report = outcome.report();
     let again = report.row("again");
     assert!(again.unavailable("cpu:cycles").starts_with("denied: "));
-    assert!(again.unavailable("cpu:page_fault").contains("cpu:page_faults"));
+    assert!(again.unavailable("cpu:page_fault").ends_with("did you mean cpu:page_faults?"));
     assert_eq!(again.exact("cpu:page_faults"), (0, 0));
 }

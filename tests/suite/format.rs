@@ -1,5 +1,6 @@
 //! The recording format: the golden file, and files built from `docs/format.md` without the recorder.
 
+use crate::harness::bytes::*;
 use crate::harness::{Report, block_on, repository, subject, touch_pages, yield_once};
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
 use rangemark::{Context, instrument_gpu, mark, range, start};
@@ -73,69 +74,18 @@ fn write_a_golden_recording() {
     .unwrap();
 }
 
-/// Numbers as words of the longest form, which a reader must accept too.
-fn words(numbers: &[u64]) -> Vec<u8> {
-    numbers.iter().flat_map(|number| (number << 3 | 7).to_le_bytes()).collect()
-}
-
-fn sized(bytes: &[u8]) -> Vec<u8> {
-    [&words(&[bytes.len() as u64]), bytes].concat()
-}
-
-fn block(kind: u32, content: &[u8]) -> Vec<u8> {
-    [&kind.to_le_bytes(), &(content.len() as u32).to_le_bytes(), content].concat()
-}
-
-fn chunk(thread: u32, sequence: u32, base: u64, records: &[Vec<u8>]) -> Vec<u8> {
-    let records = records.concat();
-    let head = [thread, 77, sequence, records.len() as u32].map(u32::to_le_bytes).concat();
-    block(6, &[head, base.to_le_bytes().into(), records].concat())
-}
-
-const SOLVE: u64 = 2;
-const SPMV: u64 = 3;
-
-fn begin(advance: u64, site: u64) -> Vec<u8> {
-    words(&[advance << 2 | 1, site])
-}
-
-fn end(advance: u64) -> Vec<u8> {
-    words(&[advance << 2])
-}
-
-fn extended(advance: u64, kind: u64, payload: &[u8]) -> Vec<u8> {
-    [words(&[advance << 2 | 3, kind]), sized(payload)].concat()
-}
-
 fn counted(faults: u64) -> Vec<u8> {
     extended(0, 3, &words(&[faults]))
 }
 
-/// A whole recording with one counter, whose clock has two ticks to the nanosecond.
+/// A whole recording with one counter.
 fn recording(version: u32, blocks: &[Vec<u8>]) -> NamedTempFile {
-    let clock = |ticks: u64| block(3, &[ticks, ticks / 2, 0, 0].map(u64::to_le_bytes).concat());
-    let name =
-        |kind, parent, text: &[u8]| block(5, &[words(&[kind, parent, 0]), sized(text)].concat());
-    let preamble = [
-        block(2, &[words(&[4]), sized(b"node"), sized(b"solve"), b"added later".into()].concat()),
-        block(4, &[sized(b""), sized(b"cpu:page_faults")].concat()),
-        clock(0),
-        clock(1000),
-        name(0, 0, b"mylib"),
-        name(1, 1, b"solve"),
-        name(1, 1, b"spmv"),
-    ];
-    let body = [preamble.concat(), blocks.concat()].concat();
-    let mut bytes = [
-        &b"\x89RMK\r\n\x1a\n"[..],
-        &[version, 128, 4242, 1].map(u32::to_le_bytes).concat(),
-        &(128 + body.len() as u64).to_le_bytes(),
-    ]
-    .concat();
-    bytes.resize(128, 0);
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, [bytes, body].concat()).unwrap();
-    file
+    let process =
+        [words(&[4]), sized(b"node"), sized(b"solve"), words(&[0, 0]), b"added later".into()];
+    let blocks = [&[counter("cpu:page_faults", 0)], blocks].concat();
+    let named = NamedTempFile::new().unwrap();
+    std::fs::write(&named, file(version, 4242, &process, &blocks)).unwrap();
+    named
 }
 
 #[test]
@@ -147,7 +97,7 @@ fn a_file_built_from_the_description_gives_exact_numbers_and_unknown_kinds_are_s
         [counted(0), begin(0, SPMV), counted(0), end(10_000_000_000)].concat(),
         [counted(3), end(60)].concat(),
     ];
-    let file = recording(1, &[block(17, b"a later release's block"), chunk(0, 0, 100, &records)]);
+    let file = recording(1, &[block(170, b"a later release's block"), chunk(0, 0, 100, &records)]);
     let counters =
         |total, own| json!({"cpu:page_faults": {"total": total, "self": own, "basis": "exact"}});
     let expected = json!({
@@ -162,7 +112,8 @@ fn a_file_built_from_the_description_gives_exact_numbers_and_unknown_kinds_are_s
         "dropped": 0,
         "anomalies": {},
     });
-    assert_eq!(Report::read(file.path(), None).0, expected);
+    let report = Report::read(file.path(), None).0;
+    assert!(holds(&report, &expected), "{report:#}");
 }
 
 #[test]

@@ -5,15 +5,16 @@ use std::process::{Command, Stdio};
 use std::string::String;
 use std::{format, io::Write};
 
-/// Each C expression must have the value beside it.
+/// Each C expression must have the value beside it. Several headers are separated by spaces.
 pub(crate) fn assert_agrees(include: &Path, header: &str, facts: &[(&str, u64)]) {
     let assert = |(expression, value): &(&str, u64)| {
         format!("_Static_assert(({expression}) == {value}ull, \"{expression} is {value}\");\n")
     };
-    let source = format!(
-        "#include <stddef.h>\n#include <{header}>\n{}",
-        facts.iter().map(assert).collect::<String>()
-    );
+    let includes = ["stddef.h"]
+        .into_iter()
+        .chain(header.split(' '))
+        .map(|name| format!("#include <{name}>\n"));
+    let source: String = includes.chain(facts.iter().map(assert)).collect();
     let mut compiler = Command::new("cc");
     compiler.args(["-fsyntax-only", "-x", "c", "-", "-I"]).arg(include).stdin(Stdio::piped());
     let mut compiler = compiler.spawn().expect("cc runs");

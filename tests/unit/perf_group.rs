@@ -26,8 +26,9 @@ type Indexed<T> = Vec<(usize, T)>;
 
 fn read(group: &mut Group) -> (Indexed<u64>, Indexed<Failure>) {
     let (mut values, mut failures) = (Vec::with_capacity(2), Vec::with_capacity(2));
-    group.read(&mut |index, value| values.push((index, value)), |index, why| {
-        failures.push((index, why))
+    group.read(|index, value| match value {
+        Ok(value) => values.push((index, value)),
+        Err(why) => failures.push((index, why)),
     });
     (values, failures)
 }

@@ -1,12 +1,20 @@
 //! What all readers produce: totals per path, merged over threads and processes.
 
+mod counters;
+mod derived;
+mod devices;
 mod rows;
 mod totals;
 mod tree;
 mod value;
 
+pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind};
+pub use derived::Definition;
+pub(crate) use derived::Shown;
+pub(crate) use devices::{Account, Split};
 pub(crate) use rows::Row;
-pub(crate) use totals::{Call, Counted, CounterValue, Fields, Totals, Work};
+use totals::Missing;
+pub(crate) use totals::{Amount, Call, Counted, Fields, Totals, Work};
 pub(crate) use tree::{LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
 
@@ -19,8 +27,14 @@ use std::path::PathBuf;
 #[derive(Default)]
 pub struct Profile {
     pub(crate) tree: Tree,
-    /// Each counter's name and unit. A counter's index is its place here.
-    pub(crate) counters: IndexMap<String, String>,
+    /// The recorded counters. A column's index is its place here.
+    pub(crate) columns: IndexMap<counters::ColumnKey, counters::Column>,
+    /// Each derived counter's expression, over recorded counters alone.
+    pub(crate) derived: IndexMap<String, String>,
+    /// What each device counted.
+    pub(crate) accounts: Vec<Account>,
+    /// The passes' own numbers. Elsewhere a pass is its place here, and 0 gives the calls and times.
+    pub(crate) passes: IndexSet<u32>,
     /// Why counters are unavailable.
     pub(crate) reasons: IndexSet<String>,
     /// The field that splits totals, and the values that it has taken.
@@ -43,6 +57,9 @@ pub(crate) struct Process {
     pub(crate) reason: Option<&'static str>,
     pub(crate) host: String,
     pub(crate) program: String,
+    /// From 1, under `run --replay`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pass: Option<u32>,
     #[serde(skip)]
     pub(crate) file: PathBuf,
 }
@@ -54,6 +71,7 @@ pub(crate) enum Anomaly {
     TruncatedText,
     FoldedName,
     DuplicateRecording,
+    PassMismatch,
 }
 
 impl Anomaly {
@@ -63,6 +81,7 @@ impl Anomaly {
             Self::TruncatedText => "names and texts cut at their length limit",
             Self::FoldedName => "uses of names or paths past the limit on distinct ones",
             Self::DuplicateRecording => "recordings given again and counted once",
+            Self::PassMismatch => "paths whose calls differ between passes",
         }
     }
 }
@@ -79,10 +98,25 @@ impl Profile {
     #[inline]
     pub(crate) fn add_call(&mut self, node: NodeId, call: &Call<'_>) {
         self.tree.update(node, call.fields.by, |totals| totals.add(call));
+        for &(account, share) in call.shares {
+            let sum = self.accounts[account].by_node.entry(node).or_default();
+            *sum = sum.wrapping_add(share);
+        }
     }
 
     /// Adds a range that never ended.
-    pub(crate) fn add_open(&mut self, node: NodeId, fields: &Fields) {
-        self.tree.update(node, fields.by, |totals| totals.open += 1);
+    pub(crate) fn add_open(&mut self, node: NodeId, fields: &Fields, pass: usize) {
+        self.tree.update(node, fields.by, |totals| totals.open += u64::from(pass == 0));
+    }
+
+    /// The rows whose passes did not all make the same number of calls, with those numbers.
+    pub(crate) fn mismatches(&self) -> Vec<(Row<'_>, Vec<u64>)> {
+        let rows = if self.passes.len() < 2 { Vec::new() } else { self.rows() };
+        let mismatch = |row: Row<'_>| {
+            let calls: Vec<_> =
+                (0..self.passes.len()).map(|pass| row.totals.calls_in(pass)).collect();
+            calls.iter().any(|&count| count != calls[0]).then_some(calls)
+        };
+        rows.into_iter().filter_map(|row| Some((row, mismatch(row)?))).collect()
     }
 }

@@ -4,6 +4,7 @@ use super::tree::Label;
 use super::{NodeId, Profile, Totals, Tree, Value};
 use std::cmp::Reverse;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     profile: &'a Profile,
     node: NodeId,
@@ -19,7 +20,7 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     /// False where the path has only marks.
     pub(crate) fn is_range(&self) -> bool {
-        self.totals.calls + self.totals.open > 0 || self.has_children
+        self.totals.has_calls() || self.has_children
     }
 
     /// The names, outermost first.
@@ -59,7 +60,7 @@ impl Profile {
         let mut weights = vec![None::<u64>; self.tree.nodes.len()];
         for (index, node) in self.tree.nodes.iter().enumerate().skip(1).rev() {
             let (totals, children) = (&node.totals, weights[index]);
-            if children.is_some() || totals.calls + totals.open + node.marks > 0 {
+            if children.is_some() || totals.has_calls() || node.marks > 0 {
                 let has_all_its_time = totals.calls > 0 && totals.open == 0;
                 let weight =
                     totals.total_ns.max(children.filter(|_| !has_all_its_time).unwrap_or(0));

@@ -1,13 +1,13 @@
 //! One call, and the sum of many. A counter that missed any call has no total.
 
-use super::{Number, Profile};
+use super::Number;
 
 /// The fields of a call that the report uses.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Fields {
     pub(crate) flops: Option<Number>,
     pub(crate) bytes: Option<Number>,
-    /// An index into [`Profile::by_values`].
+    /// An index into `Profile::by_values`.
     pub(crate) by: Option<usize>,
 }
 
@@ -22,15 +22,50 @@ impl Fields {
     }
 }
 
-/// One counter in one call: its total and self value, or an index into [`Profile::reasons`].
-pub(crate) type Counted = Result<(u64, u64), usize>;
+/// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Amount {
+    /// Without what was shared.
+    pub(crate) total: i128,
+    pub(crate) own: i128,
+    pub(crate) shared: i128,
+    /// How long samples covered: in all, without children, and while it was shared.
+    pub(crate) ns: u64,
+    pub(crate) own_ns: u64,
+    pub(crate) shared_ns: u64,
+    /// How long they did not, and the reason if one is known.
+    pub(crate) missed_ns: u64,
+    pub(crate) lost: Option<usize>,
+}
+
+impl Amount {
+    #[inline]
+    pub(crate) fn add(&mut self, more: &Self) {
+        *self = Self {
+            total: self.total.saturating_add(more.total),
+            own: self.own.saturating_add(more.own),
+            shared: self.shared.saturating_add(more.shared),
+            ns: self.ns.saturating_add(more.ns),
+            own_ns: self.own_ns.saturating_add(more.own_ns),
+            shared_ns: self.shared_ns.saturating_add(more.shared_ns),
+            missed_ns: self.missed_ns.saturating_add(more.missed_ns),
+            lost: self.lost.or(more.lost),
+        };
+    }
+}
+
+/// One counter in one call, or an index into `Profile::reasons`.
+pub(crate) type Counted = Result<Amount, usize>;
 
 pub(crate) struct Call<'a> {
+    pub(crate) pass: usize,
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
     pub(crate) fields: &'a Fields,
-    /// By index into [`Profile::counters`].
+    /// By index into `Profile::columns`.
     pub(crate) counters: &'a [(usize, Counted)],
+    /// Its self values again, by index into `Profile::accounts`.
+    pub(crate) shares: &'a [(usize, i128)],
 }
 
 /// The sum of `flops` or `bytes`, and the time of the calls that had the field.
@@ -56,14 +91,15 @@ impl Work {
 #[derive(Clone, Default)]
 struct CounterTotal {
     calls: u64,
-    total: u64,
-    own: u64,
+    amount: Amount,
     reason: Option<usize>,
 }
 
-pub(crate) enum CounterValue<'a> {
-    Exact { total: u64, own: u64 },
-    Unavailable(&'a str),
+/// Why a counter has no total.
+pub(super) enum Missing {
+    Reason(usize),
+    NoCall,
+    SomeCalls,
 }
 
 #[derive(Clone, Default)]
@@ -77,11 +113,41 @@ pub(crate) struct Totals {
     /// `flops`, then `bytes`. Few rows have either.
     work: Option<Box<[Option<Work>; 2]>>,
     counters: Vec<CounterTotal>,
+    /// The calls, total time and self time of each pass after the first.
+    later_passes: Vec<[u64; 3]>,
 }
 
 impl Totals {
     #[inline]
     pub(super) fn add(&mut self, call: &Call<'_>) {
+        match call.pass.checked_sub(1) {
+            None => self.add_time_and_work(call),
+            Some(index) => {
+                self.later_passes.resize(self.later_passes.len().max(index + 1), [0; 3]);
+                for (sum, more) in
+                    self.later_passes[index].iter_mut().zip([1, call.total_ns, call.self_ns])
+                {
+                    *sum = sum.saturating_add(more);
+                }
+            }
+        }
+        for (index, counted) in call.counters {
+            if self.counters.len() <= *index {
+                self.counters.resize_with(index + 1, CounterTotal::default);
+            }
+            let sum = &mut self.counters[*index];
+            match counted {
+                Ok(amount) => {
+                    sum.calls += 1;
+                    sum.amount.add(amount);
+                }
+                Err(reason) => sum.reason = sum.reason.or(Some(*reason)),
+            }
+        }
+    }
+
+    #[inline]
+    fn add_time_and_work(&mut self, call: &Call<'_>) {
         self.min_ns = if self.calls == 0 { call.total_ns } else { self.min_ns.min(call.total_ns) };
         self.max_ns = self.max_ns.max(call.total_ns);
         self.calls += 1;
@@ -92,19 +158,36 @@ impl Totals {
             Work::add(flops, call.fields.flops, call.total_ns);
             Work::add(bytes, call.fields.bytes, call.total_ns);
         }
-        for &(index, counted) in call.counters {
-            if self.counters.len() <= index {
-                self.counters.resize_with(index + 1, CounterTotal::default);
-            }
-            let sum = &mut self.counters[index];
-            match counted {
-                Ok((total, own)) => {
-                    sum.calls += 1;
-                    (sum.total, sum.own) =
-                        (sum.total.saturating_add(total), sum.own.saturating_add(own));
-                }
-                Err(reason) => sum.reason = sum.reason.or(Some(reason)),
-            }
+    }
+
+    /// In any pass, ended or not.
+    pub(crate) fn has_calls(&self) -> bool {
+        self.calls + self.open > 0 || !self.later_passes.is_empty()
+    }
+
+    fn in_pass(&self, pass: usize) -> [u64; 3] {
+        match pass.checked_sub(1) {
+            None => [self.calls, self.total_ns, self.self_ns],
+            Some(index) => self.later_passes.get(index).copied().unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn calls_in(&self, pass: usize) -> u64 {
+        self.in_pass(pass)[0]
+    }
+
+    /// What an expression means by `calls`, `total_ns`, `flops` or `bytes`.
+    pub(super) fn built_in(&self, name: &str, pass: usize, is_own: bool) -> Option<f64> {
+        let [calls, total_ns, self_ns] =
+            Some(self.in_pass(pass)).filter(|[calls, ..]| *calls > 0)?;
+        match name {
+            "calls" => Some(calls as f64),
+            "total_ns" => Some(if is_own { self_ns } else { total_ns } as f64),
+            // A field does not say how much of it was the children's.
+            _ if is_own && self_ns != total_ns => None,
+            "flops" => self.flops().map(|work| work.sum.to_f64()),
+            "bytes" => self.bytes().map(|work| work.sum.to_f64()),
+            _ => None,
         }
     }
 
@@ -124,18 +207,12 @@ impl Totals {
         self.work.as_ref()?[1]
     }
 
-    pub(crate) fn counter<'a>(&self, profile: &'a Profile, index: usize) -> CounterValue<'a> {
-        match self.counters.get(index) {
-            _ if self.calls == 0 => {
-                CounterValue::Unavailable("not collected: no call of this range ended")
-            }
-            Some(&CounterTotal { reason: Some(reason), .. }) => {
-                CounterValue::Unavailable(&profile.reasons[reason])
-            }
-            Some(sum) if sum.calls == self.calls => {
-                CounterValue::Exact { total: sum.total, own: sum.own }
-            }
-            _ => CounterValue::Unavailable("not collected: some processes were not asked for it"),
+    pub(super) fn amount(&self, column: usize, pass: usize) -> Result<&Amount, Missing> {
+        match self.counters.get(column) {
+            _ if self.calls_in(pass) == 0 => Err(Missing::NoCall),
+            Some(&CounterTotal { reason: Some(reason), .. }) => Err(Missing::Reason(reason)),
+            Some(sum) if sum.calls == self.calls_in(pass) => Ok(&sum.amount),
+            _ => Err(Missing::SomeCalls),
         }
     }
 }

@@ -5,6 +5,7 @@ mod rmk;
 pub use rmk::is_recording;
 
 use crate::Profile;
+use crate::model::Anomaly;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
@@ -14,13 +15,18 @@ pub fn read(paths: &[PathBuf], by: Option<&str>) -> Result<Profile> {
     let mut profile = Profile { by: by.map(Into::into), ..Profile::default() };
     profile.tree.is_split = by.is_some();
     let mut reader = rmk::Reader::default();
+    let mut all = Vec::new();
     for path in paths {
-        for file in files(path).with_context(|| format!("cannot read {}", path.display()))? {
-            reader
-                .read(&file, &mut profile)
-                .with_context(|| format!("cannot read {}", file.display()))?;
-        }
+        all.extend(files(path).with_context(|| format!("cannot read {}", path.display()))?);
     }
+    all.sort_by_cached_key(|file| rmk::pass_of(file));
+    for file in all {
+        reader
+            .read(&file, &mut profile)
+            .with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    reader.finish(&mut profile)?;
+    profile.count(Anomaly::PassMismatch, profile.mismatches().len() as u64);
     if let Some(by) = by.filter(|_| profile.by_values.is_empty()) {
         let others: Vec<_> = profile
             .field_keys

@@ -1,7 +1,7 @@
 //! The report as CSV, for spreadsheets: one row per path, and an empty cell for what is unknown.
 
 use crate::Profile;
-use crate::model::{CounterValue, Value};
+use crate::model::{CounterValue, Kind, Shown, Value};
 use std::io::{self, Write};
 
 /// Keeps users' text as text: a spreadsheet would run `=1+1`, and many readers stop at a NUL.
@@ -13,6 +13,18 @@ fn text(text: &str) -> String {
 
 fn number(number: Option<impl ToString>) -> String {
     number.map(|number| number.to_string()).unwrap_or_default()
+}
+
+fn counter_cells(counter: &Shown<'_>, value: Option<CounterValue<'_>>) -> Vec<String> {
+    let (numbers, basis, reason) = match &value {
+        Some(Ok(figure)) => {
+            ([Some(figure.total), figure.own, figure.shared], figure.basis.name(), "")
+        }
+        Some(Err(reason)) => ([None; 3], "unavailable", &**reason),
+        None => ([None; 3], "", ""),
+    };
+    let count = if counter.kind().0 == Kind::Exact { 2 } else { 3 };
+    numbers[..count].iter().copied().map(number).chain([basis.into(), text(reason)]).collect()
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
@@ -27,10 +39,11 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
     header.extend(profile.by.as_ref().map(|key| format!("by {key}")));
     header.extend(["calls", "open", "total_ns", "self_ns", "min_ns", "max_ns"].map(String::from));
     header.extend(["flops", "flops_per_second", "bytes", "bytes_per_second"].map(String::from));
-    for name in profile.counters.keys() {
-        header.extend(
-            ["", " self", " basis", " reason"].map(|suffix| text(&format!("{name}{suffix}"))),
-        );
+    let (before_counters, shown) = (header.len(), profile.shown());
+    for counter in &shown {
+        let shared = (counter.kind().0 != Kind::Exact).then_some(" shared");
+        let suffixes = ["", " self"].into_iter().chain(shared).chain([" basis", " reason"]);
+        header.extend(suffixes.map(|suffix| text(&format!("{}{suffix}", counter.name))));
     }
     output.write_record(header)?;
 
@@ -57,18 +70,15 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
                     number(work.and_then(|work| work.per_second())),
                 ]);
             }
-            for index in 0..profile.counters.len() {
-                cells.extend(match totals.counter(profile, index) {
-                    CounterValue::Exact { total, own } => {
-                        [total.to_string(), own.to_string(), "exact".into(), String::new()]
-                    }
-                    CounterValue::Unavailable(reason) => {
-                        [String::new(), String::new(), "unavailable".into(), text(reason)]
-                    }
-                });
-            }
+            cells.extend(shown.iter().flat_map(|one| counter_cells(one, Some(one.value(totals)))));
             output.write_record(cells)?;
         }
+    }
+    if shown.iter().any(|counter| counter.outside().is_some()) {
+        let mut cells = vec![String::new(); before_counters];
+        cells[1] = super::OUTSIDE.into();
+        cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside().map(Ok))));
+        output.write_record(cells)?;
     }
     Ok(output.flush()?)
 }

@@ -1,9 +1,12 @@
 //! The report as JSON. Keys are added over time, and never removed or given a new meaning.
 
 use crate::Profile;
-use crate::model::{Anomaly, CounterValue, Number, Process, Row, Totals, Value, Work};
+use crate::model::{
+    Anomaly, CounterValue, Kind, Number, Process, Row, Shown, Split, Totals, Value, Work,
+};
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -11,6 +14,8 @@ use std::io::{self, Write};
 struct Report<'a, R, M> {
     ranges: R,
     marks: M,
+    outside: Outside<'a>,
+    devices: Vec<Split<'a>>,
     processes: &'a [Process],
     dropped: u64,
     anomalies: &'a BTreeMap<Anomaly, u64>,
@@ -44,12 +49,35 @@ struct Rate {
 
 #[derive(Serialize)]
 struct Counter<'a> {
-    total: Option<u64>,
+    total: Option<Number>,
     #[serde(rename = "self")]
-    own: Option<u64>,
+    own: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared: Option<Number>,
     basis: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
+    statistic: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Cow<'a, str>>,
+}
+
+impl<'a> Counter<'a> {
+    fn new(shown: &Shown<'_>, value: CounterValue<'a>) -> Self {
+        let figure = value.as_ref().ok();
+        Self {
+            total: figure.map(|figure| figure.total),
+            own: figure.and_then(|figure| figure.own),
+            shared: figure.and_then(|figure| figure.shared),
+            basis: figure.map_or("unavailable", |figure| figure.basis.name()),
+            statistic: (shown.kind().0 == Kind::Gauge).then_some("mean"),
+            reason: value.err(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Outside<'a> {
+    counters: IndexMap<&'a str, Counter<'a>>,
 }
 
 #[derive(Serialize)]
@@ -70,19 +98,12 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 
 fn range<'a>(
     profile: &'a Profile,
+    shown: &[Shown<'a>],
     row: &Row<'a>,
     value: Option<&'a Value>,
     totals: &Totals,
 ) -> Range<'a> {
     let rate = |work: Work| Rate { total: work.sum, per_second: work.per_second() };
-    let counter = |index| match totals.counter(profile, index) {
-        CounterValue::Exact { total, own } => {
-            Counter { total: Some(total), own: Some(own), basis: "exact", reason: None }
-        }
-        CounterValue::Unavailable(reason) => {
-            Counter { total: None, own: None, basis: "unavailable", reason: Some(reason) }
-        }
-    };
     Range {
         path: row.path(),
         domain: &row.label.domain,
@@ -96,21 +117,21 @@ fn range<'a>(
         gpu_ns: 0,
         flops: totals.flops().map(rate),
         bytes: totals.bytes().map(rate),
-        counters: profile
-            .counters
-            .keys()
-            .enumerate()
-            .map(|(index, name)| (name.as_str(), counter(index)))
+        counters: shown
+            .iter()
+            .map(|one| (one.name, Counter::new(one, one.value(totals))))
             .collect(),
     }
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
-    let rows = profile.rows();
+    let (rows, shown) = (profile.rows(), profile.shown());
     let ranges = || {
         let ranges = rows.iter().filter(|row| row.is_range());
         ranges.flat_map(|row| {
-            row.parts().into_iter().map(|(value, totals)| range(profile, row, value, totals))
+            row.parts()
+                .into_iter()
+                .map(|(value, totals)| range(profile, &shown, row, value, totals))
         })
     };
     let marks = || {
@@ -120,9 +141,13 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
             count: row.marks,
         })
     };
+    let outside =
+        shown.iter().filter_map(|one| Some((one.name, Counter::new(one, Ok(one.outside()?)))));
     let report = Report {
         ranges: Streamed(ranges),
         marks: Streamed(marks),
+        outside: Outside { counters: outside.collect() },
+        devices: profile.splits(),
         processes: &profile.processes,
         dropped: profile.dropped,
         anomalies: &profile.anomalies,

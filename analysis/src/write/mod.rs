@@ -6,8 +6,13 @@ mod notes;
 mod table;
 mod units;
 
+pub use units::printable;
+
 use crate::Profile;
 use std::io::{self, Write};
+
+/// The name of the row for what no range caused.
+const OUTSIDE: &str = "(outside any range)";
 
 /// The formats of `rangemark report`.
 #[derive(Clone, Copy, Debug)]

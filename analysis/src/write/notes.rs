@@ -1,24 +1,55 @@
 //! The sentences that go with a report's numbers.
 
-use super::units::printable;
+use super::units::{amount, duration, printable};
 use crate::Profile;
-use crate::model::{CounterValue, Row};
+use crate::model::{Basis, Kind, Number, Row, Shown, Split};
 use indexmap::{IndexMap, IndexSet};
 
-/// Incomplete processes beyond these are only counted.
-const PROCESSES_NAMED: usize = 5;
+/// Incomplete processes, and paths whose passes differ, beyond these are only counted.
+const NAMED: usize = 5;
+
+/// One sentence for each counter that was sampled, with where its devices' deltas went.
+pub(super) fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+    let splits = profile.splits();
+    let sentence = |counter: &Shown<'_>| {
+        let ((kind, period_ns), name) = (counter.kind(), counter.name);
+        let bases = rows.iter().filter_map(|row| Some(counter.value(row.totals).ok()?.basis));
+        let own: Vec<_> = splits.iter().filter(|split| split.counter == name).collect();
+        let sum = |part: fn(&Split<'_>) -> i128| {
+            amount(Number::Integer(own.iter().map(|split| part(split)).sum()), counter.unit)
+        };
+        let start = format!("{name}: sampled every {}", duration(period_ns));
+        Some(match (kind, bases.max()) {
+            (Kind::Cumulative, _) if !own.is_empty() => format!(
+                "{start}; {} = {} in ranges + {} shared + {} outside + {} withheld",
+                sum(|split| split.delta),
+                sum(|split| split.ranges),
+                sum(|split| split.shared),
+                sum(|split| split.outside),
+                sum(|split| split.withheld),
+            ),
+            (Kind::Gauge, Some(_)) => format!("{start}; the mean over each range"),
+            (Kind::Exact, Some(Basis::Sampled)) => format!("{name}: from sampled counters"),
+            (Kind::Exact, Some(Basis::Shared)) => {
+                format!("{name}: from sampled counters, with what other threads shared")
+            }
+            _ => return None,
+        })
+    };
+    shown.iter().filter_map(sentence).map(|sentence| printable(&sentence)).collect()
+}
 
 /// One sentence for each reason that counters are unavailable.
-pub(super) fn unavailable(profile: &Profile, rows: &[Row<'_>]) -> Vec<String> {
-    let mut reasons: IndexMap<&str, IndexSet<&str>> = IndexMap::new();
-    for (index, name) in profile.counters.keys().enumerate() {
+pub(super) fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+    let mut reasons: IndexMap<String, IndexSet<&str>> = IndexMap::new();
+    for counter in shown {
         for row in rows.iter().filter(|row| row.totals.calls > 0) {
-            if let CounterValue::Unavailable(reason) = row.totals.counter(profile, index) {
-                reasons.entry(reason).or_default().insert(name);
+            if let Err(reason) = counter.value(row.totals) {
+                reasons.entry(reason.into()).or_default().insert(counter.name);
             }
         }
     }
-    let sentence = |(reason, names): (&str, IndexSet<&str>)| {
+    let sentence = |(reason, names): (String, IndexSet<&str>)| {
         printable(&format!("{}: unavailable ({reason})", Vec::from_iter(names).join(", ")))
     };
     reasons.into_iter().map(sentence).collect()
@@ -27,7 +58,7 @@ pub(super) fn unavailable(profile: &Profile, rows: &[Row<'_>]) -> Vec<String> {
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut incomplete =
         profile.processes.iter().filter_map(|process| Some((process, process.reason?)));
-    let named = incomplete.by_ref().take(PROCESSES_NAMED);
+    let named = incomplete.by_ref().take(NAMED);
     let mut notes: Vec<_> = named
         .map(|(process, reason)| {
             let name = process.file.file_name().unwrap_or_default();
@@ -43,5 +74,13 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
             .iter()
             .map(|(anomaly, count)| format!("{}: {count}", anomaly.description())),
     );
+    notes.extend(profile.mismatches().iter().take(NAMED).map(|(row, calls)| {
+        let calls: Vec<_> = calls.iter().map(u64::to_string).collect();
+        printable(&format!(
+            "calls of {} in each pass: {}",
+            row.path().join(" / "),
+            calls.join(", ")
+        ))
+    }));
     notes
 }

@@ -3,9 +3,9 @@
 //! Long names wrap and are never cut. Columns that do not fit go into a further table below.
 
 use super::notes;
-use super::units::{count, duration, printable, rate};
+use super::units::{amount, duration, printable, rate};
 use crate::Profile;
-use crate::model::{CounterValue, Row, Totals, Work};
+use crate::model::{Basis, Figure, Row, Shown, Totals, Work};
 use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use std::io::{self, Write};
 use textwrap::core::display_width;
@@ -31,6 +31,7 @@ struct Line<'a> {
 enum Content<'a> {
     Range(&'a Totals),
     Marks(u64),
+    Outside,
 }
 
 struct Column {
@@ -46,6 +47,17 @@ impl Column {
         missing: &str,
         cell: impl Fn(&Totals) -> Option<String>,
     ) -> Option<Self> {
+        let (column, has_value) = Self::filled(heading, lines, missing, cell);
+        has_value.then_some(column)
+    }
+
+    /// Says too whether any range has a value.
+    fn filled(
+        heading: &str,
+        lines: &[Line<'_>],
+        missing: &str,
+        cell: impl Fn(&Totals) -> Option<String>,
+    ) -> (Self, bool) {
         let mut has_value = false;
         let cells = lines.iter().map(|line| match line.content {
             Content::Range(totals) if totals.calls > 0 => {
@@ -54,7 +66,7 @@ impl Column {
             _ => String::new(),
         });
         let cells = [printable(heading)].into_iter().chain(cells).collect();
-        has_value.then_some(Self { cells })
+        (Self { cells }, has_value)
     }
 
     fn width(&self) -> usize {
@@ -113,7 +125,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
     lines
 }
 
-fn columns(profile: &Profile, lines: &[Line<'_>]) -> Vec<Column> {
+fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Column> {
     let counts = |heading: &str, cell: &dyn Fn(&Content<'_>) -> Option<u64>| {
         let cells = lines
             .iter()
@@ -127,6 +139,7 @@ fn columns(profile: &Profile, lines: &[Line<'_>]) -> Vec<Column> {
         counts("calls", &|content| match *content {
             Content::Range(totals) => Some(totals.calls),
             Content::Marks(count) => Some(count),
+            Content::Outside => None,
         }),
         counts("open", &|content| match content {
             Content::Range(totals) if totals.open > 0 => Some(totals.open),
@@ -140,14 +153,23 @@ fn columns(profile: &Profile, lines: &[Line<'_>]) -> Vec<Column> {
         Column::new("FLOP/s", lines, "", |totals| per_second(totals.flops())),
         Column::new("B/s", lines, "", |totals| per_second(totals.bytes())),
     ];
-    columns.extend(profile.counters.iter().enumerate().map(|(index, (name, unit))| {
-        Column::new(name, lines, "n/a", |totals| match totals.counter(profile, index) {
-            CounterValue::Exact { total, .. } => {
-                Some(if unit == "ns" { duration(total) } else { count(total) })
-            }
-            CounterValue::Unavailable(_) => None,
-        })
-    }));
+    for counter in shown {
+        let total = |figure: Figure| amount(figure.total, counter.unit);
+        let mut column =
+            Column::new(counter.name, lines, "n/a", |totals| counter.value(totals).ok().map(total));
+        if let Some(outside) = counter.outside() {
+            let cells = &mut column
+                .get_or_insert_with(|| Column::filled(counter.name, lines, "n/a", |_| None).0)
+                .cells;
+            cells[lines.len()] = total(outside);
+        }
+        let shared = Column::new(&format!("{} shared", counter.name), lines, "", |totals| {
+            let figure =
+                counter.value(totals).ok().filter(|figure| figure.basis == Basis::Shared)?;
+            Some(amount(figure.shared?, counter.unit))
+        });
+        columns.extend([column, shared]);
+    }
     columns.into_iter().flatten().collect()
 }
 
@@ -189,9 +211,13 @@ fn render(lines: &[Line<'_>], columns: &[Column], output: &mut dyn Write) -> io:
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
-    let rows = profile.rows();
-    let lines = lines(profile, &rows);
-    let columns = columns(profile, &lines);
+    let (rows, counters) = (profile.rows(), profile.shown());
+    let mut lines = lines(profile, &rows);
+    if counters.iter().any(|counter| counter.outside().is_some()) {
+        let (indents, text) = (Default::default(), super::OUTSIDE.into());
+        lines.push(Line { indents, text, content: Content::Outside });
+    }
+    let columns = columns(profile, &counters, &lines);
     let widest_line =
         lines.iter().map(|line| display_width(&line.indents[0]) + display_width(&line.text)).max();
     let room = WIDTH - widest_line.unwrap_or(0).clamp("range".len(), LEAST_TREE_WIDTH);
@@ -210,7 +236,12 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     if lines.is_empty() {
         writeln!(output, "No ranges were recorded.")?;
     }
-    let notes = [notes::unavailable(profile, &rows), notes::warnings(profile)].concat();
+    let notes = [
+        notes::sampled(profile, &counters, &rows),
+        notes::unavailable(&counters, &rows),
+        notes::warnings(profile),
+    ]
+    .concat();
     if !notes.is_empty() {
         writeln!(output)?;
     }

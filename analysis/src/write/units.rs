@@ -1,5 +1,7 @@
 //! Numbers and names as a person reads them.
 
+use crate::model::Number;
+
 /// Three significant digits, in the largest of `units` that fits; each is a thousand times the last.
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
@@ -20,13 +22,34 @@ pub(super) fn rate(per_second: f64) -> String {
     scaled(per_second, &["", "k", "M", "G", "T", "P", "E"])
 }
 
-/// Exact up to seven digits.
-pub(super) fn count(count: u64) -> String {
-    if count < 10_000_000 { count.to_string() } else { rate(count as f64) }
+/// A counter's value. A plain count is exact up to seven digits.
+pub(super) fn amount(number: Number, unit: &str) -> String {
+    let value = number.to_f64();
+    let prefixed = |first: usize, symbol: &str| {
+        let prefixes = &["µ", "m", "", "k", "M", "G", "T", "P", "E"][first..];
+        let units: Vec<_> = prefixes.iter().map(|prefix| format!("{prefix}{symbol}")).collect();
+        match number {
+            Number::Integer(small @ -999..=999) => format!("{small} {}", units[0]),
+            _ => scaled(value, &units.iter().map(String::as_str).collect::<Vec<_>>()),
+        }
+    };
+    let digits = match (unit, number) {
+        ("ns", _) if value >= 0.0 => return duration(value.round() as u64),
+        ("B", _) => return prefixed(2, "B"),
+        ("uJ", _) => return prefixed(0, "J"),
+        ("mJ", _) => return prefixed(1, "J"),
+        ("mW", _) => return prefixed(1, "W"),
+        (_, Number::Integer(count @ -9_999_999..=9_999_999)) => count.to_string(),
+        _ if value == 0.0 => "0".into(),
+        _ if value.abs() < 0.1 => format!("{value:.2e}"),
+        _ if value.abs() < 0.9995 => format!("{value:.3}"),
+        _ => rate(value),
+    };
+    format!("{digits} {}", printable(unit)).trim_end().into()
 }
 
 /// Escapes whatever would move the cursor, recolour a terminal or reorder a line.
-pub(super) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
@@ -46,6 +69,10 @@ mod tests {
             shown,
             ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "100 µs", "1.00 ms", "4.30 s", "7200 s"]
         );
-        assert_eq!([9_999_999, 10_000_000].map(count), ["9999999", "10.0 M"]);
+        let amounts = [(9_999_999, ""), (10_000_000, ""), (999, "B"), (2500, "mJ"), (7, "hits")];
+        let shown = amounts.map(|(count, unit)| amount(Number::Integer(count), unit));
+        assert_eq!(shown, ["9999999", "10.0 M", "999 B", "2.50 J", "7 hits"]);
+        let shown = [0.0, 0.00123, 0.456, 45.64].map(|ratio| amount(Number::Float(ratio), ""));
+        assert_eq!(shown, ["0", "1.23e-3", "0.456", "45.6"]);
     }
 }

@@ -3,9 +3,12 @@
 mod perf;
 mod sys;
 
-use crate::format::MAX_COUNTERS;
+use super::{Backend, Counter, Give, Kind, Reader};
 use crate::os::errno::Errno;
 use core::{fmt, mem};
+use std::boxed::Box;
+use std::string::String;
+use std::vec::Vec;
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -15,36 +18,36 @@ enum Source {
     Hardware(u64),
 }
 
-pub(super) struct Counter {
-    pub(super) name: &'static str,
-    pub(super) unit: &'static str,
-    source: Source,
-}
-
-static COUNTERS: [Counter; 7] = [
-    Counter { name: "cpu:time", unit: "ns", source: Source::Time },
-    Counter { name: "cpu:page_faults", unit: "", source: Source::PageFaults },
-    Counter { name: "cpu:context_switches", unit: "", source: Source::ContextSwitches },
-    Counter { name: "cpu:cycles", unit: "", source: Source::Hardware(sys::HW_CPU_CYCLES) },
-    Counter { name: "cpu:instructions", unit: "", source: Source::Hardware(sys::HW_INSTRUCTIONS) },
-    Counter { name: "cpu:cache_misses", unit: "", source: Source::Hardware(sys::HW_CACHE_MISSES) },
-    Counter {
-        name: "cpu:branch_misses",
-        unit: "",
-        source: Source::Hardware(sys::HW_BRANCH_MISSES),
-    },
+#[rustfmt::skip]
+static COUNTERS: [([&str; 4], Source); 7] = [
+    (["time", "kernel", "ns", "Time on a processor, in user and kernel mode"], Source::Time),
+    (["page_faults", "kernel", "", "Minor and major page faults"], Source::PageFaults),
+    (["context_switches", "kernel", "", "Voluntary and involuntary context switches"], Source::ContextSwitches),
+    (["cycles", "perf", "", "Processor cycles in user mode"], Source::Hardware(sys::HW_CPU_CYCLES)),
+    (["instructions", "perf", "", "Instructions retired in user mode"], Source::Hardware(sys::HW_INSTRUCTIONS)),
+    (["cache_misses", "perf", "", "Cache misses in user mode, mostly of the last level"], Source::Hardware(sys::HW_CACHE_MISSES)),
+    (["branch_misses", "perf", "", "Mispredicted branches in user mode"], Source::Hardware(sys::HW_BRANCH_MISSES)),
 ];
 
-/// Looks a counter up in any case, with underscores or with perf's hyphens.
-pub(super) fn find(name: &str) -> Option<&'static Counter> {
-    let name = name.replace('-', "_");
-    COUNTERS.iter().find(|counter| counter.name.eq_ignore_ascii_case(&name))
+pub(super) struct Cpu;
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn counters(&self) -> Vec<Counter> {
+        Counter::numbered(COUNTERS.iter().map(|&(texts, _)| (Kind::Thread, texts)))
+    }
+
+    fn open_thread(&self, counters: &[Counter]) -> Result<Box<dyn Reader>, String> {
+        Ok(Box::new(ThreadReader::open(counters)))
+    }
 }
 
 /// Why a counter does not count. Its text is the report's reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Failure {
-    Unknown,
+enum Failure {
     Open(Errno),
     Read(Errno),
     Displaced,
@@ -54,10 +57,6 @@ pub(crate) enum Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Unknown => {
-                f.write_str("unknown counter; use one of")?;
-                COUNTERS.iter().try_for_each(|counter| write!(f, " {}", counter.name))
-            }
             Self::Open(Errno(libc::EACCES | libc::EPERM)) => f.write_str(
                 "denied: perf_event_open is not permitted; set kernel.perf_event_paranoid to 2 or \
                  less, or in a container add CAP_PERFMON",
@@ -75,52 +74,54 @@ impl fmt::Display for Failure {
     }
 }
 
-/// Reads the calling thread's counters, with one call for each kind of source. Indexes are
-/// positions in the list that it was opened with.
-pub(super) struct Reader {
+/// Reads the calling thread's counters, with one call for each kind of source.
+struct ThreadReader {
     time: Option<usize>,
     page_faults: Option<usize>,
     context_switches: Option<usize>,
     hardware: perf::Group,
-    pub(super) failures: [Option<Failure>; MAX_COUNTERS],
+    /// Those that the first read has to report.
+    refused: Vec<(usize, Failure)>,
 }
 
-impl Reader {
-    pub(super) fn open(counters: impl Iterator<Item = Option<&'static Counter>>) -> Self {
+impl ThreadReader {
+    fn open(counters: &[Counter]) -> Self {
         let mut reader = Self {
             time: None,
             page_faults: None,
             context_switches: None,
             hardware: perf::Group::new(),
-            failures: [None; MAX_COUNTERS],
+            refused: Vec::new(),
         };
-        for (index, counter) in counters.enumerate().take(MAX_COUNTERS) {
-            match counter.map(|counter| counter.source) {
-                None => reader.failures[index] = Some(Failure::Unknown),
-                Some(Source::Time) => reader.time = Some(index),
-                Some(Source::PageFaults) => reader.page_faults = Some(index),
-                Some(Source::ContextSwitches) => reader.context_switches = Some(index),
-                Some(Source::Hardware(event)) => {
-                    reader.failures[index] =
-                        reader.hardware.add(index, sys::TYPE_HARDWARE, event).err();
+        for (index, counter) in counters.iter().enumerate() {
+            match COUNTERS[counter.index as usize].1 {
+                Source::Time => reader.time = Some(index),
+                Source::PageFaults => reader.page_faults = Some(index),
+                Source::ContextSwitches => reader.context_switches = Some(index),
+                Source::Hardware(event) => {
+                    let added = reader.hardware.add(index, sys::TYPE_HARDWARE, event);
+                    reader.refused.extend(added.err().map(|failure| (index, failure)));
                 }
             }
         }
-        reader.hardware.start(|index, failure| reader.failures[index] = Some(failure));
+        reader.hardware.start(|index, failure| reader.refused.push((index, failure)));
         reader
     }
+}
 
-    /// Gives the index and the cumulative value of each counter that can be read.
-    #[inline]
-    pub(super) fn read(&mut self, mut give: impl FnMut(usize, u64)) {
-        self.hardware.read(&mut give, |index, failure| self.failures[index] = Some(failure));
-        let mut deliver = |index: Option<usize>, value: Result<u64, Errno>| match (index, value) {
-            (Some(index), Ok(value)) => give(index, value),
-            (Some(index), Err(error)) => self.failures[index] = Some(Failure::Read(error)),
+impl Reader for ThreadReader {
+    fn read(&mut self, give: Give<'_>) {
+        let mut deliver = |index: Option<usize>, value: Result<u64, Failure>| match (index, value) {
+            (Some(index), Ok(value)) => give(index, Ok(value)),
+            (Some(index), Err(failure)) => give(index, Err(&failure)),
             (None, _) => {}
         };
+        while let Some((index, failure)) = self.refused.pop() {
+            deliver(Some(index), Err(failure));
+        }
+        self.hardware.read(|index, value| deliver(Some(index), value));
         if self.page_faults.or(self.context_switches).is_some() {
-            let usage = thread_usage();
+            let usage = thread_usage().map_err(Failure::Read);
             deliver(
                 self.page_faults,
                 usage.map(|usage| (usage.ru_minflt + usage.ru_majflt) as u64),
@@ -131,7 +132,8 @@ impl Reader {
             );
         }
         if self.time.is_some() {
-            deliver(self.time, crate::os::time::read(libc::CLOCK_THREAD_CPUTIME_ID));
+            let time = crate::os::time::read(libc::CLOCK_THREAD_CPUTIME_ID);
+            deliver(self.time, time.map_err(Failure::Read));
         }
     }
 }

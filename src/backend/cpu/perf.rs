@@ -84,21 +84,19 @@ impl Group {
         }
     }
 
-    /// Calls `give` or, once and for good, `fail` for each event.
+    /// Gives each event's value or, once and for good, its failure.
     #[inline]
-    pub(super) fn read(
-        &mut self,
-        give: &mut impl FnMut(usize, u64),
-        mut fail: impl FnMut(usize, Failure),
-    ) {
+    pub(super) fn read(&mut self, mut give: impl FnMut(usize, Result<u64, Failure>)) {
         if self.count == 0 {
             return;
         }
         let events = self.events[..self.count].iter();
         match self.values() {
-            Ok(values) => events.zip(values).for_each(|(event, value)| give(event.index, value)),
+            Ok(values) => {
+                events.zip(values).for_each(|(event, value)| give(event.index, Ok(value)))
+            }
             Err(failure) => {
-                events.for_each(|event| fail(event.index, failure));
+                events.for_each(|event| give(event.index, Err(failure)));
                 *self = Self::new();
             }
         }

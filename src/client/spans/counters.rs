@@ -1,14 +1,50 @@
-//! A span's counter deltas, put where other layers can read them.
+//! A span's counter deltas and samples, put where other layers can read them.
 
-use crate::SpanCounters;
 use crate::client::join::table;
 use crate::format::MAX_COUNTERS;
+use crate::layer::MAX_SAMPLES;
+use crate::marker::field::Text;
+use crate::sampler::history;
+use crate::{Sample, SpanCounters};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::time::Duration;
 use std::boxed::Box;
 use tracing_subscriber::registry::ExtensionsMut;
 
+struct Edge {
+    values: [Option<u64>; MAX_COUNTERS],
+    /// The numbers of the oldest sample that is kept, and of the next.
+    samples: [u64; 2],
+}
+
+impl Edge {
+    /// None if there are no counters.
+    fn last() -> Option<Box<Self>> {
+        let (mut values, mut samples) = ([0; MAX_COUNTERS], [0; 2]);
+        if !(table().samples_kept)(&mut samples) {
+            (table().counter_name)(0).get()?;
+        }
+        // SAFETY: the array has the capacity given.
+        let counting = unsafe { (table().counters)(values.as_mut_ptr(), MAX_COUNTERS) };
+        let values =
+            core::array::from_fn(|index| (counting >> index & 1 != 0).then_some(values[index]));
+        Some(Box::new(Self { values, samples }))
+    }
+}
+
+fn name(text: Text<'static>) -> Option<&'static str> {
+    text.get().map(|bytes| str::from_utf8(bytes).unwrap_or_default())
+}
+
+fn sample(number: u64) -> Option<Sample> {
+    let mut given = history::Sample { counter: Text::NONE, device: Text::NONE, ns: 0, value: 0.0 };
+    (table().sample)(number, &mut given).then_some(())?;
+    let (counter, device) = (name(given.counter)?, name(given.device)?);
+    Some(Sample { counter, device, time: Duration::from_nanos(given.ns), value: given.value })
+}
+
 /// The counters at the edge that this thread has just passed, if there are any.
-pub(super) struct Reading(Option<Box<[Option<u64>; MAX_COUNTERS]>>);
+pub(super) struct Reading(Option<Box<Edge>>);
 
 impl Reading {
     pub(super) const NONE: Self = Self(None);
@@ -20,20 +56,11 @@ impl Reading {
         if HAS_NO_COUNTERS.load(Relaxed) {
             return Self::NONE;
         }
-        let values = (table().counter_name)(0).get().map(|_| Self::values());
-        if values.is_none() {
+        let edge = Edge::last();
+        if edge.is_none() {
             HAS_NO_COUNTERS.store(true, Relaxed);
         }
-        Self(values)
-    }
-
-    fn values() -> Box<[Option<u64>; MAX_COUNTERS]> {
-        let mut values = [0; MAX_COUNTERS];
-        // SAFETY: the array has the capacity given.
-        let counting = unsafe { (table().counters)(values.as_mut_ptr(), MAX_COUNTERS) };
-        Box::new(core::array::from_fn(|index| {
-            (counting >> index & 1 != 0).then_some(values[index])
-        }))
+        Self(edge)
     }
 
     #[inline]
@@ -41,19 +68,28 @@ impl Reading {
         self.0.is_none()
     }
 
-    /// Adds what was counted from this reading to the edge just passed.
+    /// Adds what was counted and sampled from this reading to the edge just passed.
     pub(super) fn add_to(self, mut extensions: ExtensionsMut<'_>) {
-        let Some(before) = self.0 else { return };
+        let (Some(before), Some(after)) = (self.0, Edge::last()) else { return };
         if extensions.get_mut::<SpanCounters>().is_none() {
-            let names = (0..MAX_COUNTERS).map_while(|index| (table().counter_name)(index).get());
-            extensions.insert(SpanCounters(
-                names.map(|name| (str::from_utf8(name).unwrap_or_default(), Some(0))).collect(),
-            ));
+            let names = (0..MAX_COUNTERS).map_while(|index| name((table().counter_name)(index)));
+            let advances = names.map(|name| (name, Some(0))).collect();
+            extensions.insert(SpanCounters { advances, ..SpanCounters::default() });
         }
-        let sums =
-            extensions.get_mut::<SpanCounters>().into_iter().flat_map(|counters| &mut counters.0);
-        for (((_, sum), before), after) in sums.zip(*before).zip(*Self::values()) {
+        let Some(counters) = extensions.get_mut::<SpanCounters>() else { return };
+        let edges = before.values.into_iter().zip(after.values);
+        for ((_, sum), (before, after)) in counters.advances.iter_mut().zip(edges) {
             *sum = (|| Some((*sum)? + after?.checked_sub(before?)?))();
+        }
+
+        let ([_, first], [oldest, end], had) =
+            (before.samples, after.samples, counters.samples.len());
+        counters.samples.extend((first.max(oldest)..end).filter_map(sample));
+        counters.missed_samples += end - first - (counters.samples.len() - had) as u64;
+        // Waiting until there are twice too many keeps the cost of a sample constant.
+        if counters.samples.len() > 2 * MAX_SAMPLES {
+            let surplus = counters.samples.drain(..counters.samples.len() - MAX_SAMPLES);
+            counters.missed_samples += surplus.len() as u64;
         }
     }
 }

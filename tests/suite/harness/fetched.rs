@@ -19,7 +19,11 @@ pub fn miss(tool: &str) {
 
 /// A path in the cache.
 pub fn fetched(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .find(|folder| folder.join("tools/fetch").exists())?
+        .join(".cache")
+        .join(name);
     if !path.exists() {
         miss(name);
     }

@@ -1,16 +1,19 @@
 //! Running a test's closure as a process of its own, and reading what it left.
 
+pub mod bytes;
 mod fetched;
 mod programs;
 mod report;
 pub mod roctx;
+mod shell;
 mod subject;
 mod work;
 mod workshop;
 
 pub use fetched::{fetched, skip};
-pub use programs::{cargo, clean, double, installed, program, repository, text};
+pub use programs::{cargo, clean, double, installed, plugin, program, repository, text};
 pub use report::{Report, written};
+pub use shell::Shell;
 pub use subject::{Subject, subject};
 pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};
 pub use workshop::{STRICT, Workshop};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -88,4 +88,24 @@ pub fn double(source: &str, output: PathBuf) -> PathBuf {
         compiler.arg(repository().join("tests/doubles").join(source)).status().unwrap().success()
     );
     output
+}
+
+/// A C file of the repository as a shared library, built once for each set of flags.
+pub fn plugin(source: &str, flags: &str) -> PathBuf {
+    static BUILT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let name =
+        format!("{source}{flags}.so").replace(|c: char| !c.is_alphanumeric() && c != '.', "_");
+    let (library, mut built) =
+        (Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), BUILT.lock().unwrap());
+    if !built.contains(&library) {
+        let mut compiler = Command::new("cc");
+        compiler.args("-shared -fPIC -pthread -Wall -Wextra -Werror -Iffi/include".split(' '));
+        // Tests in other processes may be using the last one.
+        let fresh = library.with_extension(std::process::id().to_string());
+        compiler.arg(source).args(flags.split_whitespace()).arg("-o").arg(&fresh);
+        assert!(compiler.current_dir(repository()).status().unwrap().success());
+        std::fs::rename(fresh, &library).unwrap();
+        built.push(library.clone());
+    }
+    library
 }

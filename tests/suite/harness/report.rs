@@ -47,6 +47,15 @@ impl Report {
         sorted(marks.map(|mark| format!("{} {}", mark.path(), mark.number("count"))))
     }
 
+    /// For each device that has the counter: its delta, ranges, shared, outside and withheld.
+    pub fn devices(&self, counter: &str) -> Vec<[u64; 5]> {
+        let devices = self.0["devices"].as_array().unwrap().iter();
+        let parts = |device| {
+            ["delta", "ranges", "shared", "outside", "withheld"].map(|key| Row(device).number(key))
+        };
+        devices.filter(|device| device["counter"] == counter).map(parts).collect()
+    }
+
     pub fn completeness(&self) -> Vec<bool> {
         self.0["processes"]
             .as_array()
@@ -81,6 +90,14 @@ impl Row<'_> {
         let counter = &self.0["counters"][counter];
         assert_eq!(counter["basis"], "exact", "{counter}");
         (counter["total"].as_u64().unwrap(), counter["self"].as_u64().unwrap())
+    }
+
+    /// The total, the self value and the shared part of a counter, which must have this basis.
+    #[track_caller]
+    pub fn sampled(self, counter: &str, basis: &str) -> [f64; 3] {
+        let counter = &self.0["counters"][counter];
+        assert_eq!(counter["basis"], basis, "{counter}");
+        ["total", "self", "shared"].map(|key| counter[key].as_f64().unwrap_or(f64::NAN))
     }
 
     /// The reason for a counter, which must be unavailable.

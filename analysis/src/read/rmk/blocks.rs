@@ -3,14 +3,18 @@
 use super::clock::Pair;
 use super::decoder::Decoder;
 use super::names::Names;
+use super::samples::Declared;
 use crate::Profile;
+use crate::model::Kind;
 use anyhow::{Result, ensure};
 use rangemark::__private::format::{
-    self, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, tally,
+    self, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, counter, tally,
 };
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
+/// More than any set of counters needs.
+const MAX_PASSES: u64 = 10_000;
 /// More than the recorder puts in any block, so a longer one of a known kind is damage.
 const MAX_BLOCK: u64 = 16 << 20;
 
@@ -89,8 +93,18 @@ pub(super) struct Index {
     pub(super) host: String,
     pub(super) program: String,
     pub(super) pairs: Vec<Pair>,
-    /// For each counter of this file, its index in the profile.
+    /// Empty if it is not known.
+    pub(super) boot: String,
+    /// Under `run --replay`, from 1.
+    pub(super) pass: Option<u32>,
+    /// The profile's number for that pass.
+    pub(super) pass_index: usize,
+    /// The columns of the counters that are read at range edges.
     pub(super) counters: Vec<usize>,
+    /// The columns that it was asked for and does not have, each with the reason.
+    pub(super) unavailable: Vec<(usize, usize)>,
+    pub(super) series: Vec<Declared>,
+    pub(super) sample_chunks: Vec<Chunk>,
     pub(super) names: Names,
     pub(super) chunks: Vec<Chunk>,
     pub(super) is_damaged: bool,
@@ -103,6 +117,20 @@ fn read(input: impl Read, count: u64) -> std::io::Result<Vec<u8>> {
 }
 
 impl Index {
+    /// A recording's pass, from its first block alone.
+    pub(super) fn peek_pass(file: &File) -> Option<u32> {
+        let start = read(file, 1024).ok()?;
+        let mut block =
+            Decoder(start.get(
+                Header::parse(&start[..HEADER_BYTES.min(start.len())]).ok()?.bytes as usize..,
+            )?);
+        let (kind, length) = (block.u32()?, block.u32()? as usize);
+        let mut index = Self::default();
+        (kind == block::PROCESS)
+            .then(|| index.describe_process(Decoder(block.0.get(..length)?)))??;
+        index.pass
+    }
+
     pub(super) fn scan(file: &File, profile: &mut Profile) -> Result<Self> {
         let mut input = BufReader::with_capacity(4096, file);
         let header = Header::parse(&read(&mut input, HEADER_BYTES as u64)?)?;
@@ -115,8 +143,10 @@ impl Index {
             let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
             offset += BLOCK_HEADER_BYTES as u64;
             let wanted = match kind {
-                block::CHUNK => length.min(CHUNK_HEADER_BYTES as u64),
-                block::PROCESS | block::CLOCK | block::COUNTER | block::NAME => length,
+                block::CHUNK | block::SAMPLES => length.min(CHUNK_HEADER_BYTES as u64),
+                block::PROCESS | block::CLOCK | block::COUNTER | block::NAME | block::SERIES => {
+                    length
+                }
                 _ => 0,
             };
             index.is_damaged = kind == 0 || (wanted > 0 && length > MAX_BLOCK);
@@ -133,6 +163,38 @@ impl Index {
         Ok(index)
     }
 
+    fn describe_process(&mut self, mut fields: Decoder<'_>) -> Option<()> {
+        self.rank = fields.word()?.checked_sub(1);
+        (self.host, self.program) = (fields.text()?.into(), fields.text()?.into());
+        self.boot = fields.text().unwrap_or_default().into();
+        let pass = Some(fields.word().unwrap_or(0)).filter(|&pass| pass <= MAX_PASSES)?;
+        self.pass = Some(pass as u32).filter(|&pass| pass > 0);
+        Some(())
+    }
+
+    fn declare_counter(&mut self, mut fields: Decoder<'_>, profile: &mut Profile) -> Option<()> {
+        let (unit, name) = (fields.text()?, fields.text()?);
+        let column = profile.column(&name, self.pass_index);
+        let kind = match fields.word().unwrap_or(counter::THREAD) {
+            counter::THREAD => {
+                (self.counters.len() < format::MAX_COUNTERS).then(|| self.counters.push(column))?;
+                Kind::Exact
+            }
+            counter::CUMULATIVE => Kind::Cumulative,
+            counter::GAUGE => Kind::Gauge,
+            other => {
+                let reason = match other {
+                    counter::UNAVAILABLE => fields.text()?,
+                    _ => "unsupported: a later release of rangemark recorded it".into(),
+                };
+                self.unavailable.push((column, profile.reason(&reason)));
+                return Some(());
+            }
+        };
+        (profile.columns[column].unit, profile.columns[column].kind) = (unit.into(), kind);
+        Some(())
+    }
+
     fn take_in(
         &mut self,
         kind: u32,
@@ -144,28 +206,31 @@ impl Index {
         let mut fields = Decoder(content);
         match kind {
             block::PROCESS => {
-                self.rank = fields.word()?.checked_sub(1);
-                (self.host, self.program) = (fields.text()?.into(), fields.text()?.into());
+                self.describe_process(fields)?;
+                self.pass_index = profile.passes.insert_full(self.pass.unwrap_or(1)).0;
             }
             block::CLOCK => self.pairs.push(Pair { ticks: fields.u64()?, ns: fields.u64()? }),
-            block::COUNTER if self.counters.len() < format::MAX_COUNTERS => {
-                let (unit, name) = (fields.text()?, fields.text()?);
-                self.counters.push(profile.counters.insert_full(name.into(), unit.into()).0);
+            block::COUNTER => self.declare_counter(fields, profile)?,
+            block::SERIES => {
+                let column = profile.column(&fields.text()?, self.pass_index);
+                let (device, wraps_at, period_ns) =
+                    (fields.text()?.into(), fields.u64()?, fields.u64()?);
+                self.series.push(Declared { column, device, wraps_at, period_ns });
             }
             block::NAME => self.names.define(fields, profile)?,
-            block::CHUNK => {
+            block::CHUNK | block::SAMPLES => {
                 let (id, committed) = ChunkId::parse(content)?;
                 let room = length - CHUNK_HEADER_BYTES as u64;
                 let present =
                     (self.length - offset - CHUNK_HEADER_BYTES as u64).min(committed.into()) as u32;
                 (u64::from(committed) <= room).then_some(())?;
                 if present > 0 {
-                    self.chunks.push(Chunk {
-                        id,
-                        offset,
-                        length: present,
-                        is_cut: present < committed,
-                    });
+                    let chunks = if kind == block::CHUNK {
+                        &mut self.chunks
+                    } else {
+                        &mut self.sample_chunks
+                    };
+                    chunks.push(Chunk { id, offset, length: present, is_cut: present < committed });
                 }
             }
             _ => {}

@@ -45,6 +45,11 @@ impl<'a> Decoder<'a> {
         self.0.split_off(..length)
     }
 
+    /// Any `u64`, without its high zero bytes.
+    pub(super) fn wide(&mut self) -> Option<u64> {
+        padded(self.sized()?)
+    }
+
     pub(super) fn text(&mut self) -> Option<Cow<'a, str>> {
         self.sized().map(String::from_utf8_lossy)
     }

@@ -4,22 +4,27 @@
 //! A thread is read up to its first gap or fault, so a cut file gives a prefix of what happened.
 
 mod blocks;
+mod chunks;
 mod clock;
 mod decoder;
 mod frames;
+mod ledger;
 mod names;
 mod replay;
+mod samples;
 mod started;
+mod sweep;
 
 use crate::Profile;
 use crate::model::{Anomaly, Process};
 use anyhow::Result;
 use blocks::Index;
+use indexmap::IndexMap;
 use rangemark::__private::format::{MAGIC, state, tally};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Whether the file starts as a recording does.
 pub fn is_recording(path: &Path) -> bool {
@@ -29,8 +34,20 @@ pub fn is_recording(path: &Path) -> bool {
         && start == MAGIC
 }
 
+/// Under `run --replay`, from 1. The earliest pass has to be read first.
+pub(super) fn pass_of(path: &Path) -> u32 {
+    File::open(path).ok().and_then(|file| Index::peek_pass(&file)).unwrap_or(1)
+}
+
+struct Recording {
+    path: PathBuf,
+    index: Index,
+}
+
 #[derive(Default)]
 pub(super) struct Reader {
+    /// Those with samples, by host and boot. They are replayed together, at the end.
+    sampled: IndexMap<(String, String), Vec<Recording>>,
     /// The host, pid and first instant of each recording so far.
     seen: HashSet<(String, Option<u32>, clock::Pair)>,
 }
@@ -49,7 +66,33 @@ impl Reader {
             return Ok(());
         }
 
-        let is_whole = replay::replay(&file, &index, profile)? && !index.is_damaged;
+        let recording = Recording { path: path.into(), index };
+        if recording.index.series.is_empty() {
+            let is_whole = replay::replay(&file, &recording.index, profile)?;
+            recording.conclude(is_whole, profile);
+        } else {
+            let machine = (recording.index.host.clone(), recording.index.boot.clone());
+            self.sampled.entry(machine).or_default().push(recording);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self, profile: &mut Profile) -> Result<()> {
+        for recordings in self.sampled.into_values() {
+            let wholeness = sweep::replay(&recordings, profile)?;
+            for (recording, is_whole) in recordings.into_iter().zip(wholeness) {
+                recording.conclude(is_whole, profile);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Recording {
+    /// Adds the process, once its records have been replayed.
+    fn conclude(self, is_whole: bool, profile: &mut Profile) {
+        let Self { path, index } = self;
+        let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {
             () if header.pid.is_none() || index.length < header.length => {
                 Some("the file is cut short")
@@ -74,8 +117,8 @@ impl Reader {
             reason,
             host: index.host,
             program: index.program,
-            file: path.into(),
+            pass: index.pass,
+            file: path,
         });
-        Ok(())
     }
 }

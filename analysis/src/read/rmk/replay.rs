@@ -1,92 +1,50 @@
 //! The second pass: each thread's records, turned into calls.
 
-use super::blocks::{Chunk, ChunkId, Index};
+use super::blocks::{Chunk, Index};
+use super::chunks::{in_order, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use super::frames::{Frames, Kind};
-use super::names::Names;
+use super::ledger::{Ledger, Meter, Tap};
 use super::started::Started;
 use crate::Profile;
-use crate::model::{Call, Counted, Fields, Value};
+use crate::model::{Amount, Call, Counted, Fields, NodeId, Value};
 use foldhash::HashMap;
-use rangemark::__private::format::{CHUNK_HEADER_BYTES, record, tag};
-use std::cmp::Reverse;
+use rangemark::__private::format::{record, tag};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::mem;
+use std::{io, mem};
 
-/// Says whether every record could be read.
+/// Replays a recording that has no samples, a chunk at a time. Says whether every record could be read.
 pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
     let Some(clock) = Clock::new(&index.pairs) else { return Ok(index.chunks.is_empty()) };
-    let (chunks, mut is_whole) = in_order(&index.chunks);
-    let mut replay = Replay {
-        names: &index.names,
-        counters: &index.counters,
-        clock,
-        started: Started::new(&index.counters),
-        counted: Vec::new(),
-        profile,
-    };
+    let (chunks, has_no_gap) = in_order(&index.chunks);
+    let mut replay = Replay::new(index, &clock, &[], has_no_gap);
+    let mut sink = Sink { profile, meters: &mut [] };
     // A thread that has met a fault stays here as None.
-    let mut threads: HashMap<u32, Option<Thread>> = HashMap::default();
+    let mut threads: HashMap<u32, Option<Thread<'_>>> = HashMap::default();
     let mut buffer = Vec::new();
     for (chunk, is_last) in chunks {
-        let entry = threads
-            .entry(chunk.id.thread)
-            .or_insert_with(|| Some(Thread::new(index.counters.len())));
+        let entry = threads.entry(chunk.id.thread).or_insert_with(|| Some(replay.thread()));
         let Some(thread) = entry else { continue };
         let is_read = load(file, chunk, &mut buffer)?
-            && replay.chunk(thread, chunk.id, &buffer).is_some()
+            && thread.move_to(chunk).is_some()
+            && replay.records(thread, &mut Decoder(&buffer), u64::MAX, &mut sink).is_some()
             && !chunk.is_cut;
-        is_whole &= is_read;
+        replay.is_whole &= is_read;
         if is_last || !is_read {
-            replay.finish(thread);
+            replay.finish_thread(thread, sink.profile);
             *entry = None;
         }
         if is_last {
             threads.remove(&chunk.id.thread);
         }
     }
-    replay.started.finish(replay.profile);
-    Ok(is_whole)
+    Ok(replay.finish(profile))
 }
 
-/// Each thread's chunks up to its first gap, the longest of any duplicates, with the threads merged
-/// by time so that few started ranges wait for their other end. Says too if there was no gap.
-fn in_order(all: &[Chunk]) -> (Vec<(&Chunk, bool)>, bool) {
-    let mut sorted: Vec<_> = all.iter().collect();
-    sorted.sort_by_key(|chunk| (chunk.id.thread, chunk.id.sequence, Reverse(chunk.length)));
-    sorted.dedup_by_key(|chunk| (chunk.id.thread, chunk.id.sequence));
-    let mut chunks = Vec::with_capacity(sorted.len());
-    for thread in sorted.chunk_by(|a, b| a.id.thread == b.id.thread) {
-        let follows = |&index: &usize| {
-            thread[index].id.sequence as usize == index
-                && thread[index.saturating_sub(1)].id.base <= thread[index].id.base
-        };
-        let count = (0..thread.len()).take_while(follows).count();
-        chunks.extend(
-            thread[..count].iter().enumerate().map(|(index, &chunk)| (chunk, index + 1 == count)),
-        );
-    }
-    chunks.sort_by_key(|(chunk, _)| chunk.id.base);
-    let has_no_gap = chunks.len() == sorted.len();
-    (chunks, has_no_gap)
-}
-
-/// False if a process that is still running has reused the chunk since the first pass.
-fn load(mut file: &File, chunk: &Chunk, records: &mut Vec<u8>) -> io::Result<bool> {
-    let mut header = [0; CHUNK_HEADER_BYTES];
-    records.resize(chunk.length as usize, 0);
-    file.seek(SeekFrom::Start(chunk.offset + CHUNK_HEADER_BYTES as u64))?;
-    file.read_exact(records)?;
-    file.seek(SeekFrom::Start(chunk.offset))?;
-    file.read_exact(&mut header)?;
-    Ok(ChunkId::parse(&header)
-        .is_some_and(|(id, committed)| id == chunk.id && committed >= chunk.length))
-}
-
-struct Thread {
+pub(super) struct Thread<'a> {
     frames: Frames,
+    pub(super) ledger: Ledger<'a>,
     ticks: u64,
     stretch: Stretch,
     /// The fields of the next begin, start or mark.
@@ -95,66 +53,119 @@ struct Thread {
     lost: Vec<Option<usize>>,
 }
 
-impl Thread {
-    fn new(counters: usize) -> Self {
-        Self {
-            frames: Frames::new(counters),
-            ticks: 0,
-            stretch: Stretch::default(),
-            fields: Fields::default(),
-            lost: vec![None; counters],
-        }
+impl Thread<'_> {
+    /// None if the chunk starts before the last one ended.
+    pub(super) fn move_to(&mut self, chunk: &Chunk) -> Option<()> {
+        (chunk.id.base >= self.ticks).then(|| self.ticks = chunk.id.base)
     }
-}
 
-struct Replay<'a> {
-    names: &'a Names,
-    counters: &'a [usize],
-    clock: Clock,
-    started: Started<'a>,
-    /// The counters of the call that is being ended.
-    counted: Vec<(usize, Counted)>,
-    profile: &'a mut Profile,
-}
-
-impl Replay<'_> {
-    /// None at the first record that cannot be.
-    fn chunk(&mut self, thread: &mut Thread, id: ChunkId, records: &[u8]) -> Option<()> {
-        thread.ticks = Some(id.base).filter(|&base| base >= thread.ticks)?;
-        let mut records = Decoder(records);
-        while !records.0.is_empty() {
-            let word = records.word()?;
-            thread.ticks = thread.ticks.checked_add(word >> 2)?;
-            thread.frames.now[0] = self.clock.ns(thread.ticks, &mut thread.stretch);
-            match word & 3 {
-                tag::END => self.end(thread, 0)?,
-                tag::BEGIN => {
-                    let label = self.names.site(records.index()?)?;
-                    let node = self.profile.tree.child(thread.frames.base(), label);
-                    thread.frames.push(Kind::Range(label), node, mem::take(&mut thread.fields))?;
-                }
-                tag::MARK => {
-                    let node = self
-                        .profile
-                        .tree
-                        .child(thread.frames.base(), self.names.site(records.index()?)?);
-                    self.profile.tree.add_mark(node);
-                    thread.fields = Fields::default();
-                }
-                _ => self.extended(thread, records.word()?, Decoder(records.sized()?))?,
-            }
+    /// Opens a range or a poll.
+    #[inline]
+    fn begin(
+        &mut self,
+        kind: Kind,
+        node: NodeId,
+        fields: Fields,
+        meters: &mut [Meter],
+    ) -> Option<()> {
+        self.frames.push(kind, node, fields)?;
+        if self.ledger.has_taps() {
+            self.ledger.begin(self.frames.now[0], meters);
         }
         Some(())
     }
+}
 
-    fn extended(&mut self, thread: &mut Thread, kind: u64, mut payload: Decoder<'_>) -> Option<()> {
+/// What all the recordings that are replayed together add to.
+pub(super) struct Sink<'a> {
+    pub(super) profile: &'a mut Profile,
+    pub(super) meters: &'a mut [Meter],
+}
+
+pub(super) struct Replay<'a> {
+    index: &'a Index,
+    clock: &'a Clock,
+    taps: &'a [Tap],
+    started: Started<'a>,
+    /// The counters of the call that is being ended, and its shares of the devices.
+    counted: Vec<(usize, Counted)>,
+    shares: Vec<(usize, i128)>,
+    pub(super) is_whole: bool,
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(index: &'a Index, clock: &'a Clock, taps: &'a [Tap], is_whole: bool) -> Self {
+        let started = Started::new(index);
+        Self { index, clock, taps, started, counted: Vec::new(), shares: Vec::new(), is_whole }
+    }
+
+    pub(super) fn thread(&self) -> Thread<'a> {
+        Thread {
+            frames: Frames::new(self.index.counters.len()),
+            ledger: Ledger::new(self.taps),
+            ticks: 0,
+            stretch: Stretch::default(),
+            fields: Fields::default(),
+            lost: vec![None; self.index.counters.len()],
+        }
+    }
+
+    /// Takes the records up to `until`, and gives the time of the next. None at the first record
+    /// that cannot be.
+    pub(super) fn records(
+        &mut self,
+        thread: &mut Thread<'_>,
+        records: &mut Decoder<'_>,
+        until: u64,
+        sink: &mut Sink<'_>,
+    ) -> Option<Option<u64>> {
+        while !records.0.is_empty() {
+            let (unread, word) = (records.0, records.word()?);
+            let ticks = thread.ticks.checked_add(word >> 2)?;
+            let now = self.clock.ns(ticks, &mut thread.stretch);
+            if now > until {
+                records.0 = unread;
+                return Some(Some(now));
+            }
+            (thread.ticks, thread.frames.now[0]) = (ticks, now);
+            match word & 3 {
+                tag::END => self.end(thread, 0, sink)?,
+                tag::BEGIN => {
+                    let label = self.index.names.site(records.index()?)?;
+                    let node = sink.profile.tree.child(thread.frames.base(), label);
+                    let fields = mem::take(&mut thread.fields);
+                    thread.begin(Kind::Range(label), node, fields, sink.meters)?;
+                }
+                tag::MARK => {
+                    let node = sink
+                        .profile
+                        .tree
+                        .child(thread.frames.base(), self.index.names.site(records.index()?)?);
+                    if self.index.pass_index == 0 {
+                        sink.profile.tree.add_mark(node);
+                    }
+                    thread.fields = Fields::default();
+                }
+                _ => self.extended(thread, records.word()?, Decoder(records.sized()?), sink)?,
+            }
+        }
+        Some(None)
+    }
+
+    fn extended(
+        &mut self,
+        thread: &mut Thread<'_>,
+        kind: u64,
+        mut payload: Decoder<'_>,
+        sink: &mut Sink<'_>,
+    ) -> Option<()> {
         let now = thread.frames.now[0];
         match kind {
-            record::END_BELOW => self.end(thread, payload.index()?)?,
-            record::FIELD => self.field(&mut thread.fields, payload)?,
+            record::END_BELOW => self.end(thread, payload.index()?, sink)?,
+            record::FIELD => self.field(&mut thread.fields, payload, sink.profile)?,
             record::LATE_FIELD => {
                 let index = thread.frames.index(payload.index()?)?;
-                self.field(&mut thread.frames.open[index].fields, payload)?;
+                self.field(&mut thread.frames.open[index].fields, payload, sink.profile)?;
             }
             record::COUNTERS => {
                 for value in &mut thread.frames.now[1..] {
@@ -163,20 +174,20 @@ impl Replay<'_> {
             }
             record::COUNTER_LOST => {
                 let lost = thread.lost.get_mut(payload.index()?)?;
-                *lost = Some(self.profile.reasons.insert_full(payload.text()?.into()).0);
+                *lost = Some(sink.profile.reason(&payload.text()?));
             }
             record::START => {
-                let (id, node) = (payload.word()?, self.names.path(payload.index()?)?);
-                self.started.start(id, (now, node, mem::take(&mut thread.fields)), self.profile);
+                let (id, node) = (payload.word()?, self.index.names.path(payload.index()?)?);
+                self.started.start(id, (now, node, mem::take(&mut thread.fields)), sink.profile);
             }
-            record::STOP => self.started.stop(payload.word()?, now, payload.word()?, self.profile),
+            record::STOP => self.started.stop(payload.word()?, now, payload.word()?, sink.profile),
             record::RESUME => {
-                let (id, node) = (payload.word()?, self.names.path(payload.index()?)?);
-                thread.frames.push(Kind::Resume(id), node, Fields::default())?;
+                let (id, node) = (payload.word()?, self.index.names.path(payload.index()?)?);
+                thread.begin(Kind::Resume(id), node, Fields::default(), sink.meters)?;
             }
             record::CONTEXT => thread.frames.push(
                 Kind::Context,
-                self.names.path(payload.index()?)?,
+                self.index.names.path(payload.index()?)?,
                 Fields::default(),
             )?,
             _ => {}
@@ -185,8 +196,13 @@ impl Replay<'_> {
     }
 
     /// A later value for a key replaces the earlier one.
-    fn field(&mut self, fields: &mut Fields, mut payload: Decoder<'_>) -> Option<()> {
-        let key = self.names.key(payload.index()?)?;
+    fn field(
+        &self,
+        fields: &mut Fields,
+        mut payload: Decoder<'_>,
+        profile: &mut Profile,
+    ) -> Option<()> {
+        let key = self.index.names.key(payload.index()?)?;
         if !(key.is_flops || key.is_bytes || key.splits) {
             return Some(());
         }
@@ -199,38 +215,62 @@ impl Replay<'_> {
             fields.bytes = number;
         }
         if key.splits {
-            fields.by = value.map(|value| self.profile.by_values.insert_full(value).0);
+            fields.by = value.map(|value| profile.by_values.insert_full(value).0);
         }
         Some(())
     }
 
     #[inline]
-    fn end(&mut self, thread: &mut Thread, above: usize) -> Option<()> {
-        let index = thread.frames.index(above)?;
-        thread.frames.settle(index);
-        {
-            let mut values = thread.frames.values(index);
+    fn end(&mut self, thread: &mut Thread<'_>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
+        let Thread { frames, ledger, lost, .. } = thread;
+        let index = frames.index(above)?;
+        frames.settle(index);
+        let frame = &frames.open[index];
+        if !matches!(frame.kind, Kind::Context) {
+            let mut values = frames.values(index);
             let (total_ns, self_ns) = values.next()?;
             self.counted.clear();
-            for ((&counter, lost), value) in self.counters.iter().zip(&thread.lost).zip(values) {
-                self.counted.push((counter, lost.map_or(Ok(value), Err)));
+            for ((&column, lost), (total, own)) in
+                self.index.counters.iter().zip(&*lost).zip(values)
+            {
+                let amount = Amount { total: total.into(), own: own.into(), ..Amount::default() };
+                self.counted.push((column, lost.map_or(Ok(amount), Err)));
             }
-            let frame = &thread.frames.open[index];
-            let call = Call { total_ns, self_ns, fields: &frame.fields, counters: &self.counted };
+            for &(column, reason) in &self.index.unavailable {
+                self.counted.push((column, Err(reason)));
+            }
+            if ledger.has_taps() {
+                let inside = frames.open[index + 1..].iter();
+                let above = inside.filter(|frame| !matches!(frame.kind, Kind::Context)).count();
+                self.shares.clear();
+                ledger.end(
+                    (above, frames.now[0]),
+                    sink.meters,
+                    &mut self.counted,
+                    &mut self.shares,
+                );
+            }
+            let (pass, counters, shares) = (self.index.pass_index, &self.counted, &self.shares);
+            let call = Call { pass, total_ns, self_ns, fields: &frame.fields, counters, shares };
             match frame.kind {
-                Kind::Range(_) => self.profile.add_call(frame.node, &call),
-                Kind::Resume(id) => self.started.poll(id, &call, self.profile),
-                Kind::Context => {}
+                Kind::Resume(id) => self.started.poll(id, &call, sink.profile),
+                _ => sink.profile.add_call(frame.node, &call),
             }
         }
-        thread.frames.remove(index, &mut self.profile.tree);
+        frames.remove(index, &mut sink.profile.tree);
         Some(())
     }
 
-    fn finish(&mut self, thread: &Thread) {
+    pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
         for frame in thread.frames.open.iter().filter(|frame| matches!(frame.kind, Kind::Range(_)))
         {
-            self.profile.add_open(frame.node, &frame.fields);
+            profile.add_open(frame.node, &frame.fields, self.index.pass_index);
         }
+    }
+
+    /// Says whether every record could be read.
+    pub(super) fn finish(self, profile: &mut Profile) -> bool {
+        self.started.finish(profile);
+        self.is_whole
     }
 }

@@ -1,5 +1,6 @@
 //! Joining a started range's start, polls and stop, which may come from different threads in any order.
 
+use super::blocks::Index;
 use crate::Profile;
 use crate::model::{Anomaly, Call, Counted, Fields, NodeId};
 use foldhash::HashMap;
@@ -16,17 +17,18 @@ struct Pieces {
     covered_ns: u64,
     /// Summed over its polls.
     counters: Vec<(usize, Counted)>,
+    shares: Vec<(usize, i128)>,
 }
 
 /// Holds a range only until all of it has been seen.
 pub(super) struct Started<'a> {
     pending: HashMap<u64, Pieces>,
-    counters: &'a [usize],
+    index: &'a Index,
 }
 
 impl<'a> Started<'a> {
-    pub(super) fn new(counters: &'a [usize]) -> Self {
-        Self { pending: HashMap::default(), counters }
+    pub(super) fn new(index: &'a Index) -> Self {
+        Self { pending: HashMap::default(), index }
     }
 
     pub(super) fn start(&mut self, id: u64, start: (u64, NodeId, Fields), profile: &mut Profile) {
@@ -42,13 +44,16 @@ impl<'a> Started<'a> {
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
             if pieces.polls == 0 {
                 pieces.counters.extend(poll.counters);
+                pieces.shares.extend(poll.shares);
             } else {
-                for ((_, sum), &(_, more)) in pieces.counters.iter_mut().zip(poll.counters) {
-                    *sum = sum.and_then(|sum| {
-                        more.map(|more| {
-                            (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1))
-                        })
-                    });
+                for ((_, sum), (_, more)) in pieces.counters.iter_mut().zip(poll.counters) {
+                    match (&mut *sum, more) {
+                        (Ok(sum), Ok(more)) => sum.add(more),
+                        _ => *sum = sum.and(*more),
+                    }
+                }
+                for ((_, sum), (_, more)) in pieces.shares.iter_mut().zip(poll.shares) {
+                    *sum = sum.wrapping_add(*more);
                 }
             }
             pieces.late_fields = poll.fields.or(pieces.late_fields);
@@ -63,38 +68,48 @@ impl<'a> Started<'a> {
             && pieces.stop.is_some_and(|(_, polls)| polls == pieces.polls)
             && let Some(pieces) = self.pending.remove(&id)
         {
-            add(pieces, self.counters, profile);
+            add(pieces, self.index, profile);
         }
     }
 
     /// Accounts for the ranges of which a piece never came.
     pub(super) fn finish(self, profile: &mut Profile) {
-        self.pending.into_values().for_each(|pieces| add(pieces, self.counters, profile));
+        self.pending.into_values().for_each(|pieces| add(pieces, self.index, profile));
     }
 }
 
-fn add(mut pieces: Pieces, counters: &[usize], profile: &mut Profile) {
+fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
     match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
-            if polls == 0 && !counters.is_empty() {
-                let reason = "unsupported: a start/stop range belongs to no one thread";
-                let reason = profile
-                    .reasons
-                    .get_index_of(reason)
-                    .unwrap_or_else(|| profile.reasons.insert_full(reason.into()).0);
-                pieces.counters.extend(counters.iter().map(|&index| (index, Err(reason))));
+            if polls == 0 {
+                let sampled = index.series.iter().map(|series| &series.column);
+                for &column in index.counters.iter().chain(sampled) {
+                    let reason =
+                        profile.reason("unsupported: a start/stop range belongs to no one thread");
+                    pieces.counters.push((column, Err(reason)));
+                }
+                pieces.counters.extend(
+                    index.unavailable.iter().map(|&(column, reason)| (column, Err(reason))),
+                );
             }
             let total_ns = stop.saturating_sub(start);
             let self_ns = total_ns.saturating_sub(pieces.covered_ns);
             profile.add_call(
                 node,
-                &Call { total_ns, self_ns, fields: &fields, counters: &pieces.counters },
+                &Call {
+                    pass: index.pass_index,
+                    total_ns,
+                    self_ns,
+                    fields: &fields,
+                    counters: &pieces.counters,
+                    shares: &pieces.shares,
+                },
             );
         }
         // With a poll missing from the file, its self time and counters are unknown.
-        (Some((_, node, fields)), _) => profile.add_open(node, &fields),
+        (Some((_, node, fields)), _) => profile.add_open(node, &fields, index.pass_index),
         (None, Some(_)) => profile.count(Anomaly::EndWithoutBegin, 1),
         (None, None) => {}
     }

@@ -1,0 +1,256 @@
+//! The counters that a report shows: recorded ones, sums of instances, and derived ones.
+//!
+//! A derived counter is computed from a row's summed inputs, never from its calls' own results.
+
+use super::counters::{Basis, CounterValue, Figure, Kind};
+use super::{Number, Profile, Totals};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use indexmap::IndexMap;
+use rangemark::__private::backend::{is_same_name, suggestion};
+use rangemark_expression::{Expression, Instances, expand};
+use std::str::FromStr;
+
+/// What a row has besides its counters.
+const BUILT_IN: [&str; 4] = ["calls", "total_ns", "flops", "bytes"];
+
+/// `NAME = EXPRESSION`, as `--derive` takes it.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    name: String,
+    text: String,
+}
+
+impl FromStr for Definition {
+    type Err = Error;
+
+    fn from_str(written: &str) -> Result<Self> {
+        let is_name = |name: &str| {
+            name.parse::<Expression>().is_ok_and(|parsed| parsed.inputs() == [name.trim()])
+        };
+        let (name, text) = written.split_once('=').filter(|(name, _)| is_name(name)).context(
+            "write a name, = and an expression, such as 'ipc = cpu:instructions / cpu:cycles'",
+        )?;
+        text.parse::<Expression>()?;
+        Ok(Self { name: name.trim().into(), text: text.into() })
+    }
+}
+
+impl Definition {
+    /// The inputs of each that is a ratio, which have to be collected in one pass.
+    pub fn ratios(all: &[Self]) -> Vec<Vec<String>> {
+        let definition =
+            |name: &str| Some(all.iter().find(|other| other.name == name)?.text.clone());
+        let inputs = |Self { text, .. }: &Self| {
+            let expression: Expression = expand(text, &definition).ok()?.parse().ok()?;
+            expression.is_ratio().then(|| expression.inputs().into_iter().map(Into::into).collect())
+        };
+        all.iter().filter_map(inputs).collect()
+    }
+}
+
+/// An input's columns, each with its instance, or why there are none.
+type Input = Result<Vec<(usize, String)>, String>;
+
+struct Derived {
+    expression: Expression,
+    inputs: IndexMap<String, Input>,
+    /// The pass whose calls and time it uses.
+    pass: usize,
+}
+
+enum Source {
+    Column(usize),
+    Instances(Vec<usize>),
+    Derived(Derived),
+}
+
+pub(crate) struct Shown<'a> {
+    profile: &'a Profile,
+    pub(crate) name: &'a str,
+    pub(crate) unit: &'a str,
+    source: Source,
+}
+
+impl Profile {
+    /// Adds derived counters. Each may use those before it.
+    pub fn derive(&mut self, definitions: &[Definition]) -> Result<()> {
+        for Definition { name, text } in definitions {
+            let is_taken = self.derived.contains_key(name)
+                || BUILT_IN.contains(&&**name)
+                || self.recorded().contains_key(&**name);
+            ensure!(!is_taken, "cannot derive {name}: there is a counter of that name already");
+            let text = expand(text, &|other| self.derived.get(other).cloned())
+                .and_then(|text| text.parse::<Expression>().map(|_| text))
+                .with_context(|| format!("cannot derive {name}"))?;
+            self.derived.insert(name.clone(), text);
+        }
+        Ok(())
+    }
+
+    /// The columns of each counter: its instances, in every pass.
+    fn recorded(&self) -> IndexMap<&str, Vec<usize>> {
+        let mut counters = IndexMap::<_, Vec<_>>::new();
+        for (index, key) in self.columns.keys().enumerate() {
+            counters.entry(Instances::split_name(&key.name).0).or_default().push(index);
+        }
+        counters
+    }
+
+    fn pass_of(&self, column: usize) -> usize {
+        self.columns.get_index(column).map_or(0, |(key, _)| key.pass)
+    }
+
+    /// Those of `columns` that `pass` has, else those of the first pass that has any.
+    fn in_pass(&self, columns: &[usize], pass: Option<usize>) -> Vec<usize> {
+        let passes = columns.iter().map(|&column| self.pass_of(column));
+        let pass = passes.clone().find(|&other| Some(other) == pass).or(passes.min());
+        columns.iter().copied().filter(|&column| Some(self.pass_of(column)) == pass).collect()
+    }
+
+    /// Finds each input's columns. The backend's name may be left out where only one has the counter.
+    fn resolve(&self, expression: Expression) -> Derived {
+        let recorded = self.recorded();
+        let find = |name: &str| {
+            let is_it = |other: &str| {
+                is_same_name(other, name)
+                    || other.split_once(':').is_some_and(|(_, short)| is_same_name(short, name))
+            };
+            match &recorded.iter().filter(|(other, _)| is_it(other)).collect::<Vec<_>>()[..] {
+                [(_, columns)] => Ok(*columns),
+                [(a, _), (b, _), ..] => Err(format!("undefined: {name} may be {a} or {b}")),
+                [] => Err(match suggestion(name, recorded.keys().chain(&BUILT_IN)) {
+                    Some(other) => {
+                        format!("not collected: there is no {name}; did you mean {other}?")
+                    }
+                    None => format!("not collected: there is no {name}; add it to --counters"),
+                }),
+            }
+        };
+        let names = expression.inputs().into_iter().filter(|name| !BUILT_IN.contains(name));
+        let found: Vec<_> = names.map(|name| (name, find(name))).collect();
+        let has_all = |&pass: &usize| {
+            let mut inputs = found.iter().filter_map(|(_, columns)| columns.as_ref().ok());
+            inputs.all(|columns| columns.iter().any(|&column| self.pass_of(column) == pass))
+        };
+        let pass = (0..self.passes.len().max(1)).find(has_all);
+        let input = |columns: &Vec<usize>| {
+            if pass.is_none() && expression.is_ratio() {
+                return Err("not collected: the ratio's inputs are from different passes".into());
+            }
+            let instance = |column: usize| {
+                let (key, _) = self.columns.get_index(column)?;
+                Some((column, Instances::split_name(&key.name).1.into()))
+            };
+            Ok(self.in_pass(columns, pass).into_iter().filter_map(instance).collect())
+        };
+        let inputs =
+            found.into_iter().map(|(name, columns)| (name.into(), columns.and_then(input)));
+        Derived { inputs: inputs.collect(), pass: pass.unwrap_or(0), expression }
+    }
+
+    pub(crate) fn shown(&self) -> Vec<Shown<'_>> {
+        let recorded = self.recorded().into_iter().map(|(name, columns)| {
+            let columns = self.in_pass(&columns, None);
+            let unit = &self.columns[columns[0]].unit;
+            let source = match columns[..] {
+                [only] => Source::Column(only),
+                _ => Source::Instances(columns),
+            };
+            Shown { profile: self, name, unit, source }
+        });
+        let derived = self.derived.iter().filter_map(|(name, text)| {
+            let source = Source::Derived(self.resolve(text.parse().ok()?));
+            Some(Shown { profile: self, name, unit: "", source })
+        });
+        recorded.chain(derived).collect()
+    }
+}
+
+impl<'a> Shown<'a> {
+    fn columns(&self) -> &[usize] {
+        match &self.source {
+            Source::Column(column) => std::slice::from_ref(column),
+            Source::Instances(columns) => columns,
+            Source::Derived(_) => &[],
+        }
+    }
+
+    /// How it was recorded, and the time between its samples.
+    pub(crate) fn kind(&self) -> (Kind, u64) {
+        let column = self.columns().first().map(|&column| &self.profile.columns[column]);
+        column.map_or((Kind::Exact, 0), |column| (column.kind, column.period_ns))
+    }
+
+    /// What it came to outside any range, if that is known.
+    pub(crate) fn outside(&self) -> Option<Figure> {
+        let each = self.columns().iter().map(|&column| self.profile.outside(column));
+        let total = each.reduce(|a, b| Some(a?.plus(b?)))??;
+        Some(Figure { total, own: Some(total), shared: None, basis: Basis::Sampled })
+    }
+
+    pub(crate) fn value(&self, totals: &Totals) -> CounterValue<'a> {
+        if let Source::Derived(derived) = &self.source {
+            let mut basis = Basis::Exact;
+            let total = self.evaluate(derived, totals, false, &mut basis);
+            let total = total.map_err(|error| match error.downcast::<Unavailable>() {
+                Ok(Unavailable(reason)) => reason,
+                Err(error) => format!("undefined: {error}"),
+            })?;
+            let own = self.evaluate(derived, totals, true, &mut basis).ok();
+            return Ok(Figure { total, own, shared: None, basis });
+        }
+        let each = self.columns().iter().map(|&column| self.profile.column_value(column, totals));
+        let sum = each.reduce(|a, b| {
+            let (a, b) = (a?, b?);
+            let plus = |a: Option<Number>, b: Option<Number>| Some(a?.plus(b?));
+            let (own, shared) = (plus(a.own, b.own), plus(a.shared, b.shared));
+            Ok(Figure { total: a.total.plus(b.total), own, shared, basis: a.basis.max(b.basis) })
+        });
+        sum.unwrap_or(Err("not collected".into()))
+    }
+
+    /// From the totals, or from the self values.
+    fn evaluate(
+        &self,
+        derived: &Derived,
+        totals: &Totals,
+        is_own: bool,
+        basis: &mut Basis,
+    ) -> Result<Number> {
+        let missing = |reason: String| anyhow!(Unavailable(reason));
+        let value = derived.expression.evaluate(|name| {
+            let Some(input) = derived.inputs.get(name) else {
+                let value = totals.built_in(name, derived.pass, is_own).map(Instances::from);
+                return value
+                    .ok_or_else(|| missing(format!("not collected: the range has no {name}")));
+            };
+            let mut instances = Instances::default();
+            for (column, instance) in input.as_ref().map_err(|reason| missing(reason.clone()))? {
+                let figure = self.profile.column_value(*column, totals);
+                let figure = figure.map_err(|reason| missing(reason.into()))?;
+                *basis = figure.basis.max(*basis);
+                // Other inputs cover all of the range's time, so this one has to as well.
+                let has_shared_part = figure.basis == Basis::Shared
+                    && self.profile.columns[*column].kind == Kind::Cumulative;
+                let value = match (is_own, has_shared_part) {
+                    (false, false) => Some(figure.total),
+                    (false, true) => figure.shared.map(|shared| figure.total.plus(shared)),
+                    (true, _) => figure.own.filter(|_| !has_shared_part),
+                };
+                instances.add(instance, value.context("no self value")?.to_f64());
+            }
+            Ok(instances)
+        });
+        value.map(Number::Float)
+    }
+}
+
+/// An input's reason, which becomes the result's.
+#[derive(Debug)]
+struct Unavailable(String);
+
+impl std::fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,153 @@
+//! From the sampler's records to one curve for each counter of each device.
+//!
+//! A count grows evenly from one sample to the next, and a gauge stands at the mean of the two.
+
+use super::blocks::Index;
+use super::chunks::{in_order, load};
+use super::clock::{Clock, Stretch};
+use super::decoder::Decoder;
+use crate::Profile;
+use crate::model::{GAUGE_SCALE, Kind};
+use rangemark::__private::format::{record, tag};
+use std::fs::File;
+use std::io;
+
+/// Keeps a gauge's integral within 128 bits.
+const HIGHEST_LEVEL: f64 = 1e15;
+
+/// One sampled counter of one device, as a recording declares it.
+pub(super) struct Declared {
+    pub(super) column: usize,
+    pub(super) device: String,
+    pub(super) wraps_at: u64,
+    pub(super) period_ns: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Segment {
+    from: u64,
+    until: u64,
+    amount: i128,
+}
+
+impl Segment {
+    /// The part of the amount before `time`, which lies inside.
+    fn until(&self, time: u64) -> i128 {
+        let (part, whole) = (i128::from(time - self.from), i128::from(self.until - self.from));
+        self.amount
+            .checked_mul(part)
+            .map_or_else(|| self.amount / whole * part, |product| product / whole)
+    }
+}
+
+/// One process's samples of it.
+#[derive(Default)]
+pub(super) struct Series {
+    segments: Vec<Segment>,
+    /// The time and value of the latest.
+    pub(super) last: Option<(u64, u64)>,
+    /// An index into [`Profile::reasons`].
+    pub(super) lost: Option<usize>,
+}
+
+impl Series {
+    /// A count that runs backwards without wrapping has been reset, which leaves a gap.
+    fn add(&mut self, until: u64, value: u64, kind: Kind, wraps_at: u64) {
+        let Some((from, before)) = self.last.replace((until, value)) else { return };
+        let amount = match kind {
+            Kind::Gauge => Some(f64::from_bits(before).midpoint(f64::from_bits(value)))
+                .filter(|level| level.abs() <= HIGHEST_LEVEL)
+                .map(|level| (level * GAUGE_SCALE * (until - from) as f64) as i128),
+            _ if value >= before => Some((value - before).into()),
+            _ => (before < wraps_at).then(|| (wraps_at - before + value).into()),
+        };
+        self.segments.extend(amount.map(|amount| Segment { from, until, amount }));
+    }
+
+    /// The mean time between samples.
+    pub(super) fn period_ns(&self) -> u64 {
+        let time: u64 = self.segments.iter().map(|segment| segment.until - segment.from).sum();
+        time.checked_div(self.segments.len() as u64).unwrap_or(0)
+    }
+}
+
+/// One series for each that the file declares. Says too whether every record could be read.
+pub(super) fn read(
+    file: &File,
+    index: &Index,
+    clock: &Clock,
+    profile: &mut Profile,
+) -> io::Result<(Vec<Series>, bool)> {
+    let mut series: Vec<_> = index.series.iter().map(|_| Series::default()).collect();
+    let (chunks, has_no_gap) = in_order(&index.sample_chunks);
+    let (mut buffer, mut ticks, mut stretch) = (Vec::new(), 0, Stretch::default());
+    for (chunk, _) in chunks {
+        let mut take_in = |mut records: Decoder<'_>| {
+            ticks = Some(chunk.id.base).filter(|&base| base >= ticks)?;
+            while !records.0.is_empty() {
+                let word = records.word().filter(|word| word & 3 == tag::EXTENDED)?;
+                ticks = ticks.checked_add(word >> 2)?;
+                let (kind, mut payload) = (records.word()?, Decoder(records.sized()?));
+                if kind == record::SAMPLE {
+                    let number = payload.index()?;
+                    let Declared { column, wraps_at, .. } = *index.series.get(number)?;
+                    let (series, kind) = (&mut series[number], profile.columns[column].kind);
+                    let time = clock.ns(ticks, &mut stretch).max(series.last.unwrap_or_default().0);
+                    series.add(time, payload.wide()?, kind, wraps_at);
+                } else if kind == record::SERIES_LOST {
+                    let series = series.get_mut(payload.index()?)?;
+                    series.lost = Some(profile.reason(&payload.text()?));
+                }
+            }
+            Some(())
+        };
+        if !load(file, chunk, &mut buffer)? || take_in(Decoder(&buffer)).is_none() || chunk.is_cut {
+            return Ok((series, false));
+        }
+    }
+    Ok((series, has_no_gap))
+}
+
+/// A device's counter over time, read from the earliest instant to the latest.
+#[derive(Default)]
+pub(super) struct Curve {
+    segments: Vec<Segment>,
+    next: usize,
+    /// The amount and the time of the segments before the next.
+    passed: (i128, u64),
+}
+
+impl Curve {
+    /// Where several processes sampled the device, one that began earlier counts until it ends.
+    pub(super) fn merge(mut all: Vec<Series>) -> Self {
+        all.sort_by_key(|series| series.segments.first().map(|segment| segment.from));
+        let mut segments = Vec::<Segment>::new();
+        for series in all {
+            let end = segments.last().map_or(0, |last| last.until);
+            segments.extend(series.segments.into_iter().filter_map(|segment| {
+                if segment.from >= end {
+                    return Some(segment);
+                }
+                let amount = (segment.until > end).then(|| segment.amount - segment.until(end))?;
+                Some(Segment { from: end, amount, ..segment })
+            }));
+        }
+        Self { segments, ..Self::default() }
+    }
+
+    /// The amount up to `time`, which must not decrease, and how long samples covered until then.
+    pub(super) fn at(&mut self, time: u64) -> (i128, u64) {
+        while let Some(segment) = self.segments.get(self.next).filter(|next| next.until <= time) {
+            self.passed.0 = self.passed.0.wrapping_add(segment.amount);
+            self.passed.1 += segment.until - segment.from;
+            self.next += 1;
+        }
+        match self.segments.get(self.next).filter(|next| next.from < time) {
+            Some(segment) => (
+                self.passed.0.wrapping_add(segment.until(time)),
+                self.passed.1 + time - segment.from,
+            ),
+            None => self.passed,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Replaying the recordings of one machine together, record by record in the order of time.
+//!
+//! That is what tells whose ranges were open when a device was sampled. It holds the samples, and
+//! one chunk for each thread that is running.
+
+use super::Recording;
+use super::blocks::Chunk;
+use super::chunks::{in_order, load};
+use super::clock::{Clock, Stretch};
+use super::decoder::Decoder;
+use super::ledger::{Meter, Tap};
+use super::replay::{Replay, Sink, Thread};
+use super::samples::{self, Curve, Series};
+use crate::Profile;
+use crate::model::{Account, Kind};
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io;
+
+struct Process<'a> {
+    recording: &'a Recording,
+    clock: Clock,
+    taps: Vec<Tap>,
+    /// When it was last sampled, which is as long as its open ranges are known to have lasted.
+    end: u64,
+}
+
+/// The series of each device and column.
+type Devices<'a> = IndexMap<(&'a str, usize), Vec<Series>>;
+
+impl<'a> Process<'a> {
+    /// Reads its samples, and says whether all could be read.
+    fn sample(&mut self, devices: &mut Devices<'a>, profile: &mut Profile) -> io::Result<bool> {
+        let Recording { path, index } = self.recording;
+        let (all, is_whole) = samples::read(&File::open(path)?, index, &self.clock, profile)?;
+        for (declared, series) in index.series.iter().zip(all) {
+            let column = &mut profile.columns[declared.column];
+            column.period_ns = column.period_ns.max(declared.period_ns).max(series.period_ns());
+            self.end = self.end.max(series.last.unwrap_or_default().0);
+            let known = self.taps.iter().position(|tap| tap.column == declared.column);
+            let tap = known.unwrap_or_else(|| {
+                let is_gauge = column.kind == Kind::Gauge;
+                let is_mean = is_gauge && column.unit == "%";
+                let (column, devices) = (declared.column, Vec::new());
+                self.taps.push(Tap { column, is_gauge, is_mean, lost: None, devices });
+                self.taps.len() - 1
+            });
+            let (tap, entry) =
+                (&mut self.taps[tap], devices.entry((&declared.device, declared.column)));
+            let device = (entry.index(), profile.accounts.len() + entry.index());
+            if !tap.devices.contains(&device) {
+                tap.devices.push(device);
+            }
+            tap.lost = tap.lost.or(series.lost);
+            entry.or_default().push(series);
+        }
+        Ok(is_whole)
+    }
+}
+
+/// Where one thread has got to.
+struct Cursor<'a> {
+    process: usize,
+    /// Made when its first chunk is due.
+    thread: Option<Box<Thread<'a>>>,
+    /// The last one first.
+    chunks: Vec<&'a Chunk>,
+    records: Vec<u8>,
+    position: usize,
+    is_finished: bool,
+}
+
+impl<'a> Cursor<'a> {
+    /// Replays up to `until`. Gives the time of its next event, if it has one.
+    fn advance(
+        &mut self,
+        until: u64,
+        process: &Process<'_>,
+        replay: &mut Replay<'a>,
+        sink: &mut Sink<'_>,
+    ) -> io::Result<Option<u64>> {
+        let thread = self.thread.get_or_insert_with(|| Box::new(replay.thread()));
+        while !self.is_finished {
+            let mut records = Decoder(&self.records[self.position..]);
+            let next = replay.records(thread, &mut records, until, sink);
+            self.position = self.records.len() - records.0.len();
+            let is_sound = match (next, self.chunks.last()) {
+                (Some(Some(time)), _) => return Ok(Some(time)),
+                (Some(None), Some(&chunk)) => {
+                    (self.position, _) = (0, self.chunks.pop());
+                    replay.is_whole &= !chunk.is_cut;
+                    self.chunks.truncate(if chunk.is_cut { 0 } else { usize::MAX });
+                    let file = File::open(&process.recording.path)?;
+                    if load(&file, chunk, &mut self.records)? && thread.move_to(chunk).is_some() {
+                        continue;
+                    }
+                    false
+                }
+                (next, _) => next.is_some(),
+            };
+            replay.is_whole &= is_sound;
+            replay.finish_thread(thread, sink.profile);
+            (self.is_finished, self.records) = (true, Vec::new());
+            if thread.ledger.is_busy() {
+                return Ok(Some(process.end));
+            }
+        }
+        thread.ledger.abandon(process.end, sink.meters);
+        self.thread = None;
+        Ok(None)
+    }
+}
+
+/// Says of each recording whether every record could be read.
+pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<Vec<bool>> {
+    let cannot_read =
+        |process: &Process<'_>| format!("cannot read {}", process.recording.path.display());
+    let (mut processes, mut devices) = (Vec::new(), Devices::new());
+    let mut wholeness: Vec<_> = recordings.iter().map(|one| one.index.chunks.is_empty()).collect();
+    for (number, recording) in recordings.iter().enumerate() {
+        let Some(clock) = Clock::new(&recording.index.pairs) else { continue };
+        let mut process = Process { recording, clock, taps: Vec::new(), end: 0 };
+        wholeness[number] =
+            process.sample(&mut devices, profile).with_context(|| cannot_read(&process))?;
+        processes.push((number, process));
+    }
+    let (first_account, mut meters) = (profile.accounts.len(), Vec::new());
+    for ((device, column), series) in devices {
+        let (host, device) = (recordings[0].index.host.clone(), device.into());
+        profile.accounts.push(Account { host, device, column, ..Account::default() });
+        meters.push(Meter::new(Curve::merge(series)));
+    }
+
+    let (mut replays, mut cursors, mut due) = (Vec::new(), Vec::new(), BinaryHeap::new());
+    for (_, Process { recording, clock, taps, .. }) in &processes {
+        let (mut chunks, has_no_gap) = in_order(&recording.index.chunks);
+        chunks.sort_by_key(|(chunk, _)| (chunk.id.thread, Reverse(chunk.id.sequence)));
+        for thread in chunks.chunk_by(|(a, _), (b, _)| a.id.thread == b.id.thread) {
+            let chunks: Vec<_> = thread.iter().map(|&(chunk, _)| chunk).collect();
+            let start = clock.ns(chunks[chunks.len() - 1].id.base, &mut Stretch::default());
+            due.push(Reverse((start, cursors.len())));
+            let (process, records) = (replays.len(), Vec::new());
+            cursors.push(Cursor {
+                process,
+                thread: None,
+                chunks,
+                records,
+                position: 0,
+                is_finished: false,
+            });
+        }
+        replays.push(Replay::new(&recording.index, clock, taps, has_no_gap));
+    }
+
+    let mut sink = Sink { profile, meters: &mut meters };
+    while let Some(Reverse((_, index))) = due.pop() {
+        let until = due.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
+        let cursor = &mut cursors[index];
+        let (process, replay) = (&processes[cursor.process].1, &mut replays[cursor.process]);
+        let next = cursor
+            .advance(until, process, replay, &mut sink)
+            .with_context(|| cannot_read(process))?;
+        due.extend(next.map(|time| Reverse((time, index))));
+    }
+    for (replay, (number, _)) in replays.into_iter().zip(&processes) {
+        wholeness[*number] &= replay.finish(profile);
+    }
+    let accounts = &mut profile.accounts[first_account..];
+    meters.into_iter().zip(accounts).for_each(|(meter, account)| meter.close(account));
+    Ok(wholeness)
+}

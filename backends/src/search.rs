@@ -1,0 +1,63 @@
+//! Finding a vendor's library.
+
+use anyhow::{Result, anyhow, bail};
+use rangemark::__private::os::{Library, path};
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// A path in the environment, unless the program is set-user-id.
+pub(crate) fn variable(name: &CStr) -> Option<PathBuf> {
+    path(name).map(|path| OsStr::from_bytes(path.to_bytes()).into())
+}
+
+/// The directories that match `pattern` under each root.
+pub(crate) fn under(roots: impl IntoIterator<Item = PathBuf>, pattern: &str) -> Vec<PathBuf> {
+    let matches = |root: PathBuf| {
+        glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(root.to_str()?))).ok()
+    };
+    roots.into_iter().filter_map(matches).flatten().flatten().collect()
+}
+
+pub(crate) struct Search<'a> {
+    /// The variable that overrides the search.
+    pub(crate) variable: &'a CStr,
+    pub(crate) files: &'a [&'a str],
+    /// Tried after the loader's own path.
+    pub(crate) directories: Vec<PathBuf>,
+    /// How to get the library.
+    pub(crate) advice: &'a str,
+}
+
+impl Search<'_> {
+    /// A copy that the process has loaded comes first, as two would not know of each other.
+    pub(crate) fn open(&self) -> Result<Library> {
+        let name = self.variable.to_string_lossy();
+        if let Some(path) = path(self.variable) {
+            return Library::open(path.to_bytes())
+                .map_err(|why| anyhow!("cannot use {name}: {why}"));
+        }
+        let loaded = self.files.iter().find_map(|file| Library::loaded(file.as_bytes()));
+        let directories = [Path::new("")].into_iter().chain(self.directories.iter().map(|d| &**d));
+        let mut paths =
+            directories.flat_map(|directory| self.files.iter().map(|f| directory.join(f)));
+        match loaded
+            .or_else(|| paths.find_map(|path| Library::open(path.as_os_str().as_bytes()).ok()))
+        {
+            Some(library) => Ok(library),
+            None => bail!(
+                "cannot find {}; {}, or set {name} to its path",
+                self.files.join(" or "),
+                self.advice
+            ),
+        }
+    }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+pub(crate) unsafe fn text(text: *const std::ffi::c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe { text.as_ref().map(|_| CStr::from_ptr(text).to_string_lossy().into()) }
+        .unwrap_or_default()
+}

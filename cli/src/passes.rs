@@ -1,0 +1,39 @@
+//! Which counters each run of the command collects.
+
+use crate::isolate::isolated;
+use anyhow::{Result, ensure};
+use rangemark_analysis::Definition;
+use rangemark_backends::catalogue;
+use std::env;
+
+/// At least one run. Several are refused without `may_replay`.
+pub(crate) fn plan(
+    given: &[String],
+    derived: &[Definition],
+    may_replay: bool,
+) -> Result<Vec<Vec<String>>> {
+    let inherited = env::var("RANGEMARK_COUNTERS").ok().filter(|_| given.is_empty());
+    let names = crate::items(&[given, inherited.as_slice()].concat());
+    if names.is_empty() {
+        return Ok(vec![names]);
+    }
+    let ratios = Definition::ratios(derived);
+    let crash = "a backend crashed while it planned the passes, so the command was not started";
+    let runs = isolated(crash, || {
+        // The command's own processes say what is wrong with a backend.
+        // SAFETY: the descriptors are this child's own.
+        unsafe {
+            let null = libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
+            libc::dup2(null, libc::STDOUT_FILENO);
+            libc::dup2(null, libc::STDERR_FILENO);
+        }
+        Ok(catalogue::runs(&names, &ratios))
+    })?;
+    ensure!(
+        runs.len() == 1 || may_replay,
+        "these counters need {0} passes; add --replay to run the command {0} times, or ask for \
+         fewer (`rangemark counters plan` shows the passes)",
+        runs.len()
+    );
+    Ok(runs)
+}

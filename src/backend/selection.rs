@@ -1,0 +1,129 @@
+//! What `RANGEMARK_COUNTERS` asks of each backend.
+
+use super::{Backend, Counter, Kind, Registry};
+use crate::format::MAX_COUNTERS;
+use crate::os::text::Shown;
+use crate::os::{env, message};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::format;
+use std::string::{String, ToString};
+use std::vec::Vec;
+
+/// One item of the list.
+pub(crate) struct Chosen {
+    /// With the backend's name.
+    pub(crate) name: String,
+    /// Or why it is not collected, which the report is to say.
+    pub(crate) counter: Result<Counter, String>,
+}
+
+/// The counters that one backend reads together.
+pub(crate) struct Group {
+    pub(crate) backend: &'static dyn Backend,
+    pub(crate) counters: Vec<Counter>,
+    /// With the backend's name.
+    pub(crate) names: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    /// Each once, with those of one backend together.
+    pub(crate) chosen: Vec<Chosen>,
+    pub(crate) at_edges: Vec<Group>,
+    pub(crate) sampled: Vec<Group>,
+}
+
+impl Selection {
+    pub(crate) fn from_environment() -> Self {
+        let mut selection = Self::default();
+        let written: Vec<_> = env::list(c"RANGEMARK_COUNTERS")
+            .map(|item| Shown(&item[..item.len().min(256)]).to_string())
+            .collect();
+        let registry = Registry::load();
+        let mut problem = None;
+        let mut by_backend: Vec<(&dyn Backend, Vec<Counter>)> = Vec::new();
+        let mut unknown: Vec<Chosen> = Vec::new();
+        for name in written {
+            match registry.find(&name) {
+                Ok((backend, counter)) => {
+                    match by_backend.iter_mut().find(|(other, _)| other.name() == backend.name()) {
+                        Some((_, others)) if others.iter().any(|c| c.name == counter.name) => {}
+                        Some((_, others)) => others.push(counter),
+                        None => by_backend.push((backend, std::vec![counter])),
+                    }
+                }
+                Err(_) if unknown.iter().any(|other| other.name == name) => {}
+                Err(reason) => {
+                    // It is likely one of a plug-in that has had its message.
+                    let cause = registry.problems.first();
+                    let reason = match cause.filter(|_| registry.backend_of(&name).is_none()) {
+                        Some(cause) => format!("not collected: {cause}"),
+                        None => {
+                            problem.get_or_insert(format!(
+                                "RANGEMARK_COUNTERS has \"{name}\": {reason}"
+                            ));
+                            reason
+                        }
+                    };
+                    unknown.push(Chosen { name, counter: Err(reason) });
+                }
+            }
+        }
+        for (backend, counters) in by_backend {
+            selection.add(backend, counters, &mut problem);
+        }
+        selection.chosen.extend(unknown);
+
+        // Threads that race to set the collector up all get here.
+        static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
+        if !HAS_SPOKEN.swap(true, Relaxed) {
+            let problems = registry.problems.iter().chain(&problem);
+            problems.for_each(|problem| message::say(format_args!("{problem}")));
+        }
+        selection
+    }
+
+    /// Takes those of a backend's counters that fit in one pass.
+    fn add(
+        &mut self,
+        backend: &'static dyn Backend,
+        counters: Vec<Counter>,
+        problem: &mut Option<String>,
+    ) {
+        let passes = backend.plan(&counters);
+        for (index, counter) in counters.into_iter().enumerate() {
+            let name = format!("{}:{}", backend.name(), counter.name);
+            let is_at_edges = counter.kind == Kind::Thread;
+            let mut refuse = |why: String| {
+                problem.get_or_insert(format!("{name} is left out: {why}"));
+                Err(format!("not collected: {why}"))
+            };
+            let counter = match &passes {
+                Err(reason) => Err(reason.clone()),
+                Ok(passes) if passes[index] > 0 => {
+                    refuse("it needs another pass; use `rangemark run --replay`".into())
+                }
+                Ok(_) if is_at_edges && self.edge_names().count() == MAX_COUNTERS => {
+                    refuse(format!("at most {MAX_COUNTERS} counters are read at range edges"))
+                }
+                Ok(_) => Ok(counter),
+            };
+            if let Ok(counter) = &counter {
+                let groups = if is_at_edges { &mut self.at_edges } else { &mut self.sampled };
+                if groups.last().is_none_or(|group| group.backend.name() != backend.name()) {
+                    groups.push(Group { backend, counters: Vec::new(), names: Vec::new() });
+                }
+                if let Some(group) = groups.last_mut() {
+                    group.counters.push(counter.clone());
+                    group.names.push(name.clone());
+                }
+            }
+            self.chosen.push(Chosen { name, counter });
+        }
+    }
+
+    /// The counters that are read at range edges, in the order of their values.
+    pub(crate) fn edge_names(&self) -> impl Iterator<Item = &String> {
+        self.at_edges.iter().flat_map(|group| &group.names)
+    }
+}

@@ -1,0 +1,78 @@
+//! The devices that are sampled, and one round of samples.
+
+use super::history::{self, Series};
+use crate::backend::{Device, Kind, Reader};
+use crate::os::{heap, time};
+use crate::recorder::{self, Settings, Stream};
+use core::time::Duration;
+use std::boxed::Box;
+use std::string::ToString;
+use std::vec::Vec;
+
+struct Open {
+    reader: Box<dyn Reader>,
+    /// By a counter's place: its series and that one's number in the recording, until it fails.
+    series: Vec<Option<(&'static Series, u64)>>,
+}
+
+pub(super) struct Devices {
+    open: Vec<Open>,
+    stream: Stream,
+    values: Vec<(&'static Series, u64, u64)>,
+}
+
+impl Devices {
+    /// Configures every sampled counter. The recording gets the reason for each that cannot be.
+    pub(super) fn open(settings: &'static Settings, period: Duration) -> Self {
+        let stream = Stream::open_for_samples(settings);
+        let (mut open, mut count) = (Vec::new(), 0);
+        for group in &settings.counters.sampled {
+            let devices = group.backend.open_devices(&group.counters).and_then(|devices| {
+                let reason = || "unsupported: the backend found no device".into();
+                Some(devices).filter(|devices| !devices.is_empty()).ok_or_else(reason)
+            });
+            let devices = devices.unwrap_or_else(|reason| {
+                group.names.iter().for_each(|name| recorder::write_unavailable(name, &reason));
+                Vec::new()
+            });
+            for Device { name: device, counters, reader } in devices {
+                let mut series = std::vec![None; group.counters.len()];
+                for (place, wraps_at) in counters {
+                    let counter = &*group.names[place];
+                    recorder::write_series(counter, &device, wraps_at, period);
+                    let is_gauge = group.counters[place].kind == Kind::Gauge;
+                    let kept = heap::for_good(Series { counter, device: device.clone(), is_gauge });
+                    series[place] = Some((&*kept, count));
+                    count += 1;
+                }
+                open.push(Open { reader, series });
+            }
+        }
+        Self { open, stream, values: Vec::new() }
+    }
+
+    /// False once no counter is left.
+    pub(super) fn sample(&mut self) -> bool {
+        self.open.retain(|device| device.series.iter().any(Option::is_some));
+        for Open { reader, series } in &mut self.open {
+            let before = self.stream.clock.now();
+            reader.read(&mut |place, value| match (series.get_mut(place), value) {
+                (Some(Some((kept, number))), Ok(value)) => self.values.push((kept, *number, value)),
+                (Some(live), Err(reason)) => {
+                    if let Some((_, number)) = live.take() {
+                        self.stream.series_lost(number, reason.to_string().as_bytes());
+                    }
+                }
+                _ => {}
+            });
+            let ticks = before.midpoint(self.stream.clock.now());
+            let ns = time::read(libc::CLOCK_MONOTONIC).unwrap_or(0);
+            for (kept, number, value) in self.values.drain(..) {
+                self.stream.sample(ticks, number, value);
+                history::add(kept, ns, value);
+            }
+        }
+        self.stream.keep_time();
+        !self.open.is_empty()
+    }
+}

@@ -1,0 +1,64 @@
+//! A directory in which a test types commands, with `rangemark` on the path.
+
+use super::{Report, clean, program, repository, text};
+use std::process::Command;
+use tempfile::TempDir;
+
+pub struct Shell(TempDir);
+
+impl Shell {
+    pub fn new() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::copy(
+            repository().join("tests/fixtures/v1.rmk"),
+            directory.path().join("golden.rmk"),
+        )
+        .unwrap();
+        Self(directory)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = clean("sh");
+        let path = format!(
+            "{}:{}",
+            program("rangemark").parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
+        command.args(["-c", line]).env("PATH", path).env("ROOT", repository()).current_dir(&self.0);
+        command
+    }
+
+    /// The exit code, stdout and stderr.
+    pub fn run(&self, line: &str) -> (i32, String, String) {
+        let output = self.command(line).output().unwrap();
+        (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
+    }
+
+    /// The JSON that a line prints with `--format json` added. It must succeed.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> serde_json::Value {
+        let (code, stdout, stderr) = self.run(&format!("{line} --format json"));
+        assert_eq!(code, 0, "{line}: {stderr}");
+        serde_json::from_str(&stdout).unwrap()
+    }
+
+    /// The message of a line that must fail with it alone.
+    #[track_caller]
+    pub fn error(&self, line: &str) -> String {
+        let (code, stdout, stderr) = self.run(line);
+        assert!(
+            code == 1 && stdout.is_empty() && stderr.lines().count() == 1,
+            "{line}: {code} {stdout} {stderr}"
+        );
+        stderr
+    }
+
+    #[track_caller]
+    pub fn report(&self, arguments: &str) -> Report {
+        Report(self.json(&format!("rangemark report {arguments}")))
+    }
+}
