@@ -126,7 +126,11 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         ("c", [library, rounds, names @ ..]) => {
             crate::header::measure(library, rounds.parse()?, names)?
         }
-        ("report", [directory]) => crate::report::measure(directory.as_ref())?,
+        ("edges", []) => crate::counters::measure_edges()?,
+        ("sampler", []) => crate::counters::measure_sampler(),
+        ("report", [directory, ranges]) => {
+            crate::report::measure(directory.as_ref(), ranges.parse()?)?
+        }
         ("solver", [ranges]) => {
             publish("seconds", crate::report::record(ranges.parse()?).as_secs_f64())
         }

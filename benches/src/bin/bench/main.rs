@@ -4,6 +4,7 @@
 //! program again, as `bench measure GROUP`. Arguments name the tables to print; none means all.
 
 mod adopter;
+mod counters;
 mod groups;
 mod header;
 mod peers;
@@ -20,13 +21,14 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 7] = [
+    let all: [(&str, Table); 8] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
         ("layer", tables::layer),
         ("c", header::table),
         ("report", report::table),
+        ("counters", counters::table),
         ("adopter", adopter::table),
     ];
     if let Some(unknown) = arguments.iter().find(|name| all.iter().all(|(known, _)| known != *name))

@@ -26,7 +26,7 @@ pub fn record(ranges: u64) -> Duration {
 }
 
 /// Runs in a small process of its own, since a child's peak memory starts at its parent's.
-pub fn measure(directory: &Path) -> Result<()> {
+pub fn measure(directory: &Path, ranges: u64) -> Result<()> {
     let output = directory.join("report.json");
     let mut command = Command::new(repository().join("target/release/rangemark"));
     command.args(["report", "--format", "json", "-o"]).args([&output, directory]);
@@ -46,7 +46,7 @@ pub fn measure(directory: &Path) -> Result<()> {
         .flatten()
         .filter_map(|row| row["calls"].as_u64())
         .sum();
-    ensure!(calls == RANGES, "the report has {calls} calls");
+    ensure!(calls == ranges, "the report has {calls} calls");
     publish("seconds", seconds);
     publish("megabytes", usage.ru_maxrss as f64 * 1024.0 / 1e6);
     Ok(())
@@ -66,7 +66,7 @@ pub fn table() -> Result<()> {
         )?;
         let size: std::io::Result<u64> =
             directory.path().read_dir()?.map(|file| Ok(file?.metadata()?.len())).sum();
-        let report = figures(group("report").arg(directory.path()))?;
+        let report = figures(group("report").arg(directory.path()).arg(RANGES.to_string()))?;
         let (seconds, resident) = (report["seconds"], report["megabytes"]);
         (recording, reporting) = (recording.min(recorded["seconds"]), reporting.min(seconds));
         (megabytes, bytes) = (megabytes.max(resident), bytes.max(size? as f64 / RANGES as f64));

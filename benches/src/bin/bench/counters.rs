@@ -1,0 +1,89 @@
+//! What counters cost: reads at range edges, the sampler, and dividing samples among ranges.
+
+use crate::tables::{lowest, recorded};
+use crate::timing::{case, compare, cpu, figures, group, publish, repeat, scratch, verdict, wall};
+use anyhow::Result;
+use rangemark_benches::{RANGEMARK, UNMARKED};
+use std::time::Duration;
+
+/// The system calls that one edge needs for these counters.
+fn bare_read(wants_usage: bool, wants_time: bool) {
+    // SAFETY: all-zero is a valid value of both structs, and the pointers are to live locals.
+    unsafe {
+        if wants_usage {
+            libc::getrusage(libc::RUSAGE_THREAD, &mut std::mem::zeroed());
+        }
+        if wants_time {
+            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut std::mem::zeroed());
+        }
+    }
+}
+
+pub fn measure_edges() -> Result<()> {
+    let counters = std::env::var("RANGEMARK_COUNTERS")?;
+    let [usage, time] = ["faults", "time"].map(|name| counters.contains(name));
+    let bare = case("bare", |count| {
+        wall(|| {
+            for _ in 0..count {
+                bare_read(usage, time);
+                repeat(UNMARKED.leaf, 1);
+                bare_read(usage, time);
+            }
+        })
+    });
+    compare(20, &mut [bare, case("ours", |count| wall(|| repeat(RANGEMARK.leaf, count)))])
+}
+
+/// The share of a core that the process takes while its own thread sleeps.
+pub fn measure_sampler() {
+    const TIME: Duration = Duration::from_secs(3);
+    repeat(RANGEMARK.leaf, 1);
+    publish("share", cpu(|| std::thread::sleep(TIME)).div_duration_f64(TIME));
+}
+
+/// The seconds that the report takes, with a sample every 100 µs.
+fn attribution(ranges: u64) -> Result<f64> {
+    let directory = scratch()?;
+    let variables = [
+        ("BENCH_ROCTX", "1"),
+        ("RANGEMARK_COUNTERS", "system:context_switches"),
+        ("RANGEMARK_SAMPLE_PERIOD", "100us"),
+    ];
+    let mut solver = group("solver");
+    figures(
+        solver.arg(ranges.to_string()).envs(variables).env("RANGEMARK_OUTPUT", directory.path()),
+    )?;
+    let report = || figures(group("report").arg(directory.path()).arg(ranges.to_string()));
+    Ok(lowest(5, report)?["seconds"])
+}
+
+pub fn table() -> Result<()> {
+    println!("\n## Counters\n");
+    for counters in ["cpu:time", "cpu:page_faults", "cpu:time,cpu:page_faults,cpu:context_switches"]
+    {
+        let times = lowest(5, || recorded(group("edges").env("RANGEMARK_COUNTERS", counters)))?;
+        let (ours, bare) = (times["ours"], times["bare"]);
+        verdict(
+            &format!("{counters} at most 1.15× the bare system calls"),
+            format!("{ours:.0} ns against {bare:.0}: {:.2}×", ours / bare),
+            ours <= 1.15 * bare,
+        );
+    }
+    for counters in [
+        "system:cpu_time",
+        "system:memory_used",
+        "system:cpu_time,system:page_faults,system:memory_used,system:network_sent",
+    ] {
+        let share =
+            lowest(3, || recorded(group("sampler").env("RANGEMARK_COUNTERS", counters)))?["share"];
+        let target = format!("{counters} every 10 ms under 1% of a core");
+        verdict(&target, format!("{:.2}%", 100.0 * share), share < 0.01);
+    }
+    let (small, large) = (attribution(2_000_000)?, attribution(20_000_000)?);
+    verdict(
+        "ten times the ranges and samples in at most 12× the time",
+        format!("{large:.2} s against {small:.3}: {:.1}×", large / small),
+        large <= 12.0 * small,
+    );
+    Ok(())
+}
