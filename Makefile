@@ -3,10 +3,11 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
 
 LINTERS := .cache/linters
+PYTHON := examples/python tests/hardware/src/torch_launches.py
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
-.PHONY: demo build install dist header test lint bench clean
+.PHONY: demo build install dist gpu-bundle header test lint bench clean
 
 # The example solver under `rangemark run`.
 demo: build
@@ -14,7 +15,7 @@ demo: build
 	$(TARGET)/release/rangemark run -o $(TARGET)/demo --counters cpu:time,cpu:page_faults -- $(TARGET)/release/solve
 
 build:
-	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p mylib
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-rocm -p mylib
 	@ln -sf librangemark.so $(TARGET)/release/librangemark.so.0
 
 install: build
@@ -26,23 +27,34 @@ dist: build
 	rm -rf "$(DIST)/$$name" && tools/install $(TARGET)/release "$(DIST)/$$name" && \
 	tar -C "$(DIST)" --owner=0 --group=0 -czf "$(DIST)/$$name.tar.gz" "$$name" && rm -r "$(DIST)/$$name"
 
+# For a machine with an NVIDIA GPU and no network: unpack it, and run `gpu-checks DIRECTORY`.
+gpu-bundle: BUNDLE := $(DIST)/rangemark-gpu-bundle
+gpu-bundle: build
+	tools/fetch cupti
+	$(CARGO) build --locked --release -p gpu-checks
+	rm -rf "$(BUNDLE)"
+	install -D -s -t "$(BUNDLE)" $(addprefix $(TARGET)/release/,gpu-checks rangemark librangemark.so)
+	for cuda in 12 13; do install -D -t "$(BUNDLE)/cupti/$$cuda" .cache/cupti/$$cuda/lib/libcupti.so.* .cache/cupti/$$cuda/lib/libnvperf_*.so; done
+	tar -C "$(DIST)" --owner=0 --group=0 -czf "$(BUNDLE).tar.gz" rangemark-gpu-bundle && rm -r "$(BUNDLE)"
+
 # Rewrites ffi/include/rangemark_api.h.
 header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti
+	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti nvidia-driver
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	tools/fetch linters libclang nvtx-headers cupti
+	tools/fetch linters libclang nvtx-headers cupti nvidia-driver
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
-	$(LINTERS)/python/bin/ruff format --no-cache --check examples/python
-	$(LINTERS)/python/bin/ruff check --no-cache examples/python
-	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null examples/python
+	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON)
+	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
+	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null $(PYTHON)
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
-		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include -DNAME=a -DWORDS=10 -DREAL='""'
+		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
+		-isystem .cache/nvidia-driver/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings

@@ -35,11 +35,13 @@ pub mod tally {
     pub const TRUNCATED: usize = 2;
     /// Names and paths past the limit on distinct ones.
     pub const FOLDED: usize = 3;
+    /// Records of GPU work that were lost.
+    pub const GPU_DROPPED: usize = 4;
     /// Tallies that the header has room for.
     pub const COUNT: usize = 12;
 }
 
-/// Kinds of block. 16 to 31 are kept for GPU activity, 32 to 47 for samples, 48 to 63 for totals.
+/// Kinds of block. 48 to 63 are kept for totals.
 pub mod block {
     /// Aligns the next block.
     pub const PADDING: u32 = 1;
@@ -53,6 +55,12 @@ pub mod block {
     pub const NAME: u32 = 5;
     /// Records of one thread.
     pub const CHUNK: u32 = 6;
+    /// Records of GPU work, laid out as a thread's.
+    pub const GPU: u32 = 16;
+    /// A backend that traces GPU work, or why it does not.
+    pub const SOURCE: u32 = 17;
+    /// The properties of one device.
+    pub const DEVICE: u32 = 18;
     /// One sampled counter of one device.
     pub const SERIES: u32 = 32;
     /// Records of the sampler, laid out as a thread's.
@@ -69,6 +77,34 @@ pub mod counter {
     pub const GAUGE: u64 = 2;
     /// Not collected in this process; the reason follows.
     pub const UNAVAILABLE: u64 = 3;
+    /// Measured for each kernel, and added up.
+    pub const LAUNCH_SUM: u64 = 4;
+    /// Measured for each kernel, and not to be added up.
+    pub const LAUNCH_SINGLE: u64 = 5;
+    /// Computed from others; the expression follows.
+    pub const DEFINED: u64 = 6;
+}
+
+/// Who numbers a device, and keeps a clock.
+pub mod vendor {
+    /// NVIDIA.
+    pub const CUDA: u64 = 0;
+    /// AMD.
+    pub const ROCM: u64 = 1;
+}
+
+/// Kinds of GPU work.
+pub mod work {
+    /// A kernel.
+    pub const KERNEL: u64 = 0;
+    /// A copy.
+    pub const COPY: u64 = 1;
+    /// A memset.
+    pub const MEMSET: u64 = 2;
+    /// Scratch memory was allocated or freed.
+    pub const SCRATCH: u64 = 3;
+    /// A call of a runtime, on the host.
+    pub const CALL: u64 = 4;
 }
 
 /// Kinds of name.
@@ -81,6 +117,8 @@ pub mod name {
     pub const KEY: u64 = 2;
     /// A site within a parent path.
     pub const PATH: u64 = 3;
+    /// The name of GPU work, or of a counter of it.
+    pub const TEXT: u64 = 4;
 }
 
 /// The low two bits of a record's first word. The rest is the clock's advance.
@@ -119,6 +157,12 @@ pub mod record {
     pub const SAMPLE: u64 = 9;
     /// A series that cannot be read from here on.
     pub const SERIES_LOST: u64 = 10;
+    /// One piece of GPU work.
+    pub const WORK: u64 = 11;
+    /// Counters of one kernel.
+    pub const VALUES: u64 = 12;
+    /// One instant on the recorder's clock and on a vendor's.
+    pub const VENDOR_CLOCK: u64 = 13;
 }
 
 /// Types of a field's value.

@@ -56,6 +56,7 @@ cfg_if::cfg_if! {
         mod backend;
         mod client;
         mod collector;
+        mod gpu;
         mod os;
         mod recorder;
         mod sampler;

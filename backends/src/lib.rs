@@ -3,13 +3,45 @@
 //! Only `librangemark.so` and the command link this crate, so it upgrades without rebuilding anyone's
 //! library. Its Rust interface may change in any release.
 
+#[macro_use]
+mod abi;
 pub mod catalogue;
 mod cupti;
 mod gpa;
+mod launches;
+mod nvml;
+mod per_kernel;
+pub mod probe;
 mod rocprofiler;
 mod search;
 
 pub use cupti::image::{Image, ImageRange, decode};
+pub use cupti::tracer::inject;
+pub use rocprofiler::tool::configure;
+
+use rangemark::__private::backend::Backend;
+
+/// Whose process a backend is in. Only in the command's own may it start a driver to ask it things.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Host,
+    Command,
+}
+
+macro_rules! vendors {
+    ($place:expr) => {
+        &[
+            &cupti::Metrics($place),
+            &nvml::Nvml,
+            &rocprofiler::Dispatches($place),
+            &rocprofiler::Devices($place),
+        ]
+    };
+}
+
+/// The backends, as `librangemark.so` registers them.
+pub static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
+static IN_COMMAND: &[&dyn Backend] = vendors!(Place::Command);
 
 #[cfg(test)]
 #[path = "../../tests/unit/c_header.rs"]

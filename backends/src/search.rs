@@ -55,9 +55,15 @@ impl Search<'_> {
 }
 
 /// # Safety
+/// `text` is null, or a C string that lives for `'a`.
+pub(crate) unsafe fn bytes<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// # Safety
 /// `text` is null or a C string.
 pub(crate) unsafe fn text(text: *const std::ffi::c_char) -> String {
     // SAFETY: the caller's promise.
-    unsafe { text.as_ref().map(|_| CStr::from_ptr(text).to_string_lossy().into()) }
-        .unwrap_or_default()
+    String::from_utf8_lossy(unsafe { bytes(text) }).into()
 }

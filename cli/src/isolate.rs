@@ -41,3 +41,19 @@ pub(crate) fn isolated<T: Serialize + DeserializeOwned>(
         Err(_) => bail!("{crash} ({status})"),
     }
 }
+
+/// The same, for code that is to print nothing.
+pub(crate) fn silently<T: Serialize + DeserializeOwned>(
+    crash: &str,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    isolated(crash, || {
+        // SAFETY: the descriptors are this child's own.
+        unsafe {
+            let null = libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
+            libc::dup2(null, libc::STDOUT_FILENO);
+            libc::dup2(null, libc::STDERR_FILENO);
+        }
+        work()
+    })
+}

@@ -2,7 +2,9 @@
 
 mod child;
 mod counters;
+mod doctor;
 mod isolate;
+mod libraries;
 mod passes;
 mod report;
 mod run;
@@ -20,6 +22,7 @@ enum Command {
     Run(run::Arguments),
     Report(report::Arguments),
     Counters(counters::Arguments),
+    Doctor(doctor::Arguments),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Counters(arguments) => counters::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Doctor(arguments) => doctor::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {

@@ -1,6 +1,6 @@
 //! Which counters each run of the command collects.
 
-use crate::isolate::isolated;
+use crate::isolate::silently;
 use anyhow::{Result, ensure};
 use rangemark_analysis::Definition;
 use rangemark_backends::catalogue;
@@ -19,21 +19,13 @@ pub(crate) fn plan(
     }
     let ratios = Definition::ratios(derived);
     let crash = "a backend crashed while it planned the passes, so the command was not started";
-    let runs = isolated(crash, || {
-        // The command's own processes say what is wrong with a backend.
-        // SAFETY: the descriptors are this child's own.
-        unsafe {
-            let null = libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
-            libc::dup2(null, libc::STDOUT_FILENO);
-            libc::dup2(null, libc::STDERR_FILENO);
-        }
-        Ok(catalogue::runs(&names, &ratios))
-    })?;
+    // The command's own processes say what is wrong with a backend.
+    let runs = silently(crash, || Ok(catalogue::runs(&names, &ratios)))?;
     ensure!(
-        runs.len() == 1 || may_replay,
-        "these counters need {0} passes; add --replay to run the command {0} times, or ask for \
-         fewer (`rangemark counters plan` shows the passes)",
-        runs.len()
+        runs.pass_count == 1 || may_replay,
+        "these counters need {} passes; add --replay to repeat the work, or ask for fewer \
+         (`rangemark counters plan` shows the passes)",
+        runs.pass_count
     );
-    Ok(runs)
+    Ok(runs.counters)
 }

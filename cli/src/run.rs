@@ -1,6 +1,6 @@
 //! `rangemark run`.
 
-use crate::{child, passes, say};
+use crate::{child, libraries, passes, say};
 use anyhow::{Context, Result};
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
@@ -21,6 +21,9 @@ pub(crate) struct Arguments {
     /// Counters to read for each range, such as cpu:time,cpu:page_faults
     #[arg(long, value_name = "LIST")]
     counters: Vec<String>,
+    /// Charge kernels and copies to the ranges that launch them
+    #[arg(long)]
+    gpu: bool,
     /// Run the command once for each pass that the counters need
     #[arg(long)]
     replay: bool,
@@ -53,9 +56,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if env::var_os("RANGEMARK_DOMAINS").is_none() {
         command.env("RANGEMARK_DOMAINS", "all");
     }
-    if env::var_os("RANGEMARK_LIBRARY").is_none_or(|path| path.is_empty()) {
-        command.envs(shared_library().map(|path| ("RANGEMARK_LIBRARY", path)));
+    command.envs(libraries::shared().map(|path| ("RANGEMARK_LIBRARY", path)));
+    if arguments.gpu {
+        command.env("RANGEMARK_GPU", "1");
     }
+    if arguments.replay {
+        command.env("RANGEMARK_PASS", "1");
+    }
+    libraries::arrange_for_gpus(&mut command, arguments.gpu, &passes.concat());
 
     // The statuses are a shell's.
     let status = match run_passes(&mut command, &passes) {
@@ -101,13 +109,6 @@ fn run_passes(command: &mut Command, passes: &[Vec<String>]) -> io::Result<ExitS
         }
     }
     Ok(status)
-}
-
-/// The `librangemark.so` that was built or installed with this command.
-fn shared_library() -> Option<PathBuf> {
-    let command = env::current_exe().ok()?;
-    let places = ["librangemark.so", "../lib/librangemark.so.0", "../lib64/librangemark.so.0"];
-    places.iter().find_map(|place| command.with_file_name(place).canonicalize().ok())
 }
 
 /// Finds out before a long run, and not after it, that the directory cannot be written.

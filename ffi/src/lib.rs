@@ -5,11 +5,13 @@
 mod boundary;
 mod domain;
 mod markers;
+mod vendors;
 
 use std::ffi::c_void;
 
 /// The collector's table, through which rangemark.h and the Rust crate deliver their markers.
-// SAFETY (every `no_mangle` in this crate): the names have the library's own prefix.
+// SAFETY (every `no_mangle` in this crate): the names have the library's own prefix, or are
+// those that a vendor looks for.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_collector() -> *const c_void {
     std::ptr::from_ref(rangemark::__private::own_table()).cast()

@@ -1,7 +1,7 @@
 //! Sources of counters, behind one trait: the built-in ones, the vendors', and plug-ins.
 //!
-//! A backend has a catalogue, and offers any of pass planning, reads at range edges, and periodic
-//! samples. An error is a sentence for the report that starts with its kind: `denied`,
+//! A backend has a catalogue, and offers any of pass planning, reads at range edges, periodic
+//! samples, and GPU work. An error is a sentence for the report that starts with its kind: `denied`,
 //! `unsupported` or `not collected`.
 
 mod cpu;
@@ -12,8 +12,11 @@ mod selection;
 mod system;
 
 pub(crate) use meter::Meter;
+pub(crate) use registry::vendors;
 pub use registry::{Registry, is_same_name, register, suggestion};
-pub(crate) use selection::{Chosen, Selection};
+pub(crate) use selection::{Chosen, Group, Selection};
+
+use crate::gpu::Refusal;
 
 use core::fmt::Display;
 use std::borrow::Cow;
@@ -30,6 +33,8 @@ pub enum Kind {
     Cumulative,
     /// A level of a whole device, sampled. Its value is the bits of an `f64`.
     Gauge,
+    /// Measured for each kernel.
+    Launch,
 }
 
 /// One entry of a backend's catalogue.
@@ -98,6 +103,16 @@ pub trait Backend: Send + Sync {
     /// Its catalogue.
     fn counters(&self) -> Vec<Counter>;
 
+    /// For a backend whose catalogue depends on the device: one counter, or why there is none.
+    fn look_up(&self, _name: &str) -> Option<Result<Counter, String>> {
+        None
+    }
+
+    /// How often each kernel has to run for the counters of one pass.
+    fn kernel_runs(&self, _: &[Counter]) -> usize {
+        1
+    }
+
     /// For each counter, the pass that collects it, from 0.
     fn plan(&self, counters: &[Counter]) -> Result<Vec<u32>, String> {
         Ok(std::vec![0; counters.len()])
@@ -107,6 +122,19 @@ pub trait Backend: Send + Sync {
     fn open_thread(&self, _: &[Counter]) -> Result<Box<dyn Reader>, String> {
         Err("unsupported: the backend does not read at range edges".into())
     }
+
+    /// Whether `open_devices` can be called yet.
+    fn is_ready(&self) -> bool {
+        true
+    }
+
+    /// Starts to record GPU work, with its counters of [`Kind::Launch`]. None if it never does.
+    fn trace(&self) -> Option<Result<(), Refusal>> {
+        None
+    }
+
+    /// Records the GPU work that has finished.
+    fn flush(&self) {}
 
     /// Configures cumulative counters and gauges on each of its devices.
     fn open_devices(&self, _: &[Counter]) -> Result<Vec<Device>, String> {

@@ -16,6 +16,10 @@ pub fn register(vendors: &'static &[&dyn Backend]) {
     let _ = VENDORS.set(vendors);
 }
 
+pub(crate) fn vendors() -> &'static [&'static dyn Backend] {
+    VENDORS.get().copied().unwrap_or_default()
+}
+
 /// Whether two names of counters differ at most in case, or in hyphens for underscores.
 pub fn is_same_name(a: &str, b: &str) -> bool {
     let plain = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
@@ -50,7 +54,7 @@ impl Registry {
     /// Loads the plug-ins, for good.
     pub fn load() -> Self {
         let mut backends: Vec<&dyn Backend> = std::vec![&cpu::Cpu, &system::System];
-        backends.extend(VENDORS.get().copied().unwrap_or_default());
+        backends.extend(vendors());
         let mut problems = Vec::new();
         let list = env::path(c"RANGEMARK_BACKENDS").unwrap_or_default().to_bytes().to_vec();
         let mut paths = Vec::new();
@@ -83,6 +87,15 @@ impl Registry {
 
     /// A counter by its full name. The error suggests another.
     pub fn find(&self, name: &str) -> Result<(&'static dyn Backend, Counter), String> {
+        if let Some((backend, rest)) = self.backend_of(name)
+            && let Some(found) = backend.look_up(rest)
+        {
+            return found.map(|counter| (backend, counter));
+        }
+        let is_vendors = |prefix| name.to_ascii_lowercase().starts_with(prefix);
+        if vendors().is_empty() && ["cupti:", "nvml:", "rocprofiler"].into_iter().any(is_vendors) {
+            return Err("not collected: it takes librangemark.so; see RANGEMARK_LIBRARY".into());
+        }
         let found = self.backend_of(name).and_then(|(backend, rest)| {
             let mut counters = backend.counters().into_iter();
             Some((backend, counters.find(|counter| is_same_name(&counter.name, rest))?))

@@ -31,6 +31,9 @@ pub(crate) struct Selection {
     pub(crate) chosen: Vec<Chosen>,
     pub(crate) at_edges: Vec<Group>,
     pub(crate) sampled: Vec<Group>,
+    pub(crate) per_launch: Vec<Group>,
+    /// By `RANGEMARK_GPU`, or by a counter that is measured for each kernel.
+    pub(crate) wants_gpu: bool,
 }
 
 impl Selection {
@@ -73,6 +76,15 @@ impl Selection {
             selection.add(backend, counters, &mut problem);
         }
         selection.chosen.extend(unknown);
+        let gpu = env::value(c"RANGEMARK_GPU").unwrap_or_default();
+        let wants_gpu = env::parse_switch(gpu).unwrap_or_else(|| {
+            let text = Shown(gpu);
+            problem.get_or_insert(format!(
+                "RANGEMARK_GPU=\"{text}\" is not a switch value; use 1 or 0"
+            ));
+            false
+        });
+        selection.wants_gpu = wants_gpu || !selection.per_launch.is_empty();
 
         // Threads that race to set the collector up all get here.
         static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
@@ -109,7 +121,11 @@ impl Selection {
                 Ok(_) => Ok(counter),
             };
             if let Ok(counter) = &counter {
-                let groups = if is_at_edges { &mut self.at_edges } else { &mut self.sampled };
+                let groups = match counter.kind {
+                    Kind::Thread => &mut self.at_edges,
+                    Kind::Cumulative | Kind::Gauge => &mut self.sampled,
+                    Kind::Launch => &mut self.per_launch,
+                };
                 if groups.last().is_none_or(|group| group.backend.name() != backend.name()) {
                     groups.push(Group { backend, counters: Vec::new(), names: Vec::new() });
                 }

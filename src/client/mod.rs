@@ -35,8 +35,16 @@ pub(crate) mod exports {
         pub use crate::backend::*;
     }
 
+    /// What they record of a GPU's work.
+    pub mod gpu {
+        pub use crate::gpu::*;
+    }
+
     /// What they need of the system, as guests.
     pub mod os {
-        pub use crate::os::{env::path, library::Library};
+        pub use crate::os::{
+            env::parse_switch, env::path, heap::for_good, library::Library, signals::blocked,
+        };
+        pub use crate::sink::roctx::path as roctx_path;
     }
 }

@@ -113,7 +113,7 @@ impl Switch {
         let mut name = StackText::<{ Domain::MAX_VARIABLE + 1 }>::new();
         name.push(variable.as_bytes());
         let is_on = match env::value(name.as_c_str()) {
-            Some(text) => parse(text).unwrap_or_else(|| {
+            Some(text) => env::parse_switch(text).unwrap_or_else(|| {
                 say_once(
                     &self.has_warned,
                     format_args!(
@@ -128,19 +128,6 @@ impl Switch {
             }),
         };
         if is_on { level_from_environment() } else { 0 }
-    }
-}
-
-fn parse(text: &[u8]) -> Option<bool> {
-    let text = text.trim_ascii();
-    let is_any =
-        |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
-    match text {
-        _ if is_any(["true", "on", "yes"]) => Some(true),
-        _ if is_any(["false", "off", "no"]) || text.is_empty() => Some(false),
-        [b'+' | b'-', digits @ ..] | digits => env::parse_number(digits)
-            .filter(|_| digits.iter().all(u8::is_ascii_digit))
-            .map(|number| number != 0),
     }
 }
 

@@ -225,6 +225,7 @@ extern "C" fn flush() {
         thread::with(|thread| {
             thread.unmetered(|_| {
                 sampler::flush();
+                crate::gpu::flush();
                 recorder::flush();
             })
         });

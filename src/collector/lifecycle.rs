@@ -75,8 +75,8 @@ extern "C" fn on_exit() {
 }
 
 /// In the order in which they may nest.
-fn locks() -> [&'static RawLock; 4] {
-    [thread::lock(), started::lock(), names::lock(), recorder::lock()]
+fn locks() -> [&'static RawLock; 5] {
+    [thread::lock(), started::lock(), names::lock(), crate::gpu::lock(), recorder::lock()]
 }
 
 /// Markers are dropped from here until after the fork: other handlers run with our locks held.
@@ -96,6 +96,7 @@ extern "C" fn in_child() {
     FORKS.fetch_add(1, Relaxed);
     recorder::leave_parents_file();
     crate::sampler::forget();
+    crate::gpu::forget();
     // SAFETY: the key holds null or this thread's state. A marker that the fork interrupted goes
     // on with a chunk that is still memory, only no longer the parent's.
     let own =

@@ -17,4 +17,5 @@ mod thread;
 mod vendors;
 
 pub(crate) use entry_points::TABLE;
-pub(crate) use thread::ignoring_markers;
+pub(crate) use outputs::settings;
+pub(crate) use thread::{here, ignoring_markers};

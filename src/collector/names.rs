@@ -236,6 +236,13 @@ pub(super) fn key(text: &[u8]) -> Option<&'static Entry> {
     named(name::KEY, None, text, BUDGET)
 }
 
+pub(crate) fn text(text: &[u8]) -> Option<&'static Entry> {
+    named(name::TEXT, None, text, RUN_TIME_BUDGET).or_else(|| {
+        header::count(tally::FOLDED);
+        named(name::TEXT, None, OTHER_NAMES, BUDGET)
+    })
+}
+
 pub(super) fn literal(domain: &'static Entry, text: &[u8]) -> Option<&'static Entry> {
     named(name::SITE, Some(domain), text, BUDGET)
 }

@@ -15,6 +15,11 @@ pub(super) struct Outputs {
 
 static OUTPUTS: OnceBox<Outputs> = OnceBox::new();
 
+/// None before the process's first marker.
+pub(crate) fn settings() -> Option<&'static Settings> {
+    Outputs::get().map(|outputs| &outputs.settings)
+}
+
 impl Outputs {
     #[inline]
     pub(super) fn get() -> Option<&'static Self> {

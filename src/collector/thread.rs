@@ -53,9 +53,21 @@ pub(super) fn suspend() {
     SUSPENDED.set(CURRENT.replace(BUSY));
 }
 
-/// For a thread of our own, whose markers are dropped. If it is the last, `exit` runs on it after this.
+/// Runs `work`, which may take our locks, with this thread's markers dropped.
 pub(crate) fn ignoring_markers(work: impl FnOnce()) {
-    while_busy(|state| (state, work()));
+    let state = CURRENT.replace(BUSY);
+    compiler_fence(SeqCst);
+    work();
+    compiler_fence(SeqCst);
+    CURRENT.set(state);
+}
+
+/// This thread's path, its id and the clock, while there is a recording.
+pub(crate) fn here() -> Option<(&'static super::names::Entry, u32, u64)> {
+    with(|thread| {
+        let tid = thread.stream.tid()?;
+        Some((thread.current_path()?, tid, thread.stream.clock.now()))
+    })
 }
 
 pub(super) fn carry_on() {
@@ -192,6 +204,7 @@ impl Thread {
         (self.is_stale, self.errno) = (false, ErrnoLocation::here());
         let allow_quick = !self.vendors.any() && settings.counters.at_edges.is_empty();
         self.stream = Stream::open(settings, allow_quick);
+        crate::gpu::start();
         crate::sampler::start(settings);
         self.choose_short_cut();
         // Ranges that were open at a fork are the parent's calls. Here they only lend their paths.

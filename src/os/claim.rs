@@ -21,6 +21,11 @@ impl Claim {
         Self(AtomicU8::new(FREE))
     }
 
+    /// In a forked child, which has to do the work again.
+    pub(crate) fn reset(&self) {
+        self.0.store(FREE, Release);
+    }
+
     #[inline]
     pub(crate) fn run(&self, work: impl FnOnce()) {
         if self.0.load(Acquire) != DONE && self.is_ours() {

@@ -32,6 +32,20 @@ pub(crate) fn parse_number(text: &[u8]) -> Option<u32> {
     })
 }
 
+/// On or off, or None for anything else.
+pub fn parse_switch(text: &[u8]) -> Option<bool> {
+    let text = text.trim_ascii();
+    let is_any =
+        |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+    match text {
+        _ if is_any(["true", "on", "yes"]) => Some(true),
+        _ if is_any(["false", "off", "no"]) || text.is_empty() => Some(false),
+        [b'+' | b'-', digits @ ..] | digits => parse_number(digits)
+            .filter(|_| digits.iter().all(u8::is_ascii_digit))
+            .map(|number| number != 0),
+    }
+}
+
 /// # Safety
 /// `text` is null, or a C string that lives for `'a`.
 unsafe fn c_str<'a>(text: *const c_char) -> Option<&'a CStr> {

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::boxed::Box;
 
 /// Keeps `value` where a leak checker in the host finds it. One would not look in our own pages.
-pub(crate) fn for_good<T>(value: T) -> &'static mut T {
+pub fn for_good<T>(value: T) -> &'static mut T {
     static LATEST: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
     let (earlier, value) = Box::leak(Box::new((ptr::null_mut::<()>(), value)));
     *earlier = LATEST.swap(ptr::from_mut(earlier).cast(), Relaxed);

@@ -32,7 +32,7 @@ impl Library {
     pub fn path_of(&self, function: &CStr) -> Option<PathBuf> {
         // SAFETY: the function is not called.
         let address = unsafe { self.function::<extern "C" fn()>(function) }?;
-        Some(OsStr::from_bytes(describe(address as *const c_void)[0]?.to_bytes()).into())
+        path_at(address as *const c_void)
     }
 
     fn open_with(path: &[u8], flags: c_int) -> Result<Self, String> {
@@ -67,6 +67,11 @@ fn describe<'a>(address: *const c_void) -> [Option<&'a CStr>; 2] {
         libc::dladdr(address, &mut found);
         [found.dli_fname, found.dli_sname].map(|text| text.as_ref().map(|_| CStr::from_ptr(text)))
     }
+}
+
+/// The file that holds `address`.
+pub(crate) fn path_at(address: *const c_void) -> Option<PathBuf> {
+    Some(OsStr::from_bytes(describe(address)[0]?.to_bytes()).into())
 }
 
 /// Whether this thread is in a destructor that `dlclose` runs. A library that is about to go can

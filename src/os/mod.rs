@@ -12,5 +12,6 @@ pub(crate) mod library;
 pub(crate) mod lock;
 pub(crate) mod memory;
 pub(crate) mod message;
+pub(crate) mod signals;
 pub(crate) mod text;
 pub(crate) mod time;

@@ -58,6 +58,10 @@ impl Chunk {
         self.0.as_ptr().wrapping_add(HEAD_BYTES)
     }
 
+    pub(super) fn tid(self) -> u32 {
+        self.head().tid.load(Relaxed)
+    }
+
     /// Makes the first `length` bytes of records count.
     #[inline(always)]
     pub(super) fn commit(self, length: usize) {

@@ -71,9 +71,13 @@ impl Header {
 /// Adds one to a tally. Async-signal-safe.
 #[cold]
 pub(crate) fn count(tally: usize) {
+    add(tally, 1);
+}
+
+pub(crate) fn add(tally: usize, count: u64) {
     // SAFETY: the pointer is always to a header that lives as long as the process.
     let header = unsafe { &*CURRENT.load(Acquire) };
-    header.tallies[tally % tally::COUNT].fetch_add(1, Relaxed);
+    header.tallies[tally % tally::COUNT].fetch_add(count, Relaxed);
 }
 
 /// Cuts `text` at `limit`, between characters, and counts that it did.

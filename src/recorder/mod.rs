@@ -17,12 +17,14 @@ pub(crate) use stream::Stream;
 
 use crate::backend::Selection;
 use crate::format;
+use crate::marker::field::Field;
 use crate::os::env;
 use crate::os::lock::{Lock, RawLock};
 use crate::os::message::warn_once;
 use crate::os::text::Shown;
 use clock::Clock;
 use core::time::Duration;
+use encoder::Encoder;
 use recording::Recording;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -89,9 +91,31 @@ pub(crate) fn write_new_names() {
     with(Recording::write_new_names);
 }
 
-/// Says that a counter is not collected after all.
-pub(crate) fn write_unavailable(name: &str, reason: &str) {
-    with(|recording| recording.write_counter(name, "", format::counter::UNAVAILABLE, reason));
+/// Declares a counter, or says more of one.
+pub(crate) fn write_counter(name: &str, unit: &str, kind: u64, detail: &str) {
+    with(|recording| recording.write_counter(name, unit, kind, detail));
+}
+
+/// Says that a backend traces GPU work, or why not.
+pub(crate) fn write_source(backend: &str, reason: &str) {
+    let describe = |block: &mut Encoder<'_>| {
+        block.text(backend.as_bytes());
+        block.word(reason.len() as u64);
+    };
+    with(|recording| recording.write_block(format::block::SOURCE, describe, reason.as_bytes()));
+}
+
+/// Describes the device that has this vendor and number.
+pub(crate) fn write_device(numbers: [u64; 2], properties: &[Field<'_>]) {
+    const MAX_TEXT: usize = 256;
+    let mut buffer = std::vec![0; (1 + properties.len()) * 4 * MAX_TEXT];
+    let mut block = Encoder::new(&mut buffer);
+    numbers.into_iter().for_each(|number| block.wide(number));
+    for Field { key, value } in properties {
+        block.text(header::within(key.get().unwrap_or_default(), MAX_TEXT));
+        block.value(value, MAX_TEXT);
+    }
+    with(|recording| recording.write_block(format::block::DEVICE, |_| {}, block.finish()?));
 }
 
 /// Declares the next series of samples.
@@ -103,6 +127,11 @@ pub(crate) fn write_series(counter: &str, device: &str, wraps_at: u64, period: D
 /// Writes whatever is only in memory.
 pub(crate) fn flush() {
     with(Recording::flush);
+}
+
+/// The same, if no later flush will come.
+pub(crate) fn flush_if_exiting() {
+    with(|recording| recording.header.has(format::state::EXITED).then(|| recording.flush())?);
 }
 
 /// Notes that the process has reached `exit`. Ranges may still follow.

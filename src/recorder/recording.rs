@@ -90,6 +90,7 @@ impl Recording {
                         Kind::Thread => format::counter::THREAD,
                         Kind::Cumulative => format::counter::CUMULATIVE,
                         Kind::Gauge => format::counter::GAUGE,
+                        Kind::Launch => format::counter::LAUNCH_SUM,
                     };
                     self.write_counter(name, unit, kind, "")
                 }
@@ -124,7 +125,7 @@ impl Recording {
     }
 
     /// Appends a block of a few encoded values and then `tail`.
-    fn write_block(
+    pub(super) fn write_block(
         &mut self,
         kind: u32,
         encode: impl FnOnce(&mut Encoder<'_>),

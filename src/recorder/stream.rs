@@ -45,6 +45,16 @@ impl Stream {
         Self::open_as(format::block::SAMPLES, settings, false)
     }
 
+    /// Its writer flushes it when the process is exiting.
+    pub(crate) fn open_for_gpu(settings: &'static Settings) -> Self {
+        Self { writes_through: false, ..Self::open_as(format::block::GPU, settings, false) }
+    }
+
+    /// The id of the thread that opened it.
+    pub(crate) fn tid(&self) -> Option<u32> {
+        self.chunk.map(Chunk::tid)
+    }
+
     fn open_as(kind: u32, settings: &'static Settings, allow_quick: bool) -> Self {
         let mut stream = Self::closed(settings.clock);
         if let Some(destination) = &settings.destination {
@@ -298,6 +308,15 @@ impl Stream {
             payload.word(series);
             payload.wide(value);
         });
+    }
+
+    /// A record of any `u64`s.
+    pub(crate) fn wides(&mut self, kind: u64, parts: &[&[u64]]) {
+        let count: usize = parts.iter().map(|part| part.len()).sum();
+        self.extended(kind, Time::Now, count * (1 + WORD_BYTES), |payload| {
+            parts.iter().copied().flatten().for_each(|&number| payload.wide(number));
+        });
+        self.keep_time();
     }
 
     /// The counters at the edge that comes next.

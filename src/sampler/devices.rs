@@ -1,7 +1,8 @@
 //! The devices that are sampled, and one round of samples.
 
 use super::history::{self, Series};
-use crate::backend::{Device, Kind, Reader};
+use crate::backend::{Device, Group, Kind, Reader};
+use crate::format;
 use crate::os::{heap, time};
 use crate::recorder::{self, Settings, Stream};
 use core::time::Duration;
@@ -16,43 +17,59 @@ struct Open {
 }
 
 pub(super) struct Devices {
+    /// Those whose backend is not ready yet.
+    waiting: Vec<&'static Group>,
     open: Vec<Open>,
+    series_count: u64,
+    period: Duration,
     stream: Stream,
     values: Vec<(&'static Series, u64, u64)>,
 }
 
 impl Devices {
-    /// Configures every sampled counter. The recording gets the reason for each that cannot be.
-    pub(super) fn open(settings: &'static Settings, period: Duration) -> Self {
-        let stream = Stream::open_for_samples(settings);
-        let (mut open, mut count) = (Vec::new(), 0);
-        for group in &settings.counters.sampled {
-            let devices = group.backend.open_devices(&group.counters).and_then(|devices| {
-                let reason = || "unsupported: the backend found no device".into();
-                Some(devices).filter(|devices| !devices.is_empty()).ok_or_else(reason)
-            });
-            let devices = devices.unwrap_or_else(|reason| {
-                group.names.iter().for_each(|name| recorder::write_unavailable(name, &reason));
-                Vec::new()
-            });
-            for Device { name: device, counters, reader } in devices {
-                let mut series = std::vec![None; group.counters.len()];
-                for (place, wraps_at) in counters {
-                    let counter = &*group.names[place];
-                    recorder::write_series(counter, &device, wraps_at, period);
-                    let is_gauge = group.counters[place].kind == Kind::Gauge;
-                    let kept = heap::for_good(Series { counter, device: device.clone(), is_gauge });
-                    series[place] = Some((&*kept, count));
-                    count += 1;
-                }
-                open.push(Open { reader, series });
-            }
+    pub(super) fn new(settings: &'static Settings, period: Duration) -> Self {
+        Self {
+            waiting: settings.counters.sampled.iter().collect(),
+            open: Vec::new(),
+            series_count: 0,
+            period,
+            stream: Stream::open_for_samples(settings),
+            values: Vec::new(),
         }
-        Self { open, stream, values: Vec::new() }
+    }
+
+    /// Configures a backend's counters. The recording gets the reason if they cannot be.
+    fn configure(&mut self, group: &'static Group) {
+        let devices = group.backend.open_devices(&group.counters).and_then(|devices| {
+            let reason = || "unsupported: the backend found no device".into();
+            Some(devices).filter(|devices| !devices.is_empty()).ok_or_else(reason)
+        });
+        let devices = devices.unwrap_or_else(|reason| {
+            for name in &group.names {
+                recorder::write_counter(name, "", format::counter::UNAVAILABLE, &reason);
+            }
+            Vec::new()
+        });
+        for Device { name: device, counters, reader } in devices {
+            let mut series = std::vec![None; group.counters.len()];
+            for (place, wraps_at) in counters {
+                let counter = &*group.names[place];
+                recorder::write_series(counter, &device, wraps_at, self.period);
+                let is_gauge = group.counters[place].kind == Kind::Gauge;
+                let kept = heap::for_good(Series { counter, device: device.clone(), is_gauge });
+                series[place] = Some((&*kept, self.series_count));
+                self.series_count += 1;
+            }
+            self.open.push(Open { reader, series });
+        }
     }
 
     /// False once no counter is left.
     pub(super) fn sample(&mut self) -> bool {
+        while let Some(index) = self.waiting.iter().position(|group| group.backend.is_ready()) {
+            let group = self.waiting.remove(index);
+            self.configure(group);
+        }
         self.open.retain(|device| device.series.iter().any(Option::is_some));
         for Open { reader, series } in &mut self.open {
             let before = self.stream.clock.now();
@@ -73,6 +90,6 @@ impl Devices {
             }
         }
         self.stream.keep_time();
-        !self.open.is_empty()
+        !(self.open.is_empty() && self.waiting.is_empty())
     }
 }

@@ -8,11 +8,13 @@ pub(crate) mod history;
 mod period;
 
 use crate::os::claim::Claim;
-use crate::os::{descriptor, errno::ErrnoLocation, heap, lock::Uncancellable, message::warn_once};
+use crate::os::{
+    descriptor, errno::ErrnoLocation, heap, lock::Uncancellable, message::warn_once, signals,
+};
 use crate::recorder::Settings;
+use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 use core::time::Duration;
-use core::{mem, ptr};
 use devices::Devices;
 use std::sync::OnceLock;
 use std::thread::{self, Thread};
@@ -54,27 +56,15 @@ pub(crate) fn start(settings: &'static Settings) {
     let Some(control) = control() else { return };
     control.started.run(|| {
         if !control.is_taken.swap(true, Relaxed) {
-            with_signals_blocked(|| launch(control, settings));
+            signals::blocked(|| launch(control, settings));
         }
     });
-}
-
-/// Threads that are made meanwhile, a vendor's too, inherit the mask.
-fn with_signals_blocked(work: impl FnOnce()) {
-    // SAFETY: all-zero is a valid signal set, and every pointer is to a live local.
-    unsafe {
-        let [mut all, mut before]: [libc::sigset_t; 2] = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-    }
 }
 
 fn launch(control: &'static Control, settings: &'static Settings) {
     let period = period::from_environment();
     // They are never closed, as a vendor's library may have shut down first.
-    let devices = heap::for_good(Devices::open(settings, period));
+    let devices = heap::for_good(Devices::new(settings, period));
     if !devices.sample() {
         return;
     }

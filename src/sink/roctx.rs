@@ -24,6 +24,11 @@ pub(crate) struct Roctx {
     mark: unsafe extern "C" fn(*const c_char),
 }
 
+/// The file of the roctx that would get the markers.
+pub fn path() -> Option<std::path::PathBuf> {
+    library::path_at(Roctx::find()?.push as *const _)
+}
+
 impl Roctx {
     /// Tries the override, then the process's own symbols, then the usual places.
     ///

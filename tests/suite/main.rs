@@ -11,6 +11,7 @@ mod counters;
 mod derived;
 mod format;
 mod futures;
+mod gpu;
 mod host;
 mod layer;
 mod markers;

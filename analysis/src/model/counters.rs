@@ -1,6 +1,7 @@
 //! The counters of a profile, and what each comes to in a row.
 
-use super::{Amount, Number, Profile, Totals};
+use super::{Amount, GpuTotals, Number, Profile, Totals};
+use rangemark_expression::Instances;
 use std::borrow::Cow;
 
 /// A gauge's integral over time is kept in this many parts of its unit times a nanosecond.
@@ -30,6 +31,20 @@ pub(crate) struct Column {
     pub(crate) kind: Kind,
     /// The longest time between samples that any process had on average.
     pub(crate) period_ns: u64,
+    pub(crate) per_launch: Option<PerLaunch>,
+    /// Whether any kernel was measured, and why some were not, as an index into the reasons.
+    pub(crate) has_values: bool,
+    pub(crate) lost: Option<usize>,
+}
+
+/// What the values of a counter that is measured for each kernel come to.
+#[derive(Clone, PartialEq)]
+pub(crate) enum PerLaunch {
+    Sum,
+    /// They cannot be added.
+    Single,
+    /// It has none, and is this expression of other counters.
+    Defined(String),
 }
 
 /// From the surest to the least sure.
@@ -75,6 +90,58 @@ impl Profile {
         index
     }
 
+    /// The column for kernels' values. An instance is of the kind that its counter was declared with.
+    pub(crate) fn launch_column(&mut self, name: &str, pass: usize) -> usize {
+        let key = ColumnKey { name: Instances::split_name(name).0.into(), pass };
+        let declared = self
+            .columns
+            .get(&key)
+            .map(|whole| (whole.unit.clone(), whole.per_launch.clone(), whole.lost));
+        let (unit, per_launch, lost) = declared.unwrap_or_default();
+        let index = self.column(name, pass);
+        let column = &mut self.columns[index];
+        (column.unit, column.per_launch, column.lost) =
+            (unit, per_launch.or(Some(PerLaunch::Sum)), lost);
+        index
+    }
+
+    /// The column that an instance's counter was declared as.
+    fn declared(&self, index: usize) -> usize {
+        let whole = self.columns.get_index(index).map(|(key, _)| ColumnKey {
+            name: Instances::split_name(&key.name).0.into(),
+            pass: key.pass,
+        });
+        whole.and_then(|key| self.columns.get_index_of(&key)).unwrap_or(index)
+    }
+
+    fn launch_value(&self, index: usize, pass: usize, totals: &Totals) -> CounterValue<'_> {
+        let (column, none) = (&self.columns[index], GpuTotals::default());
+        let GpuTotals { own, all } = totals.gpu.as_deref().unwrap_or(&none);
+        let [own, (measured, total)] =
+            [own, all].map(|sum| sum.values.get(index).copied().unwrap_or_default());
+        // A process that gave up on the counter may not have seen its kernels either.
+        if let Err(super::Missing::Reason(reason)) = totals.amount(self.declared(index), pass) {
+            return Err(self.reasons[reason].as_str().into());
+        }
+        if !column.has_values || measured < all.launches(pass) {
+            let otherwise = match column.has_values {
+                true => "not collected: some of the range's kernels were not measured",
+                false => "not collected: no kernel was measured",
+            };
+            return Err(column.lost.map_or(otherwise, |reason| &self.reasons[reason]).into());
+        }
+        let is_single = column.per_launch == Some(PerLaunch::Single);
+        if is_single && measured != 1 {
+            return Err("undefined: it is of one kernel and does not add up; measure its inputs, and use --derive".into());
+        }
+        let number = |value: f64| match value as i64 {
+            whole if whole as f64 == value => Number::Integer(whole.into()),
+            _ => Number::Float(value),
+        };
+        let own = (!is_single || own.0 == 1).then(|| number(own.1));
+        Ok(Figure { total: number(total), own, shared: None, basis: Basis::Exact })
+    }
+
     pub(crate) fn reason(&mut self, reason: &str) -> usize {
         self.reasons
             .get_index_of(reason)
@@ -83,6 +150,9 @@ impl Profile {
 
     pub(super) fn column_value(&self, index: usize, totals: &Totals) -> CounterValue<'_> {
         let (key, column) = self.columns.get_index(index).ok_or("not collected")?;
+        if column.per_launch.is_some() {
+            return self.launch_value(index, key.pass, totals);
+        }
         let amount = totals.amount(index, key.pass).map_err(|missing| match missing {
             super::Missing::Reason(reason) => &self.reasons[reason],
             super::Missing::NoCall => "not collected: no call of this range ended",

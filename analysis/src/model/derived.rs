@@ -2,7 +2,7 @@
 //!
 //! A derived counter is computed from a row's summed inputs, never from its calls' own results.
 
-use super::counters::{Basis, CounterValue, Figure, Kind};
+use super::counters::{Basis, CounterValue, Figure, Kind, PerLaunch};
 use super::{Number, Profile, Totals};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
@@ -11,7 +11,7 @@ use rangemark_expression::{Expression, Instances, expand};
 use std::str::FromStr;
 
 /// What a row has besides its counters.
-const BUILT_IN: [&str; 4] = ["calls", "total_ns", "flops", "bytes"];
+const BUILT_IN: [&str; 5] = ["calls", "total_ns", "gpu_ns", "flops", "bytes"];
 
 /// `NAME = EXPRESSION`, as `--derive` takes it.
 #[derive(Clone, Debug)]
@@ -71,7 +71,24 @@ pub(crate) struct Shown<'a> {
     source: Source,
 }
 
+/// Whether `written` is the name, with or without its backend's.
+fn is_named(name: &str, written: &str) -> bool {
+    is_same_name(name, written)
+        || name.split_once(':').is_some_and(|(_, short)| is_same_name(short, written))
+}
+
 impl Profile {
+    /// Takes in the derived counters that a backend has defined, unless it gave up on them.
+    pub(crate) fn adopt_definitions(&mut self) {
+        for (key, column) in &self.columns {
+            if let (Some(PerLaunch::Defined(text)), None) = (&column.per_launch, column.lost)
+                && text.parse::<Expression>().is_ok()
+            {
+                self.derived.entry(key.name.clone()).or_insert_with(|| text.clone());
+            }
+        }
+    }
+
     /// Adds derived counters. Each may use those before it.
     pub fn derive(&mut self, definitions: &[Definition]) -> Result<()> {
         for Definition { name, text } in definitions {
@@ -79,7 +96,16 @@ impl Profile {
                 || BUILT_IN.contains(&&**name)
                 || self.recorded().contains_key(&**name);
             ensure!(!is_taken, "cannot derive {name}: there is a counter of that name already");
-            let text = expand(text, &|other| self.derived.get(other).cloned())
+            let earlier = |wanted: &str| {
+                let is_it = |(other, _): &(&String, _)| {
+                    other.split_once(':').is_some_and(|_| is_named(other, wanted))
+                };
+                self.derived
+                    .get(wanted)
+                    .or_else(|| Some(self.derived.iter().find(is_it)?.1))
+                    .cloned()
+            };
+            let text = expand(text, &earlier)
                 .and_then(|text| text.parse::<Expression>().map(|_| text))
                 .with_context(|| format!("cannot derive {name}"))?;
             self.derived.insert(name.clone(), text);
@@ -93,6 +119,13 @@ impl Profile {
         for (index, key) in self.columns.keys().enumerate() {
             counters.entry(Instances::split_name(&key.name).0).or_default().push(index);
         }
+        // A counter of kernels is declared whole, and its values may come as instances.
+        for columns in counters.values_mut() {
+            if columns.iter().any(|&column| self.columns[column].has_values) {
+                columns.retain(|&column| self.columns[column].has_values);
+            }
+        }
+        counters.retain(|name, _| !self.derived.contains_key(*name));
         counters
     }
 
@@ -110,21 +143,19 @@ impl Profile {
     /// Finds each input's columns. The backend's name may be left out where only one has the counter.
     fn resolve(&self, expression: Expression) -> Derived {
         let recorded = self.recorded();
-        let find = |name: &str| {
-            let is_it = |other: &str| {
-                is_same_name(other, name)
-                    || other.split_once(':').is_some_and(|(_, short)| is_same_name(short, name))
-            };
-            match &recorded.iter().filter(|(other, _)| is_it(other)).collect::<Vec<_>>()[..] {
-                [(_, columns)] => Ok(*columns),
-                [(a, _), (b, _), ..] => Err(format!("undefined: {name} may be {a} or {b}")),
-                [] => Err(match suggestion(name, recorded.keys().chain(&BUILT_IN)) {
-                    Some(other) => {
-                        format!("not collected: there is no {name}; did you mean {other}?")
-                    }
-                    None => format!("not collected: there is no {name}; add it to --counters"),
-                }),
-            }
+        let find = |name: &str| match &recorded
+            .iter()
+            .filter(|(other, _)| is_named(other, name))
+            .collect::<Vec<_>>()[..]
+        {
+            [(_, columns)] => Ok(*columns),
+            [(a, _), (b, _), ..] => Err(format!("undefined: {name} may be {a} or {b}")),
+            [] => Err(match suggestion(name, recorded.keys().chain(&BUILT_IN)) {
+                Some(other) => {
+                    format!("not collected: there is no {name}; did you mean {other}?")
+                }
+                None => format!("not collected: there is no {name}; add it to --counters"),
+            }),
         };
         let names = expression.inputs().into_iter().filter(|name| !BUILT_IN.contains(name));
         let found: Vec<_> = names.map(|name| (name, find(name))).collect();
@@ -181,8 +212,22 @@ impl<'a> Shown<'a> {
         column.map_or((Kind::Exact, 0), |column| (column.kind, column.period_ns))
     }
 
+    fn is_per_launch(&self) -> bool {
+        let is_it = |column: usize| self.profile.columns[column].per_launch.is_some();
+        match &self.source {
+            Source::Derived(derived) => {
+                derived.inputs.values().flatten().flatten().all(|&(column, _)| is_it(column))
+            }
+            _ => self.columns().iter().all(|&column| is_it(column)),
+        }
+    }
+
     /// What it came to outside any range, if that is known.
     pub(crate) fn outside(&self) -> Option<Figure> {
+        if self.is_per_launch() {
+            let totals = self.profile.outside_totals();
+            return totals.gpu.as_ref().and_then(|_| self.value(totals).ok());
+        }
         let each = self.columns().iter().map(|&column| self.profile.outside(column));
         let total = each.reduce(|a, b| Some(a?.plus(b?)))??;
         Some(Figure { total, own: Some(total), shared: None, basis: Basis::Sampled })
@@ -220,7 +265,11 @@ impl<'a> Shown<'a> {
         let missing = |reason: String| anyhow!(Unavailable(reason));
         let value = derived.expression.evaluate(|name| {
             let Some(input) = derived.inputs.get(name) else {
-                let value = totals.built_in(name, derived.pass, is_own).map(Instances::from);
+                let value = match name {
+                    "gpu_ns" => self.profile.whole_gpu_ns(totals, is_own).map(|ns| ns as f64),
+                    _ => totals.built_in(name, derived.pass, is_own),
+                };
+                let value = value.map(Instances::from);
                 return value
                     .ok_or_else(|| missing(format!("not collected: the range has no {name}")));
             };

@@ -3,20 +3,24 @@
 mod counters;
 mod derived;
 mod devices;
+mod gpu;
 mod rows;
 mod totals;
 mod tree;
 mod value;
+mod work;
 
-pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind};
+pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind, PerLaunch};
 pub use derived::Definition;
 pub(crate) use derived::Shown;
 pub(crate) use devices::{Account, Split};
+pub(crate) use gpu::{GpuSum, GpuTotals, Tally};
 pub(crate) use rows::Row;
 use totals::Missing;
 pub(crate) use totals::{Amount, Call, Counted, Fields, Totals, Work};
 pub(crate) use tree::{LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
+pub(crate) use work::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -33,6 +37,7 @@ pub struct Profile {
     pub(crate) derived: IndexMap<String, String>,
     /// What each device counted.
     pub(crate) accounts: Vec<Account>,
+    pub(crate) gpu: gpu::Gpu,
     /// The passes' own numbers. Elsewhere a pass is its place here, and 0 gives the calls and times.
     pub(crate) passes: IndexSet<u32>,
     /// Why counters are unavailable.
@@ -44,6 +49,19 @@ pub struct Profile {
     pub(crate) processes: Vec<Process>,
     pub(crate) dropped: u64,
     pub(crate) anomalies: BTreeMap<Anomaly, u64>,
+}
+
+/// The process that calls and work come from, while it is being read.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// Tells it from the others.
+    pub(crate) number: usize,
+    /// The profile's number for its pass.
+    pub(crate) pass: usize,
+    pub(crate) has_gpu: bool,
+    pub(crate) rank: Option<u64>,
+    pub(crate) host: String,
+    pub(crate) program: String,
 }
 
 #[derive(Serialize)]
@@ -72,6 +90,8 @@ pub(crate) enum Anomaly {
     FoldedName,
     DuplicateRecording,
     PassMismatch,
+    DroppedGpuRecord,
+    UnknownLaunch,
 }
 
 impl Anomaly {
@@ -82,6 +102,8 @@ impl Anomaly {
             Self::FoldedName => "uses of names or paths past the limit on distinct ones",
             Self::DuplicateRecording => "recordings given again and counted once",
             Self::PassMismatch => "paths whose calls differ between passes",
+            Self::DroppedGpuRecord => "records of GPU work among the dropped",
+            Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
         }
     }
 }
@@ -98,6 +120,11 @@ impl Profile {
     #[inline]
     pub(crate) fn add_call(&mut self, node: NodeId, call: &Call<'_>) {
         self.tree.update(node, call.fields.by, |totals| totals.add(call));
+        if let Some(by) = call.fields.by.filter(|_| call.origin.has_gpu) {
+            for &(thread, from, until) in call.spans {
+                self.gpu.add_span((call.origin.number, node, thread), (from, until, by));
+            }
+        }
         for &(account, share) in call.shares {
             let sum = self.accounts[account].by_node.entry(node).or_default();
             *sum = sum.wrapping_add(share);

@@ -1,6 +1,6 @@
 //! One call, and the sum of many. A counter that missed any call has no total.
 
-use super::Number;
+use super::{GpuTotals, Number, Origin};
 
 /// The fields of a call that the report uses.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +58,9 @@ impl Amount {
 pub(crate) type Counted = Result<Amount, usize>;
 
 pub(crate) struct Call<'a> {
-    pub(crate) pass: usize,
+    pub(crate) origin: &'a Origin,
+    /// Each thread that it was open on, from when and until when.
+    pub(crate) spans: &'a [(u32, u64, u64)],
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
     pub(crate) fields: &'a Fields,
@@ -115,12 +117,13 @@ pub(crate) struct Totals {
     counters: Vec<CounterTotal>,
     /// The calls, total time and self time of each pass after the first.
     later_passes: Vec<[u64; 3]>,
+    pub(crate) gpu: Option<Box<GpuTotals>>,
 }
 
 impl Totals {
     #[inline]
     pub(super) fn add(&mut self, call: &Call<'_>) {
-        match call.pass.checked_sub(1) {
+        match call.origin.pass.checked_sub(1) {
             None => self.add_time_and_work(call),
             Some(index) => {
                 self.later_passes.resize(self.later_passes.len().max(index + 1), [0; 3]);
@@ -160,9 +163,9 @@ impl Totals {
         }
     }
 
-    /// In any pass, ended or not.
+    /// In any pass, ended or not, or known only by their GPU work.
     pub(crate) fn has_calls(&self) -> bool {
-        self.calls + self.open > 0 || !self.later_passes.is_empty()
+        self.calls + self.open > 0 || !self.later_passes.is_empty() || self.gpu.is_some()
     }
 
     fn in_pass(&self, pass: usize) -> [u64; 3] {

@@ -86,10 +86,19 @@ impl Tree {
     #[inline]
     pub(super) fn update(&mut self, node: NodeId, by: Option<usize>, change: impl Fn(&mut Totals)) {
         change(&mut self.nodes[node.0 as usize].totals);
-        match by {
-            Some(value) => change(self.parts.entry(node).or_default().entry(value).or_default()),
-            None if self.is_split => change(self.rests.entry(node).or_default()),
-            None => {}
+        if self.is_split {
+            change(self.part_mut(node, by));
         }
+    }
+
+    pub(super) fn part_mut(&mut self, node: NodeId, by: Option<usize>) -> &mut Totals {
+        match by {
+            Some(value) => self.parts.entry(node).or_default().entry(value).or_default(),
+            None => self.rests.entry(node).or_default(),
+        }
+    }
+
+    pub(super) fn node_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.nodes[node.0 as usize]
     }
 }

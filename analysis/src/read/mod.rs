@@ -26,6 +26,8 @@ pub fn read(paths: &[PathBuf], by: Option<&str>) -> Result<Profile> {
             .with_context(|| format!("cannot read {}", file.display()))?;
     }
     reader.finish(&mut profile)?;
+    profile.roll_up_gpu();
+    profile.adopt_definitions();
     profile.count(Anomaly::PassMismatch, profile.mismatches().len() as u64);
     if let Some(by) = by.filter(|_| profile.by_values.is_empty()) {
         let others: Vec<_> = profile

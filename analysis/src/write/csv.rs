@@ -1,7 +1,7 @@
 //! The report as CSV, for spreadsheets: one row per path, and an empty cell for what is unknown.
 
 use crate::Profile;
-use crate::model::{CounterValue, Kind, Shown, Value};
+use crate::model::{CounterValue, GpuTotals, Kind, Shown, Totals, Value};
 use std::io::{self, Write};
 
 /// Keeps users' text as text: a spreadsheet would run `=1+1`, and many readers stop at a NUL.
@@ -27,6 +27,15 @@ fn counter_cells(counter: &Shown<'_>, value: Option<CounterValue<'_>>) -> Vec<St
     numbers[..count].iter().copied().map(number).chain([basis.into(), text(reason)]).collect()
 }
 
+fn gpu_cells(profile: &Profile, totals: &Totals) -> Vec<String> {
+    let none = GpuTotals::default();
+    let GpuTotals { own, all } = totals.gpu.as_deref().unwrap_or(&none);
+    let numbers = [all.ns, own.ns, all.launches(0), all.copies, all.bytes_copied];
+    let cells =
+        numbers.iter().map(u64::to_string).chain([profile.is_gpu_complete(totals).to_string()]);
+    cells.filter(|_| profile.gpu.is_traced).collect()
+}
+
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     write_rows(profile, csv::Writer::from_writer(output)).map_err(|error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
@@ -39,7 +48,9 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
     header.extend(profile.by.as_ref().map(|key| format!("by {key}")));
     header.extend(["calls", "open", "total_ns", "self_ns", "min_ns", "max_ns"].map(String::from));
     header.extend(["flops", "flops_per_second", "bytes", "bytes_per_second"].map(String::from));
-    let (before_counters, shown) = (header.len(), profile.shown());
+    let (before_gpu, shown) = (header.len(), profile.shown());
+    let gpu = ["gpu_ns", "gpu_self_ns", "launches", "copies", "bytes_copied", "gpu_complete"];
+    header.extend(gpu.into_iter().filter(|_| profile.gpu.is_traced).map(String::from));
     for counter in &shown {
         let shared = (counter.kind().0 != Kind::Exact).then_some(" shared");
         let suffixes = ["", " self"].into_iter().chain(shared).chain([" basis", " reason"]);
@@ -70,13 +81,15 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
                     number(work.and_then(|work| work.per_second())),
                 ]);
             }
+            cells.extend(gpu_cells(profile, totals));
             cells.extend(shown.iter().flat_map(|one| counter_cells(one, Some(one.value(totals)))));
             output.write_record(cells)?;
         }
     }
-    if shown.iter().any(|counter| counter.outside().is_some()) {
-        let mut cells = vec![String::new(); before_counters];
+    if super::has_outside(profile, &shown) {
+        let mut cells = vec![String::new(); before_gpu];
         cells[1] = super::OUTSIDE.into();
+        cells.extend(gpu_cells(profile, profile.outside_totals()));
         cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside().map(Ok))));
         output.write_record(cells)?;
     }

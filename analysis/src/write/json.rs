@@ -2,7 +2,8 @@
 
 use crate::Profile;
 use crate::model::{
-    Anomaly, CounterValue, Kind, Number, Process, Row, Shown, Split, Totals, Value, Work,
+    Agent, Anomaly, CounterValue, GpuTotals, Kind, Number, Process, Row, Shown, Split, Tally,
+    Totals, Value, Work,
 };
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
@@ -16,6 +17,8 @@ struct Report<'a, R, M> {
     marks: M,
     outside: Outside<'a>,
     devices: Vec<Split<'a>>,
+    agents: &'a [Agent],
+    runtime_calls: Vec<RuntimeCall<'a>>,
     processes: &'a [Process],
     dropped: u64,
     anomalies: &'a BTreeMap<Anomaly, u64>,
@@ -33,12 +36,82 @@ struct Range<'a> {
     self_ns: u64,
     min_ns: Option<u64>,
     max_ns: Option<u64>,
-    gpu_ns: u64,
+    #[serde(flatten)]
+    gpu: OnGpu,
     #[serde(skip_serializing_if = "Option::is_none")]
     flops: Option<Rate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes: Option<Rate>,
     counters: IndexMap<&'a str, Counter<'a>>,
+}
+
+/// The kernels that a row lists.
+const TOP_KERNELS: usize = 10;
+
+#[derive(Serialize)]
+struct OnGpu {
+    gpu_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<GpuDetail>,
+}
+
+#[derive(Serialize)]
+struct GpuDetail {
+    #[serde(flatten)]
+    sums: Option<GpuSums>,
+    complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct GpuSums {
+    self_ns: u64,
+    launches: u64,
+    copies: u64,
+    bytes_copied: u64,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize)]
+struct Kernel {
+    name: String,
+    launches: u64,
+    gpu_ns: u64,
+    self_ns: u64,
+}
+
+#[derive(Serialize)]
+struct RuntimeCall<'a> {
+    name: &'a str,
+    calls: u64,
+    total_ns: u64,
+}
+
+impl OnGpu {
+    fn new(profile: &Profile, totals: &Totals) -> Self {
+        let (gpu, none) = (&profile.gpu, GpuTotals::default());
+        let row @ GpuTotals { own, all } = totals.gpu.as_deref().unwrap_or(&none);
+        let kernel = |(name, Tally { count, ns })| Kernel {
+            name: gpu.demangled(name),
+            launches: count,
+            gpu_ns: ns,
+            self_ns: row.own_ns(name),
+        };
+        let sums = gpu.is_traced.then(|| GpuSums {
+            self_ns: own.ns,
+            launches: all.launches(0),
+            copies: all.copies,
+            bytes_copied: all.bytes_copied,
+            kernels: gpu.top_kernels(all, TOP_KERNELS).into_iter().map(kernel).collect(),
+        });
+        let reason = super::notes::gpu_gaps(profile, all.untimed > 0);
+        let is_asked = sums.is_some() || reason.is_some();
+        Self {
+            gpu_ns: (!gpu.is_unavailable()).then_some(all.ns),
+            gpu: is_asked.then_some(GpuDetail { sums, complete: reason.is_none(), reason }),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -77,6 +150,8 @@ impl<'a> Counter<'a> {
 
 #[derive(Serialize)]
 struct Outside<'a> {
+    #[serde(flatten)]
+    gpu: OnGpu,
     counters: IndexMap<&'a str, Counter<'a>>,
 }
 
@@ -114,7 +189,7 @@ fn range<'a>(
         self_ns: totals.self_ns,
         min_ns: totals.min_ns(),
         max_ns: totals.max_ns(),
-        gpu_ns: 0,
+        gpu: OnGpu::new(profile, totals),
         flops: totals.flops().map(rate),
         bytes: totals.bytes().map(rate),
         counters: shown
@@ -143,11 +218,22 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     };
     let outside =
         shown.iter().filter_map(|one| Some((one.name, Counter::new(one, Ok(one.outside()?)))));
+    let calls =
+        profile.gpu.ranked(&profile.gpu.calls).into_iter().map(|(name, tally)| RuntimeCall {
+            name: &profile.gpu.names[name as usize],
+            calls: tally.count,
+            total_ns: tally.ns,
+        });
     let report = Report {
         ranges: Streamed(ranges),
         marks: Streamed(marks),
-        outside: Outside { counters: outside.collect() },
+        outside: Outside {
+            gpu: OnGpu::new(profile, profile.outside_totals()),
+            counters: outside.collect(),
+        },
         devices: profile.splits(),
+        agents: &profile.gpu.agents,
+        runtime_calls: calls.collect(),
         processes: &profile.processes,
         dropped: profile.dropped,
         anomalies: &profile.anomalies,

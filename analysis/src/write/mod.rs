@@ -2,6 +2,7 @@
 
 mod csv;
 mod json;
+mod kernels;
 mod notes;
 mod table;
 mod units;
@@ -13,6 +14,11 @@ use std::io::{self, Write};
 
 /// The name of the row for what no range caused.
 const OUTSIDE: &str = "(outside any range)";
+
+fn has_outside(profile: &Profile, shown: &[crate::model::Shown<'_>]) -> bool {
+    profile.outside_totals().gpu.is_some()
+        || shown.iter().any(|counter| counter.outside().is_some())
+}
 
 /// The formats of `rangemark report`.
 #[derive(Clone, Copy, Debug)]

@@ -55,6 +55,13 @@ pub(super) fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> 
     reasons.into_iter().map(sentence).collect()
 }
 
+/// Why GPU totals are missing, or are lower bounds.
+pub(super) fn gpu_gaps(profile: &Profile, has_untimed: bool) -> Option<String> {
+    let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
+    let reasons: Vec<_> = profile.gpu.gaps.iter().map(String::as_str).chain(untimed).collect();
+    (!reasons.is_empty()).then(|| reasons.join("; "))
+}
+
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut incomplete =
         profile.processes.iter().filter_map(|process| Some((process, process.reason?)));
@@ -67,7 +74,13 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         .collect();
     let more = incomplete.count();
     notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
-    notes.extend((profile.dropped > 0).then(|| format!("markers dropped: {}", profile.dropped)));
+    notes.extend(gpu_gaps(profile, profile.has_untimed_work()).map(|reasons| {
+        let state =
+            if profile.gpu.is_traced { "totals are lower bounds" } else { "work is unavailable" };
+        printable(&format!("GPU {state}: {reasons}"))
+    }));
+    let what = if profile.gpu.is_traced { "records" } else { "markers" };
+    notes.extend((profile.dropped > 0).then(|| format!("{what} dropped: {}", profile.dropped)));
     notes.extend(
         profile
             .anomalies

@@ -5,12 +5,12 @@
 use super::notes;
 use super::units::{amount, duration, printable, rate};
 use crate::Profile;
-use crate::model::{Basis, Figure, Row, Shown, Totals, Work};
+use crate::model::{Basis, Figure, GpuSum, Number, Row, Shown, Totals, Work};
 use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use std::io::{self, Write};
 use textwrap::core::display_width;
 
-const WIDTH: usize = 100;
+pub(super) const WIDTH: usize = 100;
 const GAP: usize = 2;
 /// The tree gives way to more columns until it is this narrow.
 const LEAST_TREE_WIDTH: usize = 36;
@@ -125,6 +125,43 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
     lines
 }
 
+/// A range that never ended has its GPU work too.
+fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 3] {
+    let column = |heading: &str, number: fn(&GpuSum) -> u64, unit: &str| {
+        let totals = lines.iter().map(|line| match line.content {
+            Content::Range(totals) => Some(totals),
+            Content::Outside => Some(profile.outside_totals()),
+            Content::Marks(_) => None,
+        });
+        let numbers: Vec<_> = totals
+            .map(|totals| {
+                totals.map(|totals| (totals, totals.gpu.as_ref().map_or(0, |gpu| number(&gpu.all))))
+            })
+            .collect();
+        let cell = |&(totals, number): &(&Totals, u64)| {
+            let is_whole = if unit == "ns" {
+                profile.is_gpu_complete(totals)
+            } else {
+                profile.gpu.gaps.is_empty()
+            };
+            format!(
+                "{}{}",
+                if is_whole { "" } else { "≥" },
+                amount(Number::Integer(number.into()), unit)
+            )
+        };
+        let cells = numbers.iter().map(|number| number.as_ref().map(cell).unwrap_or_default());
+        let is_shown = unit != "B" || numbers.iter().flatten().any(|&(_, number)| number > 0);
+        (profile.gpu.is_traced && is_shown)
+            .then(|| Column { cells: [heading.into()].into_iter().chain(cells).collect() })
+    };
+    [
+        column("GPU", |sum| sum.ns, "ns"),
+        column("launches", |sum| sum.launches(0), ""),
+        column("copied", |sum| sum.bytes_copied, "B"),
+    ]
+}
+
 fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Column> {
     let counts = |heading: &str, cell: &dyn Fn(&Content<'_>) -> Option<u64>| {
         let cells = lines
@@ -153,6 +190,7 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
         Column::new("FLOP/s", lines, "", |totals| per_second(totals.flops())),
         Column::new("B/s", lines, "", |totals| per_second(totals.bytes())),
     ];
+    columns.extend(gpu_columns(profile, lines));
     for counter in shown {
         let total = |figure: Figure| amount(figure.total, counter.unit);
         let mut column =
@@ -213,7 +251,7 @@ fn render(lines: &[Line<'_>], columns: &[Column], output: &mut dyn Write) -> io:
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let (rows, counters) = (profile.rows(), profile.shown());
     let mut lines = lines(profile, &rows);
-    if counters.iter().any(|counter| counter.outside().is_some()) {
+    if super::has_outside(profile, &counters) {
         let (indents, text) = (Default::default(), super::OUTSIDE.into());
         lines.push(Line { indents, text, content: Content::Outside });
     }
@@ -236,6 +274,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     if lines.is_empty() {
         writeln!(output, "No ranges were recorded.")?;
     }
+    super::kernels::write(profile, &rows, output)?;
     let notes = [
         notes::sampled(profile, &counters, &rows),
         notes::unavailable(&counters, &rows),

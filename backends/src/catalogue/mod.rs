@@ -4,7 +4,7 @@ mod device;
 mod process;
 
 pub use device::open;
-pub use process::runs;
+pub use process::{Runs, runs};
 
 use anyhow::{Result, anyhow, bail};
 use rangemark::__private::backend::{is_same_name, suggestion};

@@ -3,16 +3,22 @@
 use super::{Catalogue, Entry, Plan};
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
-use rangemark::__private::backend::{Backend, Counter, Kind, Registry, is_same_name};
+use rangemark::__private::backend::{Backend, Counter, Kind, Registry, is_same_name, register};
+use serde::{Deserialize, Serialize};
 
 pub(super) struct Process(Registry);
 
 impl Process {
     pub(super) fn load(warn: &dyn Fn(&str)) -> Self {
-        let registry = Registry::load();
+        let registry = registry();
         registry.problems.iter().for_each(|problem| warn(problem));
         Self(registry)
     }
+}
+
+fn registry() -> Registry {
+    register(&crate::IN_COMMAND);
+    Registry::load()
 }
 
 fn entry(backend: &dyn Backend, counter: Counter) -> Entry {
@@ -21,6 +27,7 @@ fn entry(backend: &dyn Backend, counter: Counter) -> Entry {
         Kind::Thread => ("range edges", "uint64"),
         Kind::Cumulative => ("cumulative samples", "uint64"),
         Kind::Gauge => ("gauge samples", "float64"),
+        Kind::Launch => ("each kernel", "float64"),
     };
     Entry {
         name: format!("{}:{}", backend.name(), counter.name),
@@ -54,14 +61,39 @@ impl Catalogue for Process {
             _ => names.iter().map(|name| self.show(name)).collect::<Result<_>>()?,
         };
         let names: Vec<_> = entries.into_iter().map(|entry| entry.name).collect();
-        Ok(plan_runs(&self.0, &names, &[]).into())
+        let runs = plan_runs(&self.0, &names, &[]);
+        Ok(Plan { pass_count: pass_count(&self.0, &runs), passes: Some(runs) })
     }
 }
 
 /// The counters of each run that `names` need, with the inputs of each of `ratios` together in
 /// some run where they fit. What is unknown goes into every run, for the report to say so.
-pub fn runs(names: &[String], ratios: &[Vec<String>]) -> Vec<Vec<String>> {
-    plan_runs(&Registry::load(), names, ratios)
+pub fn runs(names: &[String], ratios: &[Vec<String>]) -> Runs {
+    let registry = registry();
+    let counters = plan_runs(&registry, names, ratios);
+    Runs { pass_count: pass_count(&registry, &counters), counters }
+}
+
+/// How a command is run for a set of counters.
+#[derive(Serialize, Deserialize)]
+pub struct Runs {
+    /// Those of each run.
+    pub counters: Vec<Vec<String>>,
+    /// How often a kernel runs in all. One counter may need it several times in one run.
+    pub pass_count: usize,
+}
+
+fn pass_count(registry: &Registry, runs: &[Vec<String>]) -> usize {
+    let in_run = |names: &Vec<String>| {
+        let found: Vec<_> = names.iter().filter_map(|name| registry.find(name).ok()).collect();
+        let each = found.chunk_by(|(a, _), (b, _)| a.name() == b.name()).map(|group| {
+            group[0]
+                .0
+                .kernel_runs(&Vec::from_iter(group.iter().map(|(_, counter)| counter.clone())))
+        });
+        each.max().unwrap_or(1)
+    };
+    runs.iter().map(in_run).sum()
 }
 
 fn plan_runs(registry: &Registry, names: &[String], ratios: &[Vec<String>]) -> Vec<Vec<String>> {

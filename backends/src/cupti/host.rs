@@ -1,6 +1,6 @@
 //! CUPTI's host API for one chip: its metrics, their passes, and their values in an image.
 
-use super::library::{Cupti, Failure, Names, texts};
+use super::library::{Cupti, Names, code_of, texts};
 use super::sys;
 use crate::catalogue;
 use crate::search::text;
@@ -23,10 +23,6 @@ pub(super) struct Host<'a> {
     pub(super) bases: IndexMap<String, usize>,
 }
 
-fn has_code(error: &anyhow::Error, code: u32) -> bool {
-    error.downcast_ref::<Failure>().is_some_and(|failure| failure.code == code)
-}
-
 // SAFETY (every call below): the object is live until the drop, names and buffers outlive the call,
 // and what CUPTI gives back is null, or C strings that it owns.
 impl<'a> Host<'a> {
@@ -34,7 +30,7 @@ impl<'a> Host<'a> {
         // SAFETY: see above.
         let chips = unsafe {
             let given = cupti.call(sys::GetSupportedChips::default()).map_err(|error| {
-                if !has_code(&error, sys::ERROR_UNKNOWN) {
+                if code_of(&error) != Some(sys::ERROR_UNKNOWN) {
                     return error;
                 }
                 error.context(

@@ -24,8 +24,12 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
+pub(super) fn code_of(error: &anyhow::Error) -> Option<u32> {
+    error.downcast_ref::<Failure>().map(|failure| failure.code)
+}
+
 pub(super) struct Cupti {
-    library: Library,
+    pub(super) library: Library,
     /// `libnvperf_host.so`, which CUPTI loads by name and finds only if it is loaded already.
     perf: Option<Library>,
 }
@@ -45,9 +49,14 @@ fn directories() -> Vec<PathBuf> {
 
 impl Cupti {
     pub(super) fn load() -> Result<Self> {
+        Self::load_for(u32::MAX)
+    }
+
+    /// One that is no newer than the driver, whose version is as `cuDriverGetVersion` gives it.
+    pub(super) fn load_for(driver: u32) -> Result<Self> {
         let library = Search {
             variable: c"RANGEMARK_CUPTI_LIBRARY",
-            files: &["libcupti.so.13", "libcupti.so.12"],
+            files: &["libcupti.so.13", "libcupti.so.12"][usize::from(driver < 13_000)..],
             directories: directories(),
             advice: "install the CUDA toolkit, or nvidia-cuda-cupti==13.0.85 in a Python environment",
         }
@@ -67,6 +76,10 @@ impl Cupti {
             let name = name.to_string_lossy();
             anyhow!("this CUPTI lacks {name}; use the one of CUDA 12.6 or later, with its libnvperf_host.so")
         })
+    }
+
+    pub(super) fn path(&self) -> Option<PathBuf> {
+        self.library.path_of(c"cuptiGetVersion")
     }
 
     pub(super) fn check(&self, function: &CStr, code: u32) -> Result<()> {

@@ -1,10 +1,16 @@
-//! The part of CUPTI's ABI that we use, with the headers' own names for members.
+//! The part of CUPTI's profiling ABI that we use, with the headers' own names for members.
 
 #![allow(non_snake_case)]
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::offset_of;
 
+pub(super) const ERROR_MAX_LIMIT_REACHED: u32 = 12;
+pub(super) const ERROR_INSUFFICIENT_PRIVILEGES: u32 = 35;
+pub(super) const ERROR_MULTIPLE_SUBSCRIBERS: u32 = 39;
+pub(super) const ERROR_VIRTUALIZED_PRIVILEGES: u32 = 40;
+pub(super) const AUTO_RANGE: u32 = 1;
+pub(super) const KERNEL_REPLAY: u32 = 2;
 pub(super) const ERROR_UNKNOWN: u32 = 999;
 /// By `CUpti_MetricType`.
 pub(super) const METRIC_TYPES: [&str; 3] = ["counter", "ratio", "throughput"];
@@ -119,6 +125,63 @@ calls! {
         configImageSize: usize,
         pConfigImage: *mut u8,
         numOfPasses: usize,
+    }
+    InitializeProfiler = cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params) {}
+    GetDeviceChip = cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params) {
+        deviceIndex: usize,
+        pChipName: *const c_char,
+    }
+    Enable = cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params) {
+        ctx: *mut c_void,
+        pRangeProfilerObject: *mut c_void,
+    }
+    Disable = cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params) {
+        pRangeProfilerObject: *mut c_void,
+    }
+    GetCounterDataSize = cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params) {
+        pRangeProfilerObject: *mut c_void,
+        pMetricNames: *const *const c_char,
+        numMetrics: usize,
+        maxNumOfRanges: usize,
+        maxNumRangeTreeNodes: u32,
+        counterDataSize: usize,
+    }
+    InitializeImage = cuptiRangeProfilerCounterDataImageInitialize(CUpti_RangeProfiler_CounterDataImage_Initialize_Params) {
+        pRangeProfilerObject: *mut c_void,
+        counterDataSize: usize,
+        pCounterData: *mut u8,
+    }
+    SetConfig = cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params) {
+        pRangeProfilerObject: *mut c_void,
+        configSize: usize,
+        pConfig: *const u8,
+        counterDataImageSize: usize,
+        pCounterDataImage: *mut u8,
+        range: u32,
+        replayMode: u32,
+        maxRangesPerPass: usize,
+        numNestingLevels: u16,
+        minNestingLevel: u16,
+        passIndex: usize,
+        targetNestingLevel: u16,
+    }
+    Start = cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params) {
+        pRangeProfilerObject: *mut c_void,
+    }
+    Stop = cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params) {
+        pRangeProfilerObject: *mut c_void,
+        passIndex: usize,
+        targetNestingLevel: usize,
+        isAllPassSubmitted: u8,
+    }
+    DecodeData = cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params) {
+        pRangeProfilerObject: *mut c_void,
+        numOfRangeDropped: usize,
+    }
+    GetCounterDataInfo = cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Params) {
+        pCounterDataImage: *const u8,
+        counterDataImageSize: usize,
+        numTotalRanges: usize,
     }
     InitializePerf = NVPW_InitializeHost(NVPW_InitializeHost_Params) {}
     GetChipName = NVPW_CounterData_GetChipName(NVPW_CounterData_GetChipName_Params) {

@@ -46,16 +46,22 @@ fn table() -> Result<Table> {
     }
 }
 
+fn version_of(table: &Table) -> Result<[u32; 2]> {
+    let [mut major, mut minor, mut build, mut update] = [0; 4];
+    // SAFETY: the pointers are to live locals.
+    check(unsafe { (table.get_version)(&mut major, &mut minor, &mut build, &mut update) })?;
+    ensure!(matches!(major, 3 | 4), "GPUPerfAPI {major}.{minor} is not supported; use 3.7 to 4.x");
+    Ok([major, minor])
+}
+
+pub(crate) fn version() -> Result<String> {
+    version_of(&table()?).map(|[major, minor]| format!("version {major}.{minor}"))
+}
+
 impl Context {
     pub(super) fn open(device: u32, revision: Option<u32>) -> Result<Self> {
         let table = table()?;
-        let [mut major, mut minor, mut build, mut update] = [0; 4];
-        // SAFETY: the pointers are to live locals.
-        check(unsafe { (table.get_version)(&mut major, &mut minor, &mut build, &mut update) })?;
-        ensure!(
-            matches!(major, 3 | 4),
-            "GPUPerfAPI {major}.{minor} is not supported; use 3.7 to 4.x"
-        );
+        let [major, minor] = version_of(&table)?;
         let mut attribute = [sys::TIMESTAMP_FREQUENCY, TIMESTAMP_HZ];
         let hardware = sys::HardwareInfo {
             vendor: sys::VENDOR_AMD,

@@ -6,6 +6,7 @@ mod sys;
 use crate::catalogue::{self, Catalogue, Computed, Entry, Plan};
 use anyhow::{Context as _, Result, ensure};
 use context::Context;
+pub(crate) use context::version;
 use indexmap::IndexSet;
 
 pub(crate) struct Gpa(Context);

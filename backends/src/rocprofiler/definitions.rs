@@ -20,7 +20,7 @@ pub(crate) struct Definitions {
     counters: IndexMap<String, (String, Formula)>,
 }
 
-fn installed() -> Result<PathBuf> {
+pub(crate) fn installed() -> Result<PathBuf> {
     let roots =
         search::variable(c"ROCM_PATH").into_iter().chain(["/opt/rocm".into(), "/usr".into()]);
     search::under(roots, "share/rocprofiler-sdk/counter_defs.yaml").into_iter().next().context(
@@ -92,6 +92,12 @@ impl Definitions {
             }
         }
         Ok(set)
+    }
+
+    /// Whether these counters can be collected together.
+    pub(super) fn fit(&self, names: &[&str]) -> bool {
+        let all = names.iter().filter_map(|name| self.hardware(name).ok()).flatten();
+        passes::fits(&self.architecture, &Set::new(), &all.collect())
     }
 
     fn entry(&self, index: usize) -> Entry {

@@ -23,7 +23,7 @@ fn slots(architecture: &str, block: &str) -> usize {
     }
 }
 
-fn fits(architecture: &str, pass: &Set, more: &Set) -> bool {
+pub(super) fn fits(architecture: &str, pass: &Set, more: &Set) -> bool {
     more.iter().all(|raw| {
         let in_block = pass.union(more).filter(|other| other.block == raw.block);
         in_block.count() <= slots(architecture, &raw.block)

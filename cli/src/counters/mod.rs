@@ -1,6 +1,6 @@
 //! `rangemark counters`.
 
-mod print;
+pub(crate) mod print;
 
 use crate::isolate::isolated;
 use crate::{say, to_stdout};
@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub(crate) enum Format {
     Table,
     Json,
 }

@@ -10,7 +10,7 @@ const WIDTH: u16 = 100;
 const LEAST_TEXT_WIDTH: u16 = 40;
 
 /// Only the last column wraps, so that names can be copied.
-fn table(rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+pub(crate) fn table(rows: impl IntoIterator<Item = Vec<String>>) -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.add_rows(

@@ -14,6 +14,6 @@ pub use fetched::{fetched, skip};
 pub use programs::{cargo, clean, double, installed, plugin, program, repository, text};
 pub use report::{Report, written};
 pub use shell::Shell;
-pub use subject::{Subject, subject};
+pub use subject::{Outcome, Subject, subject};
 pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};
 pub use workshop::{STRICT, Workshop};

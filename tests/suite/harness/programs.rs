@@ -1,6 +1,7 @@
 //! The programs and libraries that tests run or load.
 
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock};
@@ -71,6 +72,8 @@ pub fn program(name: &str) -> &'static Path {
         "-p",
         "rangemark-ffi",
         "-p",
+        "rangemark-rocm",
+        "-p",
         "mylib",
     ];
     BUILT
@@ -93,8 +96,11 @@ pub fn double(source: &str, output: PathBuf) -> PathBuf {
 /// A C file of the repository as a shared library, built once for each set of flags.
 pub fn plugin(source: &str, flags: &str) -> PathBuf {
     static BUILT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    let name =
-        format!("{source}{flags}.so").replace(|c: char| !c.is_alphanumeric() && c != '.', "_");
+    let name = format!(
+        "{}-{:x}.so",
+        source.replace('/', "_"),
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(flags)
+    );
     let (library, mut built) =
         (Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), BUILT.lock().unwrap());
     if !built.contains(&library) {

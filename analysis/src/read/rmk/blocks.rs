@@ -5,8 +5,9 @@ use super::decoder::Decoder;
 use super::names::Names;
 use super::samples::Declared;
 use crate::Profile;
-use crate::model::Kind;
+use crate::model::{Kind, Origin, PerLaunch};
 use anyhow::{Result, ensure};
+use indexmap::IndexMap;
 use rangemark::__private::format::{
     self, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, counter, tally,
 };
@@ -61,6 +62,8 @@ impl Header {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct ChunkId {
     pub(super) thread: u32,
+    /// The kernel's id of that thread.
+    pub(super) tid: u32,
     pub(super) sequence: u32,
     pub(super) base: u64,
 }
@@ -69,9 +72,9 @@ impl ChunkId {
     /// Also gives the committed length.
     pub(super) fn parse(bytes: &[u8]) -> Option<(Self, u32)> {
         let mut fields = Decoder(bytes);
-        let (thread, _tid, sequence, committed) =
+        let (thread, tid, sequence, committed) =
             (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
-        Some((Self { thread, sequence, base: fields.u64()? }, committed))
+        Some((Self { thread, tid, sequence, base: fields.u64()? }, committed))
     }
 }
 
@@ -89,21 +92,22 @@ pub(super) struct Chunk {
 pub(super) struct Index {
     pub(super) header: Header,
     pub(super) length: u64,
-    pub(super) rank: Option<u64>,
-    pub(super) host: String,
-    pub(super) program: String,
+    pub(super) origin: Origin,
     pub(super) pairs: Vec<Pair>,
     /// Empty if it is not known.
     pub(super) boot: String,
     /// Under `run --replay`, from 1.
     pub(super) pass: Option<u32>,
-    /// The profile's number for that pass.
-    pub(super) pass_index: usize,
     /// The columns of the counters that are read at range edges.
     pub(super) counters: Vec<usize>,
     /// The columns that it was asked for and does not have, each with the reason.
     pub(super) unavailable: Vec<(usize, usize)>,
+    /// The columns of the counters that are sampled, if their devices start.
+    sampled: Vec<usize>,
     pub(super) series: Vec<Declared>,
+    /// For each backend that was to trace GPU work, why it did not; empty if it did.
+    pub(super) sources: IndexMap<String, String>,
+    pub(super) gpu_chunks: Vec<Chunk>,
     pub(super) sample_chunks: Vec<Chunk>,
     pub(super) names: Names,
     pub(super) chunks: Vec<Chunk>,
@@ -143,10 +147,14 @@ impl Index {
             let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
             offset += BLOCK_HEADER_BYTES as u64;
             let wanted = match kind {
-                block::CHUNK | block::SAMPLES => length.min(CHUNK_HEADER_BYTES as u64),
-                block::PROCESS | block::CLOCK | block::COUNTER | block::NAME | block::SERIES => {
-                    length
-                }
+                block::CHUNK | block::SAMPLES | block::GPU => length.min(CHUNK_HEADER_BYTES as u64),
+                block::PROCESS
+                | block::CLOCK
+                | block::COUNTER
+                | block::NAME
+                | block::SERIES
+                | block::SOURCE
+                | block::DEVICE => length,
                 _ => 0,
             };
             index.is_damaged = kind == 0 || (wanted > 0 && length > MAX_BLOCK);
@@ -160,12 +168,22 @@ impl Index {
         }
         // A block that runs past what the header vouches for may be one that was under way at the end.
         index.is_damaged |= offset != index.length && index.length == index.header.length;
+        for column in std::mem::take(&mut index.sampled) {
+            let is_known = index.series.iter().any(|series| series.column == column)
+                || index.unavailable.iter().any(|&(other, _)| other == column);
+            if !is_known {
+                index.unavailable.push((
+                    column,
+                    profile.reason("not collected: the program never started the device"),
+                ));
+            }
+        }
         Ok(index)
     }
 
     fn describe_process(&mut self, mut fields: Decoder<'_>) -> Option<()> {
-        self.rank = fields.word()?.checked_sub(1);
-        (self.host, self.program) = (fields.text()?.into(), fields.text()?.into());
+        self.origin.rank = fields.word()?.checked_sub(1);
+        (self.origin.host, self.origin.program) = (fields.text()?.into(), fields.text()?.into());
         self.boot = fields.text().unwrap_or_default().into();
         let pass = Some(fields.word().unwrap_or(0)).filter(|&pass| pass <= MAX_PASSES)?;
         self.pass = Some(pass as u32).filter(|&pass| pass > 0);
@@ -174,24 +192,51 @@ impl Index {
 
     fn declare_counter(&mut self, mut fields: Decoder<'_>, profile: &mut Profile) -> Option<()> {
         let (unit, name) = (fields.text()?, fields.text()?);
-        let column = profile.column(&name, self.pass_index);
+        let column = profile.column(&name, self.origin.pass);
         let kind = match fields.word().unwrap_or(counter::THREAD) {
             counter::THREAD => {
                 (self.counters.len() < format::MAX_COUNTERS).then(|| self.counters.push(column))?;
                 Kind::Exact
             }
-            counter::CUMULATIVE => Kind::Cumulative,
-            counter::GAUGE => Kind::Gauge,
+            sampled @ (counter::CUMULATIVE | counter::GAUGE) => {
+                self.sampled.push(column);
+                if sampled == counter::GAUGE { Kind::Gauge } else { Kind::Cumulative }
+            }
+            // The process's own first word on a counter says nothing of how its values add up.
+            counter::LAUNCH_SUM => {
+                profile.columns[column].per_launch.get_or_insert(PerLaunch::Sum);
+                Kind::Exact
+            }
+            counter::LAUNCH_SINGLE => {
+                profile.columns[column].per_launch = Some(PerLaunch::Single);
+                Kind::Exact
+            }
+            counter::DEFINED => {
+                let defined = Some(PerLaunch::Defined(fields.text()?.into()));
+                let earlier =
+                    std::mem::replace(&mut profile.columns[column].per_launch, defined.clone());
+                if matches!(earlier, Some(PerLaunch::Defined(_))) && earlier != defined {
+                    let reason =
+                        profile.reason("undefined: it is defined differently on different devices");
+                    profile.columns[column].lost = Some(reason);
+                }
+                Kind::Exact
+            }
             other => {
                 let reason = match other {
                     counter::UNAVAILABLE => fields.text()?,
                     _ => "unsupported: a later release of rangemark recorded it".into(),
                 };
-                self.unavailable.push((column, profile.reason(&reason)));
+                let reason = profile.reason(&reason);
+                profile.columns[column].lost.get_or_insert(reason);
+                self.unavailable.push((column, reason));
                 return Some(());
             }
         };
-        (profile.columns[column].unit, profile.columns[column].kind) = (unit.into(), kind);
+        profile.columns[column].kind = kind;
+        if !unit.is_empty() {
+            profile.columns[column].unit = unit.into();
+        }
         Some(())
     }
 
@@ -207,28 +252,35 @@ impl Index {
         match kind {
             block::PROCESS => {
                 self.describe_process(fields)?;
-                self.pass_index = profile.passes.insert_full(self.pass.unwrap_or(1)).0;
+                self.origin.pass = profile.passes.insert_full(self.pass.unwrap_or(1)).0;
             }
             block::CLOCK => self.pairs.push(Pair { ticks: fields.u64()?, ns: fields.u64()? }),
             block::COUNTER => self.declare_counter(fields, profile)?,
             block::SERIES => {
-                let column = profile.column(&fields.text()?, self.pass_index);
+                let column = profile.column(&fields.text()?, self.origin.pass);
                 let (device, wraps_at, period_ns) =
                     (fields.text()?.into(), fields.u64()?, fields.u64()?);
                 self.series.push(Declared { column, device, wraps_at, period_ns });
             }
+            block::SOURCE => {
+                self.sources.insert(fields.text()?.into(), fields.text()?.into());
+                self.origin.has_gpu = true;
+            }
+            block::DEVICE => super::gpu::agent(fields, &self.origin.host)?
+                .into_iter()
+                .for_each(|agent| profile.gpu.add_agent(agent)),
             block::NAME => self.names.define(fields, profile)?,
-            block::CHUNK | block::SAMPLES => {
+            block::CHUNK | block::SAMPLES | block::GPU => {
                 let (id, committed) = ChunkId::parse(content)?;
                 let room = length - CHUNK_HEADER_BYTES as u64;
                 let present =
                     (self.length - offset - CHUNK_HEADER_BYTES as u64).min(committed.into()) as u32;
                 (u64::from(committed) <= room).then_some(())?;
                 if present > 0 {
-                    let chunks = if kind == block::CHUNK {
-                        &mut self.chunks
-                    } else {
-                        &mut self.sample_chunks
+                    let chunks = match kind {
+                        block::CHUNK => &mut self.chunks,
+                        block::SAMPLES => &mut self.sample_chunks,
+                        _ => &mut self.gpu_chunks,
                     };
                     chunks.push(Chunk { id, offset, length: present, is_cut: present < committed });
                 }

@@ -1,7 +1,8 @@
 //! The chunks that a reader may trust, and their bytes.
 
 use super::blocks::{Chunk, ChunkId};
-use rangemark::__private::format::CHUNK_HEADER_BYTES;
+use super::decoder::Decoder;
+use rangemark::__private::format::{CHUNK_HEADER_BYTES, tag};
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -38,4 +39,30 @@ pub(super) fn load(mut file: &File, chunk: &Chunk, records: &mut Vec<u8>) -> io:
     file.read_exact(&mut header)?;
     Ok(ChunkId::parse(&header)
         .is_some_and(|(id, committed)| id == chunk.id && committed >= chunk.length))
+}
+
+/// Gives the kind, ticks and payload of each record of one stream that has only extended ones.
+/// Stops at the first that `take` refuses, and says whether all were read.
+pub(super) fn each_record(
+    file: &File,
+    chunks: &[Chunk],
+    mut take: impl FnMut(u64, u64, Decoder<'_>) -> Option<()>,
+) -> io::Result<bool> {
+    let ((chunks, has_no_gap), mut buffer, mut ticks) = (in_order(chunks), Vec::new(), 0);
+    for (chunk, _) in chunks {
+        let mut take_all = |mut records: Decoder<'_>| {
+            ticks = Some(chunk.id.base).filter(|&base| base >= ticks)?;
+            while !records.0.is_empty() {
+                let word = records.word().filter(|word| word & 3 == tag::EXTENDED)?;
+                ticks = ticks.checked_add(word >> 2)?;
+                take(records.word()?, ticks, Decoder(records.sized()?))?;
+            }
+            Some(())
+        };
+        if !load(file, chunk, &mut buffer)? || take_all(Decoder(&buffer)).is_none() || chunk.is_cut
+        {
+            return Ok(false);
+        }
+    }
+    Ok(has_no_gap)
 }

@@ -50,6 +50,12 @@ impl<'a> Decoder<'a> {
         padded(self.sized()?)
     }
 
+    pub(super) fn wides<const N: usize>(&mut self) -> Option<[u64; N]> {
+        let mut numbers = [0; N];
+        numbers.iter_mut().try_for_each(|number| self.wide().map(|read| *number = read))?;
+        Some(numbers)
+    }
+
     pub(super) fn text(&mut self) -> Option<Cow<'a, str>> {
         self.sized().map(String::from_utf8_lossy)
     }

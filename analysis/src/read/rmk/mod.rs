@@ -8,6 +8,7 @@ mod chunks;
 mod clock;
 mod decoder;
 mod frames;
+mod gpu;
 mod ledger;
 mod names;
 mod replay;
@@ -17,7 +18,7 @@ mod sweep;
 
 use crate::Profile;
 use crate::model::{Anomaly, Process};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use blocks::Index;
 use indexmap::IndexMap;
 use rangemark::__private::format::{MAGIC, state, tally};
@@ -55,12 +56,13 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn read(&mut self, path: &Path, profile: &mut Profile) -> Result<()> {
         let file = File::open(path)?;
-        let index = Index::scan(&file, profile)?;
+        let mut index = Index::scan(&file, profile)?;
+        index.origin.number = self.seen.len();
         let header = &index.header;
         if index
             .pairs
             .first()
-            .is_some_and(|&first| !self.seen.insert((index.host.clone(), header.pid, first)))
+            .is_some_and(|&first| !self.seen.insert((index.origin.host.clone(), header.pid, first)))
         {
             profile.count(Anomaly::DuplicateRecording, 1);
             return Ok(());
@@ -69,9 +71,9 @@ impl Reader {
         let recording = Recording { path: path.into(), index };
         if recording.index.series.is_empty() {
             let is_whole = replay::replay(&file, &recording.index, profile)?;
-            recording.conclude(is_whole, profile);
+            recording.conclude(is_whole, profile)?;
         } else {
-            let machine = (recording.index.host.clone(), recording.index.boot.clone());
+            let machine = (recording.index.origin.host.clone(), recording.index.boot.clone());
             self.sampled.entry(machine).or_default().push(recording);
         }
         Ok(())
@@ -81,7 +83,10 @@ impl Reader {
         for recordings in self.sampled.into_values() {
             let wholeness = sweep::replay(&recordings, profile)?;
             for (recording, is_whole) in recordings.into_iter().zip(wholeness) {
-                recording.conclude(is_whole, profile);
+                let path = recording.path.clone();
+                recording
+                    .conclude(is_whole, profile)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
             }
         }
         Ok(())
@@ -89,9 +94,12 @@ impl Reader {
 }
 
 impl Recording {
-    /// Adds the process, once its records have been replayed.
-    fn conclude(self, is_whole: bool, profile: &mut Profile) {
+    /// Adds the process and its GPU work, once its threads have been replayed.
+    fn conclude(self, mut is_whole: bool, profile: &mut Profile) -> Result<()> {
         let Self { path, index } = self;
+        if !index.gpu_chunks.is_empty() {
+            is_whole &= gpu::read(&File::open(&path)?, &index, profile)?;
+        }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {
             () if header.pid.is_none() || index.length < header.length => {
@@ -106,19 +114,26 @@ impl Recording {
             () if !is_whole => Some("the file is damaged"),
             () => None,
         };
-        profile.dropped = profile.dropped.saturating_add(header.tallies[tally::DROPPED]);
+        let gpu_dropped = header.tallies[tally::GPU_DROPPED];
+        gpu::conclude(&index, reason.is_none(), gpu_dropped, profile);
+        profile.dropped = profile
+            .dropped
+            .saturating_add(header.tallies[tally::DROPPED])
+            .saturating_add(gpu_dropped);
+        profile.count(Anomaly::DroppedGpuRecord, gpu_dropped);
         profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
         profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
         profile.count(Anomaly::FoldedName, header.tallies[tally::FOLDED]);
         profile.processes.push(Process {
             pid: header.pid,
-            rank: index.rank,
+            rank: index.origin.rank,
             complete: reason.is_none(),
             reason,
-            host: index.host,
-            program: index.program,
+            host: index.origin.host,
+            program: index.origin.program,
             pass: index.pass,
             file: path,
         });
+        Ok(())
     }
 }

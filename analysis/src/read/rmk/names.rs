@@ -2,7 +2,7 @@
 
 use super::decoder::Decoder;
 use crate::Profile;
-use crate::model::{LabelId, NodeId, Tree};
+use crate::model::{LabelId, NameId, NodeId, Tree};
 use rangemark::__private::format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
@@ -18,6 +18,7 @@ enum Name {
     Site(LabelId),
     Key(Key),
     Path { node: NodeId, depth: u32 },
+    Text(NameId),
     Unknown,
 }
 
@@ -51,6 +52,7 @@ impl Names {
             (name::PATH, Some(&Name::Path { node, depth })) if (depth as usize) < MAX_DEPTH => {
                 Name::Path { node: profile.tree.child(node, self.site(site)?), depth: depth + 1 }
             }
+            (name::TEXT, _) => Name::Text(profile.gpu.name(&text)),
             (name::SITE | name::PATH, _) => return None,
             _ => Name::Unknown,
         };
@@ -65,6 +67,10 @@ impl Names {
 
     pub(super) fn key(&self, id: usize) -> Option<Key> {
         if let Name::Key(key) = self.0.get(id)? { Some(*key) } else { None }
+    }
+
+    pub(super) fn text(&self, id: usize) -> Option<NameId> {
+        if let Name::Text(name) = self.0.get(id)? { Some(*name) } else { None }
     }
 
     pub(super) fn path(&self, id: usize) -> Option<NodeId> {

@@ -45,6 +45,7 @@ pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::R
 pub(super) struct Thread<'a> {
     frames: Frames,
     pub(super) ledger: Ledger<'a>,
+    tid: u32,
     ticks: u64,
     stretch: Stretch,
     /// The fields of the next begin, start or mark.
@@ -56,7 +57,8 @@ pub(super) struct Thread<'a> {
 impl Thread<'_> {
     /// None if the chunk starts before the last one ended.
     pub(super) fn move_to(&mut self, chunk: &Chunk) -> Option<()> {
-        (chunk.id.base >= self.ticks).then(|| self.ticks = chunk.id.base)
+        (chunk.id.base >= self.ticks)
+            .then(|| (self.tid, self.ticks) = (chunk.id.tid, chunk.id.base))
     }
 
     /// Opens a range or a poll.
@@ -103,6 +105,7 @@ impl<'a> Replay<'a> {
         Thread {
             frames: Frames::new(self.index.counters.len()),
             ledger: Ledger::new(self.taps),
+            tid: 0,
             ticks: 0,
             stretch: Stretch::default(),
             fields: Fields::default(),
@@ -141,7 +144,7 @@ impl<'a> Replay<'a> {
                         .profile
                         .tree
                         .child(thread.frames.base(), self.index.names.site(records.index()?)?);
-                    if self.index.pass_index == 0 {
+                    if self.index.origin.pass == 0 {
                         sink.profile.tree.add_mark(node);
                     }
                     thread.fields = Fields::default();
@@ -222,7 +225,7 @@ impl<'a> Replay<'a> {
 
     #[inline]
     fn end(&mut self, thread: &mut Thread<'_>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
-        let Thread { frames, ledger, lost, .. } = thread;
+        let Thread { frames, ledger, lost, tid, .. } = thread;
         let index = frames.index(above)?;
         frames.settle(index);
         let frame = &frames.open[index];
@@ -250,8 +253,10 @@ impl<'a> Replay<'a> {
                     &mut self.shares,
                 );
             }
-            let (pass, counters, shares) = (self.index.pass_index, &self.counted, &self.shares);
-            let call = Call { pass, total_ns, self_ns, fields: &frame.fields, counters, shares };
+            let (origin, counters, shares) = (&self.index.origin, &self.counted, &self.shares);
+            let spans = &[(*tid, frames.now[0].wrapping_sub(total_ns), frames.now[0])];
+            let call =
+                Call { origin, spans, total_ns, self_ns, fields: &frame.fields, counters, shares };
             match frame.kind {
                 Kind::Resume(id) => self.started.poll(id, &call, sink.profile),
                 _ => sink.profile.add_call(frame.node, &call),
@@ -264,7 +269,7 @@ impl<'a> Replay<'a> {
     pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
         for frame in thread.frames.open.iter().filter(|frame| matches!(frame.kind, Kind::Range(_)))
         {
-            profile.add_open(frame.node, &frame.fields, self.index.pass_index);
+            profile.add_open(frame.node, &frame.fields, self.index.origin.pass);
         }
     }
 

@@ -3,12 +3,11 @@
 //! A count grows evenly from one sample to the next, and a gauge stands at the mean of the two.
 
 use super::blocks::Index;
-use super::chunks::{in_order, load};
+use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
-use super::decoder::Decoder;
 use crate::Profile;
 use crate::model::{GAUGE_SCALE, Kind};
-use rangemark::__private::format::{record, tag};
+use rangemark::__private::format::record;
 use std::fs::File;
 use std::io;
 
@@ -79,33 +78,21 @@ pub(super) fn read(
     profile: &mut Profile,
 ) -> io::Result<(Vec<Series>, bool)> {
     let mut series: Vec<_> = index.series.iter().map(|_| Series::default()).collect();
-    let (chunks, has_no_gap) = in_order(&index.sample_chunks);
-    let (mut buffer, mut ticks, mut stretch) = (Vec::new(), 0, Stretch::default());
-    for (chunk, _) in chunks {
-        let mut take_in = |mut records: Decoder<'_>| {
-            ticks = Some(chunk.id.base).filter(|&base| base >= ticks)?;
-            while !records.0.is_empty() {
-                let word = records.word().filter(|word| word & 3 == tag::EXTENDED)?;
-                ticks = ticks.checked_add(word >> 2)?;
-                let (kind, mut payload) = (records.word()?, Decoder(records.sized()?));
-                if kind == record::SAMPLE {
-                    let number = payload.index()?;
-                    let Declared { column, wraps_at, .. } = *index.series.get(number)?;
-                    let (series, kind) = (&mut series[number], profile.columns[column].kind);
-                    let time = clock.ns(ticks, &mut stretch).max(series.last.unwrap_or_default().0);
-                    series.add(time, payload.wide()?, kind, wraps_at);
-                } else if kind == record::SERIES_LOST {
-                    let series = series.get_mut(payload.index()?)?;
-                    series.lost = Some(profile.reason(&payload.text()?));
-                }
-            }
-            Some(())
-        };
-        if !load(file, chunk, &mut buffer)? || take_in(Decoder(&buffer)).is_none() || chunk.is_cut {
-            return Ok((series, false));
+    let mut stretch = Stretch::default();
+    let is_whole = each_record(file, &index.sample_chunks, |kind, ticks, mut payload| {
+        if kind == record::SAMPLE {
+            let number = payload.index()?;
+            let Declared { column, wraps_at, .. } = *index.series.get(number)?;
+            let (series, kind) = (&mut series[number], profile.columns[column].kind);
+            let time = clock.ns(ticks, &mut stretch).max(series.last.unwrap_or_default().0);
+            series.add(time, payload.wide()?, kind, wraps_at);
+        } else if kind == record::SERIES_LOST {
+            let series = series.get_mut(payload.index()?)?;
+            series.lost = Some(profile.reason(&payload.text()?));
         }
-    }
-    Ok((series, has_no_gap))
+        Some(())
+    })?;
+    Ok((series, is_whole))
 }
 
 /// A device's counter over time, read from the earliest instant to the latest.

@@ -18,6 +18,8 @@ struct Pieces {
     /// Summed over its polls.
     counters: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
+    /// Its polls, where GPU work has to be split by a field.
+    spans: Vec<(u32, u64, u64)>,
 }
 
 /// Holds a range only until all of it has been seen.
@@ -40,7 +42,9 @@ impl<'a> Started<'a> {
     }
 
     pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
+        let keeps_spans = profile.by.is_some() && poll.origin.has_gpu;
         self.update(id, profile, |pieces| {
+            pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
             if pieces.polls == 0 {
                 pieces.counters.extend(poll.counters);
@@ -99,7 +103,8 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
             profile.add_call(
                 node,
                 &Call {
-                    pass: index.pass_index,
+                    origin: &index.origin,
+                    spans: &pieces.spans,
                     total_ns,
                     self_ns,
                     fields: &fields,
@@ -109,7 +114,7 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
             );
         }
         // With a poll missing from the file, its self time and counters are unknown.
-        (Some((_, node, fields)), _) => profile.add_open(node, &fields, index.pass_index),
+        (Some((_, node, fields)), _) => profile.add_open(node, &fields, index.origin.pass),
         (None, Some(_)) => profile.count(Anomaly::EndWithoutBegin, 1),
         (None, None) => {}
     }

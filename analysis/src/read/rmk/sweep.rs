@@ -129,7 +129,7 @@ pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<
     }
     let (first_account, mut meters) = (profile.accounts.len(), Vec::new());
     for ((device, column), series) in devices {
-        let (host, device) = (recordings[0].index.host.clone(), device.into());
+        let (host, device) = (recordings[0].index.origin.host.clone(), device.into());
         profile.accounts.push(Account { host, device, column, ..Account::default() });
         meters.push(Meter::new(Curve::merge(series)));
     }

@@ -1,0 +1,253 @@
+//! GPU work, charged to the path that launched it and to that path's ancestors.
+
+use super::work::{Agent, GpuWork, Launch, NameId, WorkKind};
+use super::{Anomaly, NodeId, Origin, Profile, Totals, Tree};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+
+/// How many there were, and their time.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) count: u64,
+    pub(crate) ns: u64,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, more: Self) {
+        *self = Self {
+            count: self.count.saturating_add(more.count),
+            ns: self.ns.saturating_add(more.ns),
+        };
+    }
+}
+
+/// The place at `index`, after growing the list to have one.
+pub(super) fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    list.resize_with(list.len().max(index + 1), T::default);
+    &mut list[index]
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct GpuSum {
+    /// Of kernels, copies and memsets.
+    pub(crate) ns: u64,
+    /// Kernels, in each pass.
+    pub(super) launches: Vec<u64>,
+    pub(crate) copies: u64,
+    pub(crate) bytes_copied: u64,
+    /// Work that `ns` leaves out.
+    pub(crate) untimed: u64,
+    pub(super) kernels: HashMap<NameId, Tally>,
+    /// By column, how many kernels were measured and the sum of their values.
+    pub(super) values: Vec<(u64, f64)>,
+}
+
+impl GpuSum {
+    pub(crate) fn launches(&self, pass: usize) -> u64 {
+        self.launches.get(pass).copied().unwrap_or(0)
+    }
+
+    fn add_work(&mut self, work: &GpuWork, pass: usize) {
+        let ns = work.ns.unwrap_or(0);
+        *slot(&mut self.launches, pass) += u64::from(work.kind == WorkKind::Kernel);
+        if pass > 0 {
+            return;
+        }
+        self.ns = self.ns.saturating_add(ns);
+        self.untimed += u64::from(work.ns.is_none());
+        match work.kind {
+            WorkKind::Kernel => {
+                self.kernels.entry(work.name).or_default().add(Tally { count: 1, ns })
+            }
+            WorkKind::Copy => {
+                self.copies += 1;
+                self.bytes_copied = self.bytes_copied.saturating_add(work.bytes);
+            }
+            _ => {}
+        }
+    }
+
+    fn add_value(&mut self, column: usize, (count, value): (u64, f64)) {
+        let sum = slot(&mut self.values, column);
+        *sum = (sum.0.saturating_add(count), sum.1 + value);
+    }
+
+    /// `pass`, `column` and `name` give our index for one of the other's.
+    pub(super) fn add(&mut self, more: &Self, [pass, column, name]: [&dyn Fn(usize) -> usize; 3]) {
+        for (index, count) in more.launches.iter().enumerate() {
+            let sum = slot(&mut self.launches, pass(index));
+            *sum = sum.saturating_add(*count);
+        }
+        for (index, &value) in more.values.iter().enumerate() {
+            self.add_value(column(index), value);
+        }
+        for (&id, &tally) in &more.kernels {
+            self.kernels.entry(name(id as usize) as NameId).or_default().add(tally);
+        }
+        self.ns = self.ns.saturating_add(more.ns);
+        self.copies = self.copies.saturating_add(more.copies);
+        self.bytes_copied = self.bytes_copied.saturating_add(more.bytes_copied);
+        self.untimed = self.untimed.saturating_add(more.untimed);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct GpuTotals {
+    /// What the range launched itself.
+    pub(crate) own: GpuSum,
+    /// With its descendants', once the reading has ended.
+    pub(crate) all: GpuSum,
+}
+
+/// When a call with a value of the field that splits totals was open, and that value.
+type Span = (u64, u64, usize);
+
+#[derive(Default)]
+pub(crate) struct Gpu {
+    /// As the vendor gives them, so a kernel's is mangled.
+    pub(crate) names: IndexSet<Box<str>, RandomState>,
+    pub(crate) agents: Vec<Agent>,
+    /// Calls of the runtimes, and changes of scratch memory.
+    pub(crate) calls: HashMap<NameId, Tally>,
+    /// Whether any process had its work traced.
+    pub(crate) is_traced: bool,
+    /// Why some did not, or lost part of it.
+    pub(crate) gaps: IndexSet<String>,
+    /// By the process's number, the path and the thread, in the order of time.
+    spans: HashMap<(usize, NodeId, u32), Vec<Span>>,
+}
+
+impl Gpu {
+    pub(crate) fn name(&mut self, name: &str) -> NameId {
+        self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0)
+            as NameId
+    }
+
+    /// Whether it was asked for, and is in no process.
+    pub(crate) fn is_unavailable(&self) -> bool {
+        !self.is_traced && !self.gaps.is_empty()
+    }
+
+    pub(crate) fn add_agent(&mut self, agent: Agent) {
+        if !self.agents.contains(&agent) {
+            self.agents.push(agent);
+        }
+    }
+
+    /// The longest first.
+    pub(crate) fn ranked(&self, tallies: &HashMap<NameId, Tally>) -> Vec<(NameId, Tally)> {
+        let mut ranked: Vec<_> = tallies.iter().map(|(&name, &tally)| (name, tally)).collect();
+        ranked.sort_by_key(|&(name, tally)| (Reverse(tally.ns), &self.names[name as usize]));
+        ranked
+    }
+
+    pub(crate) fn top_kernels(&self, sum: &GpuSum, count: usize) -> Vec<(NameId, Tally)> {
+        let mut ranked = self.ranked(&sum.kernels);
+        ranked.truncate(count);
+        ranked
+    }
+
+    /// A name as its author wrote it.
+    pub(crate) fn demangled(&self, name: NameId) -> String {
+        let name = &*self.names[name as usize];
+        let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+        symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.into())
+    }
+
+    pub(super) fn add_span(&mut self, key: (usize, NodeId, u32), span: Span) {
+        let spans = self.spans.entry(key).or_default();
+        spans.insert(spans.partition_point(|other| other.0 <= span.0), span);
+    }
+}
+
+impl GpuTotals {
+    pub(crate) fn own_ns(&self, kernel: NameId) -> u64 {
+        self.own.kernels.get(&kernel).map_or(0, |tally| tally.ns)
+    }
+}
+
+impl Profile {
+    /// Adds work, once its process's calls have been added.
+    pub(crate) fn add_work(&mut self, origin: &Origin, work: &GpuWork) {
+        let (process, pass) = (origin.number, origin.pass);
+        if matches!(work.kind, WorkKind::Call | WorkKind::Scratch) {
+            let tally = Tally { count: 1, ns: work.ns.unwrap_or(0) };
+            if pass == 0 {
+                self.gpu.calls.entry(work.name).or_default().add(tally);
+            }
+            return;
+        }
+        self.gpu.is_traced = true;
+        self.count(Anomaly::UnknownLaunch, (work.launch.node.is_none() && pass == 0).into());
+        self.charge(process, &work.launch, |sum| sum.add_work(work, pass));
+    }
+
+    /// Adds one kernel's counters, by column.
+    pub(crate) fn add_values(&mut self, process: usize, launch: &Launch, values: &[(usize, f64)]) {
+        values.iter().for_each(|&(column, _)| self.columns[column].has_values = true);
+        self.charge(process, launch, |sum| {
+            values.iter().for_each(|&(column, value)| sum.add_value(column, (1, value)));
+        });
+    }
+
+    fn charge(&mut self, process: usize, launch: &Launch, add: impl Fn(&mut GpuSum)) {
+        let launcher = launch.node.unwrap_or(Tree::ROOT);
+        add(&mut self.tree.node_mut(launcher).totals.gpu.get_or_insert_default().own);
+        // A part gets what was launched while one of its calls was open on the same thread.
+        let mut node = launcher;
+        while self.tree.is_split && node != Tree::ROOT {
+            let spans = self.gpu.spans.get(&(process, node, launch.thread));
+            let by = spans.zip(launch.ns).and_then(|(spans, ns)| {
+                let &(_, until, by) = spans[..spans.partition_point(|span| span.0 <= ns)].last()?;
+                (ns <= until).then_some(by)
+            });
+            let totals = self.tree.part_mut(node, by).gpu.get_or_insert_default();
+            add(&mut totals.all);
+            if node == launcher {
+                add(&mut totals.own);
+            }
+            node = self.tree.node(node).parent;
+        }
+    }
+
+    /// Gives each path its descendants' work. The root keeps only what is outside any range.
+    pub(crate) fn roll_up_gpu(&mut self) {
+        let same: &dyn Fn(usize) -> usize = &|index| index;
+        for index in (0..self.tree.nodes.len()).rev() {
+            let (earlier, [node, ..]) = self.tree.nodes.split_at_mut(index) else { continue };
+            let Some(gpu) = &mut node.totals.gpu else { continue };
+            gpu.all.add(&gpu.own, [same; 3]);
+            if node.parent != Tree::ROOT {
+                let parent = earlier[node.parent.0 as usize].totals.gpu.get_or_insert_default();
+                parent.all.add(&gpu.all, [same; 3]);
+            }
+        }
+    }
+
+    /// Whether a row's GPU time leaves nothing out. If not, it is a lower bound.
+    pub(crate) fn is_gpu_complete(&self, totals: &Totals) -> bool {
+        self.gpu.gaps.is_empty() && totals.gpu.as_ref().is_none_or(|gpu| gpu.all.untimed == 0)
+    }
+
+    pub(crate) fn has_untimed_work(&self) -> bool {
+        self.tree
+            .nodes
+            .iter()
+            .filter_map(|node| node.totals.gpu.as_ref())
+            .any(|gpu| gpu.own.untimed > 0)
+    }
+
+    /// A row's GPU time, if all of it is known.
+    pub(crate) fn whole_gpu_ns(&self, totals: &Totals, is_own: bool) -> Option<u64> {
+        let ns = totals.gpu.as_ref().map_or(0, |gpu| if is_own { gpu.own.ns } else { gpu.all.ns });
+        (self.gpu.is_traced && self.is_gpu_complete(totals)).then_some(ns)
+    }
+
+    /// The work that no range launched.
+    pub(crate) fn outside_totals(&self) -> &Totals {
+        &self.tree.node(Tree::ROOT).totals
+    }
+}

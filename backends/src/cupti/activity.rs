@@ -1,0 +1,128 @@
+//! CUPTI's activity buffers, turned into records of work.
+
+use super::sys::ERROR_MAX_LIMIT_REACHED;
+use super::tracer::Tracer;
+use super::tracing_sys as sys;
+use crate::launches::lock;
+use crate::search::bytes;
+use rangemark::__private::format::{vendor, work};
+use rangemark::__private::gpu::{Journal, Work};
+use std::ffi::c_void;
+use std::ptr;
+
+/// About 5,000 kernels, which is what a kill can lose.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// With no memory, CUPTI drops records and counts them.
+pub(super) unsafe extern "C" fn requested(
+    buffer: *mut *mut u8,
+    size: *mut usize,
+    most: *mut usize,
+) {
+    // SAFETY: CUPTI gives three places to write to. `calloc` aligns well enough for records.
+    unsafe {
+        *buffer = libc::calloc(BUFFER_BYTES, 1).cast();
+        (*size, *most) = (if (*buffer).is_null() { 0 } else { BUFFER_BYTES }, 0);
+    }
+}
+
+pub(super) unsafe extern "C" fn completed(
+    _: *mut c_void,
+    _: u32,
+    buffer: *mut u8,
+    _: usize,
+    valid: usize,
+) {
+    Journal::with(|journal| {
+        let Some(tracer) = Tracer::get() else { return };
+        tracer.note_clock(journal);
+        let mut record = ptr::null();
+        // SAFETY: the buffer is ours, with `valid` bytes of records, each of the kind that it says.
+        let end = unsafe {
+            loop {
+                match (tracer.api.cuptiActivityGetNextRecord)(buffer, valid, &mut record) {
+                    0 => take(tracer, record, journal),
+                    other => break other,
+                }
+            }
+        };
+        journal.dropped((valid > 0 && end != ERROR_MAX_LIMIT_REACHED).into());
+        count_dropped(tracer, journal);
+    });
+    // SAFETY: CUPTI has handed the buffer back.
+    unsafe { libc::free(buffer.cast()) };
+}
+
+pub(super) fn count_dropped(tracer: &Tracer, journal: &Journal) {
+    let mut count = 0;
+    // SAFETY: the pointer is to a live local.
+    unsafe { (tracer.api.cuptiActivityGetNumDroppedRecords)(ptr::null_mut(), 0, &mut count) };
+    journal.dropped(count as u64);
+}
+
+/// # Safety
+/// `record` is one of CUPTI's.
+unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
+    macro_rules! write {
+        ($record:ident, $kind:expr, $name:expr, $bytes:expr, $details:expr) => {{
+            let launch = lock(&tracer.launches).report($record.correlationId.into());
+            // A kernel that has not finished has no end.
+            let is_timed = $record.start > 0 && $record.end >= $record.start;
+            journal.work(&Work {
+                vendor: vendor::CUDA,
+                kind: $kind,
+                name: journal.text($name),
+                launch,
+                time: if is_timed { [$record.start, $record.end] } else { [0; 2] },
+                device: $record.deviceId.into(),
+                queue: $record.streamId.into(),
+                correlation: $record.correlationId.into(),
+                bytes: $bytes,
+                details: $details,
+            })
+        }};
+    }
+    // SAFETY: the caller's promise. A kernel's name is null or a C string.
+    unsafe {
+        match record.read() {
+            sys::KIND_KERNEL => {
+                let kernel = record.cast::<sys::Kernel>().read_unaligned();
+                let [x, y, z] = [kernel.blockX, kernel.blockY, kernel.blockZ].map(u64::from);
+                let details = [
+                    x * u64::from(kernel.gridX),
+                    y * u64::from(kernel.gridY),
+                    z * u64::from(kernel.gridZ),
+                    x,
+                    y,
+                    z,
+                    u64::from(kernel.staticSharedMemory) + u64::from(kernel.dynamicSharedMemory),
+                    kernel.localMemoryPerThread.into(),
+                    kernel.gridId,
+                    0,
+                    kernel.registersPerThread.into(),
+                ];
+                write!(kernel, work::KERNEL, bytes(kernel.name), 0, &details);
+            }
+            sys::KIND_MEMCPY => {
+                let copy = record.cast::<sys::Memcpy>().read_unaligned();
+                let name = match copy.copyKind {
+                    sys::HOST_TO_DEVICE | sys::HOST_TO_ARRAY => "host to device",
+                    sys::DEVICE_TO_HOST | sys::ARRAY_TO_HOST => "device to host",
+                    sys::HOST_TO_HOST => "host to host",
+                    _ => "device to device",
+                };
+                write!(copy, work::COPY, name.as_bytes(), copy.bytes, &[]);
+            }
+            sys::KIND_PEER_COPY => {
+                let copy = record.cast::<sys::PeerCopy>().read_unaligned();
+                let ends = [copy.srcDeviceId, copy.dstDeviceId].map(u64::from);
+                write!(copy, work::COPY, b"device to device", copy.bytes, &ends);
+            }
+            sys::KIND_MEMSET => {
+                let set = record.cast::<sys::Memset>().read_unaligned();
+                write!(set, work::MEMSET, b"memset", set.bytes, &[]);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! NVIDIA's driver, for what CUPTI does not say.
+
+use super::library::Cupti;
+use super::sys as profiling;
+use super::tracing_sys::{Cuda, MULTIPROCESSOR_COUNT};
+use crate::search::text;
+use anyhow::{Result, anyhow, bail};
+use rangemark::__private::os::Library;
+use std::path::PathBuf;
+use std::ptr;
+
+pub(crate) struct Driver(Cuda);
+
+pub(crate) struct Device {
+    pub(crate) name: String,
+    pub(super) multiprocessors: i32,
+}
+
+// SAFETY (every call below): each pointer is to a live local of the size that is stated, and what
+// the driver gives back is null or a C string.
+impl Driver {
+    pub(crate) fn load() -> Result<Self> {
+        let library = Library::open(b"libcuda.so.1");
+        Cuda::load(&library.map_err(|_| anyhow!("there is no NVIDIA driver (libcuda.so.1)"))?)
+            .map(Self)
+    }
+
+    fn check(&self, function: &str, code: u32) -> Result<()> {
+        if code == 0 {
+            return Ok(());
+        }
+        let mut meaning = ptr::null();
+        // SAFETY: see above.
+        let meaning = unsafe {
+            (self.0.cuGetErrorString)(code, &mut meaning);
+            text(meaning)
+        };
+        bail!("{function} gave error {code} ({meaning})")
+    }
+
+    /// After this a forked child cannot use CUDA.
+    pub(crate) fn start(&self) -> Result<()> {
+        // SAFETY: see above.
+        self.check("cuInit", unsafe { (self.0.cuInit)(0) })
+    }
+
+    /// Such as 12090. It needs no start.
+    pub(crate) fn version(&self) -> u32 {
+        let mut version = u32::MAX;
+        // SAFETY: see above.
+        unsafe { (self.0.cuDriverGetVersion)(&mut version) };
+        version
+    }
+
+    pub(crate) fn devices(&self) -> Vec<Device> {
+        let mut count = 0;
+        // SAFETY: see above.
+        unsafe { (self.0.cuDeviceGetCount)(&mut count) };
+        let device = |number| {
+            let (mut name, mut multiprocessors) = ([0; 256], 0);
+            // SAFETY: see above.
+            unsafe {
+                (self.0.cuDeviceGetName)(name.as_mut_ptr(), name.len() as i32 - 1, number);
+                (self.0.cuDeviceGetAttribute)(&mut multiprocessors, MULTIPROCESSOR_COUNT, number);
+                Device { name: text(name.as_ptr()), multiprocessors }
+            }
+        };
+        (0..count).map(device).collect()
+    }
+
+    /// That of the calling thread's context.
+    pub(super) fn current_device(&self) -> Result<usize> {
+        let mut device = 0;
+        // SAFETY: see above.
+        self.check("cuCtxGetDevice", unsafe { (self.0.cuCtxGetDevice)(&mut device) })?;
+        Ok(device as usize)
+    }
+
+    /// The file of the CUPTI that goes with this driver.
+    pub(crate) fn cupti_path(driver: Option<&Self>) -> Result<PathBuf> {
+        Ok(Cupti::load_for(driver.map_or(u32::MAX, Self::version))?.path().unwrap_or_default())
+    }
+
+    /// The first device's chip. Needs a start.
+    pub(crate) fn first_chip(&self) -> Result<String> {
+        chip_of(&Cupti::load_for(self.version())?, 0)
+    }
+}
+
+pub(super) fn chip_of(cupti: &Cupti, device: usize) -> Result<String> {
+    // SAFETY: the parameters hold no pointer of ours, and CUPTI gives a C string.
+    unsafe {
+        cupti.call(profiling::InitializeProfiler::default())?;
+        let asked = profiling::GetDeviceChip { deviceIndex: device, ..Default::default() };
+        Ok(text(cupti.call(asked)?.pChipName))
+    }
+}

@@ -1,0 +1,189 @@
+//! Attaching to CUPTI, and leaving it at exit.
+//!
+//! Subscribing starts the driver, after which a forked child cannot use CUDA. So where the driver
+//! has been told to call us, we wait until the program starts it.
+
+use super::calls::{self, Call, Measuring};
+use super::driver::Driver;
+use super::library::{Cupti, code_of};
+use super::sys::ERROR_MULTIPLE_SUBSCRIBERS;
+use super::tracing_sys::{self as sys, Tracing};
+use super::{NAME, activity};
+use crate::launches::{Launches, lock};
+use crate::search::text;
+use anyhow::{Result, anyhow};
+use rangemark::__private::format::vendor;
+use rangemark::__private::gpu::{self, Journal, Refusal, Work};
+use rangemark::__private::os::{Library, blocked, for_good, path};
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+const HELD: &str = "another profiler holds CUPTI, and gets the markers";
+/// More ids than the driver has functions.
+const MAX_CALLS: u32 = 2048;
+
+pub(super) struct Tracer {
+    pub(super) cupti: &'static Cupti,
+    pub(super) api: Tracing,
+    pub(super) driver: Driver,
+    /// By the callback's id, the driver's functions that we follow.
+    pub(super) calls: Vec<Option<Call>>,
+    pub(super) launches: Mutex<Launches>,
+    pub(super) measuring: Measuring,
+}
+
+static TRACER: OnceLock<Tracer> = OnceLock::new();
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn in_child() {
+    IS_CHILD.store(true, Relaxed);
+}
+
+impl Tracer {
+    /// None in a forked child, which has neither CUPTI's threads nor a driver that works.
+    pub(super) fn get() -> Option<&'static Self> {
+        TRACER.get().filter(|_| !IS_CHILD.load(Relaxed))
+    }
+
+    pub(super) fn now(&self) -> u64 {
+        let mut ns = 0;
+        // SAFETY: the pointer is to a live local.
+        unsafe { (self.api.cuptiGetTimestamp)(&mut ns) };
+        ns
+    }
+
+    pub(super) fn note_clock(&self, journal: &Journal) {
+        journal.clock(vendor::CUDA, || self.now());
+    }
+
+    pub(super) fn enable(&self, kind: u32) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        self.cupti.check(c"cuptiActivityEnable", unsafe { (self.api.cuptiActivityEnable)(kind) })
+    }
+
+    fn new(driver: Driver) -> Result<Self> {
+        let cupti = &*for_good(Cupti::load_for(driver.version())?);
+        let api = Tracing::load(&cupti.library)?;
+        let call = |id| {
+            let mut name = ptr::null();
+            // SAFETY: the pointer is to a live local, and a success leaves a C string in it.
+            unsafe {
+                let is_known = (api.cuptiGetCallbackName)(sys::DOMAIN_DRIVER, id, &mut name) == 0;
+                is_known.then(|| Call::named(&text(name)))?
+            }
+        };
+        let calls = (0..MAX_CALLS).map(call).collect();
+        let measuring = Measuring::new(!gpu::counters_of(NAME).is_empty());
+        Ok(Self { cupti, api, driver, calls, launches: Mutex::default(), measuring })
+    }
+
+    /// Subscribing comes first, as it is what tells whether another profiler is there.
+    fn subscribe(&self) -> Result<()> {
+        let (api, mut subscriber) = (&self.api, ptr::null_mut());
+        // SAFETY: the callback's code stays loaded.
+        let code =
+            unsafe { (api.cuptiSubscribe)(&mut subscriber, calls::on_callback, ptr::null_mut()) };
+        self.cupti.check(c"cuptiSubscribe", code)?;
+        // SAFETY: the subscriber is ours.
+        self.listen(subscriber).inspect_err(|_| _ = unsafe { (api.cuptiUnsubscribe)(subscriber) })
+    }
+
+    fn listen(&self, subscriber: *mut c_void) -> Result<()> {
+        let api = &self.api;
+        // SAFETY: the subscriber is ours, and the callbacks' code stays loaded.
+        unsafe {
+            let enable = |domain, id| (api.cuptiEnableCallback)(1, subscriber, domain, id);
+            // What is refused here is a function that no driver has any more, or a notice.
+            for (_, id) in self.calls.iter().zip(0..).filter(|(call, _)| call.is_some()) {
+                enable(sys::DOMAIN_DRIVER, id);
+            }
+            enable(sys::DOMAIN_STATE, sys::FATAL_ERROR);
+            enable(sys::DOMAIN_RESOURCE, sys::CONTEXT_DESTROY_STARTING);
+            let code =
+                (api.cuptiActivityRegisterCallbacks)(activity::requested, activity::completed);
+            self.cupti.check(c"cuptiActivityRegisterCallbacks", code)?;
+        }
+        // The range profiler times the kernels that it measures.
+        let kernels = (!self.measuring.is_on()).then_some(sys::KIND_KERNEL);
+        let mut kinds =
+            [sys::KIND_MEMCPY, sys::KIND_PEER_COPY, sys::KIND_MEMSET].into_iter().chain(kernels);
+        kinds.try_for_each(|kind| self.enable(kind))?;
+        Journal::with(|journal| self.note_clock(journal));
+        // SAFETY: the handlers' code stays loaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(in_child));
+            libc::atexit(finish);
+        }
+        Ok(())
+    }
+}
+
+/// Once in a process, and never in the child of one that has.
+fn attach(driver: Driver) -> Result<(), String> {
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    if IS_TAKEN.swap(true, Relaxed) {
+        return Ok(());
+    }
+    let attached = Tracer::new(driver)
+        .and_then(|tracer| blocked(|| TRACER.get_or_init(|| tracer).subscribe()));
+    attached.map_err(|error| match code_of(&error) {
+        Some(ERROR_MULTIPLE_SUBSCRIBERS) => HELD.into(),
+        _ => format!("{error:#}"),
+    })
+}
+
+pub(super) fn start() -> Result<(), Refusal> {
+    if let Some(injected) = path(c"CUDA_INJECTION64_PATH") {
+        let is_ours = Library::loaded(injected.to_bytes()).is_some_and(|library| {
+            // SAFETY: the function is not called.
+            unsafe { library.function::<fn()>(c"rangemark_collector") }.is_some()
+        });
+        return if is_ours { Ok(()) } else { Err(Refusal::Failed(HELD.into())) };
+    }
+    let driver = Driver::load().and_then(|driver| match TRACER.get() {
+        None => driver
+            .start()
+            .map(|()| driver)
+            .map_err(|error| anyhow!("there is no NVIDIA GPU: {error}")),
+        Some(_) => Ok(driver),
+    });
+    attach(driver.map_err(|error| Refusal::Absent(error.to_string()))?).map_err(Refusal::Failed)
+}
+
+/// For the driver to call as it starts.
+pub fn inject() {
+    if gpu::join() && gpu::is_wanted() {
+        let attached = Driver::load().map_err(|error| error.to_string()).and_then(attach);
+        attached.unwrap_or_else(|reason| gpu::refuse(NAME, &reason));
+    }
+}
+
+pub(super) fn flush() {
+    if let Some(tracer) = Tracer::get().filter(|tracer| tracer.measuring.has_seen_a_call()) {
+        // SAFETY: the call takes no pointer.
+        unsafe { (tracer.api.cuptiActivityFlushAll)(0) };
+    }
+}
+
+/// It does not wait for the device, since the program did not. A kernel that is still running, or
+/// whose record was lost, is recorded without a time.
+extern "C" fn finish() {
+    let Some(tracer) = Tracer::get() else { return };
+    // SAFETY: the call takes no pointer.
+    unsafe { (tracer.api.cuptiActivityFlushAll)(sys::FLUSH_FORCED) };
+    Journal::with(|journal| {
+        activity::count_dropped(tracer, journal);
+        let name = journal.text(b"(not reported)");
+        for (correlation, launch) in lock(&tracer.launches).take_owed() {
+            journal.work(&Work {
+                vendor: vendor::CUDA,
+                name,
+                launch,
+                correlation,
+                ..Work::default()
+            });
+        }
+    });
+}

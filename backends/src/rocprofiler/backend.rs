@@ -1,0 +1,93 @@
+//! The `rocprofiler` and `rocprofiler_device` backends, as the registry sees them.
+
+use super::sdk::Sdk;
+use super::{Definitions, PER_DEVICE, PER_DISPATCH, sampling, tool};
+use crate::catalogue::Catalogue;
+use crate::{Place, per_kernel};
+use anyhow::{Context, Result};
+use rangemark::__private::backend::{Backend, Counter, Device, Kind};
+use rangemark::__private::gpu::Refusal;
+use std::sync::LazyLock;
+
+pub(crate) struct Dispatches(pub(crate) Place);
+pub(crate) struct Devices(pub(crate) Place);
+
+/// Those of the first GPU. None in a host, where the SDK checks names and passes as HSA starts.
+fn definitions(place: Place) -> Option<&'static Result<Definitions>> {
+    static FIRST: LazyLock<Result<Definitions>> = LazyLock::new(|| {
+        let sdk = Sdk::load()?;
+        let agent = sdk
+            .agents()
+            .into_iter()
+            .find(|agent| agent.is_usable)
+            .context("there is no AMD GPU")?;
+        let beside = sdk.path.with_file_name("../share/rocprofiler-sdk/counter_defs.yaml");
+        Definitions::load(Some(&*beside).filter(|path| path.exists()), &agent.architecture)
+    });
+    (place == Place::Command).then(|| &*FIRST)
+}
+
+fn look_up(place: Place, name: &str, kind: Kind) -> Result<Counter, String> {
+    match definitions(place) {
+        None => Ok(per_kernel::named(name, kind)),
+        Some(Err(error)) => {
+            Err(format!("{error:#}; to look at an architecture's counters, add --device"))
+        }
+        Some(Ok(definitions)) => {
+            let entry = definitions.show(name).map_err(|error| format!("{error:#}"))?;
+            Ok(Counter {
+                description: entry.description.into(),
+                ..per_kernel::named(&entry.name, kind)
+            })
+        }
+    }
+}
+
+fn plan(place: Place, counters: &[Counter]) -> Vec<u32> {
+    let definitions = definitions(place).and_then(|found| found.as_ref().ok());
+    per_kernel::pack(counters, |names| definitions.is_none_or(|definitions| definitions.fit(names)))
+}
+
+macro_rules! catalogue {
+    ($name:expr, $kind:expr) => {
+        fn name(&self) -> &str {
+            $name
+        }
+
+        fn counters(&self) -> Vec<Counter> {
+            Vec::new()
+        }
+
+        fn look_up(&self, name: &str) -> Option<Result<Counter, String>> {
+            Some(look_up(self.0, name, $kind))
+        }
+
+        fn plan(&self, counters: &[Counter]) -> Result<Vec<u32>, String> {
+            Ok(plan(self.0, counters))
+        }
+    };
+}
+
+impl Backend for Dispatches {
+    catalogue!(PER_DISPATCH, Kind::Launch);
+
+    fn trace(&self) -> Option<Result<(), Refusal>> {
+        Some(tool::start())
+    }
+
+    fn flush(&self) {
+        tool::flush();
+    }
+}
+
+impl Backend for Devices {
+    catalogue!(PER_DEVICE, Kind::Cumulative);
+
+    fn is_ready(&self) -> bool {
+        tool::is_set_up() || !tool::is_expected()
+    }
+
+    fn open_devices(&self, counters: &[Counter]) -> Result<Vec<Device>, String> {
+        sampling::open(counters)
+    }
+}

@@ -1,0 +1,216 @@
+//! The SDK's tracing records, turned into records of work.
+//!
+//! The SDK asks for an external correlation id on the thread that dispatches or copies. Ours is a
+//! ticket for that thread's launch.
+
+use super::sys::{self, rocm6, rocm7};
+use super::tool::Tool;
+use crate::launches::lock;
+use crate::search::bytes;
+use rangemark::__private::format::{vendor, work};
+use rangemark::__private::gpu::{Journal, Launch, Work};
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// What is kept of a kernel that has been loaded. Programs load many more than they run.
+pub(super) struct Symbol {
+    name: Box<[u8]>,
+    /// Vector, accumulation and scalar.
+    registers: [u32; 3],
+}
+
+/// The kind of a record of scratch memory, and the callback for code objects.
+pub(super) fn for_release(is_rocm7: bool) -> (u32, *const c_void) {
+    macro_rules! of {
+        ($release:ident) => {{
+            unsafe extern "C" fn on_symbol(
+                record: $release::Callback,
+                _: *mut u64,
+                _: *mut c_void,
+            ) {
+                if (record.operation, record.phase) == (sys::KERNEL_SYMBOL, sys::PHASE_LOAD) {
+                    // SAFETY: that operation's payload is a symbol.
+                    unsafe { keep(&*record.payload.cast()) };
+                }
+            }
+            ($release::SCRATCH_MEMORY, on_symbol as *const c_void)
+        }};
+    }
+    if is_rocm7 { of!(rocm7) } else { of!(rocm6) }
+}
+
+/// # Safety
+/// Its name is null or a C string.
+unsafe fn keep(symbol: &sys::Symbol) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { bytes(symbol.kernel_name) };
+    let name = name.strip_suffix(b".kd").unwrap_or(name).into();
+    let registers = [symbol.arch_vgpr_count, symbol.accum_vgpr_count, symbol.sgpr_count];
+    Tool::get()
+        .map(|tool| lock(&tool.kernels).insert(symbol.kernel_id, Symbol { name, registers }));
+}
+
+pub(super) unsafe extern "C" fn on_launch(
+    _: u64,
+    _: u64,
+    _: u32,
+    _: u32,
+    _: u64,
+    external: *mut u64,
+    _: *mut c_void,
+) -> c_int {
+    static TICKETS: AtomicU64 = AtomicU64::new(1);
+    let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
+    Tool::get().inspect(|tool| lock(&tool.launches).add(ticket, launch, true));
+    // SAFETY: the SDK gives a place for the id.
+    unsafe { *external = ticket };
+    0
+}
+
+pub(super) unsafe extern "C" fn on_buffer(
+    _: u64,
+    _: u64,
+    headers: *const *const sys::Header,
+    count: usize,
+    _: *mut c_void,
+    dropped: u64,
+) {
+    Journal::with(|journal| {
+        let Some(tool) = Tool::get() else { return };
+        journal.dropped(dropped);
+        tool.note_clock(journal);
+        // SAFETY: the SDK gives `count` headers, each with a payload of its kind.
+        unsafe {
+            let headers = (0..count).filter_map(|index| (*headers.add(index)).as_ref());
+            headers
+                .filter(|header| header.category == sys::CATEGORY_TRACING)
+                .for_each(|header| tool.take(header, journal));
+        }
+    });
+}
+
+impl Tool {
+    fn number(&self, agent: u64) -> u64 {
+        self.agent(agent).map_or(0, |agent| agent.number)
+    }
+
+    fn operation(&self, kind: u32, operation: u32, journal: &Journal) -> u64 {
+        let mut name = ptr::null();
+        // SAFETY: the pointers are to live locals, and the SDK leaves null or a C string.
+        journal.text(unsafe {
+            (self.sdk.api.rocprofiler_query_buffer_tracing_kind_operation_name)(
+                kind, operation, &mut name, &mut 0,
+            );
+            bytes(name)
+        })
+    }
+
+    fn dispatch(&self, record: &sys::Dispatch, journal: &Journal) {
+        let (info, [correlation, ticket]) = (&record.dispatch_info, record.correlation_id);
+        let known = lock(&self.kernels)
+            .get(&info.kernel_id)
+            .map(|symbol| (journal.text(&symbol.name), symbol.registers));
+        let (name, registers) =
+            known.unwrap_or_else(|| (journal.text(b"(unknown kernel)"), [0; 3]));
+        let wide = |numbers: [u32; 3]| numbers.map(u64::from);
+        let rest = [
+            info.group_segment_size.into(),
+            info.private_segment_size.into(),
+            info.dispatch_id,
+            info.kernel_id,
+        ];
+        journal.work(&Work {
+            vendor: vendor::ROCM,
+            kind: work::KERNEL,
+            name,
+            launch: lock(&self.launches).report(ticket),
+            time: [record.start_timestamp, record.end_timestamp],
+            device: self.number(info.agent_id),
+            queue: info.queue_id,
+            correlation,
+            bytes: 0,
+            details: &[
+                &wide(info.grid_size)[..],
+                &wide(info.workgroup_size),
+                &rest,
+                &wide(registers),
+            ]
+            .concat(),
+        });
+    }
+
+    fn copy(&self, record: &sys::Copied, journal: &Journal) {
+        let ends = [record.src_agent_id, record.dst_agent_id].map(|agent| self.number(agent));
+        let (name, device) = match record.operation {
+            sys::HOST_TO_HOST => ("host to host", ends[0]),
+            sys::HOST_TO_DEVICE => ("host to device", ends[1]),
+            sys::DEVICE_TO_HOST => ("device to host", ends[0]),
+            _ => ("device to device", ends[0]),
+        };
+        journal.work(&Work {
+            vendor: vendor::ROCM,
+            kind: work::COPY,
+            name: journal.text(name.as_bytes()),
+            launch: lock(&self.launches).report(record.correlation_id[1]),
+            time: [record.start_timestamp, record.end_timestamp],
+            device,
+            queue: 0,
+            correlation: record.correlation_id[0],
+            bytes: record.bytes,
+            details: &ends,
+        });
+    }
+
+    /// # Safety
+    /// The header is the SDK's, of a tracing record.
+    unsafe fn take(&self, &sys::Header { kind, payload, .. }: &sys::Header, journal: &Journal) {
+        macro_rules! on_host {
+            ($record:ident) => {
+                Work {
+                    vendor: vendor::ROCM,
+                    name: self.operation(kind, $record.operation, journal),
+                    launch: Launch::on_thread($record.thread_id as u32),
+                    time: [$record.start_timestamp, $record.end_timestamp],
+                    correlation: $record.correlation_id[0],
+                    ..Work::default()
+                }
+            };
+        }
+        macro_rules! take {
+            ($release:ident) => {
+                match kind {
+                    sys::KERNEL_DISPATCH => {
+                        self.dispatch(&payload.cast::<sys::Dispatch>().read_unaligned(), journal)
+                    }
+                    sys::MEMORY_COPY => {
+                        self.copy(&payload.cast::<sys::Copied>().read_unaligned(), journal)
+                    }
+                    sys::HIP_RUNTIME_API | sys::HSA_CORE_API | sys::HSA_AMD_EXT_API => {
+                        let call = payload.cast::<$release::Call>().read_unaligned();
+                        journal.work(&Work {
+                            kind: work::CALL,
+                            details: &[kind.into()],
+                            ..on_host!(call)
+                        });
+                    }
+                    $release::SCRATCH_MEMORY => {
+                        let scratch = payload.cast::<$release::Scratch>().read_unaligned();
+                        let (device, queue) = (self.number(scratch.agent_id), scratch.queue_id);
+                        let details = &[scratch.flags.into()];
+                        journal.work(&Work {
+                            kind: work::SCRATCH,
+                            device,
+                            queue,
+                            details,
+                            ..on_host!(scratch)
+                        });
+                    }
+                    _ => {}
+                }
+            };
+        }
+        // SAFETY: the caller's promise.
+        unsafe { if self.is_rocm7 { take!(rocm7) } else { take!(rocm6) } }
+    }
+}

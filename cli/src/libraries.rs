@@ -1,0 +1,54 @@
+//! Our own shared libraries, and telling the vendors' runtimes to call them.
+
+use crate::isolate::silently;
+use rangemark::__private::os::parse_switch;
+use rangemark_backends::probe;
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// `RANGEMARK_LIBRARY`, or the `librangemark.so` that was built or installed with this command.
+pub(crate) fn shared() -> Option<PathBuf> {
+    variable("RANGEMARK_LIBRARY").map(Into::into).or_else(|| {
+        let command = env::current_exe().ok()?;
+        let places = ["librangemark.so", "../lib/librangemark.so.0", "../lib64/librangemark.so.0"];
+        places.iter().find_map(|place| command.with_file_name(place).canonicalize().ok())
+    })
+}
+
+/// Another library of ours, which stands beside that one.
+pub(crate) fn beside(name: &str) -> Option<PathBuf> {
+    shared()?.with_file_name(name).canonicalize().ok()
+}
+
+/// Has each vendor's runtime call us as it starts, so that no work comes before we are there.
+///
+/// Only where this machine has the vendor's means: ROCm aborts a program that names a tool and has
+/// no SDK, and a process with no NVIDIA device should find that out and say so.
+pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: &[String]) {
+    let has = |prefix| counters.iter().any(|name| name.to_lowercase().starts_with(prefix));
+    let is_asked = is_asked
+        || variable("RANGEMARK_GPU")
+            .is_some_and(|value| parse_switch(value.as_encoded_bytes()) == Some(true));
+    if (is_asked || has("cupti:"))
+        && variable("CUDA_INJECTION64_PATH").is_none()
+        && silently("", probe::cuda).is_ok()
+    {
+        command.envs(shared().map(|path| ("CUDA_INJECTION64_PATH", path)));
+    }
+    if (is_asked || has("rocprofiler"))
+        && let Some(tool) = beside("librangemark_rocm.so")
+        && silently("", probe::rocm).is_ok()
+    {
+        // The SDK skips the last of several unless a colon follows it.
+        let others = variable("ROCP_TOOL_LIBRARIES").map(|others| [":".into(), others, ":".into()]);
+        let list: OsString =
+            [tool.into()].into_iter().chain(others.into_iter().flatten()).collect();
+        command.env("ROCP_TOOL_LIBRARIES", list);
+    }
+}

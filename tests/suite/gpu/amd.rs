@@ -1,0 +1,143 @@
+//! rocprofiler-sdk's calls, counters for each dispatch, and device counting.
+
+use super::{Device, Machine, messages};
+use crate::GPU_DOMAIN;
+use crate::harness::{Workshop, program, sleep_ms, subject};
+use rangemark::range;
+use serde_json::json;
+
+#[test]
+fn a_hit_rate_comes_from_summed_hits_and_misses() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        for (hits, accesses) in [(9, 10), (1, 90)] {
+            let _call = range!(GPU_DOMAIN, "call");
+            // SAFETY: the variable is the double's, and only this thread runs.
+            unsafe { *device.get::<*mut u64>("sim_accesses") = accesses };
+            device.kernel(c"spmv", 10 * hits);
+        }
+    });
+    for machine in [6, 7].map(Machine::amd) {
+        let counters = "rocprofiler:l2cachehit,rocprofiler:WavesPerCU,rocprofiler:Occupancy,rocprofiler:TCC_HITT";
+        let subject =
+            machine.run(&subject, &format!("--counters {counters} --derive miss=100-L2CacheHit"));
+        let outcome = subject.run();
+        let report = outcome.report();
+        let call = report.row("solve/call");
+        assert_eq!(
+            [call.exact("rocprofiler:TCC_HIT"), report.row("solve").exact("rocprofiler:TCC_MISS")],
+            [(10, 10), (90, 0)]
+        );
+        assert_eq!(
+            ["L2CacheHit", "WavesPerCU"]
+                .map(|name| call.sampled(&format!("rocprofiler:{name}"), "exact")[0]),
+            [10.0, 100.0]
+        );
+        assert!(call.unavailable("rocprofiler:Occupancy").contains("does not add up"));
+        assert!(call.unavailable("rocprofiler:TCC_HITT").contains("did you mean TCC_HIT?"));
+        assert!(
+            outcome.stderr.contains("90.0") && messages(&outcome).len() == 1,
+            "{}",
+            outcome.stderr
+        );
+
+        let calls = report.0["runtime_calls"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|call| format!("{} {}", call["name"], call["calls"]));
+        let mut calls: Vec<_> = calls.collect();
+        calls.sort();
+        assert_eq!(
+            calls,
+            [r#""SCRATCH_MEMORY_ALLOC" 1"#, r#""hipLaunchKernel" 2"#, r#""hsa_init" 1"#]
+        );
+        let agent = &report.0["agents"][1];
+        assert_eq!(
+            (&agent["number"], &agent["properties"]["simd_count"]),
+            (&json!(4), &json!(416))
+        );
+
+        let report = subject.env("SIM", "denied").run().report();
+        assert!(report.row("solve").unavailable("rocprofiler:L2CacheHit").starts_with("denied: "));
+        assert_eq!(report.row("solve").number("gpu_ns"), 100);
+    }
+}
+
+#[test]
+fn more_counters_than_a_block_has_slots_take_replay() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.kernel(c"dot", 40);
+    });
+    let (machine, names) =
+        (Machine::amd(7), ["A", "B", "C"].map(|name| format!("rocprofiler:TA_{name}")));
+    let counters = format!("--counters {}", names.join(","));
+    assert!(machine.run(&subject, &counters).run_to_any_end().message().contains("need 2 passes"));
+    let report = machine.run(&subject, &format!("--replay {counters}")).run().report();
+    assert!(names.iter().all(|name| report.row("solve").exact(name) == (40, 40)));
+    assert_eq!(
+        (report.completeness().len(), &report.row("solve").0["gpu"]["launches"]),
+        (2, &json!(1))
+    );
+}
+
+#[test]
+fn a_device_is_sampled_from_when_hsa_starts_until_the_sdk_ends() {
+    let subject = subject(|| {
+        drop(range!(GPU_DOMAIN, "before"));
+        let _device = Device::start();
+        rangemark::flush();
+        let _solve = range!(GPU_DOMAIN, "solve");
+        sleep_ms(400);
+        rangemark::flush();
+    });
+    for machine in [6, 7].map(Machine::amd) {
+        let names = ["GRBM_COUNT", "TCC_HIT", "L2CacheHit"]
+            .map(|name| format!("rocprofiler_device:{name}"));
+        let report =
+            machine.run(&subject, &format!("--counters {}", names.join(","))).run().report();
+        let solve = report.row("solve");
+        for (name, per_ns) in [(&names[0], 1.0), (&names[1], 0.1)] {
+            let ratio =
+                solve.sampled(name, "sampled")[0] / per_ns / solve.number("total_ns") as f64;
+            assert!((0.9..1.1).contains(&ratio), "{name}: {ratio}");
+        }
+        assert!(solve.unavailable(&names[2]).contains("a ratio cannot be sampled"));
+        assert!(report.row("before").unavailable(&names[0]).contains("no samples"));
+    }
+}
+
+#[test]
+fn an_sdk_that_fails_or_is_too_new_gets_one_message() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.kernel(c"dot", 40);
+    });
+    for (mode, cause) in
+        [("failing", "creating a buffer gave status 1"), ("newer", "rocprofiler-sdk 2.0 is not")]
+    {
+        let outcome = Machine::amd(7).run(&subject, "--gpu").env("SIM", mode).run();
+        assert!(
+            matches!(messages(&outcome)[..], [only] if only.contains(cause)),
+            "{}",
+            outcome.stderr
+        );
+        assert!(outcome.report().row("solve").0["gpu_ns"].is_null());
+    }
+}
+
+#[test]
+fn under_another_tool_we_decline_and_without_an_sdk_we_name_none() {
+    let workshop = Workshop::new();
+    let [rangemark, library, tool] = ["rangemark", "librangemark.so", "librangemark_rocm.so"]
+        .map(|name| program(name).display());
+    let printed = workshop.sh(&format!(
+        r#"echo 'void *rocprofiler_configure(int, char *, int, void *); int main(void) {{ return !!rocprofiler_configure(10000, 0, 0, 0); }}' |
+           cc -x c - -x none {tool} -o declined; RANGEMARK_LIBRARY={library} ./declined
+           ROCM_PATH=/nowhere {rangemark} run --gpu sh -c 'echo "[$ROCP_TOOL_LIBRARIES]"'
+           ROCM_PATH={} ROCP_TOOL_LIBRARIES=other.so {rangemark} run --gpu sh -c 'echo $ROCP_TOOL_LIBRARIES'"#,
+        Machine::amd(7).0[0].1.display()
+    ));
+    assert_eq!(printed, format!("[]\n{tool}:other.so:\n"));
+}

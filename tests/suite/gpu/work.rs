@@ -1,0 +1,162 @@
+//! What holds on both vendors.
+
+use super::{Device, Machine, messages};
+use crate::GPU_DOMAIN;
+use crate::harness::{Report, block_on, subject, written, yield_once};
+use rangemark::{Context, instrument_gpu, range};
+use rangemark_analysis::Format;
+use serde_json::json;
+
+const MS: u64 = 1_000_000;
+
+#[test]
+fn work_goes_to_the_range_that_launched_it_and_none_to_one_that_waits() {
+    let subject = subject(|| {
+        let device = Device::start();
+        device.kernel(c"early", 9);
+        let _solve = range!(GPU_DOMAIN, "solve");
+        let a = range!(GPU_DOMAIN, "a");
+        device.kernel(c"_Z4spmvIdEvPKT_i", 100 * MS);
+        device.copy(4096);
+        let context = Context::current();
+        drop(a);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let _inside = context.enter();
+                (0..2500).for_each(|_| device.kernel(c"dot", 2));
+            });
+        });
+        device.kernel(c"dot", 5);
+        let _b = range!(GPU_DOMAIN, "b");
+        device.call("sim_wait");
+    });
+    for machine in Machine::all() {
+        let outcome = machine.run(&subject, "--gpu").run();
+        let (report, a) = (outcome.report(), 100 * MS + 50 + 5000);
+        assert_eq!((messages(&outcome), report.completeness()), (vec![], vec![true]));
+        assert_eq!(
+            ["solve", "solve/a", "solve/b"].map(|path| report.row(path).number("gpu_ns")),
+            [a + 5, a, 0]
+        );
+        let kernels = json!([
+            {"name": "void spmv<double>(double const*, int)", "launches": 1, "gpu_ns": 100 * MS, "self_ns": 0},
+            {"name": "dot", "launches": 2501, "gpu_ns": 5005, "self_ns": 5},
+        ]);
+        assert_eq!(
+            report.row("solve").0["gpu"],
+            json!({"self_ns": 5, "launches": 2502, "copies": 1, "bytes_copied": 4096, "kernels": kernels, "complete": true})
+        );
+        assert_eq!(
+            (&report.0["outside"]["gpu_ns"], &report.0["anomalies"]),
+            (&json!(9), &json!({}))
+        );
+        assert!(report.0["agents"].to_string().contains("Simulated"));
+        for expected in [
+            "4.10 kB",
+            "(outside any range)",
+            "Kernels of solve / a\n    100 ms         1×  void spmv<",
+        ] {
+            assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);
+        }
+        let csv = written(&outcome.recordings(), None, Format::Csv);
+        assert!(csv.contains(&format!(",{a},{a},2501,1,4096,true\n")), "{csv}");
+    }
+}
+
+#[test]
+fn a_field_splits_gpu_time_and_a_future_keeps_its_launches() {
+    #[instrument_gpu(name = "gemm", fields(n))]
+    async fn gemm(device: &Device, n: u64) {
+        device.kernel(c"gemm", n);
+        yield_once().await;
+        let _tile = range!(GPU_DOMAIN, "tile");
+        device.kernel(c"tile", 1);
+    }
+    let subject = subject(|| {
+        let device = Device::start();
+        [100, 7000, 100].into_iter().for_each(|n| block_on(gemm(&device, n)));
+    });
+    for machine in Machine::all() {
+        let report = Report::read(&machine.run(&subject, "--gpu").run().recordings(), Some("n"));
+        let rows = report
+            .rows()
+            .map(|row| format!("{} {} {}", row.path(), row.0["by"]["n"], row.0["gpu_ns"]));
+        assert_eq!(Vec::from_iter(rows), ["gemm 100 202", "gemm 7000 7001", "gemm/tile null 3"]);
+    }
+}
+
+#[test]
+fn dropped_records_are_counted_and_make_the_totals_lower_bounds() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        (0..10).for_each(|_| device.kernel(c"dot", 100));
+    });
+    for machine in Machine::all() {
+        let outcome = machine
+            .run(&subject, "--gpu --derive busy=gpu_ns/total_ns")
+            .env("SIM", "dropping")
+            .run();
+        let report = outcome.report();
+        assert_eq!(
+            (&report.0["dropped"], &report.0["anomalies"]),
+            (&json!(5), &json!({"dropped_gpu_record": 5}))
+        );
+        assert_eq!(
+            (report.row("solve").number("gpu_ns"), &report.row("solve").0["gpu"]["complete"]),
+            (500, &json!(false))
+        );
+        assert!(
+            outcome.stderr.contains("≥500 ns") && outcome.stderr.contains("busy: unavailable"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn what_was_flushed_survives_sigkill_and_a_forked_child_repeats_none_of_it() {
+    let subject = subject(|| {
+        let device = Device::start();
+        let solve = range!(GPU_DOMAIN, "solve");
+        device.kernel(c"dot", 100);
+        // SAFETY: the child only marks a range, and exits.
+        unsafe {
+            if libc::fork() == 0 {
+                drop(range!(GPU_DOMAIN, "child"));
+                libc::exit(0);
+            }
+            libc::wait(&mut 0);
+            rangemark::flush();
+            device.kernel(c"lost", 7);
+            drop(solve);
+            libc::raise(libc::SIGKILL);
+        }
+    });
+    for machine in Machine::all() {
+        let report = machine.run(&subject, "--gpu").run_to_any_end().report();
+        assert_eq!(report.calls(), ["solve 1", "solve/child 1"]);
+        let solve = report.row("solve");
+        assert_eq!(
+            (solve.number("gpu_ns"), &solve.0["gpu"]["reason"]),
+            (100, &json!("a recording is incomplete"))
+        );
+    }
+}
+
+#[test]
+fn nothing_is_traced_unless_it_is_asked_for() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.kernel(c"dot", 100);
+    });
+    for machine in Machine::all() {
+        let report = machine.run(&subject, "").run().report();
+        assert!(
+            report.row("solve").number("gpu_ns") == 0 && report.row("solve").0["gpu"].is_null()
+        );
+    }
+    let outcome = subject.env("RANGEMARK_GPU", "1");
+    let outcome = Machine::amd(7).with(&outcome).recorded().run();
+    assert!(outcome.message().contains("it takes librangemark.so"), "{}", outcome.stderr);
+    assert!(outcome.report().row("solve").0["gpu_ns"].is_null());
+}
