@@ -42,7 +42,7 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti nvidia-driver
+	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti nvidia-driver viewers
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
@@ -67,7 +67,7 @@ lint:
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys nvtx-headers compilers libclang
+	tools/fetch roctx nsys nvtx-headers compilers libclang viewers
 	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --features layer
 	cp benches/target/release/bench benches/target/bench-layer

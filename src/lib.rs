@@ -40,6 +40,7 @@ extern crate std;
 mod context;
 mod domain;
 mod format;
+mod launcher;
 #[cfg(feature = "layer")]
 mod layer;
 mod marker;
@@ -122,6 +123,10 @@ pub mod __private {
     pub use crate::marker::site::{Gate, Name, Site, is_plain, rarely, unreached};
     #[allow(unused_imports, reason = "there are none where markers are compiled out")]
     pub use crate::runtime::exports::*;
+
+    pub mod launcher {
+        pub use crate::launcher::*;
+    }
 
     pub mod format {
         pub use crate::format::*;

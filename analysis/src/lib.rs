@@ -1,14 +1,20 @@
 //! The inside of the `rangemark` command: readers, one model, and writers.
 //!
-//! Every reader adds calls to one `Profile`, a tree of paths, and every writer shows that tree.
-//! Programs should use the command's JSON; this crate's Rust interface may change in any release.
+//! Every reader adds calls to one `Profile`, a tree of paths. Reports show that tree, and exports
+//! take the events as they pass. Programs should use the command's JSON; this crate's Rust interface
+//! may change in any release.
 
+mod diff;
+mod export;
 mod model;
 mod read;
 mod write;
 
 #[doc(hidden)]
 pub use {
-    model::Definition, model::Profile, read::is_recording, read::read, write::Format,
-    write::printable,
+    diff::{Diff, Threshold},
+    export::{Export, export},
+    model::{Definition, Filter, Profile},
+    read::{Options, is_input, read},
+    write::{Format, printable, replace_file},
 };

@@ -2,8 +2,12 @@
 
 mod child;
 mod counters;
+mod diff;
 mod doctor;
+mod export;
+mod inputs;
 mod isolate;
+mod job;
 mod libraries;
 mod passes;
 mod report;
@@ -21,6 +25,8 @@ use std::process::ExitCode;
 enum Command {
     Run(run::Arguments),
     Report(report::Arguments),
+    Export(export::Arguments),
+    Diff(diff::Arguments),
     Counters(counters::Arguments),
     Doctor(doctor::Arguments),
     /// Print a completion script for a shell
@@ -59,11 +65,21 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Counters(arguments) => counters::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => doctor::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
+        // A reader of `-o /dev/stdout` may go too.
+        if error
+            .chain()
+            .filter_map(|cause| cause.downcast_ref::<io::Error>())
+            .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
         say(format_args!("{error:#}"));
         ExitCode::FAILURE
     })

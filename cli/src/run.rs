@@ -1,6 +1,6 @@
 //! `rangemark run`.
 
-use crate::{child, libraries, passes, say};
+use crate::{child, inputs, job, libraries, passes, say};
 use anyhow::{Context, Result};
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
@@ -40,6 +40,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
+    let rank = job::rank();
+    let chosen = chosen.or_else(|| rank.as_ref().map(|rank| rank.directory.clone().into()));
     let directory = match &chosen {
         Some(directory) => prepare(directory)
             .map(|()| directory.clone())
@@ -68,8 +70,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     // The statuses are a shell's.
     let status = match run_passes(&mut command, &passes) {
         Ok(status) => {
-            report(&directory, &run, &arguments.derive)
-                .unwrap_or_else(|error| say(format_args!("{error:#}")));
+            match rank {
+                None => report(&directory, &run, &arguments.derive)
+                    .unwrap_or_else(|error| say(format_args!("{error:#}"))),
+                Some(job::Rank { is_first: true, .. }) => say(format_args!(
+                    "when all ranks have ended, run: rangemark report {}",
+                    directory.display()
+                )),
+                Some(_) => {}
+            }
             status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
         }
         Err(error) => {
@@ -151,7 +160,7 @@ fn report(directory: &Path, run: &str, derived: &[analysis::Definition]) -> Resu
         );
         return Ok(());
     }
-    let mut profile = analysis::read(&files, None)?;
+    let mut profile = analysis::read(&files, inputs::with_progress())?;
     profile.derive(derived)?;
     profile.write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
     say(format_args!("recorded in {}", directory.display()));

@@ -70,7 +70,8 @@ impl Instances {
         *self.0.entry(Self::place(suffix).unwrap_or_default()).or_default() += value;
     }
 
-    pub(crate) fn sum(&self) -> f64 {
+    /// Over all instances.
+    pub fn sum(&self) -> f64 {
         self.0.values().sum()
     }
 

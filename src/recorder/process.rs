@@ -3,15 +3,12 @@
 use super::encoder::Encoder;
 use super::file::Path;
 use crate::os::{descriptor, env, time};
-use core::ffi::CStr;
 use std::vec::Vec;
-
-/// Inner launchers first: `torchrun` or `mpirun` may itself run under `srun`.
-const RANK_VARIABLES: [&CStr; 5] =
-    [c"RANK", c"OMPI_COMM_WORLD_RANK", c"PMIX_RANK", c"PMI_RANK", c"SLURM_PROCID"];
 
 pub(super) struct Process {
     rank: Option<u32>,
+    /// How many ranks the job has, or 0.
+    ranks: u32,
     host: Vec<u8>,
     /// The program's name. Its arguments are left out, as they may hold secrets.
     program: Vec<u8>,
@@ -27,8 +24,10 @@ impl Process {
     pub(super) fn describe() -> Self {
         let read = |path| descriptor::read_start(path, &mut [0; 64]).trim_ascii().to_vec();
         let run = env::value(c"RANGEMARK_RUN").unwrap_or_default();
+        let place = crate::launcher::place(|name| env::parse_number(env::value(name)?));
         Self {
-            rank: RANK_VARIABLES.iter().find_map(|name| env::parse_number(env::value(name)?)),
+            rank: place.map(|(rank, _)| rank),
+            ranks: place.and_then(|(_, ranks)| ranks).unwrap_or(0),
             host: read(c"/proc/sys/kernel/hostname"),
             program: read(c"/proc/self/comm"),
             run: run.iter().copied().filter(u8::is_ascii_alphanumeric).take(32).collect(),
@@ -67,5 +66,6 @@ impl Process {
         block.text(&self.program);
         block.text(&self.boot);
         block.word(self.pass.into());
+        block.word(self.ranks.into());
     }
 }

@@ -3,7 +3,7 @@
 use crate::GPU_DOMAIN;
 use crate::harness::{Report, subject};
 use rangemark::{Context, range, start};
-use rangemark_analysis::Format;
+use rangemark_analysis::{Format, Options};
 use std::any::Any;
 use std::collections::BTreeMap;
 
@@ -125,9 +125,8 @@ fn a_damaged_recording_gives_a_report_or_an_error() {
         (0..random.u8(1..4))
             .for_each(|_| damaged[places[random.usize(..places.len())]] = random.u8(..));
         std::fs::write(&file, damaged).unwrap();
-        let Ok(profile) =
-            rangemark_analysis::read(&[file.path().into()], random.bool().then_some("nnz"))
-        else {
+        let options = Options { by: random.bool().then(|| "nnz".into()), ..Options::default() };
+        let Ok(profile) = rangemark_analysis::read(&[file.path().into()], options) else {
             continue;
         };
         noticed += usize::from(!profile.warnings().is_empty());

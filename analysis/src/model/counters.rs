@@ -2,6 +2,7 @@
 
 use super::{Amount, GpuTotals, Number, Profile, Totals};
 use rangemark_expression::Instances;
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 /// A gauge's integral over time is kept in this many parts of its unit times a nanosecond.
@@ -9,7 +10,8 @@ pub(crate) const GAUGE_SCALE: f64 = (1 << 20) as f64;
 /// A row that lasted fewer sample periods is mostly interpolation.
 const LEAST_PERIODS: u64 = 10;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     #[default]
     Exact,
@@ -25,7 +27,7 @@ pub(crate) struct ColumnKey {
 }
 
 /// One recorded counter in one pass.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub(crate) unit: String,
     pub(crate) kind: Kind,
@@ -38,7 +40,8 @@ pub(crate) struct Column {
 }
 
 /// What the values of a counter that is measured for each kernel come to.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum PerLaunch {
     Sum,
     /// They cannot be added.
@@ -88,6 +91,32 @@ impl Profile {
         let index = entry.index();
         entry.or_default();
         index
+    }
+
+    /// Says how the values of a counter of kernels add up. A sum is only what is assumed at first.
+    pub(crate) fn set_per_launch(&mut self, index: usize, given: PerLaunch) {
+        match (&self.columns[index].per_launch, &given) {
+            (Some(_), PerLaunch::Sum) => {}
+            (Some(earlier @ PerLaunch::Defined(_)), PerLaunch::Defined(_)) if *earlier != given => {
+                self.columns[index].lost =
+                    Some(self.reason("undefined: it is defined differently on different devices"));
+            }
+            _ => self.columns[index].per_launch = Some(given),
+        }
+    }
+
+    pub(super) fn merge_column(&mut self, index: usize, theirs: Column) {
+        theirs.per_launch.into_iter().for_each(|given| self.set_per_launch(index, given));
+        let ours = &mut self.columns[index];
+        if theirs.kind != Kind::Exact {
+            ours.kind = theirs.kind;
+        }
+        if !theirs.unit.is_empty() {
+            ours.unit = theirs.unit;
+        }
+        ours.period_ns = ours.period_ns.max(theirs.period_ns);
+        (ours.has_values, ours.lost) =
+            (ours.has_values || theirs.has_values, ours.lost.or(theirs.lost));
     }
 
     /// The column for kernels' values. An instance is of the kind that its counter was declared with.

@@ -89,6 +89,32 @@ impl Profile {
         }
     }
 
+    /// One kernel's counters, each summed over its instances, and those that a backend defines by them.
+    pub(crate) fn counters_of_kernel(&self, values: &[(usize, f64)]) -> Vec<(&str, f64)> {
+        let mut measured = IndexMap::<&str, Instances>::new();
+        for (key, value) in values
+            .iter()
+            .filter_map(|&(column, value)| Some((self.columns.get_index(column)?.0, value)))
+        {
+            let (name, instance) = Instances::split_name(&key.name);
+            measured.entry(name).or_default().add(instance, value);
+        }
+        let defined = self.columns.iter().filter_map(|(key, column)| {
+            let Some(PerLaunch::Defined(text)) = &column.per_launch else { return None };
+            let value = text
+                .parse::<Expression>()
+                .ok()?
+                .evaluate(|input| measured.get(input).cloned().context("not measured"));
+            Some((&*key.name, value.ok()?))
+        });
+        let all: IndexMap<_, _> = measured
+            .iter()
+            .map(|(&name, instances)| (name, instances.sum()))
+            .chain(defined)
+            .collect();
+        all.into_iter().collect()
+    }
+
     /// Adds derived counters. Each may use those before it.
     pub fn derive(&mut self, definitions: &[Definition]) -> Result<()> {
         for Definition { name, text } in definitions {

@@ -3,10 +3,10 @@
 use super::counters::{Kind, mean};
 use super::{NodeId, Number, Profile};
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One sampled counter of one device.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Account {
     pub(crate) host: String,
     pub(crate) device: String,
@@ -20,6 +20,16 @@ pub(crate) struct Account {
     pub(crate) outside_ns: u64,
     /// The part of `alone` that went to calls that ended.
     pub(crate) by_node: HashMap<NodeId, i128>,
+    pub(crate) chart: Chart,
+}
+
+/// The level, or the count per second, in equal steps from a time on `CLOCK_REALTIME`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Chart {
+    pub(crate) start_ns: u64,
+    pub(crate) step_ns: u64,
+    /// None where there are no samples.
+    pub(crate) values: Vec<Option<f32>>,
 }
 
 #[derive(Serialize)]

@@ -1,7 +1,7 @@
 //! GPU work, charged to the path that launched it and to that path's ancestors.
 
 use super::work::{Agent, GpuWork, Launch, NameId, WorkKind};
-use super::{Anomaly, NodeId, Origin, Profile, Totals, Tree};
+use super::{Anomaly, Event, NodeId, Origin, Profile, Totals, Tree};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -37,7 +37,9 @@ pub(crate) struct GpuSum {
     /// Kernels, in each pass.
     pub(super) launches: Vec<u64>,
     pub(crate) copies: u64,
-    pub(crate) bytes_copied: u64,
+    bytes_copied: u64,
+    /// Copies whose file does not give their size.
+    unsized_copies: u64,
     /// Work that `ns` leaves out.
     pub(crate) untimed: u64,
     pub(super) kernels: HashMap<NameId, Tally>,
@@ -48,6 +50,10 @@ pub(crate) struct GpuSum {
 impl GpuSum {
     pub(crate) fn launches(&self, pass: usize) -> u64 {
         self.launches.get(pass).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn bytes_copied(&self) -> Option<u64> {
+        (self.unsized_copies == 0).then_some(self.bytes_copied)
     }
 
     fn add_work(&mut self, work: &GpuWork, pass: usize) {
@@ -64,7 +70,8 @@ impl GpuSum {
             }
             WorkKind::Copy => {
                 self.copies += 1;
-                self.bytes_copied = self.bytes_copied.saturating_add(work.bytes);
+                self.bytes_copied = self.bytes_copied.saturating_add(work.bytes.unwrap_or(0));
+                self.unsized_copies += u64::from(work.bytes.is_none());
             }
             _ => {}
         }
@@ -75,30 +82,38 @@ impl GpuSum {
         *sum = (sum.0.saturating_add(count), sum.1 + value);
     }
 
-    /// `pass`, `column` and `name` give our index for one of the other's.
-    pub(super) fn add(&mut self, more: &Self, [pass, column, name]: [&dyn Fn(usize) -> usize; 3]) {
-        for (index, count) in more.launches.iter().enumerate() {
-            let sum = slot(&mut self.launches, pass(index));
+    /// `column` and `name` give our index for one of the other's, or None to give up.
+    pub(super) fn add(
+        &mut self,
+        more: &Self,
+        column: impl Fn(usize) -> Option<usize>,
+        name: impl Fn(NameId) -> Option<NameId>,
+    ) -> Option<()> {
+        for (pass, count) in more.launches.iter().enumerate() {
+            let sum = slot(&mut self.launches, pass);
             *sum = sum.saturating_add(*count);
         }
         for (index, &value) in more.values.iter().enumerate() {
-            self.add_value(column(index), value);
+            self.add_value(column(index)?, value);
         }
         for (&id, &tally) in &more.kernels {
-            self.kernels.entry(name(id as usize) as NameId).or_default().add(tally);
+            self.kernels.entry(name(id)?).or_default().add(tally);
         }
+        self.unsized_copies = self.unsized_copies.saturating_add(more.unsized_copies);
         self.ns = self.ns.saturating_add(more.ns);
         self.copies = self.copies.saturating_add(more.copies);
         self.bytes_copied = self.bytes_copied.saturating_add(more.bytes_copied);
         self.untimed = self.untimed.saturating_add(more.untimed);
+        Some(())
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct GpuTotals {
     /// What the range launched itself.
     pub(crate) own: GpuSum,
     /// With its descendants', once the reading has ended.
+    #[serde(skip)]
     pub(crate) all: GpuSum,
 }
 
@@ -173,7 +188,8 @@ impl Profile {
     /// Adds work, once its process's calls have been added.
     pub(crate) fn add_work(&mut self, origin: &Origin, work: &GpuWork) {
         let (process, pass) = (origin.number, origin.pass);
-        if matches!(work.kind, WorkKind::Call | WorkKind::Scratch) {
+        self.emit(origin, Event::Work(work));
+        if !work.is_launched() {
             let tally = Tally { count: 1, ns: work.ns.unwrap_or(0) };
             if pass == 0 {
                 self.gpu.calls.entry(work.name).or_default().add(tally);
@@ -186,7 +202,15 @@ impl Profile {
     }
 
     /// Adds one kernel's counters, by column.
-    pub(crate) fn add_values(&mut self, process: usize, launch: &Launch, values: &[(usize, f64)]) {
+    pub(crate) fn add_values(
+        &mut self,
+        origin: &Origin,
+        launch: &Launch,
+        ids: [u64; 2],
+        values: &[(usize, f64)],
+    ) {
+        self.emit(origin, Event::Values { ids, values });
+        let process = origin.number;
         values.iter().for_each(|&(column, _)| self.columns[column].has_values = true);
         self.charge(process, launch, |sum| {
             values.iter().for_each(|&(column, value)| sum.add_value(column, (1, value)));
@@ -215,14 +239,13 @@ impl Profile {
 
     /// Gives each path its descendants' work. The root keeps only what is outside any range.
     pub(crate) fn roll_up_gpu(&mut self) {
-        let same: &dyn Fn(usize) -> usize = &|index| index;
         for index in (0..self.tree.nodes.len()).rev() {
             let (earlier, [node, ..]) = self.tree.nodes.split_at_mut(index) else { continue };
             let Some(gpu) = &mut node.totals.gpu else { continue };
-            gpu.all.add(&gpu.own, [same; 3]);
+            gpu.all.add(&gpu.own, Some, Some);
             if node.parent != Tree::ROOT {
                 let parent = earlier[node.parent.0 as usize].totals.gpu.get_or_insert_default();
-                parent.all.add(&gpu.all, [same; 3]);
+                parent.all.add(&gpu.all, Some, Some);
             }
         }
     }

@@ -3,8 +3,13 @@
 mod counters;
 mod derived;
 mod devices;
+mod filter;
 mod gpu;
+mod progress;
+mod ranks;
 mod rows;
+mod saved;
+mod timeline;
 mod totals;
 mod tree;
 mod value;
@@ -13,19 +18,23 @@ mod work;
 pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind, PerLaunch};
 pub use derived::Definition;
 pub(crate) use derived::Shown;
-pub(crate) use devices::{Account, Split};
+pub(crate) use devices::{Account, Chart, Split};
+pub use filter::Filter;
 pub(crate) use gpu::{GpuSum, GpuTotals, Tally};
+pub(crate) use ranks::{Job, Spread};
 pub(crate) use rows::Row;
+pub(crate) use saved::{MAGIC as TOTALS_MAGIC, Saved, VERSION as TOTALS_VERSION};
+pub(crate) use timeline::{Event, Moment, Tap, Timeline};
 use totals::Missing;
 pub(crate) use totals::{Amount, Call, Counted, Fields, Totals, Work};
-pub(crate) use tree::{LabelId, NodeId, Tree};
+pub(crate) use tree::{Label, LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
-pub(crate) use work::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind};
+pub(crate) use work::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind, call};
 
 use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 /// The merged content of some recordings.
 #[derive(Default)]
@@ -47,32 +56,49 @@ pub struct Profile {
     pub(crate) by_values: IndexSet<Value, foldhash::fast::RandomState>,
     pub(crate) field_keys: BTreeSet<String>,
     pub(crate) processes: Vec<Process>,
+    /// Those of the processes so far.
+    pub(crate) identities: HashSet<String>,
+    pub(crate) origins: usize,
+    pub(crate) tap: Option<Tap>,
+    pub(crate) progress: progress::Progress,
+    /// Which rows are shown.
+    pub filter: Filter,
     pub(crate) dropped: u64,
     pub(crate) anomalies: BTreeMap<Anomaly, u64>,
 }
 
 /// The process that calls and work come from, while it is being read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Origin {
     /// Tells it from the others.
     pub(crate) number: usize,
     /// The profile's number for its pass.
     pub(crate) pass: usize,
+    /// The pass's own number, if there are passes.
+    pub(crate) pass_number: Option<u32>,
     pub(crate) has_gpu: bool,
+    pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
+    /// How many ranks its job has.
+    pub(crate) ranks: Option<u64>,
+    /// What added to its times, wrapping, gives `CLOCK_BOOTTIME` and `CLOCK_REALTIME`.
+    pub(crate) to_boot_time: u64,
+    pub(crate) to_real_time: u64,
     pub(crate) host: String,
     pub(crate) program: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Process {
     /// None if the file ends before it.
     pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ranks: Option<u64>,
     pub(crate) complete: bool,
     /// Why it is not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) reason: Option<&'static str>,
+    pub(crate) reason: Option<String>,
     pub(crate) host: String,
     pub(crate) program: String,
     /// From 1, under `run --replay`.
@@ -80,9 +106,31 @@ pub(crate) struct Process {
     pub(crate) pass: Option<u32>,
     #[serde(skip)]
     pub(crate) file: PathBuf,
+    /// The same in every copy of its recording, and empty if that is not known.
+    #[serde(skip)]
+    pub(crate) identity: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+impl Process {
+    pub(crate) fn of(origin: Origin, reason: Option<&str>, file: &Path) -> Self {
+        let Origin { pid, rank, ranks, host, program, pass_number: pass, .. } = origin;
+        let (complete, reason, file) = (reason.is_none(), reason.map(Into::into), file.into());
+        Self {
+            pid,
+            rank,
+            ranks,
+            complete,
+            reason,
+            host,
+            program,
+            pass,
+            file,
+            identity: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Anomaly {
     EndWithoutBegin,
@@ -92,6 +140,7 @@ pub(crate) enum Anomaly {
     PassMismatch,
     DroppedGpuRecord,
     UnknownLaunch,
+    OtherToolsFile,
 }
 
 impl Anomaly {
@@ -104,6 +153,9 @@ impl Anomaly {
             Self::PassMismatch => "paths whose calls differ between passes",
             Self::DroppedGpuRecord => "records of GPU work among the dropped",
             Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
+            Self::OtherToolsFile => {
+                "files of other tools in the directory, left out unless they are named"
+            }
         }
     }
 }
@@ -129,16 +181,31 @@ impl Profile {
             let sum = self.accounts[account].by_node.entry(node).or_default();
             *sum = sum.wrapping_add(share);
         }
+        self.emit(call.origin, Event::Call(node, call));
     }
 
     /// Adds a range that never ended.
-    pub(crate) fn add_open(&mut self, node: NodeId, fields: &Fields, pass: usize) {
-        self.tree.update(node, fields.by, |totals| totals.open += u64::from(pass == 0));
+    pub(crate) fn add_open(&mut self, origin: &Origin, begin: Moment<'_>) {
+        self.tree.update(begin.node, begin.fields.by, |totals| {
+            totals.open += u64::from(origin.pass == 0)
+        });
+        self.emit(origin, Event::Open(begin));
+    }
+
+    pub(crate) fn add_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
+        self.tree.node_mut(mark.node).marks += u64::from(origin.pass == 0);
+        self.emit(origin, Event::Mark(mark));
+    }
+
+    /// A number for the next process.
+    pub(crate) fn next_origin(&mut self) -> usize {
+        self.origins += 1;
+        self.origins
     }
 
     /// The rows whose passes did not all make the same number of calls, with those numbers.
     pub(crate) fn mismatches(&self) -> Vec<(Row<'_>, Vec<u64>)> {
-        let rows = if self.passes.len() < 2 { Vec::new() } else { self.rows() };
+        let rows = if self.passes.len() < 2 { Vec::new() } else { self.all_rows() };
         let mismatch = |row: Row<'_>| {
             let calls: Vec<_> =
                 (0..self.passes.len()).map(|pass| row.totals.calls_in(pass)).collect();

@@ -15,6 +15,10 @@ pub(crate) struct Row<'a> {
     pub(crate) label: &'a Label,
     pub(crate) totals: &'a Totals,
     pub(crate) marks: u64,
+    /// Its time, or its children's where that is more and its own is not all known.
+    pub(crate) weight: u64,
+    /// False for a row that a filter keeps only for its descendants.
+    pub(crate) is_match: bool,
 }
 
 impl<'a> Row<'a> {
@@ -25,12 +29,11 @@ impl<'a> Row<'a> {
 
     /// The names, outermost first.
     pub(crate) fn path(&self) -> Vec<&'a str> {
-        let tree = &self.profile.tree;
-        let nodes = std::iter::successors(Some(self.node), |&node| Some(tree.node(node).parent));
-        let mut names: Vec<_> =
-            nodes.take(self.depth + 1).map(|node| &*tree.label_of(node).name).collect();
-        names.reverse();
-        names
+        self.labels().into_iter().map(|label| &*label.name).collect()
+    }
+
+    pub(crate) fn labels(&self) -> Vec<&'a Label> {
+        self.profile.tree.path(self.node)
     }
 
     pub(crate) fn parent_domain(&self) -> Option<&'a str> {
@@ -77,7 +80,12 @@ impl Profile {
         self.weights()[0].unwrap_or(0)
     }
 
+    /// Those that pass the filter.
     pub(crate) fn rows(&self) -> Vec<Row<'_>> {
+        self.filter.apply(self.all_rows())
+    }
+
+    pub(crate) fn all_rows(&self) -> Vec<Row<'_>> {
         let (tree, weights) = (&self.tree, self.weights());
         let parent = |node: NodeId| tree.node(node).parent.0;
         let mut shown: Vec<_> = (1..weights.len())
@@ -105,6 +113,8 @@ impl Profile {
                 label: tree.label_of(node),
                 totals: &tree.node(node).totals,
                 marks: tree.node(node).marks,
+                weight: weights[node.0 as usize].unwrap_or(0),
+                is_match: true,
             });
             pending.extend([later, children(node)]);
         }

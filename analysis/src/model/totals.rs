@@ -1,6 +1,9 @@
 //! One call, and the sum of many. A counter that missed any call has no total.
 
+use super::gpu::slot;
+use super::saved::Places;
 use super::{GpuTotals, Number, Origin};
+use serde::{Deserialize, Serialize};
 
 /// The fields of a call that the report uses.
 #[derive(Clone, Copy, Default)]
@@ -9,21 +12,24 @@ pub(crate) struct Fields {
     pub(crate) bytes: Option<Number>,
     /// An index into `Profile::by_values`.
     pub(crate) by: Option<usize>,
+    /// Names all of its fields, while there is a timeline.
+    pub(crate) list: Option<u32>,
 }
 
 impl Fields {
-    /// These, and the `earlier` ones that they do not replace.
+    /// These, and the `earlier` ones that they do not replace. The list stays the earlier one.
     pub(crate) fn or(self, earlier: Self) -> Self {
         Self {
             flops: self.flops.or(earlier.flops),
             bytes: self.bytes.or(earlier.bytes),
             by: self.by.or(earlier.by),
+            list: earlier.list,
         }
     }
 }
 
 /// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Amount {
     /// Without what was shared.
     pub(crate) total: i128,
@@ -59,6 +65,10 @@ pub(crate) type Counted = Result<Amount, usize>;
 
 pub(crate) struct Call<'a> {
     pub(crate) origin: &'a Origin,
+    /// The thread that it began on, and when.
+    pub(crate) start: (u32, u64),
+    /// Whether it could stop on any thread.
+    pub(crate) is_started: bool,
     /// Each thread that it was open on, from when and until when.
     pub(crate) spans: &'a [(u32, u64, u64)],
     pub(crate) total_ns: u64,
@@ -71,7 +81,7 @@ pub(crate) struct Call<'a> {
 }
 
 /// The sum of `flops` or `bytes`, and the time of the calls that had the field.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub(crate) sum: Number,
     ns: u64,
@@ -90,7 +100,7 @@ impl Work {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct CounterTotal {
     calls: u64,
     amount: Amount,
@@ -104,7 +114,7 @@ pub(super) enum Missing {
     SomeCalls,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub(crate) calls: u64,
     pub(crate) open: u64,
@@ -117,6 +127,8 @@ pub(crate) struct Totals {
     counters: Vec<CounterTotal>,
     /// The calls, total time and self time of each pass after the first.
     later_passes: Vec<[u64; 3]>,
+    /// Each rank's total time, in the order of ranks.
+    pub(crate) ranks: Vec<(u64, u64)>,
     pub(crate) gpu: Option<Box<GpuTotals>>,
 }
 
@@ -126,10 +138,11 @@ impl Totals {
         match call.origin.pass.checked_sub(1) {
             None => self.add_time_and_work(call),
             Some(index) => {
-                self.later_passes.resize(self.later_passes.len().max(index + 1), [0; 3]);
-                for (sum, more) in
-                    self.later_passes[index].iter_mut().zip([1, call.total_ns, call.self_ns])
-                {
+                for (sum, more) in slot(&mut self.later_passes, index).iter_mut().zip([
+                    1,
+                    call.total_ns,
+                    call.self_ns,
+                ]) {
                     *sum = sum.saturating_add(more);
                 }
             }
@@ -156,11 +169,50 @@ impl Totals {
         self.calls += 1;
         self.total_ns = self.total_ns.saturating_add(call.total_ns);
         self.self_ns = self.self_ns.saturating_add(call.self_ns);
+        if let Some(rank) = call.origin.rank {
+            self.add_to_rank(rank, call.total_ns);
+        }
         if call.fields.flops.is_some() || call.fields.bytes.is_some() {
             let [flops, bytes] = &mut **self.work.get_or_insert_default();
             Work::add(flops, call.fields.flops, call.total_ns);
             Work::add(bytes, call.fields.bytes, call.total_ns);
         }
+    }
+
+    /// Adds the totals of a file. None at an index that leads nowhere.
+    pub(super) fn merge(&mut self, more: &Self, places: &Places<'_>) -> Option<()> {
+        self.min_ns = [self.min_ns(), more.min_ns()].into_iter().flatten().min().unwrap_or(0);
+        self.max_ns = self.max_ns.max(more.max_ns);
+        let ours = [&mut self.calls, &mut self.open, &mut self.total_ns, &mut self.self_ns];
+        let add = |(sum, more): (&mut u64, u64)| *sum = sum.saturating_add(more);
+        ours.into_iter().zip([more.calls, more.open, more.total_ns, more.self_ns]).for_each(add);
+        for (index, pass) in more.later_passes.iter().enumerate() {
+            slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
+        }
+        for (index, work) in more.work.iter().flat_map(|both| both.iter().enumerate()) {
+            work.inspect(|work| {
+                Work::add(&mut self.work.get_or_insert_default()[index], Some(work.sum), work.ns)
+            });
+        }
+        let reason = |theirs: Option<usize>| {
+            theirs.map_or(Some(None), |index| places.reasons.get(index).copied().map(Some))
+        };
+        for (index, counter) in more.counters.iter().enumerate() {
+            let sum = slot(&mut self.counters, *places.columns.get(index)?);
+            sum.amount.add(&Amount { lost: reason(counter.amount.lost)?, ..counter.amount });
+            (sum.calls, sum.reason) =
+                (sum.calls.saturating_add(counter.calls), sum.reason.or(reason(counter.reason)?));
+        }
+        more.ranks.iter().for_each(|&(rank, ns)| self.add_to_rank(rank, ns));
+        if let Some(gpu) = &more.gpu {
+            let own = &mut self.gpu.get_or_insert_default().own;
+            own.add(
+                &gpu.own,
+                |column| places.columns.get(column).copied(),
+                |name| places.names.get(name as usize).copied(),
+            )?;
+        }
+        Some(())
     }
 
     /// In any pass, ended or not, or known only by their GPU work.

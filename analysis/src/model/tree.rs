@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct NodeId(pub(super) u32);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,7 +62,7 @@ impl Tree {
         )
     }
 
-    pub(super) fn label_of(&self, node: NodeId) -> &Label {
+    pub(crate) fn label_of(&self, node: NodeId) -> &Label {
         &self.labels[self.node(node).label.0 as usize]
     }
 
@@ -78,8 +78,17 @@ impl Tree {
         })
     }
 
-    pub(crate) fn add_mark(&mut self, node: NodeId) {
-        self.nodes[node.0 as usize].marks += 1;
+    pub(crate) fn has_paths(&self) -> bool {
+        self.nodes.len() > 1
+    }
+
+    /// The labels of a path, outermost first.
+    pub(crate) fn path(&self, node: NodeId) -> Vec<&Label> {
+        let nodes = std::iter::successors(Some(node), |&node| Some(self.node(node).parent));
+        let mut labels: Vec<_> =
+            nodes.take_while(|&node| node != Self::ROOT).map(|node| self.label_of(node)).collect();
+        labels.reverse();
+        labels
     }
 
     /// Changes a node's totals, and their part for the value `by`.

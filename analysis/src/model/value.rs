@@ -78,8 +78,11 @@ impl Serialize for Number {
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let number = serde_json::Number::deserialize(deserializer)?;
-        Ok(number.as_i128().map_or(Self::Float(number.as_f64().unwrap_or(f64::NAN)), Self::Integer))
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let not_finite = || value.as_str()?.parse().ok().filter(|number: &f64| !number.is_finite());
+        let integer = value.as_number().and_then(serde_json::Number::as_i128).map(Self::Integer);
+        let number = integer.or_else(|| value.as_f64().or_else(not_finite).map(Self::Float));
+        number.ok_or_else(|| serde::de::Error::custom("expected a number"))
     }
 }
 

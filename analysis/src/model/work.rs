@@ -47,9 +47,43 @@ pub(crate) struct GpuWork {
     pub(crate) device: u64,
     pub(crate) queue: u64,
     pub(crate) correlation: u64,
-    pub(crate) bytes: u64,
+    /// None if it is not known.
+    pub(crate) bytes: Option<u64>,
     /// As `docs/format.md` lists them for its kind, and 0 where they are not known.
     pub(crate) details: [u64; 13],
+}
+
+impl WorkKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Copy => "copy",
+            Self::Memset => "memset",
+            Self::Scratch => "scratch",
+            Self::Call => "call",
+        }
+    }
+}
+
+impl GpuWork {
+    /// Whether a range can have launched it.
+    pub(crate) fn is_launched(&self) -> bool {
+        !matches!(self.kind, WorkKind::Call | WorkKind::Scratch)
+    }
+}
+
+/// The runtime that a call is of, which is its first detail.
+pub(crate) mod call {
+    /// rocprofiler-sdk's numbers and names.
+    pub(crate) const DOMAINS: [(u64, &str); 7] = [
+        (1, "HSA_CORE_API"),
+        (2, "HSA_AMD_EXT_API"),
+        (3, "HSA_IMAGE_EXT_API"),
+        (4, "HSA_FINALIZE_EXT_API"),
+        (5, "HIP_RUNTIME_API"),
+        (6, "HIP_COMPILER_API"),
+        (14, "RCCL_API"),
+    ];
 }
 
 /// A device, or a processor that a vendor counts among them.

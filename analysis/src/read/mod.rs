@@ -1,41 +1,70 @@
 //! From paths on the command line to one profile.
 
+mod files;
+mod nsys;
 mod rmk;
+mod rocpd;
+mod rocprofv3;
+mod sqlite;
+mod totals;
+mod trace;
 
-pub use rmk::is_recording;
+pub use files::is_input;
 
 use crate::Profile;
-use crate::model::Anomaly;
+use crate::model::{Anomaly, Tap, Timeline};
 use anyhow::{Context, Result, bail, ensure};
-use std::path::{Path, PathBuf};
-use walkdir::WalkDir;
+use files::{Input, Kind};
+use std::path::PathBuf;
 
-/// Reads recordings, and directories of them. `by` names a field whose values split the totals.
-pub fn read(paths: &[PathBuf], by: Option<&str>) -> Result<Profile> {
-    let mut profile = Profile { by: by.map(Into::into), ..Profile::default() };
-    profile.tree.is_split = by.is_some();
-    let mut reader = rmk::Reader::default();
-    let mut all = Vec::new();
-    for path in paths {
-        all.extend(files(path).with_context(|| format!("cannot read {}", path.display()))?);
+/// How to read.
+#[derive(Default)]
+pub struct Options {
+    /// A field whose values split the totals.
+    pub by: Option<String>,
+    /// Leaves out the recordings of other machines than this one.
+    pub host: Option<String>,
+    /// Is told the bytes that have been read, and how many there are in all.
+    pub progress: Option<Box<dyn Fn(u64, u64)>>,
+}
+
+/// Reads recordings, vendors' files, totals, and directories of them.
+pub fn read(paths: &[PathBuf], options: Options) -> Result<Profile> {
+    read_into(paths, options, None)
+}
+
+pub(crate) fn read_into(
+    paths: &[PathBuf],
+    options: Options,
+    timeline: Option<Box<dyn Timeline>>,
+) -> Result<Profile> {
+    let mut profile = Profile { by: options.by, tap: timeline.map(Tap::new), ..Profile::default() };
+    profile.tree.is_split = profile.by.is_some();
+    let inputs = files::find(paths, options.host.as_deref(), &mut profile)?;
+    profile.progress.start(inputs.iter().map(|input| input.bytes).sum(), options.progress);
+
+    let mut recordings = rmk::Reader::default();
+    for group in inputs.chunk_by(Input::goes_with) {
+        let Input { path, kind, pass, .. } = &group[0];
+        let read_before = profile.progress.done();
+        match kind {
+            Kind::Totals => totals::read(path, &mut profile),
+            Kind::Recording => recordings.read(path, &mut profile),
+            Kind::Database => sqlite::read(path, *pass, &mut profile),
+            Kind::Csv => Ok(rocprofv3::read(group, &mut profile)?),
+        }
+        .with_context(|| format!("cannot read {}", path.display()))?;
+        profile.progress.reach(read_before + group.iter().map(|input| input.bytes).sum::<u64>());
     }
-    all.sort_by_cached_key(|file| rmk::pass_of(file));
-    for file in all {
-        reader
-            .read(&file, &mut profile)
-            .with_context(|| format!("cannot read {}", file.display()))?;
-    }
-    reader.finish(&mut profile)?;
+    recordings.finish(&mut profile)?;
+    profile.progress.start(0, None);
     profile.roll_up_gpu();
     profile.adopt_definitions();
     profile.count(Anomaly::PassMismatch, profile.mismatches().len() as u64);
-    if let Some(by) = by.filter(|_| profile.by_values.is_empty()) {
-        let others: Vec<_> = profile
-            .field_keys
-            .iter()
-            .filter(|key| *key != by)
-            .map(|key| format!("{key:?}"))
-            .collect();
+    profile.finish_timeline()?;
+    if let Some(by) = profile.by.as_ref().filter(|_| profile.by_values.is_empty()) {
+        let others = profile.field_keys.iter().filter(|key| *key != by);
+        let others: Vec<_> = others.map(|key| format!("{key:?}")).collect();
         ensure!(
             others.is_empty(),
             "no range has the field {by:?}; the recording has {}",
@@ -44,26 +73,4 @@ pub fn read(paths: &[PathBuf], by: Option<&str>) -> Result<Profile> {
         bail!("no range has the field {by:?}, or any other");
     }
     Ok(profile)
-}
-
-/// An empty file in a directory is a process that was killed as it started, and is reported as that.
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    let metadata = path.metadata()?;
-    if !metadata.is_dir() {
-        ensure!(metadata.is_file(), "it is a pipe or a device; save the recording to a file first");
-        ensure!(metadata.len() > 0, "the file is empty");
-        return Ok(vec![path.into()]);
-    }
-    let is_visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
-        let file = entry?.into_path();
-        if file.extension().is_some_and(|extension| extension == "rmk") && file.is_file() {
-            files.push(file);
-        }
-    }
-    ensure!(!files.is_empty(), "the directory holds no recording (*.rmk)");
-    Ok(files)
 }

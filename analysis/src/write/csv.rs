@@ -30,10 +30,19 @@ fn counter_cells(counter: &Shown<'_>, value: Option<CounterValue<'_>>) -> Vec<St
 fn gpu_cells(profile: &Profile, totals: &Totals) -> Vec<String> {
     let none = GpuTotals::default();
     let GpuTotals { own, all } = totals.gpu.as_deref().unwrap_or(&none);
-    let numbers = [all.ns, own.ns, all.launches(0), all.copies, all.bytes_copied];
-    let cells =
-        numbers.iter().map(u64::to_string).chain([profile.is_gpu_complete(totals).to_string()]);
+    let numbers = [all.ns, own.ns, all.launches(0), all.copies];
+    let cells = numbers
+        .iter()
+        .map(u64::to_string)
+        .chain([number(all.bytes_copied()), profile.is_gpu_complete(totals).to_string()]);
     cells.filter(|_| profile.gpu.is_traced).collect()
+}
+
+fn rank_cells(totals: &Totals) -> [String; 5] {
+    let numbers = totals
+        .spread()
+        .map(|all| [all.count as u64, all.min_ns, all.mean_ns, all.max_ns, all.slowest]);
+    numbers.map(|numbers| numbers.map(|number| number.to_string())).unwrap_or_default()
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
@@ -51,6 +60,9 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
     let (before_gpu, shown) = (header.len(), profile.shown());
     let gpu = ["gpu_ns", "gpu_self_ns", "launches", "copies", "bytes_copied", "gpu_complete"];
     header.extend(gpu.into_iter().filter(|_| profile.gpu.is_traced).map(String::from));
+    let ranks = ["ranks", "rank_min_ns", "rank_mean_ns", "rank_max_ns", "slowest_rank"];
+    let rank_columns = profile.job().map_or(0, |_| ranks.len());
+    header.extend(ranks.into_iter().take(rank_columns).map(String::from));
     for counter in &shown {
         let shared = (counter.kind().0 != Kind::Exact).then_some(" shared");
         let suffixes = ["", " self"].into_iter().chain(shared).chain([" basis", " reason"]);
@@ -58,7 +70,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
     }
     output.write_record(header)?;
 
-    for row in profile.rows().iter().filter(|row| row.is_range()) {
+    for row in profile.rows().iter().filter(|row| row.is_match && row.is_range()) {
         for (value, totals) in row.parts() {
             let mut cells = vec![
                 text(&row.path().join(" / ")),
@@ -82,6 +94,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
                 ]);
             }
             cells.extend(gpu_cells(profile, totals));
+            cells.extend(rank_cells(totals).into_iter().take(rank_columns));
             cells.extend(shown.iter().flat_map(|one| counter_cells(one, Some(one.value(totals)))));
             output.write_record(cells)?;
         }
@@ -90,6 +103,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
         let mut cells = vec![String::new(); before_gpu];
         cells[1] = super::OUTSIDE.into();
         cells.extend(gpu_cells(profile, profile.outside_totals()));
+        cells.extend(vec![String::new(); rank_columns]);
         cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside().map(Ok))));
         output.write_record(cells)?;
     }

@@ -2,8 +2,8 @@
 
 use crate::Profile;
 use crate::model::{
-    Agent, Anomaly, CounterValue, GpuTotals, Kind, Number, Process, Row, Shown, Split, Tally,
-    Totals, Value, Work,
+    Agent, Anomaly, CounterValue, GpuTotals, Job, Kind, Number, Process, Row, Shown, Split, Spread,
+    Tally, Totals, Value, Work,
 };
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
@@ -19,6 +19,8 @@ struct Report<'a, R, M> {
     devices: Vec<Split<'a>>,
     agents: &'a [Agent],
     runtime_calls: Vec<RuntimeCall<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranks: Option<Job>,
     processes: &'a [Process],
     dropped: u64,
     anomalies: &'a BTreeMap<Anomaly, u64>,
@@ -43,6 +45,8 @@ struct Range<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes: Option<Rate>,
     counters: IndexMap<&'a str, Counter<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranks: Option<Spread>,
 }
 
 /// The kernels that a row lists.
@@ -69,7 +73,7 @@ struct GpuSums {
     self_ns: u64,
     launches: u64,
     copies: u64,
-    bytes_copied: u64,
+    bytes_copied: Option<u64>,
     kernels: Vec<Kernel>,
 }
 
@@ -102,7 +106,7 @@ impl OnGpu {
             self_ns: own.ns,
             launches: all.launches(0),
             copies: all.copies,
-            bytes_copied: all.bytes_copied,
+            bytes_copied: all.bytes_copied(),
             kernels: gpu.top_kernels(all, TOP_KERNELS).into_iter().map(kernel).collect(),
         });
         let reason = super::notes::gpu_gaps(profile, all.untimed > 0);
@@ -190,6 +194,7 @@ fn range<'a>(
         min_ns: totals.min_ns(),
         max_ns: totals.max_ns(),
         gpu: OnGpu::new(profile, totals),
+        ranks: totals.spread(),
         flops: totals.flops().map(rate),
         bytes: totals.bytes().map(rate),
         counters: shown
@@ -202,7 +207,7 @@ fn range<'a>(
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let (rows, shown) = (profile.rows(), profile.shown());
     let ranges = || {
-        let ranges = rows.iter().filter(|row| row.is_range());
+        let ranges = rows.iter().filter(|row| row.is_match && row.is_range());
         ranges.flat_map(|row| {
             row.parts()
                 .into_iter()
@@ -210,7 +215,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         })
     };
     let marks = || {
-        rows.iter().filter(|row| row.marks > 0).map(|row| Mark {
+        rows.iter().filter(|row| row.is_match && row.marks > 0).map(|row| Mark {
             path: row.path(),
             domain: &row.label.domain,
             count: row.marks,
@@ -234,6 +239,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         devices: profile.splits(),
         agents: &profile.gpu.agents,
         runtime_calls: calls.collect(),
+        ranks: profile.job(),
         processes: &profile.processes,
         dropped: profile.dropped,
         anomalies: &profile.anomalies,

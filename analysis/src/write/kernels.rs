@@ -29,7 +29,7 @@ fn section(
 }
 
 pub(super) fn write(profile: &Profile, rows: &[Row<'_>], output: &mut dyn Write) -> io::Result<()> {
-    let launchers = rows.iter().filter(|row| row.totals.gpu.is_some());
+    let launchers = rows.iter().filter(|row| row.is_match && row.totals.gpu.is_some());
     let launchers =
         launchers.map(|row| (format!("Kernels of {}", row.path().join(" / ")), row.totals));
     let mut sections = Vec::new();

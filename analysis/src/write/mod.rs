@@ -1,12 +1,17 @@
 //! From a profile to a report. `docs/reports.md` describes each format.
 
 mod csv;
+mod file;
+mod html;
 mod json;
 mod kernels;
 mod notes;
 mod table;
 mod units;
 
+pub use file::replace_file;
+pub(crate) use file::{Draft, cannot_write};
+pub(crate) use units::duration;
 pub use units::printable;
 
 use crate::Profile;
@@ -29,6 +34,8 @@ pub enum Format {
     Json,
     /// For spreadsheets.
     Csv,
+    /// For a browser.
+    Html,
 }
 
 impl Profile {
@@ -37,6 +44,7 @@ impl Profile {
         match format {
             Format::Table => table::write(self, output),
             Format::Json => json::write(self, output),
+            Format::Html => html::write(self, output),
             Format::Csv => csv::write(self, output),
         }?;
         output.flush()

@@ -8,8 +8,36 @@ use indexmap::{IndexMap, IndexSet};
 /// Incomplete processes, and paths whose passes differ, beyond these are only counted.
 const NAMED: usize = 5;
 
+pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+    let slowest = profile
+        .job()
+        .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
+    [
+        sampled(profile, shown, rows),
+        unavailable(shown, rows),
+        Vec::from_iter(slowest),
+        warnings(profile),
+    ]
+    .concat()
+}
+
+/// Such as `3, 8-11`.
+fn listed(ranks: &[u64]) -> String {
+    const RUNS: usize = 20;
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let runs: Vec<_> = runs.take(RUNS + 1).collect();
+    if runs.len() > RUNS {
+        format!("{} and more, {} in all", runs[..RUNS].join(", "), ranks.len())
+    } else {
+        runs.join(", ")
+    }
+}
+
 /// One sentence for each counter that was sampled, with where its devices' deltas went.
-pub(super) fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
     let splits = profile.splits();
     let sentence = |counter: &Shown<'_>| {
         let ((kind, period_ns), name) = (counter.kind(), counter.name);
@@ -40,7 +68,7 @@ pub(super) fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) 
 }
 
 /// One sentence for each reason that counters are unavailable.
-pub(super) fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
     let mut reasons: IndexMap<String, IndexSet<&str>> = IndexMap::new();
     for counter in shown {
         for row in rows.iter().filter(|row| row.totals.calls > 0) {
@@ -64,7 +92,7 @@ pub(super) fn gpu_gaps(profile: &Profile, has_untimed: bool) -> Option<String> {
 
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut incomplete =
-        profile.processes.iter().filter_map(|process| Some((process, process.reason?)));
+        profile.processes.iter().filter_map(|process| Some((process, process.reason.as_ref()?)));
     let named = incomplete.by_ref().take(NAMED);
     let mut notes: Vec<_> = named
         .map(|(process, reason)| {
@@ -74,6 +102,14 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         .collect();
     let more = incomplete.count();
     notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
+    if let Some(job) = profile.job() {
+        for (what, ranks) in [("incomplete", &job.incomplete), ("missing", &job.missing)] {
+            notes.extend(
+                (!ranks.is_empty())
+                    .then(|| format!("{what} ranks, of {}: {}", job.expected, listed(ranks))),
+            );
+        }
+    }
     notes.extend(gpu_gaps(profile, profile.has_untimed_work()).map(|reasons| {
         let state =
             if profile.gpu.is_traced { "totals are lower bounds" } else { "work is unavailable" };

@@ -158,7 +158,7 @@ fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 3] {
     [
         column("GPU", |sum| sum.ns, "ns"),
         column("launches", |sum| sum.launches(0), ""),
-        column("copied", |sum| sum.bytes_copied, "B"),
+        column("copied", |sum| sum.bytes_copied().unwrap_or(0), "B"),
     ]
 }
 
@@ -191,6 +191,14 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
         Column::new("B/s", lines, "", |totals| per_second(totals.bytes())),
     ];
     columns.extend(gpu_columns(profile, lines));
+    if profile.job().is_some() {
+        columns.extend([
+            Column::new("rank min", lines, "", |totals| Some(duration(totals.spread()?.min_ns))),
+            Column::new("mean", lines, "", |totals| Some(duration(totals.spread()?.mean_ns))),
+            Column::new("max", lines, "", |totals| Some(duration(totals.spread()?.max_ns))),
+            Column::new("slowest", lines, "", |totals| Some(totals.spread()?.slowest.to_string())),
+        ]);
+    }
     for counter in shown {
         let total = |figure: Figure| amount(figure.total, counter.unit);
         let mut column =
@@ -272,15 +280,15 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         }
     }
     if lines.is_empty() {
-        writeln!(output, "No ranges were recorded.")?;
+        let has_any = !profile.all_rows().is_empty();
+        writeln!(
+            output,
+            "{}",
+            if has_any { "No range passes the filters." } else { "No ranges were recorded." }
+        )?;
     }
     super::kernels::write(profile, &rows, output)?;
-    let notes = [
-        notes::sampled(profile, &counters, &rows),
-        notes::unavailable(&counters, &rows),
-        notes::warnings(profile),
-    ]
-    .concat();
+    let notes = notes::all(profile, &counters, &rows);
     if !notes.is_empty() {
         writeln!(output)?;
     }

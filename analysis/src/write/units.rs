@@ -14,7 +14,7 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{digits} {}", units[unit]).trim_end().into()
 }
 
-pub(super) fn duration(ns: u64) -> String {
+pub(crate) fn duration(ns: u64) -> String {
     if ns < 1000 { format!("{ns} ns") } else { scaled(ns as f64, &["ns", "µs", "ms", "s"]) }
 }
 
@@ -36,6 +36,7 @@ pub(super) fn amount(number: Number, unit: &str) -> String {
     let digits = match (unit, number) {
         ("ns", _) if value >= 0.0 => return duration(value.round() as u64),
         ("B", _) => return prefixed(2, "B"),
+        ("B/s", _) => return prefixed(2, "B/s"),
         ("uJ", _) => return prefixed(0, "J"),
         ("mJ", _) => return prefixed(1, "J"),
         ("mW", _) => return prefixed(1, "W"),

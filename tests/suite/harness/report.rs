@@ -1,12 +1,18 @@
 //! The JSON report, with short ways to ask it things.
 
-use rangemark_analysis::Format;
+use rangemark_analysis::{Format, Options};
 use serde_json::Value;
 use std::path::Path;
 
 pub fn written(path: &Path, by: Option<&str>, format: Format) -> String {
     let mut output = Vec::new();
-    rangemark_analysis::read(&[path.into()], by).unwrap().write(format, &mut output).unwrap();
+    rangemark_analysis::read(
+        &[path.into()],
+        Options { by: by.map(Into::into), ..Options::default() },
+    )
+    .unwrap()
+    .write(format, &mut output)
+    .unwrap();
     String::from_utf8(output).unwrap()
 }
 

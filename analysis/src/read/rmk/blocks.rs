@@ -96,8 +96,6 @@ pub(super) struct Index {
     pub(super) pairs: Vec<Pair>,
     /// Empty if it is not known.
     pub(super) boot: String,
-    /// Under `run --replay`, from 1.
-    pub(super) pass: Option<u32>,
     /// The columns of the counters that are read at range edges.
     pub(super) counters: Vec<usize>,
     /// The columns that it was asked for and does not have, each with the reason.
@@ -121,8 +119,8 @@ fn read(input: impl Read, count: u64) -> std::io::Result<Vec<u8>> {
 }
 
 impl Index {
-    /// A recording's pass, from its first block alone.
-    pub(super) fn peek_pass(file: &File) -> Option<u32> {
+    /// A recording's process, from its first block alone.
+    pub(super) fn peek(file: &File) -> Option<Origin> {
         let start = read(file, 1024).ok()?;
         let mut block =
             Decoder(start.get(
@@ -132,7 +130,7 @@ impl Index {
         let mut index = Self::default();
         (kind == block::PROCESS)
             .then(|| index.describe_process(Decoder(block.0.get(..length)?)))??;
-        index.pass
+        Some(index.origin)
     }
 
     pub(super) fn scan(file: &File, profile: &mut Profile) -> Result<Self> {
@@ -140,6 +138,8 @@ impl Index {
         let header = Header::parse(&read(&mut input, HEADER_BYTES as u64)?)?;
         let mut offset = input.seek(SeekFrom::Start(header.bytes.into()))?;
         let mut index = Self { header, length: file.metadata()?.len(), ..Self::default() };
+
+        (index.origin.number, index.origin.pid) = (profile.next_origin(), index.header.pid);
 
         while offset + BLOCK_HEADER_BYTES as u64 <= index.length && !index.is_damaged {
             let head = read(&mut input, BLOCK_HEADER_BYTES as u64)?;
@@ -186,7 +186,8 @@ impl Index {
         (self.origin.host, self.origin.program) = (fields.text()?.into(), fields.text()?.into());
         self.boot = fields.text().unwrap_or_default().into();
         let pass = Some(fields.word().unwrap_or(0)).filter(|&pass| pass <= MAX_PASSES)?;
-        self.pass = Some(pass as u32).filter(|&pass| pass > 0);
+        self.origin.pass_number = Some(pass as u32).filter(|&pass| pass > 0);
+        self.origin.ranks = fields.word().filter(|&ranks| ranks > 0);
         Some(())
     }
 
@@ -202,24 +203,13 @@ impl Index {
                 self.sampled.push(column);
                 if sampled == counter::GAUGE { Kind::Gauge } else { Kind::Cumulative }
             }
-            // The process's own first word on a counter says nothing of how its values add up.
-            counter::LAUNCH_SUM => {
-                profile.columns[column].per_launch.get_or_insert(PerLaunch::Sum);
-                Kind::Exact
-            }
-            counter::LAUNCH_SINGLE => {
-                profile.columns[column].per_launch = Some(PerLaunch::Single);
-                Kind::Exact
-            }
-            counter::DEFINED => {
-                let defined = Some(PerLaunch::Defined(fields.text()?.into()));
-                let earlier =
-                    std::mem::replace(&mut profile.columns[column].per_launch, defined.clone());
-                if matches!(earlier, Some(PerLaunch::Defined(_))) && earlier != defined {
-                    let reason =
-                        profile.reason("undefined: it is defined differently on different devices");
-                    profile.columns[column].lost = Some(reason);
-                }
+            of_kernels @ (counter::LAUNCH_SUM | counter::LAUNCH_SINGLE | counter::DEFINED) => {
+                let given = match of_kernels {
+                    counter::LAUNCH_SUM => PerLaunch::Sum,
+                    counter::LAUNCH_SINGLE => PerLaunch::Single,
+                    _ => PerLaunch::Defined(fields.text()?.into()),
+                };
+                profile.set_per_launch(column, given);
                 Kind::Exact
             }
             other => {
@@ -252,9 +242,17 @@ impl Index {
         match kind {
             block::PROCESS => {
                 self.describe_process(fields)?;
-                self.origin.pass = profile.passes.insert_full(self.pass.unwrap_or(1)).0;
+                self.origin.pass =
+                    profile.passes.insert_full(self.origin.pass_number.unwrap_or(1)).0;
             }
-            block::CLOCK => self.pairs.push(Pair { ticks: fields.u64()?, ns: fields.u64()? }),
+            block::CLOCK => {
+                let pair = Pair { ticks: fields.u64()?, ns: fields.u64()? };
+                if self.pairs.is_empty() {
+                    self.origin.to_boot_time = fields.u64()?.wrapping_sub(pair.ns);
+                    self.origin.to_real_time = fields.u64()?.wrapping_sub(pair.ns);
+                }
+                self.pairs.push(pair);
+            }
             block::COUNTER => self.declare_counter(fields, profile)?,
             block::SERIES => {
                 let column = profile.column(&fields.text()?, self.origin.pass);

@@ -63,6 +63,10 @@ impl Frames {
         Some(())
     }
 
+    pub(super) fn start_ns(&self, index: usize) -> u64 {
+        self.measures[index * self.now.len()].start
+    }
+
     /// The index of the frame that has `above` frames inside it.
     #[inline]
     pub(super) fn index(&self, above: usize) -> Option<usize> {

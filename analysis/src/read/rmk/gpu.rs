@@ -1,5 +1,6 @@
 //! A recording's GPU work and its counters. Each record carries its path, so none waits for another.
 
+use super::alignment::Alignment;
 use super::blocks::Index;
 use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
@@ -11,7 +12,7 @@ use rangemark::__private::format::{record, vendor, work};
 use std::fs::File;
 use std::io;
 
-fn vendor_of(number: u64) -> Option<Vendor> {
+pub(super) fn vendor_of(number: u64) -> Option<Vendor> {
     match number {
         vendor::CUDA => Some(Vendor::Nvidia),
         vendor::ROCM => Some(Vendor::Amd),
@@ -57,6 +58,7 @@ pub(super) fn work(
         _ => return Some(None),
     };
     let (name, ns) = (index.names.text(name as usize)?, duration.checked_sub(1));
+    let bytes = Some(bytes);
     let details = std::array::from_fn(|_| payload.wide().unwrap_or(0));
     let work = |vendor| GpuWork {
         vendor,
@@ -78,15 +80,22 @@ pub(super) fn work(
 pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
     let Some(clock) = Clock::new(&index.pairs) else { return Ok(index.gpu_chunks.is_empty()) };
     let (mut columns, mut values) = (HashMap::<NameId, usize>::default(), Vec::new());
+    // Totals need only durations.
+    let alignment =
+        profile.tap.as_ref().map(|_| Alignment::measure(file, index, &clock)).transpose()?;
     each_record(file, &index.gpu_chunks, |kind, _, mut payload| {
         match kind {
             record::WORK => {
-                if let Some(work) = work(payload, index, &clock)? {
+                if let Some(mut work) = work(payload, index, &clock)? {
+                    alignment
+                        .iter()
+                        .for_each(|alignment| work.start_ns = alignment.start_of(&work));
                     profile.add_work(&index.origin, &work);
                 }
             }
             record::VALUES => {
-                let (launch, _) = (launch(&mut payload, index, &clock)?, payload.wides::<3>()?);
+                let (launch, [_, correlation, dispatch]) =
+                    (launch(&mut payload, index, &clock)?, payload.wides()?);
                 values.clear();
                 while !payload.0.is_empty() {
                     let [name, bits] = payload.wides()?;
@@ -101,7 +110,7 @@ pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Res
                         Some((column, f64::from_bits(bits))).filter(|(_, value)| value.is_finite()),
                     );
                 }
-                profile.add_values(index.origin.number, &launch, &values);
+                profile.add_values(&index.origin, &launch, [correlation, dispatch], &values);
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 //! A first pass indexes the blocks; a second replays each thread's chunks, one in memory at a time.
 //! A thread is read up to its first gap or fault, so a cut file gives a prefix of what happened.
 
+mod alignment;
 mod blocks;
 mod chunks;
 mod clock;
@@ -17,27 +18,28 @@ mod started;
 mod sweep;
 
 use crate::Profile;
-use crate::model::{Anomaly, Process};
+use crate::model::{Anomaly, Event, Origin, Process};
 use anyhow::{Context, Result};
 use blocks::Index;
 use indexmap::IndexMap;
-use rangemark::__private::format::{MAGIC, state, tally};
-use std::collections::HashSet;
+use rangemark::__private::format::{state, tally};
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// Whether the file starts as a recording does.
-pub fn is_recording(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == MAGIC
+/// A recording's pass and host.
+pub(super) fn peek(path: &Path) -> (Option<u32>, Option<String>) {
+    let origin = File::open(path).ok().and_then(|file| Index::peek(&file));
+    origin.map_or((None, None), |origin| (origin.pass_number, Some(origin.host)))
 }
 
-/// Under `run --replay`, from 1. The earliest pass has to be read first.
-pub(super) fn pass_of(path: &Path) -> u32 {
-    File::open(path).ok().and_then(|file| Index::peek_pass(&file)).unwrap_or(1)
+/// Its host, pid and first instant. Empty if it has none.
+fn identity(index: &Index) -> String {
+    let Origin { host, pid, .. } = &index.origin;
+    index
+        .pairs
+        .first()
+        .map(|first| format!("{host} {} {} {}", pid.unwrap_or(0), first.ticks, first.ns))
+        .unwrap_or_default()
 }
 
 struct Recording {
@@ -49,21 +51,13 @@ struct Recording {
 pub(super) struct Reader {
     /// Those with samples, by host and boot. They are replayed together, at the end.
     sampled: IndexMap<(String, String), Vec<Recording>>,
-    /// The host, pid and first instant of each recording so far.
-    seen: HashSet<(String, Option<u32>, clock::Pair)>,
 }
 
 impl Reader {
     pub(super) fn read(&mut self, path: &Path, profile: &mut Profile) -> Result<()> {
         let file = File::open(path)?;
-        let mut index = Index::scan(&file, profile)?;
-        index.origin.number = self.seen.len();
-        let header = &index.header;
-        if index
-            .pairs
-            .first()
-            .is_some_and(|&first| !self.seen.insert((index.origin.host.clone(), header.pid, first)))
-        {
+        let index = Index::scan(&file, profile)?;
+        if !index.pairs.is_empty() && !profile.identities.insert(identity(&index)) {
             profile.count(Anomaly::DuplicateRecording, 1);
             return Ok(());
         }
@@ -124,15 +118,10 @@ impl Recording {
         profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
         profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
         profile.count(Anomaly::FoldedName, header.tallies[tally::FOLDED]);
+        profile.emit(&index.origin, Event::End);
         profile.processes.push(Process {
-            pid: header.pid,
-            rank: index.origin.rank,
-            complete: reason.is_none(),
-            reason,
-            host: index.origin.host,
-            program: index.origin.program,
-            pass: index.pass,
-            file: path,
+            identity: identity(&index),
+            ..Process::of(index.origin, reason, &path)
         });
         Ok(())
     }

@@ -6,8 +6,8 @@ use crate::model::{LabelId, NameId, NodeId, Tree};
 use rangemark::__private::format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
-#[derive(Clone, Copy)]
 pub(super) struct Key {
+    pub(super) name: Box<str>,
     pub(super) is_flops: bool,
     pub(super) is_bytes: bool,
     pub(super) splits: bool,
@@ -42,6 +42,7 @@ impl Names {
             }
             (name::KEY, _) => {
                 let key = Key {
+                    name: text.as_ref().into(),
                     is_flops: text == "flops",
                     is_bytes: text == "bytes",
                     splits: profile.by.as_deref() == Some(&text),
@@ -65,8 +66,8 @@ impl Names {
         if let Name::Site(label) = self.0.get(id)? { Some(*label) } else { None }
     }
 
-    pub(super) fn key(&self, id: usize) -> Option<Key> {
-        if let Name::Key(key) = self.0.get(id)? { Some(*key) } else { None }
+    pub(super) fn key(&self, id: usize) -> Option<&Key> {
+        if let Name::Key(key) = self.0.get(id)? { Some(key) } else { None }
     }
 
     pub(super) fn text(&self, id: usize) -> Option<NameId> {

@@ -8,7 +8,7 @@ use super::frames::{Frames, Kind};
 use super::ledger::{Ledger, Meter, Tap};
 use super::started::Started;
 use crate::Profile;
-use crate::model::{Amount, Call, Counted, Fields, NodeId, Value};
+use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId, Value};
 use foldhash::HashMap;
 use rangemark::__private::format::{record, tag};
 use std::fs::File;
@@ -26,6 +26,7 @@ pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::R
     for (chunk, is_last) in chunks {
         let entry = threads.entry(chunk.id.thread).or_insert_with(|| Some(replay.thread()));
         let Some(thread) = entry else { continue };
+        sink.profile.progress.advance(chunk.length.into());
         let is_read = load(file, chunk, &mut buffer)?
             && thread.move_to(chunk).is_some()
             && replay.records(thread, &mut Decoder(&buffer), u64::MAX, &mut sink).is_some()
@@ -144,10 +145,11 @@ impl<'a> Replay<'a> {
                         .profile
                         .tree
                         .child(thread.frames.base(), self.index.names.site(records.index()?)?);
-                    if self.index.origin.pass == 0 {
-                        sink.profile.tree.add_mark(node);
-                    }
-                    thread.fields = Fields::default();
+                    let fields = &mem::take(&mut thread.fields);
+                    sink.profile.add_mark(
+                        &self.index.origin,
+                        Moment { node, thread: thread.tid, ns: now, fields },
+                    );
                 }
                 _ => self.extended(thread, records.word()?, Decoder(records.sized()?), sink)?,
             }
@@ -181,7 +183,8 @@ impl<'a> Replay<'a> {
             }
             record::START => {
                 let (id, node) = (payload.word()?, self.index.names.path(payload.index()?)?);
-                self.started.start(id, (now, node, mem::take(&mut thread.fields)), sink.profile);
+                let start = ((thread.tid, now), node, mem::take(&mut thread.fields));
+                self.started.start(id, start, sink.profile);
             }
             record::STOP => self.started.stop(payload.word()?, now, payload.word()?, sink.profile),
             record::RESUME => {
@@ -206,7 +209,7 @@ impl<'a> Replay<'a> {
         profile: &mut Profile,
     ) -> Option<()> {
         let key = self.index.names.key(payload.index()?)?;
-        if !(key.is_flops || key.is_bytes || key.splits) {
+        if !(key.is_flops || key.is_bytes || key.splits || profile.tap.is_some()) {
             return Some(());
         }
         let value = payload.value()?;
@@ -216,6 +219,9 @@ impl<'a> Replay<'a> {
         }
         if key.is_bytes {
             fields.bytes = number;
+        }
+        if let (Some(tap), Some(value)) = (&mut profile.tap, &value) {
+            tap.set_field(&mut fields.list, &key.name, value.clone());
         }
         if key.splits {
             fields.by = value.map(|value| profile.by_values.insert_full(value).0);
@@ -254,9 +260,19 @@ impl<'a> Replay<'a> {
                 );
             }
             let (origin, counters, shares) = (&self.index.origin, &self.counted, &self.shares);
-            let spans = &[(*tid, frames.now[0].wrapping_sub(total_ns), frames.now[0])];
-            let call =
-                Call { origin, spans, total_ns, self_ns, fields: &frame.fields, counters, shares };
+            let start = (*tid, frames.now[0].wrapping_sub(total_ns));
+            let spans = &[(*tid, start.1, frames.now[0])];
+            let call = Call {
+                origin,
+                start,
+                is_started: false,
+                spans,
+                total_ns,
+                self_ns,
+                fields: &frame.fields,
+                counters,
+                shares,
+            };
             match frame.kind {
                 Kind::Resume(id) => self.started.poll(id, &call, sink.profile),
                 _ => sink.profile.add_call(frame.node, &call),
@@ -267,9 +283,14 @@ impl<'a> Replay<'a> {
     }
 
     pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
-        for frame in thread.frames.open.iter().filter(|frame| matches!(frame.kind, Kind::Range(_)))
-        {
-            profile.add_open(frame.node, &frame.fields, self.index.origin.pass);
+        for (index, frame) in thread.frames.open.iter().enumerate() {
+            if matches!(frame.kind, Kind::Range(_)) {
+                let (node, ns) = (frame.node, thread.frames.start_ns(index));
+                profile.add_open(
+                    &self.index.origin,
+                    Moment { node, thread: thread.tid, ns, fields: &frame.fields },
+                );
+            }
         }
     }
 

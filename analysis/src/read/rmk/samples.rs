@@ -6,7 +6,7 @@ use super::blocks::Index;
 use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
 use crate::Profile;
-use crate::model::{GAUGE_SCALE, Kind};
+use crate::model::{Chart, GAUGE_SCALE, Kind};
 use rangemark::__private::format::record;
 use std::fs::File;
 use std::io;
@@ -120,6 +120,38 @@ impl Curve {
             }));
         }
         Self { segments, ..Self::default() }
+    }
+
+    /// The level, or the count per second, of an amount over a time.
+    fn rate(amount: i128, ns: u64, kind: Kind) -> Option<f64> {
+        let scale = if kind == Kind::Gauge { 1.0 / GAUGE_SCALE } else { 1e9 };
+        (ns > 0).then(|| amount as f64 * scale / ns as f64)
+    }
+
+    /// The start and rate of each piece between two samples.
+    pub(super) fn rates(&self, kind: Kind) -> impl Iterator<Item = (u64, f64)> {
+        self.segments.iter().filter_map(move |piece| {
+            Some((piece.from, Self::rate(piece.amount, piece.until - piece.from, kind)?))
+        })
+    }
+
+    /// Its times are on the recordings' own clock.
+    pub(super) fn chart(&mut self, kind: Kind) -> Chart {
+        const POINTS: usize = 240;
+        let (Some(first), Some(last)) = (self.segments.first(), self.segments.last()) else {
+            return Chart::default();
+        };
+        let (start_ns, points) = (first.from, self.segments.len().min(POINTS) as u64);
+        let (step_ns, mut before) = ((last.until - start_ns).div_ceil(points), (0i128, 0));
+        let point = |index: u64| {
+            let (now, (amount, ns)) =
+                (self.at(start_ns.saturating_add(index.saturating_mul(step_ns))), before);
+            before = now;
+            Self::rate(now.0.wrapping_sub(amount), now.1 - ns, kind).map(|rate| rate as f32)
+        };
+        let values = (1..=points).map(point).collect();
+        (self.next, self.passed) = Default::default();
+        Chart { start_ns, step_ns, values }
     }
 
     /// The amount up to `time`, which must not decrease, and how long samples covered until then.

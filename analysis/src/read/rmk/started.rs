@@ -2,12 +2,15 @@
 
 use super::blocks::Index;
 use crate::Profile;
-use crate::model::{Anomaly, Call, Counted, Fields, NodeId};
+use crate::model::{Anomaly, Call, Counted, Fields, Moment, NodeId};
 use foldhash::HashMap;
+
+/// The thread and the time, the path, and the fields.
+type Start = ((u32, u64), NodeId, Fields);
 
 #[derive(Default)]
 struct Pieces {
-    start: Option<(u64, NodeId, Fields)>,
+    start: Option<Start>,
     /// When it stopped, and after how many polls.
     stop: Option<(u64, u64)>,
     polls: u64,
@@ -33,7 +36,7 @@ impl<'a> Started<'a> {
         Self { pending: HashMap::default(), index }
     }
 
-    pub(super) fn start(&mut self, id: u64, start: (u64, NodeId, Fields), profile: &mut Profile) {
+    pub(super) fn start(&mut self, id: u64, start: Start, profile: &mut Profile) {
         self.update(id, profile, |pieces| pieces.start = Some(start));
     }
 
@@ -42,6 +45,12 @@ impl<'a> Started<'a> {
     }
 
     pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
+        if let Some(tap) = &mut profile.tap {
+            tap.merge_fields(
+                &mut self.pending.entry(id).or_default().late_fields.list,
+                poll.fields.list,
+            );
+        }
         let keeps_spans = profile.by.is_some() && poll.origin.has_gpu;
         self.update(id, profile, |pieces| {
             pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
@@ -83,6 +92,9 @@ impl<'a> Started<'a> {
 }
 
 fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
+    if let (Some(tap), Some((.., fields))) = (&mut profile.tap, &mut pieces.start) {
+        tap.merge_fields(&mut fields.list, pieces.late_fields.list);
+    }
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
     match (start, pieces.stop) {
@@ -98,12 +110,14 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
                     index.unavailable.iter().map(|&(column, reason)| (column, Err(reason))),
                 );
             }
-            let total_ns = stop.saturating_sub(start);
+            let total_ns = stop.saturating_sub(start.1);
             let self_ns = total_ns.saturating_sub(pieces.covered_ns);
             profile.add_call(
                 node,
                 &Call {
                     origin: &index.origin,
+                    start,
+                    is_started: true,
                     spans: &pieces.spans,
                     total_ns,
                     self_ns,
@@ -114,7 +128,9 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
             );
         }
         // With a poll missing from the file, its self time and counters are unknown.
-        (Some((_, node, fields)), _) => profile.add_open(node, &fields, index.origin.pass),
+        (Some(((thread, ns), node, fields)), _) => {
+            profile.add_open(&index.origin, Moment { node, thread, ns, fields: &fields })
+        }
         (None, Some(_)) => profile.count(Anomaly::EndWithoutBegin, 1),
         (None, None) => {}
     }

@@ -12,7 +12,7 @@ use super::ledger::{Meter, Tap};
 use super::replay::{Replay, Sink, Thread};
 use super::samples::{self, Curve, Series};
 use crate::Profile;
-use crate::model::{Account, Kind};
+use crate::model::{Account, Event, Kind};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use std::cmp::Reverse;
@@ -129,9 +129,26 @@ pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<
     }
     let (first_account, mut meters) = (profile.accounts.len(), Vec::new());
     for ((device, column), series) in devices {
-        let (host, device) = (recordings[0].index.origin.host.clone(), device.into());
-        profile.accounts.push(Account { host, device, column, ..Account::default() });
-        meters.push(Meter::new(Curve::merge(series)));
+        let (mut curve, kind, origin) =
+            (Curve::merge(series), profile.columns[column].kind, &recordings[0].index.origin);
+        let sampler = recordings
+            .iter()
+            .find(|one| one.index.series.iter().any(|series| series.column == column));
+        if let (Some(Recording { index, .. }), Some(_)) = (sampler, &profile.tap) {
+            curve.rates(kind).for_each(|(ns, value)| {
+                profile.emit(&index.origin, Event::Sample { column, device, ns, value })
+            });
+        }
+        let mut chart = curve.chart(kind);
+        chart.start_ns = chart.start_ns.wrapping_add(origin.to_real_time);
+        profile.accounts.push(Account {
+            host: origin.host.clone(),
+            device: device.into(),
+            column,
+            chart,
+            ..Account::default()
+        });
+        meters.push(Meter::new(curve));
     }
 
     let (mut replays, mut cursors, mut due) = (Vec::new(), Vec::new(), BinaryHeap::new());

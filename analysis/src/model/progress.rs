@@ -1,0 +1,27 @@
+//! How far the reading has got.
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    done: u64,
+    total: u64,
+    tell: Option<Box<dyn Fn(u64, u64)>>,
+}
+
+impl Progress {
+    pub(crate) fn start(&mut self, total: u64, tell: Option<Box<dyn Fn(u64, u64)>>) {
+        *self = Self { done: 0, total, tell };
+    }
+
+    pub(crate) fn done(&self) -> u64 {
+        self.done
+    }
+
+    pub(crate) fn advance(&mut self, bytes: u64) {
+        self.reach(self.done.saturating_add(bytes));
+    }
+
+    pub(crate) fn reach(&mut self, bytes: u64) {
+        self.done = bytes.min(self.total);
+        self.tell.iter().for_each(|tell| tell(self.done, self.total));
+    }
+}

@@ -1,0 +1,165 @@
+//! What `nsys export -t sqlite` writes. It leaves out the tables that would be empty.
+
+use super::sqlite::{Database, numbers, text};
+use super::trace::{NEVER, Shape, Span, Trace};
+use crate::Profile;
+use crate::model::{Agent, GpuWork, Launch, Value, Vendor, WorkKind};
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use rangemark::__private::launcher;
+use rusqlite::Row;
+
+/// The domain of ranges that name none.
+const DEFAULT_DOMAIN: &str = "nvtx";
+const MARK: u64 = 34;
+const PUSH_POP: u64 = 59;
+const START_END: u64 = 60;
+const DOMAIN: u64 = 75;
+
+/// A global id holds 24 bits of each.
+fn pid_and_thread(global: u64) -> (u32, u32) {
+    ((global >> 24) as u32 & 0xFF_FFFF, global as u32 & 0xFF_FFFF)
+}
+
+fn string(column: &str) -> String {
+    format!("(SELECT value FROM StringIds WHERE id = {column})")
+}
+
+pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+    // Times count from the session's start, and may come before it.
+    let mut epoch = 1u64 << 60;
+    database.each("utcEpochNs", "TARGET_INFO_SESSION_START_TIME", "", |row| {
+        numbers(row, 0).map(|[ns]| epoch = ns)
+    })?;
+    describe(database, trace, profile)?;
+
+    let mut domains = HashMap::default();
+    let name = format!("coalesce(text, {})", string("textId"));
+    database.each(
+        &format!("{name}, globalTid, domainId"),
+        "NVTX_EVENTS",
+        &format!("WHERE eventType = {DOMAIN}"),
+        |row| {
+            let [global, id] = numbers(row, 1)?;
+            domains.insert((pid_and_thread(global).0, id), text(row, 0)?.into_owned());
+            Ok(())
+        },
+    )?;
+    let columns = format!("{name}, globalTid, domainId, eventType, start, end, end IS NULL");
+    database.each(
+        &columns,
+        "NVTX_EVENTS",
+        &format!("WHERE eventType IN ({MARK}, {PUSH_POP}, {START_END})"),
+        |row| {
+            let [global, domain, kind, start, end, is_open] = numbers(row, 1)?;
+            let ((pid, thread), start) = (pid_and_thread(global), start.wrapping_add(epoch));
+            let (shape, end) =
+                match (kind, if is_open == 1 { NEVER } else { end.wrapping_add(epoch) }) {
+                    (MARK, _) => (Shape::Mark, start),
+                    (PUSH_POP, end) => (Shape::Nested, end),
+                    (_, end) => (Shape::Started, end),
+                };
+            ensure!(start <= end, "it ends before it starts");
+            let label = profile.tree.label(
+                domains.get(&(pid, domain)).map_or(DEFAULT_DOMAIN, |name| name),
+                &text(row, 0)?,
+            );
+            trace.add_span(pid, thread, Span { start, end, correlation: 0, label, shape });
+            Ok(())
+        },
+    )?;
+
+    // Each row starts with a name, a global id, a correlation id, its times, its device and its stream.
+    let mut each = |table: &str,
+                    name: &str,
+                    more: &str,
+                    kind,
+                    change: &dyn Fn(&Row<'_>, &mut GpuWork) -> Result<()>| {
+        let place = if kind == WorkKind::Call {
+            "globalTid, correlationId, start, end, 0, 0"
+        } else {
+            "globalPid, correlationId, start, end, deviceId, streamId"
+        };
+        database.each(
+            &format!("{name}, {place}{more}"),
+            &format!("CUPTI_ACTIVITY_KIND_{table}"),
+            "",
+            |row| {
+                let [global, correlation, start, end, device, queue] = numbers(row, 1)?;
+                let ((pid, thread), start_ns) = (pid_and_thread(global), start.wrapping_add(epoch));
+                let ns = Some(
+                    end.wrapping_add(epoch)
+                        .checked_sub(start_ns)
+                        .context("it ends before it starts")?,
+                );
+                let (name, launch) =
+                    (profile.gpu.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
+                let mut work = GpuWork {
+                    vendor: Vendor::Nvidia,
+                    kind,
+                    name,
+                    launch,
+                    start_ns,
+                    ns,
+                    device,
+                    queue,
+                    correlation,
+                    ..GpuWork::default()
+                };
+                change(row, &mut work)?;
+                trace.add_work(Some(pid), work, profile);
+                Ok(())
+            },
+        )
+    };
+    let sized =
+        |row: &Row<'_>, work: &mut GpuWork| numbers(row, 7).map(|[bytes]| work.bytes = Some(bytes));
+    let direction = "CASE WHEN copyKind IN (1, 3, 11) THEN 'host to device' WHEN copyKind IN (2, 4, 12) THEN 'device to host' \
+                     WHEN copyKind = 9 THEN 'host to host' ELSE 'device to device' END";
+    let details = ", gridX * blockX, gridY * blockY, gridZ * blockZ, blockX, blockY, blockZ, \
+                   staticSharedMemory + dynamicSharedMemory, localMemoryPerThread, gridId, 0, registersPerThread, 0, 0";
+    each("RUNTIME", &string("nameId"), "", WorkKind::Call, &|_, _| Ok(()))?;
+    each("KERNEL", &string("demangledName"), details, WorkKind::Kernel, &|row, work| {
+        numbers(row, 7).map(|details| work.details = details)
+    })?;
+    each("GRAPH_TRACE", "'(graph)'", "", WorkKind::Kernel, &|_, _| Ok(()))?;
+    each("MEMCPY", direction, ", bytes", WorkKind::Copy, &sized)?;
+    each("MEMSET", "'memset'", ", bytes", WorkKind::Memset, &sized)
+}
+
+fn describe(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+    database.each("value", "TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'", |row| {
+        text(row, 0).map(|host| trace.origin.host = host.into())
+    })?;
+    database.each("name, pid", "PROCESSES", "WHERE pid IS NOT NULL", |row| {
+        trace.programs.insert(row.get(1)?, text(row, 0)?.into());
+        Ok(())
+    })?;
+    let mut variables = HashMap::default();
+    database.each(
+        "value",
+        "META_DATA_CAPTURE",
+        "WHERE name = 'PROCESS_0:ENVIRONMENT_VARIABLE'",
+        |row| {
+            let setting = text(row, 0)?;
+            variables.extend(setting.split_once('=').and_then(|(name, value)| {
+                Some((name.to_owned(), value.trim_matches('"').parse().ok()?))
+            }));
+            Ok(())
+        },
+    )?;
+    if let Some((rank, size)) = launcher::place(|name| variables.get(name.to_str().ok()?).copied())
+    {
+        (trace.origin.rank, trace.origin.ranks) = (Some(rank.into()), size.map(Into::into));
+    }
+    database.each("name, id", "TARGET_INFO_GPU", "", |row| {
+        let properties = [("product_name".into(), Value::Text(text(row, 0)?.into()))].into();
+        profile.gpu.add_agent(Agent {
+            host: trace.origin.host.clone(),
+            vendor: Vendor::Nvidia,
+            number: row.get(1)?,
+            properties,
+        });
+        Ok(())
+    })
+}

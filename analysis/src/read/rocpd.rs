@@ -1,0 +1,156 @@
+//! rocprofv3's SQLite database. Its tables have a suffix for each run, so this reads its views.
+//!
+//! The id that ties work to its launch is `stack_id`, and a marker's message is in `extdata`.
+
+use super::rocprofv3::{MARKERS, call_details, copy_name, counter_column};
+use super::sqlite::{Database, numbers, text};
+use super::trace::{Shape, Span, Trace};
+use crate::Profile;
+use crate::model::{Agent, GpuWork, Launch, Value, Vendor, WorkKind};
+use anyhow::{Context, Result};
+use rusqlite::Row;
+
+const MESSAGE: &str = "CASE WHEN json_valid(extdata) THEN json_extract(extdata, '$.message') END";
+/// The columns that `work` takes.
+const WORK: &str = "pid, tid, stack_id, start, end";
+
+/// A row that starts with a name and [`WORK`], and its pid.
+fn work(
+    row: &Row<'_>,
+    kind: WorkKind,
+    name: &str,
+    profile: &mut Profile,
+) -> Result<(u32, GpuWork)> {
+    let [pid, thread, correlation, start_ns, end] = numbers(row, 1)?;
+    let ns = Some(end.checked_sub(start_ns).context("it ends before it starts")?);
+    let (name, launch) =
+        (profile.gpu.name(name), Launch { thread: thread as u32, ..Launch::default() });
+    Ok((
+        pid as u32,
+        GpuWork { kind, name, launch, start_ns, ns, correlation, ..GpuWork::default() },
+    ))
+}
+
+pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+    database.each("hostname, command, pid", "processes", "", |row| {
+        trace.origin.host = text(row, 0)?.into();
+        let command = text(row, 1)?;
+        let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
+        trace.programs.insert(row.get(2)?, program.unwrap_or_default().into());
+        Ok(())
+    })?;
+    let keys = ["agent_type", "name", "vendor_name", "product_name", "model_name"];
+    database.each(
+        "type, name, vendor_name, product_name, model_name, logical_index",
+        "rocpd_info_agent",
+        "",
+        |row| {
+            let property = |(index, key): (usize, &str)| {
+                Ok((key.into(), Value::Text(text(row, index)?.into())))
+            };
+            let properties = keys.into_iter().enumerate().map(property).collect::<Result<_>>()?;
+            profile.gpu.add_agent(Agent {
+                host: trace.origin.host.clone(),
+                vendor: Vendor::Amd,
+                number: row.get(5)?,
+                properties,
+            });
+            Ok(())
+        },
+    )?;
+
+    for (view, times) in [("regions", "start, end"), ("samples", "timestamp, timestamp")] {
+        database.each(
+            &format!("name, pid, tid, stack_id, {times}, category, {MESSAGE}"),
+            view,
+            "",
+            |row| {
+                let (name, category, message) = (text(row, 0)?, text(row, 6)?, text(row, 7)?);
+                if !category.starts_with("MARKER_CORE") {
+                    if category.contains("_API") {
+                        let (pid, call) = work(row, WorkKind::Call, &name, profile)?;
+                        trace.add_work(
+                            Some(pid),
+                            GpuWork { details: call_details(category.as_bytes()), ..call },
+                            profile,
+                        );
+                    }
+                    return Ok(());
+                }
+                let [pid, thread, correlation, start, end] = numbers(row, 1)?;
+                anyhow::ensure!(start <= end, "it ends before it starts");
+                let shape = match &*name {
+                    "roctxGetThreadId" => return Ok(()),
+                    "roctxProcessRangeA" => Shape::Started,
+                    _ if view == "samples" => Shape::Mark,
+                    _ => Shape::Nested,
+                };
+                let label =
+                    profile.tree.label(MARKERS, if message.is_empty() { &name } else { &message });
+                trace.add_span(
+                    pid as u32,
+                    thread as u32,
+                    Span { start, end, correlation, label, shape },
+                );
+                Ok(())
+            },
+        )?;
+    }
+
+    let sizes =
+        "grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds_size, scratch_size";
+    database.each(
+        &format!("name, {WORK}, agent_log_index, queue_id, {sizes}, dispatch_id, kernel_id"),
+        "kernels",
+        "",
+        |row| {
+            let ((pid, mut kernel), [device, queue]) =
+                (work(row, WorkKind::Kernel, &text(row, 0)?, profile)?, numbers(row, 6)?);
+            kernel.details[..10].copy_from_slice(&numbers::<10>(row, 8)?);
+            trace.add_work(Some(pid), GpuWork { device, queue, ..kernel }, profile);
+            Ok(())
+        },
+    )?;
+    database.each(
+        &format!("name, {WORK}, size, src_agent_log_index, dst_agent_log_index"),
+        "memory_copies",
+        "",
+        |row| {
+            let name = copy_name(&text(row, 0)?);
+            let ((pid, mut copy), [bytes, from, to]) =
+                (work(row, WorkKind::Copy, &name, profile)?, numbers(row, 6)?);
+            copy.details[..2].copy_from_slice(&[from, to]);
+            let device = if name.starts_with("host") { to } else { from };
+            trace.add_work(Some(pid), GpuWork { bytes: Some(bytes), device, ..copy }, profile);
+            Ok(())
+        },
+    )?;
+    database.each(
+        &format!("operation, {WORK}, agent_log_index, queue_id"),
+        "scratch_memory",
+        "",
+        |row| {
+            let name = format!("SCRATCH_MEMORY_{}", text(row, 0)?);
+            let ((pid, scratch), [device, queue]) =
+                (work(row, WorkKind::Scratch, &name, profile)?, numbers(row, 6)?);
+            trace.add_work(Some(pid), GpuWork { device, queue, ..scratch }, profile);
+            Ok(())
+        },
+    )?;
+    database.each(
+        &format!("kernel_name, {WORK}, dispatch_id, counter_name, value"),
+        "counters_collection",
+        "",
+        |row| {
+            let (pid, mut kernel) = work(row, WorkKind::Kernel, &text(row, 0)?, profile)?;
+            kernel.details[8] = row.get(6)?;
+            trace.add_value(
+                pid,
+                kernel,
+                counter_column(&text(row, 7)?, trace.origin.pass, profile),
+                row.get(8)?,
+            );
+            Ok(())
+        },
+    )
+}

@@ -1,0 +1,70 @@
+//! Opening a database, and telling rocpd's from nsys's.
+
+use super::trace::Trace;
+use super::{nsys, rocpd};
+use crate::Profile;
+use anyhow::{Context, Result, bail};
+use rusqlite::{Connection, OpenFlags, Row};
+use std::path::Path;
+
+pub(super) struct Database(Connection);
+
+impl Database {
+    pub(super) fn has(&self, table: &str) -> Result<bool> {
+        Ok(self.0.prepare("SELECT 1 FROM sqlite_master WHERE name = ?1")?.exists([table])?)
+    }
+
+    /// Gives `take` each row of `SELECT columns FROM table rest`. A table that is absent has none.
+    pub(super) fn each(
+        &self,
+        columns: &str,
+        table: &str,
+        rest: &str,
+        mut take: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut number = 0;
+        let mut all = || {
+            if self.has(table)? {
+                let mut statement =
+                    self.0.prepare(&format!("SELECT {columns} FROM {table} {rest}"))?;
+                let mut rows = statement.query([])?;
+                while let Some(row) = rows.next()? {
+                    number += 1;
+                    take(row)?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        all().with_context(|| {
+            if number == 0 { table.into() } else { format!("{table}, row {number}") }
+        })
+    }
+}
+
+/// The text of a column, whatever its bytes. NULL is empty.
+pub(super) fn text<'a>(row: &'a Row<'_>, column: usize) -> Result<std::borrow::Cow<'a, str>> {
+    Ok(String::from_utf8_lossy(row.get_ref(column)?.as_bytes_or_null()?.unwrap_or_default()))
+}
+
+/// Columns of numbers from `first` on. NULL is 0.
+pub(super) fn numbers<const N: usize>(row: &Row<'_>, first: usize) -> Result<[u64; N]> {
+    let mut numbers = [0; N];
+    for (number, column) in numbers.iter_mut().zip(first..) {
+        *number = row.get::<_, Option<i64>>(column)?.unwrap_or(0) as u64;
+    }
+    Ok(numbers)
+}
+
+pub(super) fn read(path: &Path, pass: Option<u32>, profile: &mut Profile) -> Result<()> {
+    let database = Database(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?);
+    let mut trace = Trace::new(pass, profile);
+    if database.has("regions")? {
+        rocpd::read(&database, &mut trace, profile)?;
+    } else if database.has("StringIds")? {
+        nsys::read(&database, &mut trace, profile)?;
+    } else {
+        bail!("the database is neither rocprofv3's rocpd nor an export of nsys");
+    }
+    trace.finish(path, profile);
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Being one of many ranks that a launcher has started.
+
+use std::env;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+/// What names a job in each launcher, the inner ones first. Of each, the first has to be set.
+const NAMES: [&[&str]; 4] = [
+    &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
+    &["OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_hnp_uri"],
+    &["PMIX_NAMESPACE"],
+    &["SLURM_STEP_ID", "SLURM_JOB_ID"],
+];
+
+pub(crate) struct Rank {
+    pub(crate) is_first: bool,
+    /// The same in all of the job's ranks, or at least in those of one machine.
+    pub(crate) directory: String,
+}
+
+/// When the launcher's process on this machine started, and its pid.
+fn parent() -> Vec<Option<String>> {
+    let pid = std::os::unix::process::parent_id();
+    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let started = status.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(19));
+    vec![Some(pid.to_string()), started.map(Into::into)]
+}
+
+/// None unless the job has other ranks.
+pub(crate) fn rank() -> Option<Rank> {
+    let number = |name: &std::ffi::CStr| env::var(name.to_str().ok()?).ok()?.trim().parse().ok();
+    let (rank, _) = rangemark::__private::launcher::place(number)
+        .filter(|&(rank, size)| rank > 0 || size > Some(1))?;
+    let values =
+        NAMES.iter().map(|names| Vec::from_iter(names.iter().map(|name| env::var(name).ok())));
+    // torchrun calls a job "none" unless it is given a name.
+    let name = values
+        .into_iter()
+        .find(|values| values[0].is_some())
+        .filter(|values| values[0].as_deref() != Some("none"));
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(name.unwrap_or_else(parent));
+    Some(Rank { is_first: rank == 0, directory: format!("rangemark-job-{:08x}", hash as u32) })
+}
