@@ -123,10 +123,17 @@ fn what_samples_cannot_vouch_for_is_unavailable() {
     let short = with(call(SOLVE, 100, 199), sampled(500, |time| time));
     assert!(short.row("solve").unavailable(ENERGY).contains("under ten sample periods"));
     assert_eq!(short.devices(ENERGY), [[500, 0, 0, 401, 99]]);
-    let late = with(call(SOLVE, 100, 520), sampled(500, |time| time));
+    let late = with(call(SOLVE, 100, 521), sampled(500, |time| time));
     assert!(late.row("solve").unavailable(ENERGY).contains("has no samples"));
     let reset = with(call(SOLVE, 100, 400), sampled(500, |time| time % 100));
     assert!(reset.row("solve").unavailable(ENERGY).contains("has no samples"));
+}
+
+#[test]
+fn ranks_that_each_end_within_a_period_of_their_last_sample_have_no_gap() {
+    let rank = Process { threads: vec![call(SOLVE, 100, 508)], ..sampled(500, |time| time) };
+    let ranks = ["a", "b", "c"].map(|host| Process { host, ..rank.clone() });
+    assert_eq!(report(&ranks).row("solve").sampled(ENERGY, "sampled"), [1200.0, 1200.0, 0.0]);
 }
 
 #[test]

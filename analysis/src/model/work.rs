@@ -46,6 +46,8 @@ pub(crate) struct GpuWork {
     pub(crate) ns: Option<u64>,
     pub(crate) device: u64,
     pub(crate) queue: u64,
+    /// 0 if it is not known. On NVIDIA it is the queue.
+    pub(crate) stream: u64,
     pub(crate) correlation: u64,
     /// None if it is not known.
     pub(crate) bytes: Option<u64>,

@@ -1,6 +1,7 @@
 //! A directory in which a test types commands, with `rangemark` on the path.
 
 use super::{Report, clean, program, repository, text};
+use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
@@ -17,8 +18,21 @@ impl Shell {
         Self(directory)
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The stdout of a line that must succeed.
+    #[track_caller]
+    pub fn output(&self, line: &str) -> String {
+        let (code, stdout, stderr) = self.run(line);
+        assert_eq!(code, 0, "{line}: {stderr}");
+        stdout
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.0.path().join(name), content).unwrap();
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -41,9 +55,7 @@ impl Shell {
     /// The JSON that a line prints with `--format json` added. It must succeed.
     #[track_caller]
     pub fn json(&self, line: &str) -> serde_json::Value {
-        let (code, stdout, stderr) = self.run(&format!("{line} --format json"));
-        assert_eq!(code, 0, "{line}: {stderr}");
-        serde_json::from_str(&stdout).unwrap()
+        serde_json::from_str(&self.output(&format!("{line} --format json"))).unwrap()
     }
 
     /// The message of a line that must fail with it alone.

@@ -88,8 +88,10 @@ impl Process {
         };
         let (start, device, thread) =
             (work.start_ns.wrapping_add(self.to_boot_time), agent(work.device), launch.thread);
-        let (end, stream) =
-            (start.saturating_add(ns), if work.vendor == Vendor::Nvidia { queue } else { 0 });
+        let (end, stream) = (
+            start.saturating_add(ns),
+            if work.vendor == Vendor::Nvidia { queue } else { work.stream },
+        );
         launch.ns.inspect(|&launched| _ = self.launches.insert(id, (thread, launched)));
         match work.kind {
             WorkKind::Call => {

@@ -69,6 +69,7 @@ pub(super) fn work(
         ns,
         device,
         queue,
+        stream: 0,
         correlation,
         bytes,
         details,

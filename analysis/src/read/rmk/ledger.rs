@@ -77,6 +77,9 @@ pub(super) struct Tap {
     /// Whether its devices are averaged, as for a percentage, and not added.
     pub(super) is_mean: bool,
     pub(super) lost: Option<usize>,
+    /// The period after its last sample, which counts as no gap: a count that moves in steps is
+    /// sampled only when it moves, so every process ends within one.
+    pub(super) last_step: (u64, u64),
     /// For each of its devices, the index of the meter and of the account.
     pub(super) devices: Vec<(usize, usize)>,
 }
@@ -143,10 +146,12 @@ impl<'a> Ledger<'a> {
     ) {
         self.advance(time, meters);
         let (index, width) = (self.starts.len() - 1 - above, self.last.len());
-        let wall_ns = time.saturating_sub(self.starts.remove(index));
+        let began = self.starts.remove(index);
         let mut ends = self.entries.drain(index * width..(index + 1) * width).zip(&self.last);
         for tap in self.taps {
             let mut sum = Amount { lost: tap.lost, ..Amount::default() };
+            let excused = time.min(tap.last_step.1).saturating_sub(began.max(tap.last_step.0));
+            let wall_ns = time.saturating_sub(began) - excused;
             for (&(_, account), (Entry { start, own }, (_, now))) in
                 tap.devices.iter().zip(&mut ends)
             {

@@ -45,7 +45,8 @@ impl<'a> Process<'a> {
                 let is_gauge = column.kind == Kind::Gauge;
                 let is_mean = is_gauge && column.unit == "%";
                 let (column, devices) = (declared.column, Vec::new());
-                self.taps.push(Tap { column, is_gauge, is_mean, lost: None, devices });
+                let (lost, last_step) = Default::default();
+                self.taps.push(Tap { column, is_gauge, is_mean, lost, last_step, devices });
                 self.taps.len() - 1
             });
             let (tap, entry) =
@@ -55,6 +56,9 @@ impl<'a> Process<'a> {
                 tap.devices.push(device);
             }
             tap.lost = tap.lost.or(series.lost);
+            if let (Some((last, _)), None) = (series.last, series.lost) {
+                tap.last_step = (last, last.saturating_add(series.period_ns()));
+            }
             entry.or_default().push(series);
         }
         Ok(is_whole)

@@ -155,9 +155,15 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
     };
     let ([name], details) =
         (table.required([name])?, Vec::from_iter(details.split(' ').map(optional)));
-    let [pid, thread, id, device, queue] =
-        ["Process_Id", "Thread_Id", "Correlation_Id", "Agent_Id", "Queue_Id|Stream_Id"]
-            .map(optional);
+    let [pid, thread, id, device, queue, stream] = [
+        "Process_Id",
+        "Thread_Id",
+        "Correlation_Id",
+        "Agent_Id",
+        "Queue_Id|Stream_Id",
+        "Stream_Id",
+    ]
+    .map(optional);
     let counter = table.required(["Counter_Name", "Counter_Value"]).ok();
     // Counters had no times before 6.4.
     let when = table
@@ -182,6 +188,7 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
             ns: when.map(|(start, end)| end - start),
             device: row.optional(device)?,
             queue: row.optional(queue)?,
+            stream: row.optional(stream)?,
             correlation: row.optional(id)?,
             ..GpuWork::default()
         };

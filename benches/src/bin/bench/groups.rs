@@ -131,6 +131,9 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         ("report", [directory, ranges]) => {
             crate::report::measure(directory.as_ref(), ranges.parse()?)?
         }
+        ("command", [program, rest @ ..]) => {
+            crate::report::time(std::process::Command::new(program).args(rest))?
+        }
         ("solver", [ranges]) => {
             publish("seconds", crate::report::record(ranges.parse()?).as_secs_f64())
         }

@@ -9,6 +9,7 @@ mod groups;
 mod header;
 mod peers;
 mod report;
+mod scale;
 mod tables;
 mod timing;
 
@@ -21,13 +22,14 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 8] = [
+    let all: [(&str, Table); 9] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
         ("layer", tables::layer),
         ("c", header::table),
         ("report", report::table),
+        ("scale", scale::table),
         ("counters", counters::table),
         ("adopter", adopter::table),
     ];

@@ -25,20 +25,30 @@ pub fn record(ranges: u64) -> Duration {
     })
 }
 
-/// Runs in a small process of its own, since a child's peak memory starts at its parent's.
-pub fn measure(directory: &Path, ranges: u64) -> Result<()> {
-    let output = directory.join("report.json");
-    let mut command = Command::new(repository().join("target/release/rangemark"));
-    command.args(["report", "--format", "json", "-o"]).args([&output, directory]);
+/// Publishes a command's seconds and peak memory. Called in a small process of its own, since a
+/// child's peak starts at its parent's.
+pub fn time(command: &mut Command) -> Result<()> {
     let start = std::time::Instant::now();
-    let pid = command.spawn()?.id();
+    let (pid, mut status) = (command.spawn()?.id(), 0);
     // SAFETY: all-zero is a valid `rusage`, the pointers are to live locals, and the child is ours.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(pid as libc::pid_t, &mut 0, 0, &mut usage);
+        libc::wait4(pid as libc::pid_t, &mut status, 0, &mut usage);
         usage
     };
-    let seconds = start.elapsed().as_secs_f64();
+    publish("seconds", start.elapsed().as_secs_f64());
+    publish("megabytes", usage.ru_maxrss as f64 * 1024.0 / 1e6);
+    ensure!(status == 0, "{command:?} failed");
+    Ok(())
+}
+
+pub fn rangemark() -> Command {
+    Command::new(repository().join("target/release/rangemark"))
+}
+
+pub fn measure(directory: &Path, ranges: u64) -> Result<()> {
+    let output = directory.join("report.json");
+    time(rangemark().args(["report", "--format", "json", "-o"]).args([&output, directory]))?;
     let report: serde_json::Value = serde_json::from_slice(&std::fs::read(output)?)?;
     let calls: u64 = report["ranges"]
         .as_array()
@@ -47,8 +57,6 @@ pub fn measure(directory: &Path, ranges: u64) -> Result<()> {
         .filter_map(|row| row["calls"].as_u64())
         .sum();
     ensure!(calls == ranges, "the report has {calls} calls");
-    publish("seconds", seconds);
-    publish("megabytes", usage.ru_maxrss as f64 * 1024.0 / 1e6);
     Ok(())
 }
 

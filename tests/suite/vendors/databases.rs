@@ -1,0 +1,60 @@
+//! Reading rocpd and nsys's export.
+
+use super::rocprofv3::check_the_fixtures_report;
+use super::times;
+use crate::harness::{Report, Shell, subject};
+use crate::{GPU_DOMAIN, OTHER_DOMAIN, nsys};
+use rangemark::{mark, range, start};
+use rusqlite::Connection;
+
+#[test]
+fn rocpd_gives_the_same_report_as_the_csv_files() {
+    let shell = Shell::new();
+    let database = Connection::open(shell.path("results.db")).unwrap();
+    database.execute_batch(include_str!("../../fixtures/rocpd.sql")).unwrap();
+    let report = shell.report("results.db");
+    check_the_fixtures_report(&report);
+    assert_eq!(report.row("solve").0["gpu"]["bytes_copied"], 4096);
+
+    database.execute_batch("UPDATE regions SET start = 'soon' WHERE stack_id = 4").unwrap();
+    assert!(shell.error("rangemark report results.db").contains("results.db: regions, row 2"));
+    database.execute_batch("DROP TABLE regions").unwrap();
+    assert!(shell.error("rangemark report results.db").contains("neither rocprofv3's rocpd nor"));
+}
+
+#[test]
+fn one_run_recorded_by_us_and_by_nsys_has_the_same_paths_and_calls() {
+    let subject = subject(|| {
+        let _solve = range!(GPU_DOMAIN, "solve");
+        let upload = start!(GPU_DOMAIN, "upload");
+        for row in 0..200 {
+            let _row = range!(GPU_DOMAIN, "row \"{}\"", row % 3);
+            let _gemm = range!(OTHER_DOMAIN, "gemm");
+        }
+        std::thread::spawn(move || drop((upload, range!(GPU_DOMAIN, "worker")))).join().unwrap();
+        mark!(GPU_DOMAIN, "converged");
+    });
+    let Some(nsys) = nsys::launcher(&[]) else { return };
+    let outcome = subject.recorded().under(&nsys).run();
+    let (ours, path) = (outcome.report(), outcome.directory().join("trace.sqlite"));
+    let theirs = Report::read(&path, None);
+    assert_eq!((theirs.calls(), theirs.marks()), (ours.calls(), ours.marks()));
+    assert_eq!(theirs.row("solve/row \"1\"/gemm").0["domain"], "other");
+
+    // A machine with no GPU has no launches, so these tables are ours, in nsys's columns.
+    let launch = "
+        INSERT INTO StringIds VALUES (900001, 'cudaLaunchKernel'), (900002, 'dot(int)');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS
+          SELECT start, start AS end, globalTid, 5 AS correlationId, 900001 AS nameId FROM NVTX_EVENTS
+          WHERE textId = (SELECT id FROM StringIds WHERE value = 'worker');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS
+          SELECT start + 1000000 AS start, start + 1000700 AS end, globalTid >> 24 << 24 AS globalPid,
+            correlationId, 900002 AS demangledName, 0 AS deviceId, 7 AS streamId, 1 AS gridId,
+            1 AS gridX, 1 AS gridY, 1 AS gridZ, 32 AS blockX, 1 AS blockY, 1 AS blockZ, 16 AS registersPerThread,
+            0 AS staticSharedMemory, 0 AS dynamicSharedMemory, 0 AS localMemoryPerThread
+          FROM CUPTI_ACTIVITY_KIND_RUNTIME";
+    Connection::open(&path).unwrap().execute_batch(launch).unwrap();
+    let launched = times(&Report::read(&path, None)).into_iter().filter(|row| !row.ends_with(" 0"));
+    let [only] = &Vec::from_iter(launched)[..] else { panic!() };
+    assert!(only.starts_with("worker 1 ") && only.ends_with(" 700"), "{only}");
+}
