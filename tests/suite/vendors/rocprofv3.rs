@@ -71,6 +71,24 @@ fn files_that_a_spreadsheet_saved_again_read_the_same() {
 }
 
 #[test]
+fn lines_may_end_in_a_carriage_return_alone() {
+    let shell = Shell::new();
+    for (start, end) in [("", ""), ("\u{feff}Run of Monday\r\r", ""), ("", "\n")] {
+        for file in
+            crate::harness::repository().join("tests/fixtures/rocprofv3").read_dir().unwrap()
+        {
+            let path = file.unwrap().path();
+            let text = std::fs::read_to_string(&path).unwrap().replace('\n', "\r");
+            let name = format!("saved/{}", path.file_name().unwrap().display());
+            shell.write(&name, format!("{start}{text}{end}"));
+        }
+        check_the_fixtures_report(&shell.report("saved"));
+    }
+    shell.write("m.csv", MARKERS.replace('\n', "\r").replace(",7,7,4,", ",7,x,4,"));
+    assert!(shell.error("rangemark report m.csv").contains("m.csv, line 4: Thread_Id"));
+}
+
+#[test]
 fn a_bad_row_is_named_by_file_and_line() {
     let shell = Shell::new();
     for (from, to, message) in [

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::ops::Range;
 use std::path::Path;
 
@@ -15,6 +15,7 @@ use std::path::Path;
 const HEADER_LINES: usize = 20;
 /// Far longer than any kernel's name.
 const MAX_ROW: usize = 1 << 20;
+const BUFFER: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Content {
@@ -43,6 +44,7 @@ pub(super) struct Table {
     pub(super) header: Vec<String>,
     pub(super) delimiter: u8,
     pub(super) input: BufReader<Box<dyn Read>>,
+    line_end: u8,
     /// The column that may hold any text.
     free: usize,
     /// The last line that was read, and the first of the current row.
@@ -59,18 +61,27 @@ fn unquoted(cell: &[u8]) -> &[u8] {
     }
 }
 
+/// Excel for the Mac ends lines with a CR alone. The first line decides, as a name may hold either.
+fn line_end(start: &[u8]) -> u8 {
+    let ends = start.split(|byte| !b"\r\n".contains(byte)).find(|ends| !ends.is_empty());
+    if ends.is_some_and(|ends| !ends.contains(&b'\n')) { b'\r' } else { b'\n' }
+}
+
 impl Table {
     /// None if it has no header that we know.
     pub(super) fn open(path: &Path) -> Result<Option<Self>> {
-        let decoded = DecodeReaderBytesBuilder::new()
+        let mut decoded = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)
             .build(File::open(path)?);
-        let (mut input, mut row) =
-            (BufReader::with_capacity(1 << 16, Box::new(decoded) as Box<dyn Read>), Vec::new());
+        let mut start = Vec::new();
+        (&mut decoded).take(BUFFER as u64).read_to_end(&mut start)?;
+        let line_end = line_end(&start);
+        let whole: Box<dyn Read> = Box::new(Cursor::new(start).chain(decoded));
+        let (mut input, mut row) = (BufReader::with_capacity(BUFFER, whole), Vec::new());
         for line in 1..=HEADER_LINES {
             row.clear();
-            (&mut input).take(MAX_ROW as u64).read_until(b'\n', &mut row)?;
+            (&mut input).take(MAX_ROW as u64).read_until(line_end, &mut row)?;
             for delimiter in *b",;\t" {
                 let names = row
                     .split(|&byte| byte == delimiter)
@@ -88,6 +99,7 @@ impl Table {
                         header,
                         delimiter,
                         input,
+                        line_end,
                         free,
                         line,
                         row_line: line,
@@ -145,7 +157,8 @@ impl Table {
         self.row.clear();
         loop {
             let is_first = self.row.is_empty();
-            let count = (&mut self.input).take(MAX_ROW as u64).read_until(b'\n', &mut self.row)?;
+            let count =
+                (&mut self.input).take(MAX_ROW as u64).read_until(self.line_end, &mut self.row)?;
             (passed, self.line) = (passed + count, self.line + 1);
             if is_first {
                 self.row_line = self.line;
