@@ -18,6 +18,8 @@ pub(crate) fn assert_agrees(include: &Path, header: &str, facts: &[(&str, u64)])
     let mut compiler = Command::new("cc");
     compiler.args(["-fsyntax-only", "-x", "c", "-", "-I"]).arg(include).stdin(Stdio::piped());
     compiler.arg(concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../tests/doubles/include"));
+    // rocprofiler-sdk includes HIP, which has to be told its vendor.
+    compiler.arg("-D__HIP_PLATFORM_AMD__");
     let mut compiler = compiler.spawn().expect("cc runs");
     compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     assert!(compiler.wait().unwrap().success(), "{header} disagrees; see the compiler's errors");
