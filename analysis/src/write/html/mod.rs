@@ -21,7 +21,7 @@ const HEAT_ROWS: usize = 24;
 const HEAT_COLUMNS: usize = 512;
 const NOTES: usize = 40;
 
-/// A number to sort by, and its text. None is an empty cell.
+/// A number to sort by, or NaN if it is unavailable, and its text. None is an empty cell.
 type Cell = Option<(f64, String)>;
 type Column<'a> = (String, Box<dyn Fn(&Totals) -> Cell + 'a>);
 
@@ -84,7 +84,10 @@ fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> 
             let figure = if std::ptr::eq(totals, profile.outside_totals()) {
                 counter.outside()?
             } else {
-                counter.value(totals).ok()?
+                let Ok(figure) = counter.value(totals) else {
+                    return (totals.calls > 0).then(|| (f64::NAN, "n/a".into()));
+                };
+                figure
             };
             let shared = figure.shared.filter(|_| {
                 figure.basis == crate::model::Basis::Shared && counter.kind().0 == Kind::Cumulative
@@ -127,11 +130,13 @@ fn charts(profile: &Profile) -> Vec<Value> {
     let mut by_column = IndexMap::<_, Vec<_>>::new();
     let accounts = profile.accounts.iter().filter(|account| !account.chart.values.is_empty());
     accounts.for_each(|account| by_column.entry(account.column).or_default().push(account));
+    let has_hosts = profile.processes.windows(2).any(|pair| pair[0].host != pair[1].host);
     let chart = |(column, accounts): (usize, Vec<&crate::model::Account>)| {
         let (key, column) = profile.columns.get_index(column)?;
         let first = accounts.iter().map(|account| account.chart.start_ns).min()?;
         let lines = accounts.iter().take(DEVICES_PER_CHART).map(|account| {
-            let (name, chart) = (short(&format!("{} on {}", account.device, account.host)), &account.chart);
+            let host = if has_hosts { format!(" on {}", account.host) } else { String::new() };
+            let (name, chart) = (short(&format!("{}{host}", account.device)), &account.chart);
             json!({"name": name, "start": chart.start_ns - first, "step": chart.step_ns, "values": chart.values.iter().take(240).collect::<Vec<_>>()})
         });
         let omitted = accounts.len().saturating_sub(DEVICES_PER_CHART);
@@ -179,7 +184,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         rows.iter()
             .map(|row| row.totals)
             .chain([profile.outside_totals()])
-            .any(|totals| cell(totals).is_some())
+            .any(|totals| cell(totals).is_some_and(|(number, _)| !number.is_nan()))
     });
     let entry = |name: &str, domain: &str, depth: usize, weight: u64, totals: &Totals| {
         let kernels = totals.gpu.iter().flat_map(|gpu| profile.gpu.top_kernels(&gpu.own, 3));

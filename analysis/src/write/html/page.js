@@ -1,7 +1,7 @@
 // Draws the page from its data. Text reaches the document only as text nodes and attributes.
 
 /**
- * @typedef {[number, string] | null} Cell
+ * @typedef {[number | null, string] | null} Cell
  * @typedef {{name: string, start: number, step: number, values: (number | null)[]}} Line
  * @typedef {{name: string, unit: string, isRate: boolean, lines: Line[], omitted: number}} Chart
  * @typedef {{name: string, depth: number, cells: (number | null)[]}} Strip
@@ -139,7 +139,10 @@ function drawTree() {
 function drawHeadings() {
   ["range", ...data.columns].forEach((name, index) => {
     const heading = add(byId("headings"), "th");
-    add(heading, "button", {}, name).addEventListener("click", () => {
+    const button = add(heading, "button");
+    // A counter's name may wrap after its backend's.
+    for (const part of name.split(/(?<=:)/)) button.append(part, document.createElement("wbr"));
+    button.addEventListener("click", () => {
       const before = heading.getAttribute("aria-sort");
       const sign = (before ? before === "descending" : index === 0) ? 1 : -1;
       for (const other of byId("headings").children) other.removeAttribute("aria-sort");
@@ -154,12 +157,21 @@ function drawHeadings() {
   });
 }
 
+/**
+ * An end for an axis, whose half is a round number too.
+ * @param {number} value
+ */
+function roundUp(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value) ?? 10);
+}
+
 /** @param {Chart} chart */
 function drawChart({ name, unit, isRate, lines, omitted }) {
-  const [width, height, left] = [640, 130, 78];
+  const [width, height, left] = [640, data.charts.length > 1 ? 130 : 270, 78];
   const title = add(byId("charts"), "h3", {}, isRate ? `${name} per second` : name);
   const values = lines.flatMap((line) => line.values.filter((value) => value !== null));
-  const [low, high] = [Math.min(0, ...values), Math.max(...values) || 1];
+  const [low, high] = [-roundUp(-Math.min(0, ...values)), roundUp(Math.max(0, ...values)) || 1];
   const end = Math.max(...lines.map((line) => line.start + line.step * line.values.length), 1);
   /** @param {number} value */
   const y = (value) => 10 + (height - 30) * (1 - (value - low) / (high - low));
@@ -206,9 +218,9 @@ function drawHeat({ ranks, perColumn, rows }) {
     });
   }
   const axis = strip("", 0);
-  for (const text of ["rank 0", "blue: half or less · red: twice or more · hatched: none", `${ranks - 1}`]) {
-    add(axis, "span", { class: "domain", style: "margin:0" }, text);
-  }
+  if (ranks <= 16) for (let rank = 0; rank < ranks; rank++) add(axis, "small", {}, `${rank}`);
+  else for (const rank of [0, ranks - 1]) add(axis, "span", { class: "hint", style: "flex:none" }, `${rank}`);
+  add(byId("heat"), "div", { class: "hint legend" }, "Blue: half or less · red: twice or more · hatched: no call ended");
 }
 
 if (data.title) document.title = byId("title").textContent = data.title;
