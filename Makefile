@@ -4,6 +4,7 @@ BENCHES := --locked --manifest-path benches/Cargo.toml
 
 LINTERS := .cache/linters
 PYTHON := examples/python tests/hardware/src/torch_launches.py
+PAGE_SCRIPT := analysis/src/write/html/page.js
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
@@ -51,6 +52,8 @@ lint:
 	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON)
 	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
 	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null $(PYTHON)
+	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
+	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target es2023 --moduleDetection force $(PAGE_SCRIPT)
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
