@@ -37,11 +37,13 @@ pub mod tally {
     pub const FOLDED: usize = 3;
     /// Records of GPU work that were lost.
     pub const GPU_DROPPED: usize = 4;
+    /// Fields whose key was past the limit on distinct ones.
+    pub const FIELDS_DROPPED: usize = 5;
     /// Tallies that the header has room for.
     pub const COUNT: usize = 12;
 }
 
-/// Kinds of block. 48 to 63 are kept for totals.
+/// Kinds of block.
 pub mod block {
     /// Aligns the next block.
     pub const PADDING: u32 = 1;
@@ -65,6 +67,57 @@ pub mod block {
     pub const SERIES: u32 = 32;
     /// Records of the sampler, laid out as a thread's.
     pub const SAMPLES: u32 = 33;
+    /// Where the timeline ends.
+    pub const LIMIT: u32 = 48;
+    /// Rows of totals of what came after that.
+    pub const TOTALS: u32 = 49;
+}
+
+/// A row of totals: kind, path, name, width, how many began, and two stamped copies of its sums.
+pub mod row {
+    /// The calls of a site within a path.
+    pub const RANGE: u64 = 1;
+    /// The marks of a site within a path.
+    pub const MARK: u64 = 2;
+    /// Why a counter failed. Its index stands for the path.
+    pub const LOST: u64 = 3;
+    /// One counter of the kernels that a path launched.
+    pub const VALUES: u64 = 4;
+    /// Plus a kind of GPU work: that work, of one name and one path.
+    pub const WORK: u64 = 16;
+
+    /// Where the number of sums stands.
+    pub const WIDTH: usize = 3;
+    /// Where the count of begins or marks stands.
+    pub const BEGUN: usize = 4;
+    /// Words before the sums.
+    pub const HEAD_WORDS: usize = 5;
+    /// Among the bits of failed counters: a call was a started range that was never polled.
+    pub const NO_THREAD: u64 = 1 << 63;
+    /// Some call had a summed field as an integer.
+    pub const HAS_INTEGER: u64 = 1;
+    /// Some call had it as a float.
+    pub const HAS_FLOAT: u64 = 2;
+
+    /// The sums of a range's row.
+    pub const fn range_width(counters: usize) -> usize {
+        16 + 2 * counters
+    }
+
+    /// The words of a row that has `width` sums.
+    pub const fn words(width: usize) -> usize {
+        HEAD_WORDS + 2 * (width + 2)
+    }
+
+    /// The later of a row's copies whose stamps agree.
+    pub fn sums(row: &[u64]) -> Option<&[u64]> {
+        let copies = row.get(HEAD_WORDS..)?;
+        let whole = <[_; 2]>::from(copies.split_at(copies.len() / 2)).map(|copy| match copy {
+            [first, sums @ .., last] if first == last => Some((first, sums)),
+            _ => None,
+        });
+        whole.into_iter().flatten().max_by_key(|&(stamp, _)| stamp).map(|(_, sums)| sums)
+    }
 }
 
 /// Kinds of counter.
@@ -163,6 +216,10 @@ pub mod record {
     pub const VALUES: u64 = 12;
     /// One instant on the recorder's clock and on a vendor's.
     pub const VENDOR_CLOCK: u64 = 13;
+    /// How much of the innermost frame its children past the limit have covered.
+    pub const COVERED: u64 = 14;
+    /// A started range's polls past the limit, as one.
+    pub const POLLS: u64 = 15;
 }
 
 /// Types of a field's value.

@@ -144,6 +144,13 @@ impl Meter {
         })
     }
 
+    /// Each counter that has stopped counting, and why.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        let failed =
+            self.slots.iter().enumerate().filter(|(_, slot)| slot.state != State::Counting);
+        failed.map(|(index, slot)| (index, slot.reason.as_bytes()))
+    }
+
     /// A counter that has stopped counting, once, and why.
     pub(crate) fn new_failure(&mut self) -> Option<(usize, &[u8])> {
         let index = self.slots.iter().position(|slot| slot.state == State::Failed)?;

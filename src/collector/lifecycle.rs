@@ -1,7 +1,7 @@
 //! What happens when a thread exits, the process forks, or the process exits.
 
 use super::thread::{self, Thread};
-use super::{names, started};
+use super::{names, slots};
 use crate::os::errno::ErrnoLocation;
 use crate::os::lock::RawLock;
 use crate::recorder;
@@ -76,7 +76,7 @@ extern "C" fn on_exit() {
 
 /// In the order in which they may nest.
 fn locks() -> [&'static RawLock; 5] {
-    [thread::lock(), started::lock(), names::lock(), crate::gpu::lock(), recorder::lock()]
+    [thread::lock(), slots::lock(), names::lock(), crate::gpu::lock(), recorder::lock()]
 }
 
 /// Markers are dropped from here until after the fork: other handlers run with our locks held.
@@ -94,7 +94,7 @@ extern "C" fn in_child() {
     let _errno = ErrnoLocation::here().keep();
     locks().iter().for_each(|lock| lock.release_after_fork());
     FORKS.fetch_add(1, Relaxed);
-    recorder::leave_parents_file();
+    recorder::leave_parents_file(thread::was_in_marker());
     crate::sampler::forget();
     crate::gpu::forget();
     // SAFETY: the key holds null or this thread's state. A marker that the fork interrupted goes

@@ -5,11 +5,13 @@
 
 pub(crate) mod absent;
 mod entry_points;
+mod fold;
 mod lifecycle;
 pub(crate) mod names;
 mod outputs;
 mod quick;
 mod ranges;
+mod slots;
 mod stack;
 mod started;
 pub(crate) mod table;

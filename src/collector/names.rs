@@ -17,6 +17,8 @@ pub(crate) const MAX_LENGTH: usize = 16 << 10;
 const RUN_TIME_BUDGET: usize = 80 << 20;
 /// Literal names may still be added after that.
 const BUDGET: usize = RUN_TIME_BUDGET + (16 << 20);
+/// Distinct keys of fields, besides `flops` and `bytes`.
+const MAX_KEYS: usize = 4096;
 /// Stands for the names past the budget.
 const OTHER_NAMES: &[u8] = b"(other names)";
 
@@ -116,10 +118,12 @@ static BUCKETS: [Link; 1 << BUCKET_BITS] = [const { Link::new() }; 1 << BUCKET_B
 struct Writer {
     arena: Arena,
     bytes: usize,
+    keys: usize,
     last: &'static Entry,
 }
 
-static WRITER: Lock<Writer> = Lock::new(Writer { arena: Arena::new(), bytes: 0, last: &ROOT });
+static WRITER: Lock<Writer> =
+    Lock::new(Writer { arena: Arena::new(), bytes: 0, keys: 0, last: &ROOT });
 
 pub(super) fn lock() -> &'static RawLock {
     &WRITER.raw
@@ -188,11 +192,13 @@ impl Key<'_> {
         let c_length: usize = c_parts(self.text).map(<[u8]>::len).sum();
         let c_start = if c_length == self.text.len() { 0 } else { self.text.len() };
         let size = size_of::<Entry>() + c_start + c_length + 1;
-        if writer.bytes + size > budget {
+        let is_counted = self.kind == name::KEY && !matches!(self.text, b"flops" | b"bytes");
+        if writer.bytes + size > budget || (is_counted && writer.keys == MAX_KEYS) {
             return None;
         }
         writer.bytes += size;
-        let bytes = writer.arena.bytes(c_start + c_length + 1)?;
+        writer.keys += usize::from(is_counted);
+        let bytes = writer.arena.array(c_start + c_length + 1, 0u8)?;
         let source = self.text[..c_start].iter().chain(c_parts(self.text).flatten());
         bytes.iter_mut().zip(source).for_each(|(place, &byte)| *place = byte);
 

@@ -3,6 +3,7 @@
 //! At a begin the clock is read last and at an end first, so a range's time leaves out the vendors'
 //! calls and the reading of its own counters.
 
+use super::fold::{Kind, Work};
 use super::names::{self, Entry};
 use super::stack::Frame;
 use super::table::INNERMOST;
@@ -115,10 +116,10 @@ impl Thread {
     }
 
     #[inline(never)]
-    fn record_field(&mut self, above: Option<usize>, field: &Field<'_>) {
+    pub(super) fn record_field(&mut self, above: Option<usize>, field: &Field<'_>) {
         match names::key(field.key.get().unwrap_or_default()) {
             Some(key) => self.stream.field(above, key, &field.value),
-            None => header::count(tally::FOLDED),
+            None => header::count(tally::FIELDS_DROPPED),
         }
     }
 
@@ -138,22 +139,31 @@ impl Thread {
         let Some(site) = self.site_of(marker) else { return dropped() };
         let token = self.stack.push(Frame::range(site));
         self.vendors.push(marker, self.scratch);
-        self.record(
-            marker,
-            #[inline(always)]
-            |thread| {
-                thread.record_counters();
-                thread.stream.begin(site);
-            },
-        );
+        if self.is_folding() {
+            self.fold_begin(site, marker);
+        } else {
+            self.record(
+                marker,
+                #[inline(always)]
+                |thread| {
+                    thread.record_counters();
+                    thread.stream.begin(site);
+                },
+            );
+        }
         self.resume_meter(since);
         token
     }
 
     #[inline(always)]
     pub(super) fn end(&mut self, token: u64) {
-        let time = self.stream.is_open().then(|| self.stream.clock.now());
+        let mut time = self.stream.is_open().then(|| self.stream.clock.now());
         let since = self.pause_meter();
+        if let Some(time) = time.take_if(|_| self.fold.is_on)
+            && let Some(above) = self.stack.count_above(token)
+        {
+            self.fold_end(time, above);
+        }
         let above = match self.stack.pop_if(|frame| frame.token == token) {
             Some(frame) => {
                 self.vendors.pop(frame, &mut []);
@@ -185,8 +195,10 @@ impl Thread {
         } else {
             self.stack.count_above(token)
         };
-        if let Some(above) = above.filter(|_| self.stream.is_open()) {
-            self.unmetered(|thread| thread.record_field(Some(above), field));
+        match above.filter(|_| self.stream.is_open()) {
+            Some(above) if self.fold.is_on => self.fold_field(above, field),
+            Some(above) => self.unmetered(|thread| thread.record_field(Some(above), field)),
+            None => {}
         }
     }
 
@@ -196,6 +208,9 @@ impl Thread {
                 return header::count(tally::DROPPED);
             };
             thread.vendors.mark(marker, thread.scratch);
+            if thread.is_folding() {
+                return thread.fold_mark(site);
+            }
             thread.record(marker, |thread| thread.stream.mark(site));
         });
     }
@@ -213,9 +228,16 @@ impl Thread {
             return dropped();
         }
         self.unmetered(|thread| {
-            thread.record_counters();
-            thread.stream.context(path);
+            thread.record_context(path);
             thread.stack.push(Frame::pinned(None, Some(path)))
         })
+    }
+
+    pub(super) fn record_context(&mut self, path: &Entry) {
+        if self.is_folding() {
+            return self.fold_open(Kind::Context, Work::default());
+        }
+        self.record_counters();
+        self.stream.context(path);
     }
 }

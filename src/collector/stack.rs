@@ -121,7 +121,14 @@ impl Stack {
         self.path_within(self.depth)
     }
 
-    /// The same, counting only the outermost `depth` frames.
+    /// Whether the frame at `index` has the path of the one below it.
+    pub(super) fn continues_path(&mut self, index: usize) -> bool {
+        let [below, own] = [index, index + 1].map(|depth| self.path_within(depth));
+        below.zip(own).is_some_and(|(below, own)| core::ptr::eq(below, own))
+    }
+
+    /// The path of a range's parent, counting only the outermost `depth` frames.
+    #[inline]
     pub(super) fn path_within(&mut self, depth: usize) -> Option<&'static Entry> {
         let frames = &mut self.open()[..depth];
         let known = frames.iter().rposition(|frame| frame.path.is_some());

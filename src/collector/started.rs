@@ -1,33 +1,30 @@
 //! Ranges that start on one thread and may stop on another.
-//!
-//! A handle names a slot and its generation, so stopping twice is caught and never reaches a vendor.
 
+use super::fold::{Call, Kind, Work};
 use super::lifecycle;
 use super::names::{self, Entry};
 use super::ranges::{Marker, dropped};
+use super::slots::Slot;
 use super::stack::Frame;
 use super::thread::Thread;
 use super::vendors::Ids;
-use crate::format::tally;
-use crate::os::lock::{Lock, RawLock};
-use crate::os::memory;
+use crate::format::{record, row, tally};
 use crate::recorder::header;
-use core::cell::UnsafeCell;
-use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
-
-const INDEX_BITS: u32 = 20;
-/// Keeps a handle's id within a word of the recording.
-const GENERATION_BITS: u32 = 40;
-const PAGE_SLOTS: usize = 1 << 10;
+use core::sync::atomic::Ordering::*;
 
 #[derive(Clone, Copy)]
-struct Range {
+pub(super) struct Range {
     site: &'static Entry,
     /// None if the start was not recorded.
     path: Option<&'static Entry>,
     vendor_ids: Ids,
     forks: u32,
+    /// When it started, if that was past the limit on the timeline.
+    folded_at: Option<u64>,
+    /// The counters that failed in its polls past the limit, or `NO_THREAD` before the first.
+    lost: u64,
+    /// The fields that the timeline does not have.
+    work: Work,
 }
 
 impl Range {
@@ -37,90 +34,24 @@ impl Range {
     }
 }
 
-/// All-zero is a free slot.
-#[repr(align(64))]
-struct Slot {
-    /// The handle while the range is open, else 0.
-    handle: AtomicU64,
-    generation: AtomicU64,
-    resumes: AtomicU64,
-    next_free: AtomicU32,
-    range: UnsafeCell<core::mem::MaybeUninit<Range>>,
+fn open_slot(handle: u64) -> Option<&'static Slot> {
+    Slot::of(handle).filter(|slot| slot.handle.load(Acquire) == handle)
 }
 
-type Page = [Slot; PAGE_SLOTS];
-
-static PAGES: [AtomicPtr<Page>; (1 << INDEX_BITS) / PAGE_SLOTS] =
-    [const { AtomicPtr::new(ptr::null_mut()) }; (1 << INDEX_BITS) / PAGE_SLOTS];
-
-fn slot(index: u32) -> Option<&'static Slot> {
-    // SAFETY: a page is published zeroed, and is never unmapped.
-    let page = unsafe { PAGES.get(index as usize / PAGE_SLOTS)?.load(Acquire).as_ref() }?;
-    Some(&page[index as usize % PAGE_SLOTS])
-}
-
-fn index_of(handle: u64) -> u32 {
-    (handle >> 1) as u32 & ((1 << INDEX_BITS) - 1)
-}
-
-/// The slots that no thread holds. `first` means nothing while `count` is 0.
-struct Free {
-    first: u32,
-    count: u32,
-    made: u32,
-}
-
-static FREE: Lock<Free> = Lock::new(Free { first: 0, count: 0, made: 0 });
-
-pub(super) fn lock() -> &'static RawLock {
-    &FREE.raw
-}
-
-impl Free {
-    fn take(&mut self) -> Option<u32> {
-        if self.count > 0 {
-            self.count -= 1;
-            let next = slot(self.first)?.next_free.load(Relaxed);
-            return Some(core::mem::replace(&mut self.first, next));
-        }
-        if slot(self.made).is_none() {
-            let page = PAGES.get(self.made as usize / PAGE_SLOTS)?;
-            page.store(memory::zeroed(size_of::<Page>()).ok()?.cast().as_ptr(), Release);
-        }
-        self.made += 1;
-        Some(self.made - 1)
+/// Keeps a poll that came past the limit, until its range stops.
+pub(super) fn add_poll(handle: u64, width: usize, poll: Call<impl Iterator<Item = [u64; 2]>>) {
+    let Some(slot) = open_slot(handle) else { return };
+    // SAFETY: an open range was written, and the handle's owner neither stops it nor polls it
+    // elsewhere during this call. Every thread has the same counters.
+    let (range, sums) = unsafe { ((*slot.range.get()).assume_init_mut(), slot.sums(width)) };
+    let Some(sums) = sums else { return header::count(tally::DROPPED) };
+    if range.lost == row::NO_THREAD {
+        range.lost = 0;
+        sums.fill([0; 2]);
     }
-
-    fn give(&mut self, index: u32, slot: &Slot) {
-        slot.next_free.store(core::mem::replace(&mut self.first, index), Relaxed);
-        self.count += 1;
-    }
-}
-
-/// A thread's own free slots, which spare it the lock.
-pub(super) struct Spares {
-    indexes: [u32; 16],
-    count: usize,
-}
-
-impl Spares {
-    pub(super) fn new() -> Self {
-        Self { indexes: [0; 16], count: 0 }
-    }
-
-    fn take(&mut self) -> Option<u32> {
-        let Some(count) = self.count.checked_sub(1) else { return FREE.lock().take() };
-        self.count = count;
-        self.indexes.get(count).copied()
-    }
-
-    fn give(&mut self, index: u32, slot: &Slot) {
-        let Some(place) = self.indexes.get_mut(self.count) else {
-            return FREE.lock().give(index, slot);
-        };
-        *place = index;
-        self.count += 1;
-    }
+    let pairs = sums.as_flattened_mut().iter_mut().zip(poll.measures.flatten());
+    pairs.for_each(|(sum, more)| *sum = sum.wrapping_add(more));
+    (range.lost, range.work) = (range.lost | poll.lost, poll.work.or(range.work));
 }
 
 impl Thread {
@@ -132,39 +63,49 @@ impl Thread {
         let site = self.site_of(marker)?;
         let path =
             if self.stream.is_open() { Some(names::path(self.stack.path()?, site)?) } else { None };
-        let index = self.spares.take()?;
-        let slot = slot(index)?;
-        let generation = (slot.generation.load(Relaxed) + 1) % (1 << GENERATION_BITS);
-        slot.generation.store(generation, Relaxed);
-        slot.resumes.store(0, Relaxed);
-        let id = generation << INDEX_BITS | u64::from(index);
-
-        let vendor_ids = self.vendors.start(marker, self.scratch);
-        // SAFETY: no handle names the slot yet, so only this thread reaches it.
-        unsafe {
-            (*slot.range.get()).write(Range { site, path, vendor_ids, forks: lifecycle::forks() })
+        let (handle, slot) = self.spares.take()?;
+        let mut range = Range {
+            site,
+            path,
+            vendor_ids: self.vendors.start(marker, self.scratch),
+            forks: lifecycle::forks(),
+            folded_at: None,
+            lost: row::NO_THREAD,
+            work: Work::default(),
         };
-        slot.handle.store(id << 1 | 1, Release);
-        self.record(marker, |thread| {
-            path.into_iter().for_each(|path| thread.stream.start(id, path))
-        });
-        Some(id << 1 | 1)
+        if let Some(path) = path.filter(|_| self.fold.is_on) {
+            let row = self.fold.row_of(path).inspect(|row| row.count());
+            range.path = row.and(range.path);
+            (range.work, range.folded_at) =
+                (Work::of(marker.fields), Some(self.stream.clock.now()));
+        } else {
+            self.record(marker, |thread| {
+                path.into_iter().for_each(|path| thread.stream.start(handle >> 1, path))
+            });
+        }
+        // SAFETY: no handle names the slot yet, so only this thread reaches it.
+        unsafe { (*slot.range.get()).write(range) };
+        slot.handle.store(handle, Release);
+        Some(handle)
     }
 
     pub(super) fn resume(&mut self, handle: u64) -> u64 {
-        let slot = slot(index_of(handle)).filter(|slot| slot.handle.load(Acquire) == handle);
-        let Some(slot) = slot.filter(|_| !self.stack.is_full()) else { return dropped() };
+        let Some(slot) = open_slot(handle).filter(|_| !self.stack.is_full()) else {
+            return dropped();
+        };
         // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
-        let range = unsafe { (*slot.range.get()).assume_init() };
+        let range = unsafe { (*slot.range.get()).assume_init_ref() };
         self.unmetered(|thread| {
             thread.vendors.push(&Marker::plain(range.site), thread.scratch);
-            thread.record_counters();
             let path = range.path.unwrap_or(&names::ROOT);
-            if range.recorded_path().is_some() {
-                slot.resumes.fetch_add(1, Relaxed);
-                thread.stream.resume(handle >> 1, path);
+            if range.recorded_path().is_none() {
+                thread.record_context(path);
+            } else if thread.is_folding() {
+                thread.fold_open(Kind::Poll(handle), Work::default());
             } else {
-                thread.stream.context(path);
+                slot.resumes.fetch_add(1, Relaxed);
+                thread.record_counters();
+                thread.stream.resume(handle >> 1, path);
             }
             thread.stack.push(Frame::pinned(Some(range.site), Some(path)))
         })
@@ -172,20 +113,54 @@ impl Thread {
 
     pub(super) fn stop(&mut self, handle: u64) {
         let time = self.stream.is_open().then(|| self.stream.clock.now());
-        let index = index_of(handle);
-        let Some(slot) = slot(index)
+        let Some(slot) = Slot::of(handle)
             .filter(|slot| slot.handle.compare_exchange(handle, 0, AcqRel, Relaxed).is_ok())
         else {
             return header::count(tally::END_WITHOUT_BEGIN);
         };
         // SAFETY: an open range was written, and the exchange made the slot this thread's.
-        let range = unsafe { (*slot.range.get()).assume_init() };
+        let range = unsafe { (*slot.range.get()).assume_init_ref() };
         self.unmetered(|thread| {
             thread.vendors.stop(range.site, range.vendor_ids);
-            if let (Some(time), Some(_)) = (time, range.recorded_path()) {
-                thread.stream.stop(time, handle >> 1, slot.resumes.load(Relaxed));
+            if let (Some(time), Some(path)) = (time, range.recorded_path()) {
+                let has_polls = range.lost != row::NO_THREAD;
+                // SAFETY: as above, and every thread has the same counters.
+                let polls = has_polls.then(|| unsafe { slot.sums(thread.fold.width()) }).flatten();
+                match range.folded_at {
+                    Some(_) => thread.fold_stop(time, range, path, polls.unwrap_or_default()),
+                    None => thread.record_stop(time, handle, slot, range, polls.as_deref()),
+                }
             }
-            thread.spares.give(index, slot);
+            thread.spares.give(handle, slot);
         });
+    }
+
+    fn record_stop(
+        &mut self,
+        time: u64,
+        handle: u64,
+        slot: &Slot,
+        range: &Range,
+        folded_polls: Option<&[[u64; 2]]>,
+    ) {
+        if let Some(polls) = folded_polls {
+            range.work.fields().for_each(|field| self.record_field(None, &field));
+            let numbers = polls.as_flattened().iter().copied();
+            self.stream
+                .wides_of(record::POLLS, [handle >> 1, range.lost].into_iter().chain(numbers));
+        }
+        let polls = slot.resumes.load(Relaxed) + u64::from(folded_polls.is_some());
+        self.stream.stop(time, handle >> 1, polls);
+    }
+
+    fn fold_stop(&mut self, time: u64, range: &Range, path: &Entry, polls: &[[u64; 2]]) {
+        let total = time.saturating_sub(range.folded_at.unwrap_or(time));
+        let covered = polls.first().map_or(0, |[total, own]| total - own);
+        let counters = polls.iter().skip(1).copied();
+        let measures = [[total, total.saturating_sub(covered)]].into_iter().chain(counters);
+        if let Some(row) = self.fold.row_of(path) {
+            Call { measures, lost: range.lost, work: range.work }.add_to(row);
+        }
+        self.stream.keep_totals(time);
     }
 }

@@ -2,17 +2,18 @@
 //!
 //! The word has no destructor, so markers work in other destructors; a pthread key cleans up.
 
+use super::fold::Fold;
 use super::lifecycle;
 use super::outputs::Outputs;
+use super::slots::Spares;
 use super::stack::{Frame, Stack};
-use super::started::Spares;
 use super::vendors::{Scratch, Vendors};
 use crate::backend::Meter;
 use crate::format::{MAX_DEPTH, tally};
 use crate::os::errno::ErrnoLocation;
 use crate::os::lock::{Lock, RawLock};
 use crate::os::memory::{self, Arena};
-use crate::recorder::{Stream, header};
+use crate::recorder::{self, Stream, header};
 use crate::sink::roctx::Roctx;
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
@@ -37,6 +38,7 @@ pub(super) struct Thread {
     pub(super) spares: Spares,
     next_free: Option<&'static mut Thread>,
     pub(super) meter: Meter,
+    pub(super) fold: Fold,
 }
 
 /// Stands in the word while a marker runs. Null says that the thread has no state yet.
@@ -51,6 +53,11 @@ std::thread_local! {
 /// Drops this thread's markers until [`carry_on`].
 pub(super) fn suspend() {
     SUSPENDED.set(CURRENT.replace(BUSY));
+}
+
+/// Whether [`suspend`] came in the middle of a marker.
+pub(super) fn was_in_marker() -> bool {
+    SUSPENDED.get() == BUSY
 }
 
 /// Runs `work`, which may take our locks, with this thread's markers dropped.
@@ -115,7 +122,7 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
                 || {
                     // SAFETY: the state is this thread's, and `BUSY` keeps everything else from it.
                     let thread = unsafe {
-                        if state.as_ref().is_none_or(|thread| thread.is_stale) {
+                        if state.as_ref().is_none_or(Thread::is_out_of_date) {
                             prepare(&mut state);
                         }
                         state.as_mut()?
@@ -173,6 +180,7 @@ impl Pool {
             spares: Spares::new(),
             next_free: None,
             meter: Meter::default(),
+            fold: Fold::default(),
         });
         thread.map(NonNull::from)
     }
@@ -192,16 +200,26 @@ unsafe fn prepare(state: &mut *mut Thread) {
     }
     // SAFETY: the caller's promise.
     if let Some(thread) = unsafe { state.as_mut() } {
-        thread.refresh();
+        if thread.is_stale {
+            thread.refresh();
+        }
+        if recorder::is_past_limit() {
+            thread.start_folding();
+        }
     }
 }
 
 impl Thread {
+    #[inline(always)]
+    fn is_out_of_date(&self) -> bool {
+        self.is_stale || (recorder::is_past_limit() && !self.fold.is_on)
+    }
+
     /// Opens the stream and the counters: at a thread's first marker, and at its first after a fork.
     #[cold]
     fn refresh(&mut self) {
         let settings = &self.outputs.settings;
-        (self.is_stale, self.errno) = (false, ErrnoLocation::here());
+        (self.is_stale, self.fold.is_on, self.errno) = (false, false, ErrnoLocation::here());
         let allow_quick = !self.vendors.any() && settings.counters.at_edges.is_empty();
         self.stream = Stream::open(settings, allow_quick);
         crate::gpu::start();

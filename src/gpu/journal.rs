@@ -1,11 +1,12 @@
-//! The records of GPU work. Any thread writes them, a vendor's too, into one stream.
+//! The records of GPU work. Any thread writes them, a vendor's too, into one stream. Past the limit
+//! on the timeline they are added to rows.
 
 use crate::collector::{self, names};
-use crate::format::{self, counter, record, tally};
+use crate::format::{self, counter, record, row, tally};
 use crate::marker::field::Field;
 use crate::os::errno::ErrnoLocation;
 use crate::os::lock::{Lock, RawLock};
-use crate::recorder::{self, Stream, header};
+use crate::recorder::{self, Rows, Stream, Sums, header};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Where and when work was launched. The default says that this is not known.
@@ -64,14 +65,14 @@ pub struct Work<'a> {
     pub details: &'a [u64],
 }
 
-static STREAM: Lock<Option<Stream>> = Lock::new(None);
+static OUTPUT: Lock<Option<(Stream, Rows)>> = Lock::new(None);
 
 pub(crate) fn lock() -> &'static RawLock {
-    &STREAM.raw
+    &OUTPUT.raw
 }
 
 pub(super) fn leave_parents_chunk() {
-    if let Some(mut stream) = STREAM.try_lock().and_then(|mut stream| stream.take()) {
+    if let Some((mut stream, _)) = OUTPUT.try_lock().and_then(|mut output| output.take()) {
         stream.disown();
     }
 }
@@ -91,14 +92,30 @@ impl Journal {
         });
     }
 
-    fn write(&self, kind: u64, numbers: &[&[u64]]) {
+    /// `work` says whether it could write.
+    fn output(&self, work: impl FnOnce(&mut Stream, &mut Rows) -> bool) {
         let Some(settings) = collector::settings() else { return };
-        let mut stream = STREAM.lock();
-        let stream = stream.get_or_insert_with(|| Stream::open_for_gpu(settings));
-        stream.wides(kind, numbers);
-        if !stream.is_open() {
+        let mut output = OUTPUT.lock();
+        let (stream, rows) =
+            output.get_or_insert_with(|| (Stream::open_for_gpu(settings), Rows::default()));
+        if !work(stream, rows) {
             self.dropped(1);
         }
+    }
+
+    fn write(&self, kind: u64, numbers: &[&[u64]]) {
+        self.output(|stream, _| {
+            stream.wides(kind, numbers);
+            stream.is_open()
+        });
+    }
+
+    fn fold(&self, key: [u64; 3], width: usize, add: impl FnOnce(&mut Sums<'_>)) {
+        self.output(|stream, rows| {
+            let is_added = rows.find(key, width).map(|row| row.update(add)).is_some();
+            stream.keep_totals(stream.clock.now());
+            is_added
+        });
     }
 
     /// The number that stands for a name in records. 0 past the limit on names.
@@ -113,7 +130,8 @@ impl Journal {
 
     /// Relates the vendor's clock to ours.
     pub fn clock(&self, vendor: u64, read: impl Fn() -> u64) {
-        let Some(clock) = collector::settings().map(|settings| settings.clock) else { return };
+        let settings = collector::settings().filter(|_| !recorder::is_past_limit());
+        let Some(clock) = settings.map(|settings| settings.clock) else { return };
         let tries = [(); 3].map(|()| {
             let (before, ns, after) = (clock.now(), read(), clock.now());
             (after.wrapping_sub(before), [vendor, before.midpoint(after), ns])
@@ -126,12 +144,27 @@ impl Journal {
         let ([start, end], Work { vendor, kind, name, launch, .. }) = (work.time, *work);
         let duration =
             end.checked_sub(start).filter(|_| end > 0).map_or(0, |ns| ns.saturating_add(1));
+        if recorder::is_past_limit() {
+            let more = [1, duration.saturating_sub(1), (duration == 0).into(), work.bytes];
+            return self.fold([row::WORK + kind, launch.path.into(), name], more.len(), |sums| {
+                more.into_iter().for_each(|more| _ = sums.add(more));
+            });
+        }
         let place = [start, duration, work.device, work.queue, work.correlation, work.bytes];
         self.write(record::WORK, &[&launch.numbers(), &[vendor, kind, name], &place, work.details]);
     }
 
     /// Records one kernel's counters, each as the number of its name and the bits of its value.
     pub fn values(&self, launch: Launch, ids: [u64; 3], values: &[[u64; 2]]) {
+        if recorder::is_past_limit() {
+            let values = values.iter().map(|&[name, bits]| (name, f64::from_bits(bits)));
+            return values.filter(|(_, value)| value.is_finite()).for_each(|(name, value)| {
+                self.fold([row::VALUES, launch.path.into(), name], 2, |sums| {
+                    sums.add(1);
+                    sums.add_float(value);
+                });
+            });
+        }
         for part in values.chunks(256) {
             self.write(record::VALUES, &[&launch.numbers(), &ids, part.as_flattened()]);
         }

@@ -24,6 +24,13 @@ pub(crate) fn zeroed(bytes: usize) -> Result<NonNull<u8>, Errno> {
     map(bytes, ANONYMOUS, -1, 0)
 }
 
+/// `count` copies of `value`, in pages of their own.
+pub(crate) fn filled<T: Copy>(count: usize, value: T) -> Option<&'static mut [T]> {
+    let start = zeroed(Layout::array::<T>(count).ok()?.size()).ok()?.cast::<T>();
+    // SAFETY: the pages are aligned, large enough and handed out once.
+    Some(unsafe { fill(start, count, value) })
+}
+
 /// Pages of a file, whose changes outlive the process.
 pub(crate) fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
     map(bytes, libc::MAP_SHARED, file, offset)
@@ -84,10 +91,20 @@ impl Arena {
         }
     }
 
-    /// `count` zero bytes.
-    pub(crate) fn bytes(&mut self, count: usize) -> Option<&'static mut [u8]> {
-        let start = self.take(Layout::array::<u8>(count).ok()?)?;
-        // SAFETY: the bytes are zeroed, handed out once and never freed.
-        Some(unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), count) })
+    /// `count` copies of `value`.
+    pub(crate) fn array<T: Copy>(&mut self, count: usize, value: T) -> Option<&'static mut [T]> {
+        let start = self.take(Layout::array::<T>(count).ok()?)?;
+        // SAFETY: the place is aligned, large enough, handed out once and never freed.
+        Some(unsafe { fill(start.cast(), count, value) })
+    }
+}
+
+/// # Safety
+/// `start` has room for `count` values, and nothing else reaches it while the slice is in use.
+unsafe fn fill<T: Copy>(start: NonNull<T>, count: usize, value: T) -> &'static mut [T] {
+    // SAFETY: the caller's promise, and each place is written first.
+    unsafe {
+        (0..count).for_each(|index| start.add(index).write(value));
+        core::slice::from_raw_parts_mut(start.as_ptr(), count)
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod env;
 pub(crate) mod errno;
 pub(crate) mod heap;
 pub(crate) mod library;
+pub(crate) mod list;
 pub(crate) mod lock;
 pub(crate) mod memory;
 pub(crate) mod message;

@@ -62,6 +62,12 @@ impl Chunk {
         self.head().tid.load(Relaxed)
     }
 
+    /// Differs from an earlier value if records have been added since.
+    pub(super) fn progress(self) -> [u32; 3] {
+        let head = self.head();
+        [&head.thread, &head.sequence, &head.committed].map(|number| number.load(Acquire))
+    }
+
     /// Makes the first `length` bytes of records count.
     #[inline(always)]
     pub(super) fn commit(self, length: usize) {

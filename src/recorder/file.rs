@@ -1,5 +1,7 @@
 //! The recording's file, written so that nothing the host does can turn a write against it.
 
+use super::chunk::block_header;
+use crate::format::{BLOCK_HEADER_BYTES, HEADER_BYTES, block};
 use crate::os::descriptor::identity;
 use crate::os::errno::Errno;
 use crate::os::text::StackText;
@@ -47,7 +49,7 @@ impl File {
         if path.is_cut() {
             return Err(Errno(libc::ENAMETOOLONG));
         }
-        check_size_limit(crate::format::HEADER_BYTES as u64)?;
+        check_size_limit(HEADER_BYTES as u64)?;
         let descriptor =
             descriptor::open(path.as_c_str(), libc::O_RDWR | libc::O_CREAT | libc::O_EXCL)?;
         Ok(Self {
@@ -103,6 +105,23 @@ impl File {
     pub(super) fn append<const N: usize>(&mut self, parts: [&[u8]; N]) -> Result<(), Errno> {
         self.length = self.write_at(self.length, parts)?;
         Ok(())
+    }
+
+    /// Appends a block of `bytes` that is `head` and zeros, at a multiple of the page size, and gives
+    /// its offset. Writing it first makes a full disk an error here, and not SIGBUS later.
+    pub(super) fn reserve(&mut self, head: &[u8], bytes: usize) -> Result<u64, Errno> {
+        let zeros = memory::zeroed(bytes)?;
+        let after_header = self.length + BLOCK_HEADER_BYTES as u64;
+        let start = after_header.next_multiple_of(memory::page_size().min(bytes) as u64);
+        let padding = (start - after_header) as usize;
+        // SAFETY: the pages are readable, and unmapped only after the slice's last use.
+        unsafe {
+            let all = core::slice::from_raw_parts(zeros.as_ptr(), bytes);
+            let before = block_header(block::PADDING, padding);
+            let written = self.append([&before, &all[..padding], head, &all[head.len()..]]);
+            memory::unmap(zeros, bytes);
+            written.map(|()| start)
+        }
     }
 
     /// Memory that starts as `content`, which has been written at `offset`, a multiple of the page size.

@@ -1,4 +1,4 @@
-//! The recorder: appends facts to one file per process, and does no arithmetic on them.
+//! The recorder: appends facts to one file per process, and past its limit keeps [`Rows`] of totals.
 //!
 //! Each thread writes records to a chunk of its own ([`Stream`]) and takes the lock only to copy a
 //! full one to the file's end. Everything else is appended under that lock, so the file has no
@@ -9,10 +9,15 @@ pub(crate) mod clock;
 mod encoder;
 mod file;
 pub(crate) mod header;
+mod limit;
+mod pages;
 mod process;
 mod recording;
+mod rows;
 mod stream;
 
+pub(crate) use limit::is_past_limit;
+pub(crate) use rows::{Row, Rows, Sums};
 pub(crate) use stream::Stream;
 
 use crate::backend::Selection;
@@ -35,6 +40,8 @@ pub(crate) struct Destination {
     /// Absolute, as the host may change its working directory.
     directory: PathBuf,
     process: process::Process,
+    /// Bytes of timeline.
+    limit: u64,
 }
 
 impl Destination {
@@ -43,7 +50,11 @@ impl Destination {
         let directory = std::path::absolute(given).unwrap_or_else(|_| given.into());
         // A failure shows, with its reason, when the file cannot be created.
         let _ = std::fs::create_dir_all(&directory);
-        Some(Self { directory, process: process::Process::describe() })
+        Some(Self {
+            directory,
+            process: process::Process::describe(),
+            limit: limit::from_environment(),
+        })
     }
 }
 
@@ -147,10 +158,14 @@ pub(crate) fn lock() -> &'static RawLock {
 }
 
 /// In a forked child: lets go of the parent's file, so that the next marker creates another.
-pub(crate) fn leave_parents_file() {
+pub(crate) fn leave_parents_file(is_in_marker: bool) {
     header::Header::withdraw();
     // A signal handler that forked may have interrupted the lock's holder, which is this thread.
     if let Some(mut state) = STATE.try_lock() {
+        if let (State::Open(recording), true) = (&*state, is_in_marker) {
+            recording.pages.disown();
+        }
+        limit::set_reached(false);
         *state = State::NotOpened;
     }
 }

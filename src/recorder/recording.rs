@@ -7,12 +7,13 @@ use super::clock::{Clock, Pair};
 use super::encoder::Encoder;
 use super::file::{self, File};
 use super::header::{Header, within};
-use super::{Destination, Settings};
+use super::pages::Pages;
+use super::{Destination, Settings, limit};
 use crate::backend::{Chosen, Counter, Kind};
 use crate::collector::names::{self, Entry};
 use crate::format::{self, block, state};
 use crate::os::errno::Errno;
-use crate::os::memory::{self, Arena};
+use crate::os::memory::Arena;
 use crate::os::message::warn_once;
 use crate::os::text::Shown;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -32,6 +33,8 @@ pub(super) fn is_pair_due(now: u64) -> bool {
 /// A live chunk, on the list of those lent or of those free.
 struct Loan {
     chunk: Chunk,
+    /// How far it had got when it was last flushed.
+    copied: [u32; 3],
     next: Option<&'static mut Loan>,
 }
 
@@ -45,6 +48,11 @@ pub(super) struct Recording {
     lent: Option<&'static mut Loan>,
     free: Option<&'static mut Loan>,
     arena: Arena,
+    /// The length at which the timeline ends, until it has.
+    limit: Option<u64>,
+    /// From then on, the offset of the clock pair that is kept up to date.
+    last_pair: Option<u64>,
+    pub(super) pages: Pages,
 }
 
 impl Recording {
@@ -71,8 +79,13 @@ impl Recording {
             lent: None,
             free: None,
             arena: Arena::new(),
+            limit: None,
+            last_pair: None,
+            pages: Pages::new(),
         };
         recording.write_preamble(destination, settings, first_pair);
+        recording.limit = Some(destination.limit);
+        recording.check_limit();
         Ok(recording)
     }
 
@@ -124,6 +137,20 @@ impl Recording {
         result.ok()
     }
 
+    /// Ends the timeline if the file has reached its limit.
+    fn check_limit(&mut self) -> Option<()> {
+        let limit = self.limit.take_if(|limit| self.file.length >= *limit)?;
+        let pair = self.clock.pair();
+        limit::set_reached(true);
+        let end = if limit == 0 { self.first_tick } else { pair[0] };
+        self.write_block(block::LIMIT, |block| block.bytes(&end.to_le_bytes()), &[])?;
+        self.write_pair(pair)?;
+        let offset = self.file.length + format::BLOCK_HEADER_BYTES as u64;
+        self.write_pair(pair)?;
+        self.last_pair = Some(offset);
+        Some(())
+    }
+
     /// Appends a block of a few encoded values and then `tail`.
     pub(super) fn write_block(
         &mut self,
@@ -171,13 +198,16 @@ impl Recording {
 
     /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
     fn write_pair(&mut self, pair: Pair) -> Option<()> {
-        let age = pair[0].saturating_sub(self.first_tick);
-        NEXT_PAIR.store(pair[0].saturating_add(age.clamp(1 << 20, 1 << 31)), Relaxed);
-        self.write_block(
-            block::CLOCK,
-            |block| pair.iter().for_each(|time| block.bytes(&time.to_le_bytes())),
-            &[],
-        )
+        // Pages that are not mapped are saved with each pair, at about 4 MiB a second.
+        let rounds = if self.is_buffered() { 1 + self.pages.count as u64 / 64 } else { 1 };
+        let wait = rounds * pair[0].saturating_sub(self.first_tick).clamp(1 << 20, 1 << 31);
+        NEXT_PAIR.store(pair[0].saturating_add(wait), Relaxed);
+        let bytes = pair.map(u64::to_le_bytes);
+        let Some(offset) = self.last_pair else {
+            return self.write_block(block::CLOCK, |_| {}, bytes.as_flattened());
+        };
+        self.attempt(|file| file.write_at(offset, [bytes.as_flattened()]))?;
+        if self.is_buffered() { self.flush() } else { Some(()) }
     }
 
     pub(super) fn write_pair_if_due(&mut self) -> Option<()> {
@@ -211,7 +241,7 @@ impl Recording {
             }
             None => {
                 let chunk = self.attempt(reserve_chunk)?;
-                self.arena.keep(Loan { chunk, next: None })?
+                self.arena.keep(Loan { chunk, copied: [0; 3], next: None })?
             }
         };
         // SAFETY: the call has no precondition.
@@ -221,7 +251,20 @@ impl Recording {
         self.threads = self.threads.wrapping_add(1);
         loan.next = self.lent.take();
         self.lent = Some(loan);
+        self.check_limit();
         Some(chunk)
+    }
+
+    /// Zeroed words in the file, for rows of totals.
+    pub(super) fn lend_page(&mut self) -> Option<&'static [AtomicU64]> {
+        self.with_pages(Pages::add)?
+    }
+
+    fn with_pages<T>(&mut self, work: fn(&mut Pages, &mut File) -> Result<T, Errno>) -> Option<T> {
+        let mut pages = core::mem::replace(&mut self.pages, Pages::new());
+        let result = self.attempt(|file| work(&mut pages, file));
+        self.pages = pages;
+        result
     }
 
     fn copy(&mut self, chunk: Chunk) -> Option<()> {
@@ -235,6 +278,7 @@ impl Recording {
     pub(super) fn rotate(&mut self, chunk: Chunk, base: u64) -> Option<()> {
         self.copy(chunk)?;
         chunk.advance(base);
+        self.check_limit();
         self.write_pair_if_due()
     }
 
@@ -254,41 +298,27 @@ impl Recording {
     pub(super) fn flush(&mut self) -> Option<()> {
         self.write_pair_if_due();
         if self.is_buffered() {
-            let lent = self.lent.take();
-            for loan in core::iter::successors(lent.as_deref(), |loan| loan.next.as_deref()) {
-                self.copy(loan.chunk);
+            let mut lent = self.lent.take();
+            let mut next = lent.as_deref_mut();
+            while let Some(loan) = next {
+                if core::mem::replace(&mut loan.copied, loan.chunk.progress()) != loan.copied {
+                    self.copy(loan.chunk);
+                }
+                next = loan.next.as_deref_mut();
             }
             self.lent = lent;
+            self.with_pages(Pages::save);
+            self.check_limit();
             self.file.write_at(0, [&self.header.to_bytes()]).ok()?;
         }
         Some(())
     }
 }
 
-/// Makes a live chunk. In a mapped file its bytes are written first, so that a full disk is an
-/// error here and not SIGBUS later.
 fn reserve_chunk(file: &mut File) -> Result<Chunk, Errno> {
-    let header = Chunk::empty_block();
-    if file.is_mapped {
-        let zeros = memory::zeroed(chunk::BYTES)?;
-        let after_header = file.length + format::BLOCK_HEADER_BYTES as u64;
-        let padding = (after_header.next_multiple_of(memory::page_size().min(chunk::BYTES) as u64)
-            - after_header) as usize;
-        // SAFETY: the pages are readable, and unmapped only after the slice's last use.
-        unsafe {
-            let bytes = core::slice::from_raw_parts(zeros.as_ptr(), chunk::BYTES);
-            let written = file.append([
-                &block_header(block::PADDING, padding),
-                &bytes[..padding],
-                &header,
-                &bytes[header.len()..],
-            ]);
-            memory::unmap(zeros, chunk::BYTES);
-            written?;
-        }
-    }
-    let memory =
-        file.view(file.length.saturating_sub(chunk::BYTES as u64), chunk::BYTES, &header)?;
+    let head = Chunk::empty_block();
+    let start = if file.is_mapped { file.reserve(&head, chunk::BYTES)? } else { 0 };
+    let memory = file.view(start, chunk::BYTES, &head)?;
     // SAFETY: the view has a chunk's size, and is never unmapped.
     Ok(unsafe { Chunk::new(memory) })
 }

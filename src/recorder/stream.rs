@@ -84,6 +84,11 @@ impl Stream {
         }
     }
 
+    /// From here on the quick calls may not write.
+    pub(crate) fn slow_down(&mut self) {
+        self.quick_limit = 0;
+    }
+
     /// For a thread that exits.
     pub(crate) fn close(&mut self) {
         if let Some(chunk) = core::mem::replace(self, Self::closed(self.clock)).chunk {
@@ -156,6 +161,16 @@ impl Stream {
     #[inline]
     pub(crate) fn keep_time(&self) {
         if recording::is_pair_due(self.last) {
+            super::with(recording::Recording::write_pair_if_due);
+        }
+    }
+
+    /// The same after an update of totals, which writes them where they are not mapped.
+    #[inline]
+    pub(crate) fn keep_totals(&self, now: u64) {
+        if self.writes_through {
+            super::flush();
+        } else if recording::is_pair_due(now) {
             super::with(recording::Recording::write_pair_if_due);
         }
     }
@@ -317,6 +332,14 @@ impl Stream {
             parts.iter().copied().flatten().for_each(|&number| payload.wide(number));
         });
         self.keep_time();
+    }
+
+    /// A record of up to three `u64`s for the time and for each counter.
+    pub(crate) fn wides_of(&mut self, kind: u64, numbers: impl Iterator<Item = u64>) {
+        const ROOM: usize = 3 * (1 + format::MAX_COUNTERS) * (1 + WORD_BYTES);
+        self.extended(kind, Time::Unchanged, ROOM, |payload| {
+            numbers.for_each(|number| payload.wide(number));
+        });
     }
 
     /// The counters at the edge that comes next.

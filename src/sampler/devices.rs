@@ -85,7 +85,9 @@ impl Devices {
             let ticks = before.midpoint(self.stream.clock.now());
             let ns = time::read(libc::CLOCK_MONOTONIC).unwrap_or(0);
             for (kept, number, value) in self.values.drain(..) {
-                self.stream.sample(ticks, number, value);
+                if !recorder::is_past_limit() {
+                    self.stream.sample(ticks, number, value);
+                }
                 history::add(kept, ns, value);
             }
         }

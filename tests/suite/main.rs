@@ -16,6 +16,7 @@ mod futures;
 mod gpu;
 mod host;
 mod layer;
+mod limit;
 mod markers;
 mod model;
 mod names;

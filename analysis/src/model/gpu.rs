@@ -56,22 +56,22 @@ impl GpuSum {
         (self.unsized_copies == 0).then_some(self.bytes_copied)
     }
 
-    fn add_work(&mut self, work: &GpuWork, pass: usize) {
+    /// `work` has the time and the bytes of all `count`.
+    fn add_work(&mut self, work: &GpuWork, pass: usize, [count, untimed]: [u64; 2]) {
         let ns = work.ns.unwrap_or(0);
-        *slot(&mut self.launches, pass) += u64::from(work.kind == WorkKind::Kernel);
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        add(slot(&mut self.launches, pass), if work.kind == WorkKind::Kernel { count } else { 0 });
         if pass > 0 {
             return;
         }
-        self.ns = self.ns.saturating_add(ns);
-        self.untimed += u64::from(work.ns.is_none());
+        add(&mut self.ns, ns);
+        add(&mut self.untimed, untimed);
         match work.kind {
-            WorkKind::Kernel => {
-                self.kernels.entry(work.name).or_default().add(Tally { count: 1, ns })
-            }
+            WorkKind::Kernel => self.kernels.entry(work.name).or_default().add(Tally { count, ns }),
             WorkKind::Copy => {
-                self.copies += 1;
-                self.bytes_copied = self.bytes_copied.saturating_add(work.bytes.unwrap_or(0));
-                self.unsized_copies += u64::from(work.bytes.is_none());
+                add(&mut self.copies, count);
+                add(&mut self.bytes_copied, work.bytes.unwrap_or(0));
+                add(&mut self.unsized_copies, work.bytes.is_none().into());
             }
             _ => {}
         }
@@ -187,18 +187,31 @@ impl GpuTotals {
 impl Profile {
     /// Adds work, once its process's calls have been added.
     pub(crate) fn add_work(&mut self, origin: &Origin, work: &GpuWork) {
-        let (process, pass) = (origin.number, origin.pass);
         self.emit(origin, Event::Work(work));
+        self.add_work_sums(origin, work, 1, work.ns.is_none().into());
+    }
+
+    /// The same for `count` pieces, of which `work` has the time and the bytes.
+    pub(crate) fn add_work_sums(
+        &mut self,
+        origin: &Origin,
+        work: &GpuWork,
+        count: u64,
+        untimed: u64,
+    ) {
+        let (process, pass) = (origin.number, origin.pass);
         if !work.is_launched() {
-            let tally = Tally { count: 1, ns: work.ns.unwrap_or(0) };
+            let tally = Tally { count, ns: work.ns.unwrap_or(0) };
             if pass == 0 {
                 self.gpu.calls.entry(work.name).or_default().add(tally);
             }
             return;
         }
         self.gpu.is_traced = true;
-        self.count(Anomaly::UnknownLaunch, (work.launch.node.is_none() && pass == 0).into());
-        self.charge(process, &work.launch, |sum| sum.add_work(work, pass));
+        if work.launch.node.is_none() && pass == 0 {
+            self.count(Anomaly::UnknownLaunch, count);
+        }
+        self.charge(process, &work.launch, |sum| sum.add_work(work, pass, [count, untimed]));
     }
 
     /// Adds one kernel's counters, by column.
@@ -210,10 +223,21 @@ impl Profile {
         values: &[(usize, f64)],
     ) {
         self.emit(origin, Event::Values { ids, values });
+        self.add_value_sums(origin, launch, 1, values);
+    }
+
+    /// The same for the sums of `count` kernels.
+    pub(crate) fn add_value_sums(
+        &mut self,
+        origin: &Origin,
+        launch: &Launch,
+        count: u64,
+        values: &[(usize, f64)],
+    ) {
         let process = origin.number;
         values.iter().for_each(|&(column, _)| self.columns[column].has_values = true);
         self.charge(process, launch, |sum| {
-            values.iter().for_each(|&(column, value)| sum.add_value(column, (1, value)));
+            values.iter().for_each(|&(column, value)| sum.add_value(column, (count, value)));
         });
     }
 

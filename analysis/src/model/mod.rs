@@ -26,7 +26,7 @@ pub(crate) use rows::Row;
 pub(crate) use saved::{MAGIC as TOTALS_MAGIC, Saved, VERSION as TOTALS_VERSION};
 pub(crate) use timeline::{Event, Moment, Tap, Timeline};
 use totals::Missing;
-pub(crate) use totals::{Amount, Call, Counted, Fields, Totals, Work};
+pub(crate) use totals::{Amount, Call, Calls, Counted, Fields, Totals, Work};
 pub(crate) use tree::{Label, LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
 pub(crate) use work::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind, call};
@@ -84,6 +84,8 @@ pub(crate) struct Origin {
     /// What added to its times, wrapping, gives `CLOCK_BOOTTIME` and `CLOCK_REALTIME`.
     pub(crate) to_boot_time: u64,
     pub(crate) to_real_time: u64,
+    /// The time from which it has only totals, if there is one.
+    pub(crate) timeline_end: Option<u64>,
     pub(crate) host: String,
     pub(crate) program: String,
 }
@@ -104,6 +106,9 @@ pub(crate) struct Process {
     /// From 1, under `run --replay`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) pass: Option<u32>,
+    /// How long after its start the timeline reached its limit, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) timeline_end_ns: Option<u64>,
     #[serde(skip)]
     pub(crate) file: PathBuf,
     /// The same in every copy of its recording, and empty if that is not known.
@@ -124,6 +129,7 @@ impl Process {
             host,
             program,
             pass,
+            timeline_end_ns: None,
             file,
             identity: String::new(),
         }
@@ -141,6 +147,7 @@ pub(crate) enum Anomaly {
     DroppedGpuRecord,
     UnknownLaunch,
     OtherToolsFile,
+    DroppedField,
 }
 
 impl Anomaly {
@@ -149,6 +156,7 @@ impl Anomaly {
             Self::EndWithoutBegin => "ends of ranges that were not open",
             Self::TruncatedText => "names and texts cut at their length limit",
             Self::FoldedName => "uses of names or paths past the limit on distinct ones",
+            Self::DroppedField => "fields dropped, past the limit on distinct keys",
             Self::DuplicateRecording => "recordings given again and counted once",
             Self::PassMismatch => "paths whose calls differ between passes",
             Self::DroppedGpuRecord => "records of GPU work among the dropped",
@@ -184,17 +192,37 @@ impl Profile {
         self.emit(call.origin, Event::Call(node, call));
     }
 
+    /// Adds calls that are known only by their sums, which no field splits.
+    pub(crate) fn add_calls(&mut self, origin: &Origin, node: NodeId, calls: &Calls<'_>) {
+        self.tree.update(node, None, |totals| totals.add_calls(origin, calls));
+    }
+
     /// Adds a range that never ended.
     pub(crate) fn add_open(&mut self, origin: &Origin, begin: Moment<'_>) {
-        self.tree.update(begin.node, begin.fields.by, |totals| {
-            totals.open += u64::from(origin.pass == 0)
-        });
+        self.add_opens(origin, begin.node, begin.fields.by, 1);
         self.emit(origin, Event::Open(begin));
     }
 
+    pub(crate) fn add_opens(
+        &mut self,
+        origin: &Origin,
+        node: NodeId,
+        by: Option<usize>,
+        count: u64,
+    ) {
+        if origin.pass == 0 && count > 0 {
+            self.tree.update(node, by, |totals| totals.open = totals.open.saturating_add(count));
+        }
+    }
+
     pub(crate) fn add_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
-        self.tree.node_mut(mark.node).marks += u64::from(origin.pass == 0);
+        self.add_marks(origin, mark.node, 1);
         self.emit(origin, Event::Mark(mark));
+    }
+
+    pub(crate) fn add_marks(&mut self, origin: &Origin, node: NodeId, count: u64) {
+        let marks = &mut self.tree.node_mut(node).marks;
+        *marks = marks.saturating_add(if origin.pass == 0 { count } else { 0 });
     }
 
     /// A number for the next process.

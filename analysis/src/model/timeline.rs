@@ -111,8 +111,16 @@ impl Profile {
             _ => None,
         };
         let Some(writer) = self.tap.as_mut().and_then(|tap| tap.writer.take()) else { return };
-        let writer =
-            writer.and_then(|mut writer| writer.take(self, origin, event).map(|()| writer));
+        // A thread finishes its chunk before it sees the limit. What it adds is in the totals alone.
+        let began = match &event {
+            Event::Call(_, call) => call.start.1,
+            Event::Open(moment) | Event::Mark(moment) => moment.ns,
+            _ => 0,
+        };
+        let writer = match origin.timeline_end {
+            Some(end) if began > end => writer,
+            _ => writer.and_then(|mut writer| writer.take(self, origin, event).map(|()| writer)),
+        };
         if let Some(tap) = &mut self.tap {
             tap.writer = Some(writer);
             list.map(|list| tap.release(list));

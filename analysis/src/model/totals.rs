@@ -80,19 +80,30 @@ pub(crate) struct Call<'a> {
     pub(crate) shares: &'a [(usize, i128)],
 }
 
+/// At least one call, summed.
+pub(crate) struct Calls<'a> {
+    pub(crate) count: u64,
+    pub(crate) total_ns: u64,
+    pub(crate) self_ns: u64,
+    pub(crate) min_ns: u64,
+    pub(crate) max_ns: u64,
+    /// `flops`, then `bytes`.
+    pub(crate) work: [Option<Work>; 2],
+    pub(crate) counters: &'a [(usize, Counted)],
+}
+
 /// The sum of `flops` or `bytes`, and the time of the calls that had the field.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub(crate) sum: Number,
-    ns: u64,
+    pub(crate) ns: u64,
 }
 
 impl Work {
-    fn add(work: &mut Option<Self>, amount: Option<Number>, ns: u64) {
-        if let Some(amount) = amount {
-            let before = work.unwrap_or(Self { sum: Number::Integer(0), ns: 0 });
-            *work = Some(Self { sum: before.sum.plus(amount), ns: before.ns.saturating_add(ns) });
-        }
+    fn add_to(self, work: &mut Option<Self>) {
+        let before = work.unwrap_or(Self { sum: Number::Integer(0), ns: 0 });
+        *work =
+            Some(Self { sum: before.sum.plus(self.sum), ns: before.ns.saturating_add(self.ns) });
     }
 
     pub(crate) fn per_second(self) -> Option<f64> {
@@ -135,26 +146,32 @@ pub(crate) struct Totals {
 impl Totals {
     #[inline]
     pub(super) fn add(&mut self, call: &Call<'_>) {
-        match call.origin.pass.checked_sub(1) {
-            None => self.add_time_and_work(call),
+        let Call { total_ns, self_ns, fields, counters, .. } = *call;
+        let work = |sum: Option<Number>| sum.map(|sum| Work { sum, ns: total_ns });
+        let (work, min_ns, max_ns) = ([work(fields.flops), work(fields.bytes)], total_ns, total_ns);
+        let one = Calls { count: 1, total_ns, self_ns, min_ns, max_ns, work, counters };
+        self.add_calls(call.origin, &one);
+    }
+
+    #[inline(always)]
+    pub(super) fn add_calls(&mut self, origin: &Origin, calls: &Calls<'_>) {
+        match origin.pass.checked_sub(1) {
+            None => self.add_time_and_work(origin, calls),
             Some(index) => {
-                for (sum, more) in slot(&mut self.later_passes, index).iter_mut().zip([
-                    1,
-                    call.total_ns,
-                    call.self_ns,
-                ]) {
+                let more = [calls.count, calls.total_ns, calls.self_ns];
+                for (sum, more) in slot(&mut self.later_passes, index).iter_mut().zip(more) {
                     *sum = sum.saturating_add(more);
                 }
             }
         }
-        for (index, counted) in call.counters {
+        for (index, counted) in calls.counters {
             if self.counters.len() <= *index {
                 self.counters.resize_with(index + 1, CounterTotal::default);
             }
             let sum = &mut self.counters[*index];
             match counted {
                 Ok(amount) => {
-                    sum.calls += 1;
+                    sum.calls = sum.calls.saturating_add(calls.count);
                     sum.amount.add(amount);
                 }
                 Err(reason) => sum.reason = sum.reason.or(Some(*reason)),
@@ -162,20 +179,23 @@ impl Totals {
         }
     }
 
-    #[inline]
-    fn add_time_and_work(&mut self, call: &Call<'_>) {
-        self.min_ns = if self.calls == 0 { call.total_ns } else { self.min_ns.min(call.total_ns) };
-        self.max_ns = self.max_ns.max(call.total_ns);
-        self.calls += 1;
-        self.total_ns = self.total_ns.saturating_add(call.total_ns);
-        self.self_ns = self.self_ns.saturating_add(call.self_ns);
-        if let Some(rank) = call.origin.rank {
-            self.add_to_rank(rank, call.total_ns);
+    #[inline(always)]
+    fn add_time_and_work(&mut self, origin: &Origin, calls: &Calls<'_>) {
+        self.min_ns = if self.calls == 0 { calls.min_ns } else { self.min_ns.min(calls.min_ns) };
+        self.max_ns = self.max_ns.max(calls.max_ns);
+        self.calls = self.calls.saturating_add(calls.count);
+        self.total_ns = self.total_ns.saturating_add(calls.total_ns);
+        self.self_ns = self.self_ns.saturating_add(calls.self_ns);
+        if let Some(rank) = origin.rank {
+            self.add_to_rank(rank, calls.total_ns);
         }
-        if call.fields.flops.is_some() || call.fields.bytes.is_some() {
-            let [flops, bytes] = &mut **self.work.get_or_insert_default();
-            Work::add(flops, call.fields.flops, call.total_ns);
-            Work::add(bytes, call.fields.bytes, call.total_ns);
+        self.add_work(&calls.work);
+    }
+
+    #[inline(always)]
+    fn add_work(&mut self, both: &[Option<Work>; 2]) {
+        for (index, work) in both.iter().enumerate() {
+            work.inspect(|work| work.add_to(&mut self.work.get_or_insert_default()[index]));
         }
     }
 
@@ -189,11 +209,7 @@ impl Totals {
         for (index, pass) in more.later_passes.iter().enumerate() {
             slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
         }
-        for (index, work) in more.work.iter().flat_map(|both| both.iter().enumerate()) {
-            work.inspect(|work| {
-                Work::add(&mut self.work.get_or_insert_default()[index], Some(work.sum), work.ns)
-            });
-        }
+        more.work.iter().for_each(|both| self.add_work(both));
         let reason = |theirs: Option<usize>| {
             theirs.map_or(Some(None), |index| places.reasons.get(index).copied().map(Some))
         };
@@ -217,7 +233,7 @@ impl Totals {
 
     /// In any pass, ended or not, or known only by their GPU work.
     pub(crate) fn has_calls(&self) -> bool {
-        self.calls + self.open > 0 || !self.later_passes.is_empty() || self.gpu.is_some()
+        self.calls > 0 || self.open > 0 || !self.later_passes.is_empty() || self.gpu.is_some()
     }
 
     fn in_pass(&self, pass: usize) -> [u64; 3] {

@@ -90,6 +90,24 @@ pub(super) fn gpu_gaps(profile: &Profile, has_untimed: bool) -> Option<String> {
     (!reasons.is_empty()).then(|| reasons.join("; "))
 }
 
+/// Where the timelines that reached their limit end.
+fn timeline_end(profile: &Profile) -> Option<String> {
+    let ends: Vec<_> = profile.processes.iter().filter_map(|one| one.timeline_end_ns).collect();
+    let whose = match profile.processes.len() {
+        1 => "the timeline".into(),
+        all => format!("in {} of {all} recordings the timeline", ends.len()),
+    };
+    let when = match (*ends.iter().min()?, *ends.iter().max()?) {
+        (_, 0) => "is left out".into(),
+        (first, last) if first == last => format!("ends after {}", duration(first)),
+        (first, last) => format!("ends after {} to {}", duration(first), duration(last)),
+    };
+    let rest = if profile.by.is_some() { ", and --by does not split them" } else { "" };
+    Some(format!(
+        "{whose} {when} (RANGEMARK_TRACE_LIMIT); later calls are in the totals alone{rest}"
+    ))
+}
+
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut incomplete =
         profile.processes.iter().filter_map(|process| Some((process, process.reason.as_ref()?)));
@@ -102,6 +120,7 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         .collect();
     let more = incomplete.count();
     notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
+    notes.extend(timeline_end(profile));
     if let Some(job) = profile.job() {
         for (what, ranks) in [("incomplete", &job.incomplete), ("missing", &job.missing)] {
             notes.extend(

@@ -1,6 +1,6 @@
 //! The first pass: the header, every small block, and where the chunks are.
 
-use super::clock::Pair;
+use super::clock::{Clock, Pair, Stretch};
 use super::decoder::Decoder;
 use super::names::Names;
 use super::samples::Declared;
@@ -109,6 +109,10 @@ pub(super) struct Index {
     pub(super) sample_chunks: Vec<Chunk>,
     pub(super) names: Names,
     pub(super) chunks: Vec<Chunk>,
+    /// The tick at which the timeline ends, if it does.
+    pub(super) limit: Option<u64>,
+    /// The offset and length of each block of totals.
+    pub(super) pages: Vec<(u64, u64)>,
     pub(super) is_damaged: bool,
 }
 
@@ -154,10 +158,12 @@ impl Index {
                 | block::NAME
                 | block::SERIES
                 | block::SOURCE
-                | block::DEVICE => length,
+                | block::DEVICE
+                | block::LIMIT => length,
                 _ => 0,
             };
-            index.is_damaged = kind == 0 || (wanted > 0 && length > MAX_BLOCK);
+            index.is_damaged =
+                kind == 0 || ((wanted > 0 || kind == block::TOTALS) && length > MAX_BLOCK);
             if index.is_damaged || offset + wanted > index.length {
                 break;
             }
@@ -168,6 +174,9 @@ impl Index {
         }
         // A block that runs past what the header vouches for may be one that was under way at the end.
         index.is_damaged |= offset != index.length && index.length == index.header.length;
+        index.origin.timeline_end = index.limit.map(|ticks| {
+            Clock::new(&index.pairs).map_or(0, |clock| clock.ns(ticks, &mut Stretch::default()))
+        });
         for column in std::mem::take(&mut index.sampled) {
             let is_known = index.series.iter().any(|series| series.column == column)
                 || index.unavailable.iter().any(|&(other, _)| other == column);
@@ -267,6 +276,8 @@ impl Index {
             block::DEVICE => super::gpu::agent(fields, &self.origin.host)?
                 .into_iter()
                 .for_each(|agent| profile.gpu.add_agent(agent)),
+            block::LIMIT => self.limit = Some(fields.u64()?),
+            block::TOTALS => self.pages.push((offset, length)),
             block::NAME => self.names.define(fields, profile)?,
             block::CHUNK | block::SAMPLES | block::GPU => {
                 let (id, committed) = ChunkId::parse(content)?;

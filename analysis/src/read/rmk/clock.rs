@@ -43,6 +43,18 @@ impl Clock {
         Some(Self(between.chain([stretch(last, u64::MAX, rate(first, last))]).collect()))
     }
 
+    /// How long this many ticks take, at the rate that held after the tick `from`.
+    pub(super) fn duration_after(&self, from: u64, ticks: u64) -> u64 {
+        let index = self.0.partition_point(|stretch| stretch.until_ticks <= from);
+        let rate = self.0[index.min(self.0.len() - 1)].rate;
+        ((u128::from(ticks) * u128::from(rate)) >> 40).try_into().unwrap_or(u64::MAX)
+    }
+
+    /// The time of the last pair.
+    pub(super) fn last_ns(&self) -> u64 {
+        self.0[self.0.len() - 1].from_ns
+    }
+
     /// `current` remembers the stretch between calls, whose ticks must not decrease.
     #[inline]
     pub(super) fn ns(&self, ticks: u64, current: &mut Stretch) -> u64 {

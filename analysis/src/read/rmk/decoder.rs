@@ -56,6 +56,11 @@ impl<'a> Decoder<'a> {
         Some(numbers)
     }
 
+    /// All that are left.
+    pub(super) fn all_wides(mut self) -> Option<Vec<u64>> {
+        std::iter::from_fn(|| (!self.0.is_empty()).then(|| self.wide())).collect()
+    }
+
     pub(super) fn text(&mut self) -> Option<Cow<'a, str>> {
         self.sized().map(String::from_utf8_lossy)
     }

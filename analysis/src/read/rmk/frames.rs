@@ -94,6 +94,15 @@ impl Frames {
         (index.max(1)..self.open.len()).rev().for_each(|index| self.credit_below(index));
     }
 
+    /// Adds what children that have no records covered of the innermost frame.
+    pub(super) fn cover(&mut self, amounts: &[u64]) -> Option<()> {
+        let first = self.index(0)? * self.now.len();
+        for (measure, amount) in self.measures[first..].iter_mut().zip(amounts) {
+            measure.covered = measure.covered.wrapping_add(*amount);
+        }
+        Some(())
+    }
+
     /// The total and the self value of each measure of a frame that has been settled.
     #[inline]
     pub(super) fn values(&self, index: usize) -> impl Iterator<Item = (u64, u64)> {

@@ -20,6 +20,17 @@ pub(super) fn vendor_of(number: u64) -> Option<Vendor> {
     }
 }
 
+pub(super) fn kind_of(number: u64) -> Option<WorkKind> {
+    match number {
+        work::KERNEL => Some(WorkKind::Kernel),
+        work::COPY => Some(WorkKind::Copy),
+        work::MEMSET => Some(WorkKind::Memset),
+        work::SCRATCH => Some(WorkKind::Scratch),
+        work::CALL => Some(WorkKind::Call),
+        _ => None,
+    }
+}
+
 /// A device block. The inner None is a vendor that a later release has added.
 pub(super) fn agent(mut block: Decoder<'_>, host: &str) -> Option<Option<Agent>> {
     let ([vendor, number], mut properties) = (block.wides()?, indexmap::IndexMap::new());
@@ -49,14 +60,7 @@ pub(super) fn work(
     let launch = launch(&mut payload, index, clock)?;
     let [vendor, kind, name, start_ns, duration, device, queue, correlation, bytes] =
         payload.wides()?;
-    let kind = match kind {
-        work::KERNEL => WorkKind::Kernel,
-        work::COPY => WorkKind::Copy,
-        work::MEMSET => WorkKind::Memset,
-        work::SCRATCH => WorkKind::Scratch,
-        work::CALL => WorkKind::Call,
-        _ => return Some(None),
-    };
+    let Some(kind) = kind_of(kind) else { return Some(None) };
     let (name, ns) = (index.names.text(name as usize)?, duration.checked_sub(1));
     let bytes = Some(bytes);
     let details = std::array::from_fn(|_| payload.wide().unwrap_or(0));

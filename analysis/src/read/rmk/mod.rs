@@ -16,6 +16,7 @@ mod replay;
 mod samples;
 mod started;
 mod sweep;
+mod totals;
 
 use crate::Profile;
 use crate::model::{Anomaly, Event, Origin, Process};
@@ -94,6 +95,9 @@ impl Recording {
         if !index.gpu_chunks.is_empty() {
             is_whole &= gpu::read(&File::open(&path)?, &index, profile)?;
         }
+        if !index.pages.is_empty() {
+            is_whole &= totals::read(&File::open(&path)?, &index, profile)?;
+        }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {
             () if header.pid.is_none() || index.length < header.length => {
@@ -118,9 +122,12 @@ impl Recording {
         profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
         profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
         profile.count(Anomaly::FoldedName, header.tallies[tally::FOLDED]);
+        profile.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
         profile.emit(&index.origin, Event::End);
+        let start_ns = index.pairs.first().map_or(0, |first| first.ns);
         profile.processes.push(Process {
             identity: identity(&index),
+            timeline_end_ns: index.origin.timeline_end.map(|end| end.saturating_sub(start_ns)),
             ..Process::of(index.origin, reason, &path)
         });
         Ok(())

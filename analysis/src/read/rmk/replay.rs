@@ -7,6 +7,7 @@ use super::decoder::Decoder;
 use super::frames::{Frames, Kind};
 use super::ledger::{Ledger, Meter, Tap};
 use super::started::Started;
+use super::totals::{self, NO_SAMPLES};
 use crate::Profile;
 use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId, Value};
 use foldhash::HashMap;
@@ -196,8 +197,44 @@ impl<'a> Replay<'a> {
                 self.index.names.path(payload.index()?)?,
                 Fields::default(),
             )?,
+            record::COVERED => {
+                let mut amounts = payload.all_wides()?;
+                *amounts.first_mut()? = self.ns_past_limit(*amounts.first()?);
+                thread.frames.cover(&amounts)?;
+            }
+            record::POLLS => self.polls_past_limit(thread, &payload.all_wides()?, sink.profile)?,
             _ => {}
         }
+        Some(())
+    }
+
+    fn ns_past_limit(&self, ticks: u64) -> u64 {
+        self.clock.duration_after(self.index.limit.unwrap_or(0), ticks)
+    }
+
+    #[cold]
+    fn polls_past_limit(
+        &mut self,
+        thread: &mut Thread<'_>,
+        numbers: &[u64],
+        profile: &mut Profile,
+    ) -> Option<()> {
+        let (&[id, lost, total, own], values) = numbers.split_first_chunk()?;
+        let mut counters =
+            totals::counted(self.index, (values, lost), |place| thread.lost[place], profile)?;
+        counters.extend(self.taps.iter().map(|tap| (tap.column, Err(profile.reason(NO_SAMPLES)))));
+        let polls = Call {
+            origin: &self.index.origin,
+            start: (thread.tid, thread.frames.now[0]),
+            is_started: false,
+            spans: &[],
+            total_ns: self.ns_past_limit(total),
+            self_ns: self.ns_past_limit(own.min(total)),
+            fields: &mem::take(&mut thread.fields),
+            counters: &counters,
+            shares: &[],
+        };
+        self.started.poll(id, &polls, profile);
         Some(())
     }
 

@@ -5,6 +5,8 @@ use crate::Profile;
 use crate::model::{Anomaly, Call, Counted, Fields, Moment, NodeId};
 use foldhash::HashMap;
 
+pub(super) const NO_THREAD: &str = "unsupported: a start/stop range belongs to no one thread";
+
 /// The thread and the time, the path, and the fields.
 type Start = ((u32, u64), NodeId, Fields);
 
@@ -102,9 +104,7 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
             if polls == 0 {
                 let sampled = index.series.iter().map(|series| &series.column);
                 for &column in index.counters.iter().chain(sampled) {
-                    let reason =
-                        profile.reason("unsupported: a start/stop range belongs to no one thread");
-                    pieces.counters.push((column, Err(reason)));
+                    pieces.counters.push((column, Err(profile.reason(NO_THREAD))));
                 }
                 pieces.counters.extend(
                     index.unavailable.iter().map(|&(column, reason)| (column, Err(reason))),

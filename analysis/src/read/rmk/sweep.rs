@@ -8,7 +8,7 @@ use super::blocks::Chunk;
 use super::chunks::{in_order, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
-use super::ledger::{Meter, Tap};
+use super::ledger::{Ledger, Meter, Tap};
 use super::replay::{Replay, Sink, Thread};
 use super::samples::{self, Curve, Series};
 use crate::Profile;
@@ -36,7 +36,10 @@ impl<'a> Process<'a> {
     fn sample(&mut self, devices: &mut Devices<'a>, profile: &mut Profile) -> io::Result<bool> {
         let Recording { path, index } = self.recording;
         let (all, is_whole) = samples::read(&File::open(path)?, index, &self.clock, profile)?;
-        for (declared, series) in index.series.iter().zip(all) {
+        for (declared, mut series) in index.series.iter().zip(all) {
+            if index.limit.is_some() {
+                series.lost.get_or_insert_with(|| profile.reason(super::totals::NO_SAMPLES));
+            }
             let column = &mut profile.columns[declared.column];
             column.period_ns = column.period_ns.max(declared.period_ns).max(series.period_ns());
             self.end = self.end.max(series.last.unwrap_or_default().0);
@@ -176,8 +179,26 @@ pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<
         replays.push(Replay::new(&recording.index, clock, taps, has_no_gap));
     }
 
+    // Past its limit a process may have a range open at any time, so none is known to be alone.
+    let mut unseen = Vec::new();
+    for (_, Process { recording, clock, taps, .. }) in &processes {
+        if let Some(end) = recording.index.origin.timeline_end {
+            due.push(Reverse((end, cursors.len() + unseen.len())));
+            unseen.push((Ledger::new(taps), clock.last_ns().max(end)));
+        }
+    }
+
     let mut sink = Sink { profile, meters: &mut meters };
-    while let Some(Reverse((_, index))) = due.pop() {
+    while let Some(Reverse((time, index))) = due.pop() {
+        if let Some((ledger, until)) = index.checked_sub(cursors.len()).map(|at| &mut unseen[at]) {
+            if ledger.is_busy() {
+                ledger.abandon(time, sink.meters);
+            } else {
+                ledger.begin(time, sink.meters);
+                due.push(Reverse((*until, index)));
+            }
+            continue;
+        }
         let until = due.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
         let cursor = &mut cursors[index];
         let (process, replay) = (&processes[cursor.process].1, &mut replays[cursor.process]);

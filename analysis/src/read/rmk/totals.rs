@@ -1,0 +1,169 @@
+//! The rows of totals that a process keeps once its timeline has reached the limit.
+
+use super::blocks::Index;
+use super::clock::Clock;
+use super::gpu::kind_of;
+use crate::Profile;
+use crate::model::{Amount, Calls, Counted, GpuWork, Launch, NodeId, Number, Work};
+use foldhash::HashMap;
+use rangemark::__private::format::row;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+
+pub(super) const NO_SAMPLES: &str =
+    "not collected: samples end with the timeline; see RANGEMARK_TRACE_LIMIT";
+
+struct Row<'a> {
+    kind: u64,
+    path: usize,
+    name: usize,
+    begun: u64,
+    sums: &'a [u64],
+}
+
+/// Says whether every row was whole, and `take` accepted it.
+fn each_row(
+    mut file: &File,
+    index: &Index,
+    mut take: impl FnMut(Row<'_>) -> Option<()>,
+) -> io::Result<bool> {
+    let (mut bytes, mut is_whole) = (Vec::new(), true);
+    for &(offset, length) in &index.pages {
+        bytes.clear();
+        file.seek(SeekFrom::Start(offset))?;
+        file.take(length).read_to_end(&mut bytes)?;
+        let page: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let mut rest = &page[..];
+        while let [kind @ (1..), path, name, width, begun, ..] = *rest {
+            let Some(words) = rest.split_off(..row::words(width.min(length) as usize)) else {
+                is_whole = false;
+                break;
+            };
+            let row = |sums| Row { kind, path: path as usize, name: name as usize, begun, sums };
+            is_whole &= row::sums(words).map(row).and_then(&mut take).is_some();
+        }
+    }
+    Ok(is_whole)
+}
+
+/// The counters of calls past the limit, from each one's total and self value and the bits of those
+/// that failed. `reason` says why one did.
+pub(super) fn counted(
+    index: &Index,
+    (values, lost): (&[u64], u64),
+    reason: impl Fn(usize) -> Option<usize>,
+    profile: &mut Profile,
+) -> Option<Vec<(usize, Counted)>> {
+    let mut counted = Vec::new();
+    for (place, &column) in index.counters.iter().enumerate() {
+        let &[total, own] = values.as_chunks().0.get(place)?;
+        let amount = Amount { total: total.into(), own: own.into(), ..Amount::default() };
+        counted.push(match lost & (row::NO_THREAD | 1 << place) {
+            0 => (column, Ok(amount)),
+            row::NO_THREAD => (column, Err(profile.reason(super::started::NO_THREAD))),
+            _ => {
+                let otherwise = || profile.reason("not collected: it failed on one of the threads");
+                (column, Err(reason(place).unwrap_or_else(otherwise)))
+            }
+        });
+    }
+    counted.extend(index.unavailable.iter().map(|&(column, reason)| (column, Err(reason))));
+    Some(counted)
+}
+
+struct Reader<'a> {
+    index: &'a Index,
+    clock: &'a Clock,
+    /// Why each counter failed.
+    reasons: HashMap<usize, usize>,
+    /// Begins less ends. A started range may have them in different rows.
+    open: HashMap<NodeId, i128>,
+}
+
+impl Reader<'_> {
+    fn ns(&self, ticks: u64) -> u64 {
+        self.clock.duration_after(self.index.limit.unwrap_or(0), ticks)
+    }
+
+    fn work(&self, &[seen, low, high, float, ticks]: &[u64; 5]) -> Option<Work> {
+        let integer = Number::Integer(i128::from(high.cast_signed()) << 64 | i128::from(low));
+        let sum = match seen & row::HAS_FLOAT {
+            0 => integer,
+            _ => integer.plus(Number::Float(f64::from_bits(float))),
+        };
+        (seen != 0).then(|| Work { sum, ns: self.ns(ticks) })
+    }
+
+    fn range(&mut self, node: NodeId, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
+        let (&[count, total, own, least, most, lost], rest) = row.sums.split_first_chunk()?;
+        let (flops, rest) = rest.split_first_chunk()?;
+        let (bytes, values) = rest.split_first_chunk()?;
+        let reason = |place| self.reasons.get(&place).copied();
+        let mut counters = counted(self.index, (values, lost), reason, profile)?;
+        for series in &self.index.series {
+            counters.push((series.column, Err(profile.reason(NO_SAMPLES))));
+        }
+        *self.open.entry(node).or_default() += i128::from(row.begun) - i128::from(count);
+        if count > 0 {
+            let [total_ns, self_ns, min_ns, max_ns] =
+                [total, own, least, most].map(|ticks| self.ns(ticks));
+            let (work, counters) = ([self.work(flops), self.work(bytes)], &counters);
+            let calls = Calls { count, total_ns, self_ns, min_ns, max_ns, work, counters };
+            profile.add_calls(&self.index.origin, node, &calls);
+        }
+        Some(())
+    }
+
+    fn launch(&self, row: &Row<'_>) -> Option<Launch> {
+        let node = match row.path.checked_sub(1) {
+            Some(path) => Some(self.index.names.path(path)?),
+            None => None,
+        };
+        Some(Launch { node, ..Launch::default() })
+    }
+
+    fn take(&mut self, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
+        let Index { names, origin, .. } = self.index;
+        match (row.kind, row.sums) {
+            (row::RANGE | row::MARK, _) => {
+                let node = profile.tree.child(names.path(row.path)?, names.site(row.name)?);
+                match row.kind {
+                    row::RANGE => self.range(node, row, profile)?,
+                    _ => profile.add_marks(origin, node, row.begun),
+                }
+            }
+            (row::VALUES, &[count, bits, ..]) => {
+                let name = profile.gpu.names[names.text(row.name)? as usize].clone();
+                let sum = [(profile.launch_column(&name, origin.pass), f64::from_bits(bits))];
+                profile.add_value_sums(origin, &self.launch(row)?, count, &sum);
+            }
+            (row::WORK.., &[count, ns, untimed, bytes, ..]) => {
+                if let Some(kind) = kind_of(row.kind - row::WORK) {
+                    let (name, launch) = (names.text(row.name)?, self.launch(row)?);
+                    let (ns, bytes) = (Some(ns), Some(bytes));
+                    let work = GpuWork { kind, name, launch, ns, bytes, ..GpuWork::default() };
+                    profile.add_work_sums(origin, &work, count, untimed);
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}
+
+/// Says whether every row could be read.
+pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
+    let Some(clock) = &Clock::new(&index.pairs) else { return Ok(false) };
+    let mut reader = Reader { index, clock, reasons: HashMap::default(), open: HashMap::default() };
+    each_row(file, index, |row| {
+        let text = index.names.text(row.name).filter(|_| row.kind == row::LOST)?;
+        let reason = profile.reason(&profile.gpu.names[text as usize].clone());
+        reader.reasons.entry(row.path).or_insert(reason);
+        Some(())
+    })?;
+    let is_whole = each_row(file, index, |row| reader.take(&row, profile))?;
+    for (node, count) in reader.open {
+        profile.add_opens(&index.origin, node, None, count.clamp(0, u64::MAX.into()) as u64);
+    }
+    Ok(is_whole)
+}
