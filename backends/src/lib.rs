@@ -49,3 +49,7 @@ mod c_header;
 #[cfg(test)]
 #[path = "../../tests/suite/harness/fetched.rs"]
 mod fetched;
+
+#[cfg(test)]
+#[global_allocator]
+static ALLOCATOR: fuzz::Capped = fuzz::Capped;

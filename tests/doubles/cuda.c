@@ -46,6 +46,16 @@ static uint64_t now(void) {
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+/* If set, it may change a record's bytes. The kind and a kernel's name are put back. */
+void (*sim_tamper)(uint8_t *bytes, size_t size);
+
+static void tamper(struct record *record) {
+  kernel_record before = record->as.kernel;
+  sim_tamper((uint8_t *)&record->as, record->size);
+  record->as.kernel.kind = before.kind;
+  if (before.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) record->as.kernel.name = before.name;
+}
+
 static void *deliver(void *unused) {
   uint8_t *buffer;
   size_t size, most, valid = 0;
@@ -55,6 +65,7 @@ static void *deliver(void *unused) {
     if (record->as.kernel.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && is("unfinished") &&
         record->as.kernel.end > now())
       record->as.kernel.end = 0;
+    if (sim_tamper) tamper(record);
     memcpy(buffer + valid, &record->as, record->size);
     valid += record->size;
   }

@@ -28,6 +28,7 @@ mod reports;
 mod roctx;
 mod sampler;
 mod shares;
+mod survival;
 mod switch;
 mod vendors;
 mod viewers;

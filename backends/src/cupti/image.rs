@@ -136,3 +136,7 @@ pub unsafe fn decode(path: &Path, metrics: &[String], delimiter: &str) -> Result
         Ok(Image { chip, range_count: ranges.len(), ranges })
     }
 }
+
+#[cfg(test)]
+#[path = "../../../tests/unit/image_mutations.rs"]
+mod mutations;

@@ -30,4 +30,14 @@ mod tests {
         assert_eq!([kept(Some("2, 0")), kept(Some("GPU-c,0,-1,1"))], [[0, 2]; 2]);
         assert!(kept(Some("")).is_empty());
     }
+
+    #[test]
+    fn mutations_of_the_list() {
+        fuzz::Target::new(["1, 0", "GPU-b,0"]).words(&["GPU-", "MIG-"]).run(|input| {
+            let all = vec![("GPU-aa".into(), 0), ("GPU-bb".into(), 1)];
+            let kept = super::keep(all, Some(&String::from_utf8_lossy(input)));
+            assert!(kept.is_sorted_by(|a, b| a.1 < b.1));
+            !kept.is_empty()
+        });
+    }
 }

@@ -166,3 +166,7 @@ mod tests {
         assert_eq!(number("pgpgin_other 1\npgpgin 2\n", "pgpgin"), Some(2));
     }
 }
+
+#[cfg(test)]
+#[path = "../../../tests/unit/proc_mutations.rs"]
+mod mutations;

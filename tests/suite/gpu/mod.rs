@@ -3,6 +3,7 @@
 mod amd;
 mod bundle;
 mod doctor;
+mod mutations;
 mod nvidia;
 mod nvml;
 pub mod work;
