@@ -16,8 +16,9 @@ demo: build
 	$(TARGET)/release/rangemark run -o $(TARGET)/demo --counters cpu:time,cpu:page_faults -- $(TARGET)/release/solve
 
 build:
-	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-rocm -p mylib
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p mylib
 	@ln -sf librangemark.so $(TARGET)/release/librangemark.so.0
+	@ln -sf librangemark_preload.so $(TARGET)/release/librangemark-preload.so
 
 install: build
 	tools/install $(TARGET)/release "$(DESTDIR)$(PREFIX)"
@@ -43,7 +44,7 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers minimum-rust nvcc compilers cupti nvidia-driver viewers
+	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:

@@ -125,6 +125,12 @@ pub(crate) fn mark(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) {}
 
 pub(crate) fn flush() {}
 
+#[cfg(feature = "std")]
+pub(crate) fn capture(work: impl FnOnce()) -> std::vec::Vec<crate::testing::Row> {
+    work();
+    std::vec::Vec::new()
+}
+
 /// A `GpuLayer` that forwards nothing.
 #[cfg(feature = "layer")]
 pub(crate) mod spans {

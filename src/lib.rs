@@ -44,6 +44,8 @@ mod launcher;
 #[cfg(feature = "layer")]
 mod layer;
 mod marker;
+#[cfg(feature = "std")]
+pub mod testing;
 
 cfg_if::cfg_if! {
     if #[cfg(all(

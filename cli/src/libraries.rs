@@ -1,6 +1,8 @@
 //! Our own shared libraries, and telling the vendors' runtimes to call them.
 
 use crate::isolate::silently;
+use crate::say;
+use anyhow::{Context, Result, ensure};
 use rangemark::__private::os::parse_switch;
 use rangemark_backends::probe;
 use std::env;
@@ -51,4 +53,38 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
             [tool.into()].into_iter().chain(others.into_iter().flatten()).collect();
         command.env("ROCP_TOOL_LIBRARIES", list);
     }
+}
+
+/// The variables that bring a program's own roctx and NVTX calls to `librangemark-preload.so`.
+pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
+    const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
+    // Cargo allows no hyphen in the name of what it builds.
+    let preload = beside("librangemark-preload.so").or_else(|| beside("librangemark_preload.so"));
+    let preload = preload.context(
+        "--foreign needs librangemark-preload.so beside librangemark.so; \
+         install both with `make install`, or set RANGEMARK_LIBRARY",
+    )?;
+    ensure!(
+        !preload.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte)),
+        "--foreign cannot preload {}: the loader splits a path at spaces and colons; \
+         install rangemark elsewhere",
+        preload.display()
+    );
+    let before_others = |name, first: OsString| {
+        let others = variable(name).into_iter().flat_map(|others| [":".into(), others]);
+        (name, [first].into_iter().chain(others).collect())
+    };
+    let mut variables = vec![
+        before_others("LD_PRELOAD", preload.clone().into()),
+        // AddressSanitizer ends a program in which any library comes before its own.
+        before_others("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
+    ];
+    match variable(NVTX_TOOL) {
+        Some(tool) if tool != preload => say(format_args!(
+            "NVTX calls are not recorded: NVTX takes one tool, and {NVTX_TOOL} names {}",
+            tool.display()
+        )),
+        _ => variables.push((NVTX_TOOL, preload.into())),
+    }
+    Ok(variables)
 }

@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// Charge kernels and copies to the ranges that launch them
     #[arg(long)]
     gpu: bool,
+    /// Also record the command's own roctx and NVTX calls
+    #[arg(long)]
+    foreign: bool,
     /// Run the command once for each pass that the counters need
     #[arg(long)]
     replay: bool,
@@ -37,6 +40,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
+    let foreign = if arguments.foreign { libraries::foreign_variables()? } else { Vec::new() };
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
@@ -53,7 +57,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let run = format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32);
 
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]);
+    command.args(&arguments.command[1..]).envs(foreign);
     command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?).env("RANGEMARK_RUN", &run);
     if env::var_os("RANGEMARK_DOMAINS").is_none() {
         command.env("RANGEMARK_DOMAINS", "all");
@@ -155,9 +159,7 @@ fn report(directory: &Path, run: &str, derived: &[analysis::Definition]) -> Resu
     });
     files.sort();
     if files.is_empty() {
-        say(
-            "no ranges were recorded; the command reached no rangemark marker that was switched on",
-        );
+        say("no ranges were recorded; the command reached no marker that was switched on");
         return Ok(());
     }
     let mut profile = analysis::read(&files, inputs::with_progress())?;

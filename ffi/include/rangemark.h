@@ -261,6 +261,7 @@ struct rangemark_impl_table {
   void (*stop)(uint64_t handle);
   void (*mark)(const struct rangemark_impl_event *event);
   void (*field)(uint64_t token, const struct rangemark_impl_field *field);
+  void (*count_dropped)(void);
 };
 
 /* A switch's low byte is the highest level that is on, and switches of one name are kept equal in
@@ -655,10 +656,15 @@ struct rangemark_impl_walk {
 
 enum { RANGEMARK_IMPL_MAX_PATH = 4096 };
 
+struct rangemark_impl_tour {
+  struct rangemark_impl_walk *walk;
+  int has_seen_own;
+};
+
 RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_object(struct rangemark_impl_object *object,
                                                         size_t size, void *data) {
   enum { note_segment = 4, slot_note = 1 };
-  struct rangemark_impl_walk *walk = (struct rangemark_impl_walk *)data;
+  struct rangemark_impl_tour *tour = (struct rangemark_impl_tour *)data;
   uint16_t index;
   (void)size;
   for (index = 0; index < object->segment_count; index++) {
@@ -670,23 +676,26 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_object(struct rangemark_impl_ob
       uintptr_t content = (note + 12 + head[0] + slack) & ~slack;
       note = (content + head[1] + slack) & ~slack;
       if (note <= end && head[0] == 10 && head[1] >= 4 && head[2] == slot_note &&
-          !memcmp(head + 3, "rangemark", 10))
-        walk->visit(
-            walk, (struct rangemark_impl_slot *)(content + (uintptr_t) * (const int32_t *)content),
-            object->path);
+          !memcmp(head + 3, "rangemark", 10)) {
+        struct rangemark_impl_slot *slot =
+            (struct rangemark_impl_slot *)(content + (uintptr_t) * (const int32_t *)content);
+        tour->has_seen_own |= slot == &tour->walk->domain->slot;
+        tour->walk->visit(tour->walk, slot, object->path);
+      }
     }
   }
   return 0;
 }
 
-/* The domain's own slot comes once more at the end, in case the linker dropped its note. */
+/* The loader's lock keeps walks apart. The domain's own slot comes last if its note was dropped. */
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_visit_all(struct rangemark_impl_walk *walk,
                                                       void (*visit)(struct rangemark_impl_walk *,
                                                                     struct rangemark_impl_slot *,
                                                                     const char *)) {
+  struct rangemark_impl_tour tour = {walk, 0};
   walk->visit = visit;
-  (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, walk);
-  visit(walk, &walk->domain->slot, "");
+  (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, &tour);
+  if (!tour.has_seen_own) visit(walk, &walk->domain->slot, "");
 }
 
 /* ---- The switch ---- */
@@ -1354,13 +1363,21 @@ rangemark_impl_once(struct rangemark_impl_pushes *pushes) {
   return pushes;
 }
 
+RANGEMARK_IMPL_RARE void rangemark_impl_count_dropped(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
+  if (table && table->size >= sizeof *table) table->count_dropped();
+}
+
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
                                                  int form, uint64_t style,
                                                  struct rangemark_impl_pushes *pushes) {
   const void *site = rangemark_impl_known_site(d, text, form, style);
   uint32_t index = pushes->depth++;
   uint64_t token;
-  if (index >= RANGEMARK_IMPL_MAX_DEPTH) return;
+  if (index >= RANGEMARK_IMPL_MAX_DEPTH) {
+    rangemark_impl_count_dropped(d);
+    return;
+  }
   token = site ? rangemark_impl_joined(d)->push(site)
                : rangemark_impl_begin_in_full(d, text, form, style);
   if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;

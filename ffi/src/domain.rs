@@ -1,6 +1,6 @@
 //! Domains made at run time.
 
-use crate::boundary::{bytes, guarded};
+use rangemark::__private::os::{bytes, guarded};
 use rangemark::__private::{Text, level, look_up};
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;

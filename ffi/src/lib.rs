@@ -2,7 +2,6 @@
 //!
 //! The doc comments of exported functions become `include/rangemark_api.h`.
 
-mod boundary;
 mod domain;
 mod markers;
 mod vendors;
@@ -20,5 +19,5 @@ pub extern "C" fn rangemark_collector() -> *const c_void {
 /// Brings the recording up to date, before exec or _exit.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_flush() {
-    boundary::guarded(rangemark::flush);
+    rangemark::__private::os::guarded(rangemark::flush);
 }

@@ -1,7 +1,7 @@
 //! Ranges, marks, fields and contexts.
 
-use crate::boundary::{bytes, guarded};
 use crate::domain::Domain;
+use rangemark::__private::os::{bytes, guarded};
 use rangemark::__private::{Event, Field, INNERMOST, Text, ToValue, table, table_if_any};
 use std::ffi::c_char;
 

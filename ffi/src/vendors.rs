@@ -1,6 +1,6 @@
 //! The vendors' backends, and what their runtimes call. None of it is for programs.
 
-use crate::boundary::guarded;
+use rangemark::__private::os::guarded;
 use std::ffi::{c_int, c_void};
 
 #[used]

@@ -3,7 +3,8 @@
 //! Any number of threads and copies may race here: nothing waits, and one compare-and-swap on the
 //! first slot decides. A table's owner is pinned before the table is published.
 
-use super::slot;
+use super::protocol::{Process, publish};
+use super::slot::{self, Loaded};
 use crate::collector::table::{self, Table};
 use crate::collector::{self, absent::ABSENT};
 use crate::os::env;
@@ -35,9 +36,9 @@ pub fn own_table() -> &'static Table {
 pub fn table_if_any() -> &'static Table {
     static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
     // One that is published after this copy was loaded arrives in its slot.
-    if !HAS_LOOKED.load(Relaxed) {
-        publish(ptr::null_mut());
-        HAS_LOOKED.store(true, Relaxed);
+    if !HAS_LOOKED.load(Acquire) {
+        publish(&Loaded, ptr::null_mut());
+        HAS_LOOKED.store(true, Release);
     }
     if slot::own().table.load(Acquire).is_null() { &ABSENT } else { table() }
 }
@@ -62,33 +63,20 @@ fn join() -> &'static Table {
 
 /// None inside `dlclose`, where no collector can be started.
 fn find_or_publish() -> Option<&'static Table> {
-    let mut winner = publish(ptr::null_mut());
+    let mut winner = publish(&Loaded, ptr::null_mut());
     if winner.is_null() {
         if library::is_in_dlclose() {
             return None;
         }
-        winner = publish(shared_library().unwrap_or_else(own_pinned).cast_mut());
+        winner = publish(&Loaded, shared_library().unwrap_or_else(own_pinned).cast_mut());
     }
-    slot::for_each(|other| {
+    Loaded.for_each(|other| {
         _ = slot::own().has_hinted.fetch_or(other.has_hinted.load(Relaxed), Relaxed)
     });
     // SAFETY: a published table starts with its size, and its owner is pinned.
     let table = unsafe { padded(winner) };
     JOINED.store(ptr::from_ref(table).cast_mut(), Release);
     Some(table)
-}
-
-/// The first table that any slot has wins, else `candidate`. Every later slot gets the winner, so
-/// it is still found when the objects before it have been closed.
-fn publish(mut candidate: *mut Table) -> *mut Table {
-    slot::for_each(|slot| {
-        candidate = slot
-            .table
-            .compare_exchange(ptr::null_mut(), candidate, SeqCst, SeqCst)
-            .err()
-            .unwrap_or(candidate);
-    });
-    candidate
 }
 
 /// `librangemark.so` is preferred as it is the newest, so an old library never holds a process back.

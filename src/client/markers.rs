@@ -2,14 +2,14 @@
 //!
 //! The inline functions are compiled into the marked function, and only test and call.
 
-use super::function_name;
+use super::formatted::Formatted;
 use super::join::{self, table, table_if_any};
 use super::preserve::preserving;
+use super::{captured, function_name};
 use crate::Domain;
 use crate::collector::table::{self, Event};
 use crate::marker::field::{Field, Text};
 use crate::marker::site::{Name, Site, rarely};
-use crate::os::text::StackText;
 use core::ffi::c_void;
 use core::fmt::Arguments;
 use core::ptr;
@@ -90,7 +90,7 @@ pub(super) struct Call<'a> {
 
 impl<'a> Call<'a> {
     #[inline(always)]
-    fn unformatted(site: &'static Site, fields: &'a [Field<'a>]) -> Self {
+    pub(super) fn unformatted(site: &'static Site, fields: &'a [Field<'a>]) -> Self {
         Self { site, name: None, fields, is_literal: false }
     }
 
@@ -108,47 +108,18 @@ impl<'a> Call<'a> {
     }
 }
 
-/// Formats on the stack where the name fits, so that short names work without an allocator.
 #[cold]
 #[inline(never)]
-fn formatted<R>(
+pub(super) fn formatted<R>(
     site: &'static Site,
     name: Arguments<'_>,
     fields: &[Field<'_>],
     work: impl FnOnce(&Call<'_>) -> R,
 ) -> R {
-    let mut text = Formatted { short: StackText::new(), long: std::string::String::new() };
+    let mut text = Formatted::new();
     // Only a `Display` can fail, and then the text so far is all there is.
     let _ = core::fmt::write(&mut text, name);
     work(&Call { site, name: Some(text.as_str()), fields, is_literal: name.as_str().is_some() })
-}
-
-const SHORT_NAME: usize = 512;
-
-struct Formatted {
-    short: StackText<{ SHORT_NAME + 1 }>,
-    long: std::string::String,
-}
-
-impl Formatted {
-    fn as_str(&self) -> &str {
-        // SAFETY: `short` is given only whole strings that fit.
-        let short = unsafe { str::from_utf8_unchecked(self.short.as_bytes()) };
-        if self.long.is_empty() { short } else { &self.long }
-    }
-}
-
-impl core::fmt::Write for Formatted {
-    fn write_str(&mut self, text: &str) -> core::fmt::Result {
-        if !self.long.is_empty() {
-            self.long.push_str(text);
-        } else if self.short.as_bytes().len() + text.len() <= SHORT_NAME {
-            self.short.push(text.as_bytes());
-        } else {
-            self.long = [self.as_str(), text].concat();
-        }
-        Ok(())
-    }
 }
 
 /// The highest level that is on.
@@ -171,14 +142,14 @@ pub(crate) fn is_on(site: &'static Site) -> bool {
 pub(crate) fn begin(site: &'static Site) -> Token {
     extern "C" fn callee(site: &'static Site) -> u64 {
         let name = site.cache.name.load(Acquire);
-        if name.is_null() {
+        if name.is_null() || !site.domain.switch.is_settled() {
             return in_full(site);
         }
         #[cfg(feature = "layer")]
         if spans::is_wanted() {
             return with_span(site, name);
         }
-        // SAFETY: the name came from this table. A site has one only after its switch was read.
+        // SAFETY: the name came from this table.
         unsafe { (table().begin)(name) }
     }
     #[cfg(feature = "layer")]
@@ -197,6 +168,12 @@ pub(crate) fn begin(site: &'static Site) -> Token {
 }
 
 impl Call<'_> {
+    /// Gives the marker to the capture that this thread is in, if any.
+    #[inline(always)]
+    pub(super) fn offer<R>(&self, take: fn(&Call<'_>) -> Option<R>) -> Option<R> {
+        if self.site.domain.switch.is_settled() { None } else { take(self) }
+    }
+
     /// Begins the range in the collector.
     #[inline(always)]
     pub(super) fn begin(&self) -> u64 {
@@ -213,6 +190,9 @@ impl Call<'_> {
 }
 
 extern "C" fn begin_call(call: &Call<'_>) -> u64 {
+    if let Some(token) = call.offer(captured::begin) {
+        return token;
+    }
     #[cfg(feature = "layer")]
     if spans::is_wanted() {
         return spans::begin(call);
@@ -236,6 +216,9 @@ pub(crate) fn begin_with(
 #[inline(always)]
 pub(crate) fn end(token: Token) {
     extern "C" fn callee(token: u64) {
+        if captured::owns(token) {
+            return captured::end(token);
+        }
         (table().end)(token);
         #[cfg(feature = "layer")]
         spans::leave(token);
@@ -247,80 +230,10 @@ pub(crate) fn end(token: Token) {
     }
 }
 
-/// A started range.
-#[derive(Debug)]
-pub(crate) struct Handle {
-    id: u64,
-    #[cfg(feature = "layer")]
-    span: spans::HeldSpan,
-}
-
-impl Handle {
-    pub(crate) const NONE: Self = Self {
-        id: 0,
-        #[cfg(feature = "layer")]
-        span: spans::HeldSpan::NONE,
-    };
-
-    #[inline(always)]
-    pub(crate) fn stop(&mut self) {
-        if self.id != 0 {
-            self.stop_now();
-        }
-    }
-
-    #[cold]
-    fn stop_now(&mut self) {
-        (table().stop)(self.id);
-        #[cfg(feature = "layer")]
-        self.span.close();
-    }
-
-    /// Makes the range the innermost on this thread, for one poll.
-    #[inline(always)]
-    pub(super) fn resume(&self) -> Token {
-        if self.id == 0 { Token::NONE } else { self.resume_now() }
-    }
-
-    #[cold]
-    fn resume_now(&self) -> Token {
-        let resume = || (table().resume)(self.id);
-        #[cfg(feature = "layer")]
-        let resume = || self.span.enter(resume);
-        Token(resume())
-    }
-}
-
-#[cold]
-fn start_call(call: &Call<'_>) -> Handle {
-    #[cfg(feature = "layer")]
-    let mut span = spans::HeldSpan::new(call);
-    // SAFETY: as in `Call::begin`.
-    let id = unsafe { (table().start)(&call.event()) };
-    #[cfg(feature = "layer")]
-    if id == 0 {
-        span.close();
-    }
-    Handle {
-        id,
-        #[cfg(feature = "layer")]
-        span,
-    }
-}
-
-#[inline(always)]
-pub(crate) fn start(
-    site: &'static Site,
-    name: Option<Arguments<'_>>,
-    fields: &[Field<'_>],
-) -> Handle {
-    match name {
-        None => start_call(&Call::unformatted(site, fields)),
-        Some(name) => formatted(site, name, fields, start_call),
-    }
-}
-
 extern "C" fn mark_call(call: &Call<'_>) {
+    if call.offer(|_| captured::Path::current()).is_some() {
+        return;
+    }
     // SAFETY: as in `Call::begin`.
     unsafe { (table().mark)(&call.event()) };
     #[cfg(feature = "layer")]
@@ -333,28 +246,6 @@ pub(crate) fn mark(site: &'static Site, name: Option<Arguments<'_>>, fields: &[F
     match name {
         None => call(&Call::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| mark_call(call)),
-    }
-}
-
-/// A path of the collector's, or null.
-#[derive(Clone, Debug)]
-pub(crate) struct Path(table::Name);
-
-// SAFETY: the collector's paths never change and are never freed.
-unsafe impl Send for Path {}
-// SAFETY: likewise.
-unsafe impl Sync for Path {}
-
-impl Path {
-    #[inline]
-    pub(crate) fn current() -> Self {
-        Self((table_if_any().path)())
-    }
-
-    #[inline]
-    pub(crate) fn enter(&self) -> Token {
-        // SAFETY: the path came from this table.
-        if self.0.is_null() { Token::NONE } else { Token(unsafe { (table().enter)(self.0) }) }
     }
 }
 

@@ -3,28 +3,14 @@
 //! Exported symbols do not meet across `RTLD_LOCAL`, version scripts and LTO. So each copy carries
 //! an ELF note that points at its [`Slot`], and the loader lists every object's notes.
 
-use super::switch::Shared;
-use crate::collector::{self, table::Table};
+use super::protocol::{Process, Slot};
+use crate::collector;
 use core::ffi::{c_int, c_void};
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 const NOTE_NAME: &[u8] = b"rangemark\0";
 const NOTE_KIND: u32 = 1;
-
-/// Starts with its size and only grows at its end.
-#[repr(C)]
-pub(super) struct Slot {
-    size: usize,
-    /// The process's collector, once any copy has published one.
-    pub(super) table: AtomicPtr<Table>,
-    /// The collector that this copy could start. A C library has none, and borrows one.
-    offered: AtomicPtr<Table>,
-    /// The first of this copy's switches that have been used.
-    pub(super) switches: AtomicPtr<Shared>,
-    /// Not 0 if this copy has said that nothing listens.
-    pub(super) has_hinted: AtomicU64,
-}
 
 /// Never inlined, so the `static` stays private and the note's offset is fixed at link time.
 #[inline(never)]
@@ -56,37 +42,68 @@ pub(super) fn own() -> &'static Slot {
     &SLOT
 }
 
-/// Visits every copy's slot in load order, and this copy's once more in case it has no note.
-///
-/// The loader holds its lock meanwhile, so no object goes away and no two walks interleave. An
-/// object may not be relocated yet: only what its code has stored can be followed.
-pub(super) fn for_each(mut visit: impl FnMut(&Slot)) {
-    type Visit<'a> = &'a mut dyn FnMut(&Slot);
+/// The objects that the loader lists. It holds its lock, which is recursive, during a walk: no
+/// object goes away, and no two walks interleave.
+pub(super) struct Loaded;
+
+/// Visits objects in load order, until `visit` gives true.
+fn find_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn on_object(
         object: *mut libc::dl_phdr_info,
         _: usize,
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader describes a mapped object, and `visit` is the local below.
-        unsafe {
-            let (object, visit) = (&*object, &mut *visit.cast::<Visit<'_>>());
-            for index in 0..object.dlpi_phnum.into() {
-                let segment = &*object.dlpi_phdr.add(index);
-                if segment.p_type == libc::PT_NOTE {
-                    visit_notes(
-                        object.dlpi_addr.wrapping_add(segment.p_vaddr) as usize,
-                        segment,
-                        visit,
-                    );
-                }
-            }
-        }
-        0
+        unsafe { (*visit.cast::<Visit<'_>>())(&*object).into() }
     }
     let mut erased: Visit<'_> = &mut visit;
     // SAFETY: the callback takes what it is given here.
     unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) };
-    visit(own());
+}
+
+impl Process for Loaded {
+    fn own(&self) -> &Slot {
+        own()
+    }
+
+    fn holds_gates_open(&self) -> &AtomicBool {
+        static HOLDS: AtomicBool = AtomicBool::new(false);
+        &HOLDS
+    }
+
+    /// This copy's slot comes last if it has no note. An object may not be relocated yet: only what
+    /// its code has stored can be followed.
+    fn for_each(&self, mut visit: impl FnMut(&Slot)) {
+        let mut has_seen_own = false;
+        find_object(|object| {
+            for index in 0..object.dlpi_phnum.into() {
+                // SAFETY: the loader describes a mapped object.
+                unsafe {
+                    let segment = &*object.dlpi_phdr.add(index);
+                    if segment.p_type == libc::PT_NOTE {
+                        let start = object.dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
+                        visit_notes(start, segment, &mut |slot| {
+                            has_seen_own |= ptr::eq(slot, own());
+                            visit(slot);
+                        });
+                    }
+                }
+            }
+            false
+        });
+        if !has_seen_own {
+            visit(own());
+        }
+    }
+
+    fn alone(&self, mut work: impl FnMut()) {
+        // The program itself is always listed.
+        find_object(|_| {
+            work();
+            true
+        });
+    }
 }
 
 /// # Safety

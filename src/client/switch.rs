@@ -2,7 +2,9 @@
 //!
 //! Switches of one name are kept equal across the process, whichever library or language has them.
 
-use super::{Token, slot};
+use super::protocol::{Shared, UNREAD, Words};
+use super::slot::Loaded;
+use super::{Token, captured};
 use crate::Domain;
 use crate::marker::field::Text;
 use crate::marker::site::MAX_LEVEL;
@@ -12,39 +14,27 @@ use crate::os::text::{Shown, StackText};
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 
-/// Above every level, so that the first marker leaves the quick path and reads the variables.
-const UNREAD: u64 = MAX_LEVEL as u64 + 1;
-
 /// Off by a call. The low byte is the level; `rangemark.h` reads the rest to pair its pushes.
 const DISABLED: u64 = 256;
 
-/// The part of a switch that other copies of rangemark read and write, `rangemark.h` among them.
-#[repr(C)]
-pub(super) struct Shared {
-    pub(super) level: AtomicU64,
-    pub(super) name: Text<'static>,
-    pub(super) next: AtomicPtr<Shared>,
-}
-
-// SAFETY: the name is a `&'static str`, and the rest is atomic.
-unsafe impl Sync for Shared {}
-// SAFETY: likewise.
-unsafe impl Send for Shared {}
-
 pub(crate) struct Switch {
-    shared: Shared,
-    is_listed: AtomicBool,
+    words: Words,
     has_warned: AtomicBool,
 }
 
 impl Switch {
     pub(crate) const fn new(name: &'static str) -> Self {
-        let shared = Shared {
-            level: AtomicU64::new(UNREAD),
-            name: Text::new(name.as_bytes()),
-            next: AtomicPtr::new(ptr::null_mut()),
-        };
-        Self { shared, is_listed: AtomicBool::new(false), has_warned: AtomicBool::new(false) }
+        const fn unread(name: &'static str) -> Shared {
+            let (level, next) = (AtomicU64::new(UNREAD), AtomicPtr::new(ptr::null_mut()));
+            Shared { level, name: Text::new(name.as_bytes()), next }
+        }
+        let is_listed = AtomicBool::new(false);
+        let words = Words { gate: unread(name), aside: unread(name), is_listed };
+        Self { words, has_warned: AtomicBool::new(false) }
+    }
+
+    fn name(&self) -> &'static [u8] {
+        self.words.gate.name.get().unwrap_or_default()
     }
 
     /// A token that is live if a marker of this level has to look further.
@@ -52,61 +42,41 @@ impl Switch {
     /// At level 1 it is the loaded word itself, which saves a guard that stays off from clearing a register.
     #[inline(always)]
     pub(crate) fn peek(&self, level: u8) -> Token {
-        let highest = self.shared.level.load(Relaxed);
+        let highest = self.words.gate.level.load(Relaxed);
         Token(if level == 1 { highest } else { u64::from(highest as u8 >= level) })
     }
 
-    /// Lists this switch where other copies find it, and visits all that have its name, itself too.
-    fn for_each_namesake(&'static self, mut visit: impl FnMut(&AtomicU64)) {
-        if !self.is_listed.swap(true, SeqCst) {
-            let _ = slot::own().switches.fetch_update(SeqCst, SeqCst, |first| {
-                self.shared.next.store(first, Relaxed);
-                Some(ptr::from_ref(&self.shared).cast_mut())
-            });
-        }
-        slot::for_each(|slot| {
-            // SAFETY: a switch lives as long as the object that lists it, which stays during the walk.
-            let follow = |link: &AtomicPtr<Shared>| unsafe { link.load(SeqCst).as_ref() };
-            let listed =
-                core::iter::successors(follow(&slot.switches), |switch| follow(&switch.next));
-            listed
-                .filter(|other| other.name.get() == self.shared.name.get())
-                .for_each(|other| visit(&other.level));
-        });
-        // Another thread may still be listing it.
-        visit(&self.shared.level);
+    /// Whether an open gate means that the marker is on, and for the collector.
+    #[inline(always)]
+    pub(super) fn is_settled(&self) -> bool {
+        self.words.gate.level.load(Relaxed) != UNREAD
     }
 
     pub(crate) fn set(&'static self, on: bool) {
-        let level = Some(if on { level_from_environment() } else { 0 })
-            .filter(|&level| level > 0)
-            .unwrap_or(DISABLED);
-        self.for_each_namesake(|other| other.store(level, SeqCst));
+        if captured::set(self.name(), on).is_none() {
+            let level = if on { level_from_environment() } else { 0 };
+            self.words.set(&Loaded, if level == 0 { DISABLED } else { level });
+        }
     }
 
     /// The highest level that is on.
     #[inline]
     pub(crate) fn level(&'static self, variable: &str) -> u8 {
-        match self.shared.level.load(Relaxed) {
-            UNREAD => self.first_use(variable) as u8,
+        match self.words.gate.level.load(Relaxed) {
+            UNREAD => self.unsettled_level(variable),
             level => level as u8,
         }
     }
 
-    /// Takes the level of a namesake that has been used, or else reads the variables.
+    /// At a domain's first use, and at every use once there has been a capture.
     #[cold]
-    fn first_use(&'static self, variable: &str) -> u64 {
-        let mut level = UNREAD;
-        self.for_each_namesake(|other| {
-            if level == UNREAD {
-                level = other.load(SeqCst)
-            }
-        });
-        if level == UNREAD {
-            level = self.read_variables(variable);
-        }
-        // A call to enable or disable that came meanwhile stands.
-        self.shared.level.compare_exchange(UNREAD, level, SeqCst, SeqCst).err().unwrap_or(level)
+    fn unsettled_level(&'static self, variable: &str) -> u8 {
+        captured::level(self.name()).unwrap_or_else(|| {
+            let known = |level: &u64| *level != UNREAD;
+            let level = Some(self.words.aside.level.load(Relaxed)).filter(known);
+            let level = level.or_else(|| Some(self.words.settle(&Loaded, UNREAD)).filter(known));
+            level.unwrap_or_else(|| self.words.settle(&Loaded, self.read_variables(variable))) as u8
+        })
     }
 
     fn read_variables(&self, variable: &str) -> u64 {
@@ -123,9 +93,7 @@ impl Switch {
                 );
                 false
             }),
-            None => env::list(c"RANGEMARK_DOMAINS").any(|item| {
-                Some(item) == self.shared.name.get() || item.eq_ignore_ascii_case(b"all")
-            }),
+            None => env::names_domain(self.name()) == Some(true),
         };
         if is_on { level_from_environment() } else { 0 }
     }

@@ -38,4 +38,7 @@ pub(crate) static ABSENT: Table = table_of_nothing! {
     flush();
     samples_kept(&mut [u64; 2]) -> bool = false;
     sample(u64, &mut Sample) -> bool = false;
+    is_in_marker() -> bool = false;
+    count_dropped();
+    text(Name) -> Text<'static> = Text::NONE;
 };

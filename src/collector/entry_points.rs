@@ -3,7 +3,7 @@
 use super::names::{self, Entry};
 use super::outputs::Outputs;
 use super::ranges::Marker;
-use super::table::{Event, HAS_LISTENER, Name, Table};
+use super::table::{Event, Name, Table};
 use super::{quick, thread};
 use crate::marker::field::{Field, Text};
 use crate::recorder::{self, header};
@@ -31,6 +31,9 @@ pub(crate) static TABLE: Table = Table {
     flush,
     samples_kept,
     sample,
+    is_in_marker,
+    count_dropped,
+    text,
 };
 
 /// # Safety
@@ -67,10 +70,7 @@ unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
 }
 
 unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name {
-    let has_listener = flags & HAS_LISTENER != 0;
-    name_of(thread::with(|thread| {
-        thread.site(domain.get().unwrap_or_default(), name.get(), has_listener)
-    }))
+    name_of(thread::with(|thread| thread.site(domain.get().unwrap_or_default(), name.get(), flags)))
 }
 
 unsafe extern "C" fn begin(site: Name) -> u64 {
@@ -239,4 +239,17 @@ extern "C" fn samples_kept(numbers: &mut [u64; 2]) -> bool {
 
 extern "C" fn sample(number: u64, sample: &mut history::Sample) -> bool {
     history::get(number).map(|found| *sample = found).is_some()
+}
+
+extern "C" fn is_in_marker() -> bool {
+    thread::while_busy(|state| (state, ())).is_none()
+}
+
+extern "C" fn count_dropped() {
+    super::ranges::dropped();
+}
+
+unsafe extern "C" fn text(site: Name) -> Text<'static> {
+    // SAFETY: the table's contract.
+    unsafe { entry(site) }.map_or(Text::NONE, |site| Text::new(site.text))
 }

@@ -29,10 +29,12 @@ pub(crate) struct Entry {
     pub(crate) kind: u64,
     /// A site's domain, or a path's parent.
     pub(super) parent: Option<&'static Entry>,
-    /// A path's innermost site.
+    /// A path's innermost site. [`ROOT`] here tells a foreign domain from one of ours of its name.
     site: Option<&'static Entry>,
     /// How many sites a path has.
     depth: usize,
+    /// Of a domain or a site: its markers come from a vendor's API.
+    pub(super) is_foreign: bool,
     pub(crate) text: &'static [u8],
     pub(super) c_text: &'static CStr,
     pub(super) nvtx: Registration,
@@ -70,6 +72,7 @@ impl Entry {
             parent: None,
             site: None,
             depth: 0,
+            is_foreign: false,
             text: &[],
             c_text: c"",
             nvtx: Registration::new(),
@@ -210,6 +213,7 @@ impl Key<'_> {
             parent: self.parent,
             site: self.site,
             depth: self.parent.map_or(0, |parent| parent.depth + 1),
+            is_foreign: self.parent.map_or(self.site.is_some(), |parent| parent.is_foreign),
             text: &bytes[..self.text.len()],
             c_text: CStr::from_bytes_until_nul(&bytes[c_start..]).ok()?,
             same_bucket: bucket.get(),
@@ -235,6 +239,11 @@ fn named(
 
 pub(super) fn domain(text: &[u8]) -> Option<&'static Entry> {
     named(name::DOMAIN, None, text, BUDGET)
+}
+
+pub(super) fn foreign_domain(text: &[u8]) -> Option<&'static Entry> {
+    let text = header::within(text, MAX_LENGTH);
+    Key { kind: name::DOMAIN, parent: None, site: Some(&ROOT), text }.intern(BUDGET)
 }
 
 #[inline(always)]

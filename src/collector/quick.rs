@@ -5,14 +5,21 @@
 use super::names::Entry;
 use super::stack::Frame;
 use super::thread::Thread;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// Says which short cut is worth trying. Each thread checks for itself that it applies.
-static ONLY_ROCTX: AtomicBool = AtomicBool::new(false);
+static ONLY_ROCTX: AtomicU8 = AtomicU8::new(0);
+const WORTH_TRYING: u8 = 1;
+const FORBIDDEN: u8 = 2;
 
 #[inline(always)]
 pub(super) fn is_only_roctx() -> bool {
-    ONLY_ROCTX.load(Relaxed)
+    ONLY_ROCTX.load(Relaxed) == WORTH_TRYING
+}
+
+/// That short cut would send foreign ranges back to roctx.
+pub(super) fn forbid_only_roctx() {
+    ONLY_ROCTX.fetch_or(FORBIDDEN, Relaxed);
 }
 
 impl Thread {
@@ -22,7 +29,7 @@ impl Thread {
             self.outputs.is_recording() || !self.outputs.settings.counters.at_edges.is_empty();
         self.only_roctx = self.vendors.only_roctx().filter(|_| !is_measuring);
         if self.only_roctx.is_some() {
-            ONLY_ROCTX.store(true, Relaxed);
+            ONLY_ROCTX.fetch_or(WORTH_TRYING, Relaxed);
         }
     }
 

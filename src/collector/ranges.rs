@@ -6,7 +6,7 @@
 use super::fold::{Kind, Work};
 use super::names::{self, Entry};
 use super::stack::Frame;
-use super::table::INNERMOST;
+use super::table::{FOREIGN, HAS_LISTENER, INNERMOST};
 use super::thread::Thread;
 use crate::format::tally;
 use crate::marker::field::Field;
@@ -72,9 +72,16 @@ impl Thread {
         &mut self,
         domain: &[u8],
         name: Option<&[u8]>,
-        has_listener: bool,
+        flags: u32,
     ) -> Option<&'static Entry> {
         self.unmetered(|thread| {
+            if flags & FOREIGN != 0 {
+                super::quick::forbid_only_roctx();
+                let domain = names::foreign_domain(domain)?;
+                let unnamed = || names::literal(domain, b"(null)");
+                return name.map_or_else(unnamed, |name| names::made_at_run_time(domain, name));
+            }
+            let has_listener = flags & HAS_LISTENER != 0;
             if !(has_listener || thread.vendors.any() || thread.outputs.is_recording()) {
                 warn_once!(
                     "ranges of \"{}\" are on, but nothing listens; use `rangemark run`, rocprofv3 or \

@@ -13,6 +13,9 @@ pub type Name = *const c_void;
 /// For [`Table::site`]: something besides the collector listens, so no hint is due.
 pub const HAS_LISTENER: u32 = 1;
 
+/// For [`Table::site`]: the markers come from roctx or NVTX calls, so they go to neither.
+pub const FOREIGN: u32 = 2;
+
 /// For [`Table::field`], in place of a token: the innermost range that is open.
 pub const INNERMOST: u64 = 2;
 
@@ -82,6 +85,8 @@ pub struct Table {
     pub mark: unsafe extern "C" fn(event: &Event<'_>),
     /// Sets a field of a range that is open on this thread.
     pub field: extern "C" fn(token: u64, field: &Field<'_>),
+    /// Counts a marker that its caller could not deliver.
+    pub count_dropped: extern "C" fn(),
     /// Makes a started range the innermost on this thread, until the token is ended.
     pub resume: extern "C" fn(handle: u64) -> u64,
     /// This thread's path, or null if nothing has a use for paths.
@@ -98,4 +103,8 @@ pub struct Table {
     pub samples_kept: extern "C" fn(numbers: &mut [u64; 2]) -> bool,
     /// Writes the sample with this number, and says if it is still kept.
     pub sample: extern "C" fn(number: u64, sample: &mut Sample) -> bool,
+    /// Whether this thread is within a marker, as it is during our own calls of roctx and NVTX.
+    pub is_in_marker: extern "C" fn() -> bool,
+    /// The name that a site has.
+    pub text: unsafe extern "C" fn(site: Name) -> Text<'static>,
 }

@@ -53,6 +53,12 @@ impl Vendors {
         self.roctx.is_some() || self.nvtx.is_some()
     }
 
+    /// A foreign marker has reached its vendor already.
+    #[inline(always)]
+    fn want(&self, site: &Entry) -> bool {
+        self.any() && !site.is_foreign
+    }
+
     pub(super) fn only_roctx(&self) -> Option<Roctx> {
         self.roctx.filter(|_| self.nvtx.is_none())
     }
@@ -68,7 +74,7 @@ impl Vendors {
 
     #[inline(always)]
     pub(super) fn push(&self, marker: &Marker<'_>, scratch: &mut Scratch) {
-        if self.any() {
+        if self.want(marker.site) {
             let name = marker.c_name(scratch);
             if let Some(roctx) = &self.roctx {
                 roctx.push(name);
@@ -85,7 +91,7 @@ impl Vendors {
     /// next frame on the same stack: roctx has one stack per thread, NVTX one per domain too.
     #[inline(always)]
     pub(super) fn pop(&self, frame: &Frame, above: &mut [Frame]) {
-        let Some(site) = frame.site else { return };
+        let Some(site) = frame.site.filter(|site| self.want(site)) else { return };
         if let Some(nvtx) = self.nvtx {
             let domain = site.domain();
             let is_same_domain = |other: &Entry| core::ptr::eq(other.domain(), domain);
@@ -98,7 +104,7 @@ impl Vendors {
             }
         }
         if let Some(roctx) = &self.roctx {
-            match above.iter_mut().find(|other| other.site.is_some()) {
+            match above.iter_mut().find(|other| other.site.is_some_and(|site| !site.is_foreign)) {
                 Some(heir) => {
                     heir.owed_roctx =
                         heir.owed_roctx.saturating_add(frame.owed_roctx).saturating_add(1)
@@ -109,7 +115,7 @@ impl Vendors {
     }
 
     pub(super) fn start(&self, marker: &Marker<'_>, scratch: &mut Scratch) -> Ids {
-        if !self.any() {
+        if !self.want(marker.site) {
             return [0; 2];
         }
         let name = marker.c_name(scratch);
@@ -121,6 +127,9 @@ impl Vendors {
     }
 
     pub(super) fn stop(&self, site: &Entry, [roctx_id, nvtx_id]: Ids) {
+        if !self.want(site) {
+            return;
+        }
         if let Some(nvtx) = self.nvtx {
             nvtx.stop(&site.domain().nvtx, nvtx_id);
         }
@@ -130,7 +139,7 @@ impl Vendors {
     }
 
     pub(super) fn mark(&self, marker: &Marker<'_>, scratch: &mut Scratch) {
-        if self.any() {
+        if self.want(marker.site) {
             let name = marker.c_name(scratch);
             if let Some(roctx) = &self.roctx {
                 roctx.mark(name);

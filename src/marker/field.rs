@@ -66,6 +66,12 @@ impl<'a> Field<'a> {
         Self::with_bytes(key, value)
     }
 
+    /// With a number, which is copied.
+    pub fn number(key: &'a str, value: impl ToValue) -> Self {
+        let Value { kind, bits, .. } = value.to_value();
+        Self { key: Text::new(key.as_bytes()), value: Value::number(kind, bits) }
+    }
+
     /// With a key of any bytes.
     #[inline(always)]
     pub fn with_bytes<T: ToValue + ?Sized>(key: &'a [u8], value: &'a T) -> Self {

@@ -24,6 +24,13 @@ pub(crate) fn list(name: &CStr) -> impl Iterator<Item = &[u8]> {
     items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
 }
 
+/// Whether `RANGEMARK_DOMAINS` names this domain, if it is set.
+pub fn names_domain(name: &[u8]) -> Option<bool> {
+    const DOMAINS: &CStr = c"RANGEMARK_DOMAINS";
+    value(DOMAINS)
+        .map(|_| list(DOMAINS).any(|item| item == name || item.eq_ignore_ascii_case(b"all")))
+}
+
 /// Decimal digits as a number, which stops growing at `u32::MAX`.
 pub(crate) fn parse_number(text: &[u8]) -> Option<u32> {
     let digits = Some(text.trim_ascii()).filter(|digits| !digits.is_empty())?;

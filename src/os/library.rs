@@ -97,7 +97,7 @@ pub(crate) fn is_in_dlclose() -> bool {
 }
 
 /// Keeps the shared object that holds `address` loaded, whoever calls `dlclose` on it.
-pub(crate) fn pin(address: *const c_void) {
+pub fn pin(address: *const c_void) {
     let [Some(path), _] = describe(address) else { return };
     // This fails for the program itself, which needs no pinning.
     let _ = Library::open_with(

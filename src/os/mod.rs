@@ -3,6 +3,7 @@
 //! Apart from `heap`, `library` and `descriptor::Reopened`, nothing here uses the heap, so it may
 //! run inside an allocator.
 
+pub(crate) mod boundary;
 pub(crate) mod claim;
 pub(crate) mod descriptor;
 pub(crate) mod env;

@@ -8,7 +8,7 @@ use crate::os::message::warn_once;
 use core::ffi::{CStr, c_char, c_int};
 
 /// The SDK's library comes first because rocprofv3 listens to it alone.
-const FILE_NAMES: [&[u8]; 4] = [
+pub const FILE_NAMES: [&[u8]; 4] = [
     b"librocprofiler-sdk-roctx.so.1",
     b"librocprofiler-sdk-roctx.so.0",
     b"librocprofiler-sdk-roctx.so",

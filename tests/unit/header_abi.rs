@@ -1,4 +1,4 @@
-use super::*;
+use crate::client::protocol::{Shared, Slot, UNREAD};
 use crate::collector::table::{Event, LEAST_SIZE};
 use crate::format::{MAX_DEPTH, value};
 use crate::marker::field::{Field, Text};
@@ -35,6 +35,7 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("sizeof(struct rangemark_impl_pollfd)", size_of::<libc::pollfd>()),
         ("offsetof(struct rangemark_impl_table, field)", LEAST_SIZE),
         ("RANGEMARK_IMPL_MAX_LEVEL", MAX_LEVEL.into()),
+        ("RANGEMARK_IMPL_UNREAD", UNREAD as usize),
         ("RANGEMARK_IMPL_MAX_DEPTH", MAX_DEPTH),
         ("RANGEMARK_IMPL_UNSIGNED", value::UNSIGNED as usize),
         ("RANGEMARK_IMPL_SIGNED", value::SIGNED as usize),
@@ -43,7 +44,7 @@ fn rangemark_h_declares_what_this_crate_does() {
     ];
     let facts = [
         &sizes,
-        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field),
+        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped),
         offsets!(rangemark_impl_event = Event<'_>: size, site, name, fields, field_count, color, category),
         offsets!(rangemark_impl_field = Field<'_>: key, kind = value.kind, bits = value.bits, text = value.text),
         offsets!(rangemark_impl_slot = Slot: size, table, offered, switches, has_hinted),

@@ -3,7 +3,7 @@
 //! Each domain is an NVTX domain, and so has a stack of its own in the tool.
 
 mod injection;
-mod sys;
+pub(crate) mod sys;
 
 use crate::format::value;
 use crate::marker::field::Field;

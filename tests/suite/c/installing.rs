@@ -33,7 +33,7 @@ fn the_tarball_serves_a_compiler_cmake_and_pkg_config_from_anywhere() {
         workshop.sh("unset CPATH; mv 'a place' moved; export PKG_CONFIG_PATH=$PWD/moved/lib/pkgconfig
              cc c/saxpy.c -o saxpy $(pkg-config --cflags --libs rangemark-header)
              cc $C/api.c -o api -pthread $(pkg-config --cflags --libs 'rangemark >= 0.1') -Wl,-rpath,$PWD/moved/lib
-             moved/bin/rangemark run -o configured ./api");
+             moved/bin/rangemark run -o configured --foreign ./api");
         assert_eq!(calls("configured").len(), 5);
     }
 }
@@ -42,7 +42,7 @@ fn the_tarball_serves_a_compiler_cmake_and_pkg_config_from_anywhere() {
 fn make_install_puts_everything_under_the_prefix() {
     let workshop = Workshop::outside();
     let files = workshop.sh("make -s -C $ROOT install DESTDIR=$PWD PREFIX=/usr; cd usr; find . ! -type d ! -path '*/doc/*' | LC_ALL=C sort");
-    let expected = "./bin/rangemark ./include/rangemark.h ./include/rangemark_api.h ./lib/cmake/rangemark/rangemarkConfig.cmake ./lib/cmake/rangemark/rangemarkConfigVersion.cmake ./lib/librangemark.so ./lib/librangemark.so.0 ./lib/librangemark_rocm.so ./lib/pkgconfig/rangemark-header.pc ./lib/pkgconfig/rangemark.pc ./share/bash-completion/completions/rangemark ./share/fish/vendor_completions.d/rangemark.fish ./share/zsh/site-functions/_rangemark";
+    let expected = "./bin/rangemark ./include/rangemark.h ./include/rangemark_api.h ./lib/cmake/rangemark/rangemarkConfig.cmake ./lib/cmake/rangemark/rangemarkConfigVersion.cmake ./lib/librangemark-preload.so ./lib/librangemark.so ./lib/librangemark.so.0 ./lib/librangemark_rocm.so ./lib/pkgconfig/rangemark-header.pc ./lib/pkgconfig/rangemark.pc ./share/bash-completion/completions/rangemark ./share/fish/vendor_completions.d/rangemark.fish ./share/zsh/site-functions/_rangemark";
     assert_eq!(files.split_whitespace().collect::<Vec<_>>().join(" "), expected);
     let completed = workshop.sh("source usr/share/bash-completion/completions/rangemark; COMP_WORDS=(rangemark rep) COMP_CWORD=1; _rangemark rangemark rep rangemark; echo ${COMPREPLY[@]}");
     assert_eq!(completed, "report\n");
@@ -82,10 +82,10 @@ fn a_git_dependency_and_a_command_installed_from_git_do_the_main_job() {
 fn the_crates_pass_cargo_package() {
     let workshop = Workshop::outside();
     snapshot(&workshop);
-    let crates = "-p rangemark-macros -p rangemark -p rangemark-expression -p rangemark-backends -p rangemark-analysis -p rangemark-ffi -p rangemark-rocm -p rangemark-cli";
+    let crates = "-p rangemark-macros -p rangemark -p rangemark-expression -p rangemark-backends -p rangemark-analysis -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p rangemark-cli";
     let licences = workshop.sh(&format!(
         "{TARGET} cd origin; rm -rf $CARGO_TARGET_DIR/package; $CARGO package -q {crates}
          for crate in $CARGO_TARGET_DIR/package/*.crate; do tar -tf $crate | grep -c LICENSE; done"
     ));
-    assert_eq!(licences, "1\n".repeat(8));
+    assert_eq!(licences, "1\n".repeat(9));
 }

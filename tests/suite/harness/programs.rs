@@ -72,6 +72,8 @@ pub fn program(name: &str) -> &'static Path {
         "-p",
         "rangemark-ffi",
         "-p",
+        "rangemark-preload",
+        "-p",
         "rangemark-rocm",
         "-p",
         "mylib",

@@ -6,6 +6,7 @@ mod descriptors;
 mod directory;
 mod flipping;
 mod kills;
+mod limits;
 mod processes;
 mod signals;
 mod volume;

@@ -1,21 +1,20 @@
 //! What every exported function does at the boundary with C.
 
-use std::ffi::{CStr, c_char};
+use super::errno::ErrnoLocation;
+use core::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs `work` so that no panic leaves it and `errno` stays as it was.
-pub(crate) fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: the location is this thread's own.
-    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_default();
-    // SAFETY: likewise.
-    unsafe { *errno = before };
-    result
+pub fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
+    let _errno = ErrnoLocation::here().keep();
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_default()
 }
 
+/// A C string's bytes, and `(null)` for null.
+///
 /// # Safety
 /// `text` is null, or a C string that lives for `'a`.
-pub(crate) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
+pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     let text = if text.is_null() { c"(null)".as_ptr() } else { text };
     // SAFETY: the caller's promise.
     unsafe { CStr::from_ptr(text) }.to_bytes()
@@ -28,7 +27,7 @@ mod tests {
         let before = std::io::Error::last_os_error().raw_os_error();
         let result: u64 = super::guarded(|| {
             std::fs::metadata("/dev/null/x")
-                .unwrap_or_else(|_| std::panic::resume_unwind(Box::new(())))
+                .unwrap_or_else(|_| std::panic::resume_unwind(std::boxed::Box::new(())))
                 .len()
                 + 1
         });

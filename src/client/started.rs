@@ -1,0 +1,93 @@
+//! A range from `start!` or an `async fn`, which any thread may resume or stop.
+
+use super::captured;
+use super::join::table;
+use super::markers::{Call, Token, formatted};
+#[cfg(feature = "layer")]
+use super::spans;
+use crate::marker::field::Field;
+use crate::marker::site::Site;
+use core::fmt::Arguments;
+
+#[derive(Debug)]
+pub(crate) struct Handle {
+    id: u64,
+    #[cfg(feature = "layer")]
+    span: spans::HeldSpan,
+}
+
+impl Handle {
+    pub(crate) const NONE: Self = Self {
+        id: 0,
+        #[cfg(feature = "layer")]
+        span: spans::HeldSpan::NONE,
+    };
+
+    #[inline(always)]
+    pub(crate) fn stop(&mut self) {
+        if self.id != 0 {
+            self.stop_now();
+        }
+    }
+
+    #[cold]
+    fn stop_now(&mut self) {
+        if captured::owns(self.id) {
+            // SAFETY: the id came from `captured::start`, and is used up here.
+            return unsafe { captured::stop(core::mem::take(&mut self.id)) };
+        }
+        (table().stop)(self.id);
+        #[cfg(feature = "layer")]
+        self.span.close();
+    }
+
+    /// Makes the range the innermost on this thread, for one poll.
+    #[inline(always)]
+    pub(super) fn resume(&self) -> Token {
+        if self.id == 0 { Token::NONE } else { self.resume_now() }
+    }
+
+    #[cold]
+    fn resume_now(&self) -> Token {
+        if captured::owns(self.id) {
+            // SAFETY: the id came from `captured::start`, and stopping clears it.
+            return Token(unsafe { captured::resume(self.id) });
+        }
+        let resume = || (table().resume)(self.id);
+        #[cfg(feature = "layer")]
+        let resume = || self.span.enter(resume);
+        Token(resume())
+    }
+}
+
+#[cold]
+fn start_call(call: &Call<'_>) -> Handle {
+    if let Some(id) = call.offer(captured::start) {
+        return Handle { id, ..Handle::NONE };
+    }
+    #[cfg(feature = "layer")]
+    let mut span = spans::HeldSpan::new(call);
+    // SAFETY: as in `Call::begin`.
+    let id = unsafe { (table().start)(&call.event()) };
+    #[cfg(feature = "layer")]
+    if id == 0 {
+        span.close();
+    }
+    Handle {
+        id,
+        #[cfg(feature = "layer")]
+        span,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn start(
+    site: &'static Site,
+    name: Option<Arguments<'_>>,
+    fields: &[Field<'_>],
+) -> Handle {
+    match name {
+        None => start_call(&Call::unformatted(site, fields)),
+        Some(name) => formatted(site, name, fields, start_call),
+    }
+}
