@@ -1,78 +1,9 @@
-//! The recording format: the golden file, and files built from `docs/format.md` without the recorder.
+//! The recording format: files built from `docs/format.md` without the recorder.
 
 use crate::harness::bytes::*;
-use crate::harness::{Report, block_on, repository, subject, touch_pages, yield_once};
-use crate::{GPU_DOMAIN, OTHER_DOMAIN};
-use rangemark::{Context, instrument_gpu, mark, range, start};
-use serde_json::{Value, json};
-use std::path::PathBuf;
+use crate::harness::{Report, holds};
+use serde_json::json;
 use tempfile::NamedTempFile;
-
-pub fn golden() -> PathBuf {
-    repository().join("tests/fixtures/v1.rmk")
-}
-
-/// Whether `actual` has everything in `expected`. Later releases may add keys.
-fn holds(actual: &Value, expected: &Value) -> bool {
-    match (actual, expected) {
-        (Value::Object(_), Value::Object(expected)) => expected
-            .iter()
-            .all(|(key, value)| actual.get(key).is_some_and(|actual| holds(actual, value))),
-        (Value::Array(actual), Value::Array(expected)) => {
-            actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| holds(a, b))
-        }
-        _ => actual == expected,
-    }
-}
-
-#[test]
-fn the_golden_recording_of_version_1_gives_its_report() {
-    let expected = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();
-    let report = Report::read(&golden(), Some("nnz"));
-    assert!(holds(&report.0, &expected), "{:#}", report.0);
-}
-
-/// Uses every kind of block and record.
-#[test]
-#[ignore = "writes a golden file for a new format version"]
-fn write_a_golden_recording() {
-    #[instrument_gpu(name = "wait")]
-    async fn wait() {
-        yield_once().await;
-        let _poll = range!(GPU_DOMAIN, "poll");
-    }
-    let outcome = subject(|| {
-        use tracing_subscriber::prelude::*;
-        tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
-        let solve = range!(GPU_DOMAIN, "solve"; kind = "cg", exact = true, offset = -1);
-        let upload = start!(GPU_DOMAIN, "upload"; bytes = 4096);
-        for nnz in [100, 100, 2000] {
-            let _spmv = range!(GPU_DOMAIN, "spmv"; nnz, flops = 2.0 * f64::from(nnz));
-            touch_pages(7);
-        }
-        let context = Context::current();
-        std::thread::spawn(move || {
-            drop((upload, context.enter(), range!(OTHER_DOMAIN, "block {}", 1 + 1)))
-        })
-        .join()
-        .unwrap();
-        block_on(wait());
-        tracing::info_span!(target: "app", "save", bytes = 0).entered().record("bytes", 512);
-        mark!(GPU_DOMAIN, "converged");
-        drop(solve);
-        std::mem::forget(range!(GPU_DOMAIN, "never ends"));
-    })
-    .counting("cpu:time,cpu:page_faults,cpu:misspelt")
-    .run();
-    let new = golden().with_file_name("new.rmk");
-    std::fs::copy(outcome.recording(), &new).unwrap();
-    assert_eq!(Report::read(&new, None).completeness(), [true]);
-    std::fs::write(
-        new.with_extension("json"),
-        format!("{:#}\n", Report::read(&new, Some("nnz")).0),
-    )
-    .unwrap();
-}
 
 fn counted(faults: u64) -> Vec<u8> {
     extended(0, 3, &words(&[faults]))

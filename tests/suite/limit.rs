@@ -47,6 +47,10 @@ fn the_file_stops_growing_and_the_report_says_where_the_timeline_ends() {
     let table = written(&outcome.recordings(), None, Format::Table);
     assert!(table.contains("the timeline ends after ") && table.contains(LIMIT), "{table}");
 
+    let by = Options { by: Some("nnz".into()), ..Options::default() };
+    let error = rangemark_analysis::read(&[outcome.recordings()], by).err().unwrap();
+    assert!(error.to_string().contains(LIMIT), "{error}");
+
     let directory = outcome.directory().join("csv");
     export(&[outcome.recordings()], Options::default(), Export::Rocprofv3, &directory).unwrap();
     let exported = Report::read(&directory, None);

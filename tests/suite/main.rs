@@ -26,6 +26,7 @@ mod nsys;
 mod passes;
 mod plugins;
 mod ranks;
+mod released;
 mod reports;
 mod roctx;
 mod sampler;

@@ -1,8 +1,7 @@
 //! What the table, the JSON and the CSV show.
 
 use crate::GPU_DOMAIN;
-use crate::format::golden;
-use crate::harness::{Report, subject, written};
+use crate::harness::{Report, golden, subject, written};
 use rangemark::range;
 use rangemark_analysis::Format;
 use serde_json::json;

@@ -1,5 +1,5 @@
 use crate::client::protocol::{Shared, Slot, UNREAD};
-use crate::collector::table::{Event, LEAST_SIZE};
+use crate::collector::table::{Event, LEAST_SIZE, Table};
 use crate::format::{MAX_DEPTH, value};
 use crate::marker::field::{Field, Text};
 use crate::marker::site::MAX_LEVEL;

@@ -75,3 +75,19 @@ fn mutations_of_a_list_of_counters() {
         chosen.iter().any(|chosen| chosen.counter.is_ok())
     });
 }
+
+#[test]
+fn mutations_of_a_trace_limit() {
+    let valid = ["64M", " 1.5 GiB\r", "5000", "0"];
+    Target::new(valid).words(&["K", "T", "iB", ".", "000000000"]).run(|input| {
+        let Some(bytes) = crate::os::env::parse_size(input) else { return false };
+        let number = str::from_utf8(input).unwrap().trim().trim_end_matches(char::is_alphabetic);
+        let number: f64 = number.trim_end().parse().unwrap();
+        let is_meant = |power| {
+            let meant = (number * 1024f64.powi(power)).min(u64::MAX as f64);
+            (meant - bytes as f64).abs() <= 1.0 + meant * 1e-12
+        };
+        assert!((0..=4).any(is_meant), "{bytes}");
+        true
+    });
+}

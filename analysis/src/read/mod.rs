@@ -63,6 +63,10 @@ pub(crate) fn read_into(
     profile.count(Anomaly::PassMismatch, profile.mismatches().len() as u64);
     profile.finish_timeline()?;
     if let Some(by) = profile.by.as_ref().filter(|_| profile.by_values.is_empty()) {
+        ensure!(
+            profile.processes.iter().all(|process| process.timeline_end_ns.is_none()),
+            "no range in the timeline has the field {by:?}, and calls past RANGEMARK_TRACE_LIMIT keep no fields; record with a higher limit"
+        );
         let others = profile.field_keys.iter().filter(|key| *key != by);
         let others: Vec<_> = others.map(|key| format!("{key:?}")).collect();
         ensure!(

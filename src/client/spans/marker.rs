@@ -159,6 +159,10 @@ pub(crate) fn emit_event(call: &Call<'_>) {
 #[derive(Debug)]
 pub(crate) struct HeldSpan(Option<ManuallyDrop<Box<Span>>>);
 
+// Another crate may turn `layer` on, and that must not take a trait from a library's types.
+impl core::panic::UnwindSafe for HeldSpan {}
+impl core::panic::RefUnwindSafe for HeldSpan {}
+
 impl HeldSpan {
     pub(crate) const NONE: Self = Self(None);
 

@@ -8,6 +8,7 @@ const HEADER: usize = 128;
 const PADDING: u32 = 1;
 /// The blocks that hold records: a thread's, a GPU's and the sampler's.
 const CHUNKS: [u32; 3] = [6, 16, 33];
+const TOTALS: u32 = 49;
 const CHUNK_HEADER: usize = 24;
 const COMMITTED: std::ops::Range<usize> = 12..16;
 
@@ -35,7 +36,7 @@ fn sized(bytes: &[u8]) -> Vec<u8> {
     [&word(bytes.len() as u64), bytes].concat()
 }
 
-/// The blocks that are whole, without padding and without chunks' unused room.
+/// The blocks that are whole, without padding and without unused room.
 fn blocks(file: &[u8]) -> Vec<Block> {
     let mut rest = file.get(HEADER..).unwrap_or_default();
     let next = || {
@@ -43,6 +44,11 @@ fn blocks(file: &[u8]) -> Vec<Block> {
         let mut content = rest.split_off(..length as usize)?;
         if CHUNKS.contains(&kind) {
             content = content.get(..CHUNK_HEADER + number_of(content.get(COMMITTED)?) as usize)?;
+        }
+        if kind == TOTALS {
+            // The last row may end in a copy that is all zeros.
+            let used = content.iter().rposition(|&byte| byte != 0).unwrap_or(0);
+            content = &content[..content.len().min(used.next_multiple_of(8) + 256)];
         }
         Some((kind, content.into()))
     };
@@ -124,6 +130,13 @@ fn change_records(mutator: &mut Mutator, chunk: &mut Vec<u8>) {
     }
 }
 
+fn change_sum(mutator: &mut Mutator, page: &mut [u8]) {
+    let words = page.as_chunks_mut().0;
+    if let Some(word) = words.get_mut(mutator.below(words.len())) {
+        *word = mutator.number(u64::from_le_bytes(*word)).to_le_bytes();
+    }
+}
+
 /// One change: to a record, a block, the order of blocks, or any bytes.
 pub fn change(mutator: &mut Mutator, file: &mut Vec<u8>) {
     let mut blocks = blocks(file);
@@ -137,6 +150,7 @@ pub fn change(mutator: &mut Mutator, file: &mut Vec<u8>) {
         1 => mutator.list(&mut blocks),
         2 => blocks[any].0 = mutator.below(64) as u32,
         3 | 4 => mutator.bytes(&mut blocks[any].1),
+        5..=8 if blocks[any].0 == TOTALS => change_sum(mutator, &mut blocks[any].1),
         5 | 6 => change_field(mutator, &mut blocks[any].1),
         _ => {
             let (_, chunk) = &mut blocks[*mutator.pick(&chunks)];

@@ -14,7 +14,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 /// Names the double that a subject is to drive.
-const DRIVER: &str = "SUITE_DRIVER";
+pub const DRIVER: &str = "SUITE_DRIVER";
 
 /// A machine that does not exist, as the variables that make it appear.
 #[derive(Clone)]

@@ -1,10 +1,10 @@
-//! GPU work for the mutation tests: CUPTI's records, and the recordings that `tests/fuzz` starts from.
+//! Seeded mutations of CUPTI's records.
 
 use super::{Device, Machine, messages};
 use crate::GPU_DOMAIN;
-use crate::harness::{Outcome, plugin, repository, subject};
+use crate::harness::subject;
 use fuzz::Mutator;
-use rangemark::{range, start};
+use rangemark::range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// NVIDIA's library walks a buffer, and we read each record that it points to.
@@ -49,35 +49,4 @@ fn mutations_of_cuptis_records_are_each_recorded_and_reported() {
         assert_eq!((report.completeness(), &report.0["dropped"]), (vec![true], &0.into()));
         assert!(report.row("solve").0["gpu"]["launches"].as_u64() > Some(0));
     }
-}
-
-#[test]
-#[ignore = "rewrites tests/fixtures/seeds/*.rmk"]
-fn write_the_seed_recordings() {
-    let subject = subject(|| {
-        let device = std::env::var_os(super::DRIVER).map(|_| Device::start());
-        let _solve = range!(GPU_DOMAIN, "solve"; kind = "cg");
-        let upload = start!(GPU_DOMAIN, "upload"; bytes = 4096);
-        for nnz in [100, 2000] {
-            let _spmv = range!(GPU_DOMAIN, "spmv"; nnz, flops = 2 * nnz);
-            match &device {
-                Some(device) => device.kernel(c"_Z4spmvIfEvPT_i", nnz),
-                None => crate::harness::sleep_ms(6),
-            }
-        }
-        device.inspect(|device| device.copy(4096));
-        let work = move || (range!(GPU_DOMAIN, "worker"), upload, rangemark::flush()).2;
-        std::thread::spawn(work).join().unwrap();
-    });
-    let keep = |name: &str, outcome: Outcome| {
-        let recording = fuzz::rmk::compact(&std::fs::read(outcome.recording()).unwrap());
-        std::fs::write(repository().join("tests/fixtures/seeds").join(name), recording).unwrap();
-    };
-    let amd = "--gpu --counters rocprofiler:L2CacheHit,rocprofiler:Occupancy";
-    keep("amd.rmk", Machine::amd(7).run(&subject, amd).run());
-    let rank = subject.env("RANK", "1").env("WORLD_SIZE", "4");
-    keep("nvidia.rmk", Machine::nvidia(13).unwrap().run(&rank, "--gpu").run());
-    let sampled = rank.counting("sim:wrapping,sim:level,sim:b").env("RANGEMARK_PASS", "1");
-    let sampled = sampled.env("RANGEMARK_BACKENDS", plugin("tests/doubles/device.c", ""));
-    keep("sampled.rmk", sampled.env("RANGEMARK_SAMPLE_PERIOD", "1ms").run());
 }

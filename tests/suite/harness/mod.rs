@@ -11,8 +11,8 @@ mod work;
 mod workshop;
 
 pub use fetched::{fetched, skip};
-pub use programs::{cargo, clean, double, installed, plugin, program, repository, text};
-pub use report::{Report, Row, written};
+pub use programs::{cargo, clean, double, golden, installed, plugin, program, repository, text};
+pub use report::{Report, Row, holds, written};
 pub use shell::Shell;
 pub use subject::{Outcome, Subject, subject};
 pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};

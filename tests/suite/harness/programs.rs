@@ -10,6 +10,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// A recording with every kind of marker.
+pub fn golden() -> PathBuf {
+    repository().join("tests/fixtures/released/recordings/v1.rmk")
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
 }

@@ -119,3 +119,16 @@ impl Row<'_> {
         counter["reason"].as_str().unwrap().into()
     }
 }
+
+/// Whether `actual` has everything in `expected`. Later releases may add keys.
+pub fn holds(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (Value::Object(_), Value::Object(expected)) => expected
+            .iter()
+            .all(|(key, value)| actual.get(key).is_some_and(|actual| holds(actual, value))),
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| holds(a, b))
+        }
+        _ => actual == expected,
+    }
+}

@@ -1,6 +1,6 @@
 //! A directory in which a test types commands, with `rangemark` on the path.
 
-use super::{Report, clean, program, repository, text};
+use super::{Report, clean, golden, program, repository, text};
 use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
@@ -10,11 +10,7 @@ pub struct Shell(TempDir);
 impl Shell {
     pub fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
-        std::fs::copy(
-            repository().join("tests/fixtures/v1.rmk"),
-            directory.path().join("golden.rmk"),
-        )
-        .unwrap();
+        std::fs::copy(golden(), directory.path().join("golden.rmk")).unwrap();
         Self(directory)
     }
 

@@ -112,7 +112,7 @@ fn a_recording_cut_anywhere_gives_a_prefix() {
 
 #[test]
 fn a_damaged_recording_gives_a_report_or_an_error() {
-    let whole = std::fs::read(crate::format::golden()).unwrap();
+    let whole = std::fs::read(crate::harness::golden()).unwrap();
     let places: Vec<_> = (0..whole.len()).filter(|&index| whole[index] != 0).collect();
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut random = fastrand::Rng::with_seed(2);

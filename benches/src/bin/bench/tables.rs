@@ -87,9 +87,15 @@ pub fn off() -> Result<()> {
 }
 
 /// Runs a group with the benchmark's domain on and the recorder writing to a scratch directory.
-pub fn recorded(command: &mut Command) -> Result<Figures> {
+fn recorded_up_to(limit: &str, command: &mut Command) -> Result<Figures> {
     warm_free_memory();
-    figures(command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", scratch()?.path()))
+    command.env("BENCH_ROCTX", "1").env("RANGEMARK_TRACE_LIMIT", limit);
+    figures(command.env("RANGEMARK_OUTPUT", scratch()?.path()))
+}
+
+/// The same with a timeline that never ends.
+pub fn recorded(command: &mut Command) -> Result<Figures> {
+    recorded_up_to("1T", command)
 }
 
 /// The lowest figures of some runs. A recording grows while it runs, so each round is a process.
@@ -110,6 +116,12 @@ pub fn recording() -> Result<()> {
         "\n## Recording\n\n| Wall time per range and thread | ns | To two `rdtsc` |\n|---|---|---|"
     );
     times.iter().for_each(|(name, time)| println!("| {name} | {time:.1} | {:.2}× |", time / floor));
+
+    let totals = lowest(15, || recorded_up_to("0", &mut group("recording")))?;
+    for name in ["rangemark", "rangemark with a field"] {
+        let (time, floor) = (totals[name], totals["two rdtsc"]);
+        println!("| {name}, past the trace limit | {time:.1} | {:.2}× |", time / floor);
+    }
 
     let mut costs = lowest(3, || recorded(group("cpu").arg("rangemark")))?;
     for peer in ["tracy-client", "puffin", "fastrace", "tracing-chrome"] {

@@ -68,7 +68,8 @@ fn mutations_of_derive_arguments() {
         "rate = cpu:page_faults / (cpu:time / 1e6)\ntwice = 2 * rate",
         "each = (flops + bytes) / calls - total_ns",
     ];
-    let recording = fuzz::rmk::compact(&std::fs::read(fixture("v1.rmk")).unwrap());
+    let recording =
+        fuzz::rmk::compact(&std::fs::read(fixture("released/recordings/v1.rmk")).unwrap());
     Target::new(valid).words(WORDS).by_default(1000).run(|input| {
         let text = String::from_utf8_lossy(input);
         let Ok(all) = text.lines().map(str::parse).collect::<Result<Vec<Definition>, _>>() else {

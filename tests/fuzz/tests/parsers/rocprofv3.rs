@@ -25,7 +25,7 @@ fn files_of(directory: &Path) -> Vec<String> {
 fn mutations_of_rocprofv3s_csv_files() {
     // Our export has the kinds of file that the fixture lacks.
     let directory = tempfile::tempdir().unwrap();
-    let recording = [fixture("seeds/amd.rmk")];
+    let recording = [fixture("released/recordings/v1-amd.rmk")];
     export(&recording, Options::default(), Export::Rocprofv3, directory.path()).unwrap();
     let (theirs, ours) = (files_of(&fixture("rocprofv3")), files_of(directory.path()));
     let ours = Vec::from_iter(ours.into_iter().filter(|file| !file.contains("\"Percentage\"")));
