@@ -5,6 +5,7 @@ BENCHES := --locked --manifest-path benches/Cargo.toml
 LINTERS := .cache/linters
 PYTHON := examples/python tests/hardware/src/torch_launches.py
 PAGE_SCRIPT := analysis/src/write/html/page.js
+RELEASED := tests/fixtures/released
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
@@ -56,7 +57,8 @@ lint:
 	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
 	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target es2023 --moduleDetection force $(PAGE_SCRIPT)
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
-	clang-tidy --quiet examples/c/*.c examples/backend/*.c examples/cpp/*.cpp tests/c/*.c tests/c/*.cpp tests/doubles/*.c benches/c/*.c \
+	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -Iffi/include -DNAME=a
+	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
 		-isystem .cache/nvidia-driver/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024

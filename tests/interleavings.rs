@@ -14,6 +14,8 @@ use rangemark::__private::Text;
 use std::cell::Cell;
 use std::ptr;
 
+type Step<R> = fn(&View) -> R;
+
 /// loom fails a read that is not ordered after the write.
 type Table = UnsafeCell<usize>;
 
@@ -84,10 +86,7 @@ impl World {
     }
 
     /// Runs each piece of work on a thread of its own, in the library with its number.
-    fn race<R: 'static, const N: usize>(
-        &'static self,
-        work: [(usize, fn(&View) -> R); N],
-    ) -> [R; N] {
+    fn race<R: 'static, const N: usize>(&'static self, work: [(usize, Step<R>); N]) -> [R; N] {
         work.map(|(library, work)| loom::thread::spawn(move || work(&self.view(library))))
             .map(|thread| thread.join().unwrap())
     }

@@ -17,11 +17,15 @@ pub(crate) struct Handle {
 }
 
 impl Handle {
-    pub(crate) const NONE: Self = Self {
-        id: 0,
-        #[cfg(feature = "layer")]
-        span: spans::HeldSpan::NONE,
-    };
+    pub(crate) const NONE: Self = Self::without_span(0);
+
+    const fn without_span(id: u64) -> Self {
+        Self {
+            id,
+            #[cfg(feature = "layer")]
+            span: spans::HeldSpan::NONE,
+        }
+    }
 
     #[inline(always)]
     pub(crate) fn stop(&mut self) {
@@ -63,7 +67,7 @@ impl Handle {
 #[cold]
 fn start_call(call: &Call<'_>) -> Handle {
     if let Some(id) = call.offer(captured::start) {
-        return Handle { id, ..Handle::NONE };
+        return Handle::without_span(id);
     }
     #[cfg(feature = "layer")]
     let mut span = spans::HeldSpan::new(call);

@@ -1,5 +1,5 @@
 /* A program that knows NVTX 3's header, and nothing of rangemark. */
-#define _DEFAULT_SOURCE
+#define _GNU_SOURCE
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>

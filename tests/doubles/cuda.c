@@ -38,7 +38,10 @@ static CUpti_BuffersCallbackCompleteFunc complete;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 #define CONTEXT ((CUcontext)&born)
 
-static int is(const char *mode) { return getenv("SIM") && strcmp(getenv("SIM"), mode) == 0; }
+static int is(const char *mode) {
+  const char *chosen = getenv("SIM");
+  return chosen && strcmp(chosen, mode) == 0;
+}
 
 static uint64_t now(void) {
   struct timespec time;

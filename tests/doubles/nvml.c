@@ -12,7 +12,10 @@
 static char boards[2];
 static int reads;
 
-static int is(const char *mode) { return getenv("SIM") && strcmp(getenv("SIM"), mode) == 0; }
+static int is(const char *mode) {
+  const char *chosen = getenv("SIM");
+  return chosen && strcmp(chosen, mode) == 0;
+}
 
 static unsigned long long ms(void) {
   struct timespec time;

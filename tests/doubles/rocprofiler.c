@@ -24,7 +24,7 @@
 typedef uint32_t u32;
 typedef uint64_t u64;
 enum {
-  WORDS = ROCM == 6 ? 2 : 3,
+  ID_WORDS = ROCM == 6 ? 2 : 3,
   SCRATCH = ROCM == 6 ? 13 : 12,
   HSA = 1,
   HIP = 5,
@@ -48,7 +48,7 @@ struct value {
   u64 dispatch, data, agent;
 };
 struct callback {
-  u64 context, thread, correlation[WORDS];
+  u64 context, thread, correlation[ID_WORDS];
   u32 kind, operation, phase;
   void *payload;
 };
@@ -80,10 +80,10 @@ struct record {
       u64 correlation[2], thread, start, end, to, from, bytes;
     } copy;
     struct {
-      u64 correlation[WORDS], start, end, thread;
+      u64 correlation[ID_WORDS], start, end, thread;
     } call;
     struct {
-      u64 correlation[WORDS], agent, queue, thread, start, end;
+      u64 correlation[ID_WORDS], agent, queue, thread, start, end;
       u32 flags;
     } scratch;
   } as;
@@ -143,7 +143,10 @@ static void (*on_device)(u64, u64, u32 (*)(u64, u64), void *);
 static void *device_data;
 u64 sim_accesses;
 
-static int is(const char *mode) { return getenv("SIM") && strcmp(getenv("SIM"), mode) == 0; }
+static int is(const char *mode) {
+  const char *chosen = getenv("SIM");
+  return chosen && strcmp(chosen, mode) == 0;
+}
 
 static u64 now(void) {
   struct timespec time;

@@ -91,6 +91,7 @@ fn contexts_started_ranges_and_futures_follow_the_recordings_rules() {
         drop(inner);
         std::mem::forget(range!(GPU_DOMAIN, "never ends"));
     }
+    #[allow(clippy::redundant_closure, reason = "the closure's type names the test")]
     let recorded = subject(|| program()).report().calls();
     let mut captured = calls(&capture(program));
     captured.sort();

@@ -87,7 +87,8 @@ fn times_are_those_that_the_program_saw() {
             .map(|(low, high)| (low.parse::<f64>().unwrap(), high.parse::<f64>().unwrap()))
             .unzip();
         let report = outcome.report();
-        let ways: [(_, fn(f64, f64) -> f64); 3] =
+        type Combine = fn(f64, f64) -> f64;
+        let ways: [(_, Combine); 3] =
             [("total_ns", |a, b| a + b), ("min_ns", f64::min), ("max_ns", f64::max)];
         for (key, combine) in ways {
             let [low, high] = [&low, &high].map(|all| all.iter().copied().reduce(combine).unwrap());

@@ -95,6 +95,7 @@ pub(crate) fn supervise() {
         if std::env::var_os("RANGEMARK_MUTATIONS").is_some() {
             // Past the test runner, which would swallow `eprintln!`.
             let seconds = used as f64 / 100.0;
+            #[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
             writeln!(std::io::stderr(), "{test}: {summary}, {seconds} s of processor").unwrap();
         }
         return;
