@@ -71,12 +71,18 @@ pub(crate) fn parse_size(text: &[u8]) -> Option<u64> {
         }
         _ => return None,
     };
-    let (whole, fraction) = number.trim_end().split_once('.').unwrap_or((number.trim_end(), ""));
     // `1.000` is a thousand to some, and a byte has no parts.
-    let is_plain = shift > 0 || !number.contains('.');
-    let digits: u64 = [whole, fraction].concat().parse().ok().filter(|_| is_plain)?;
-    let bytes = (u128::from(digits) << shift) / 10u128.checked_pow(fraction.len() as u32)?;
-    Some(bytes.try_into().unwrap_or(u64::MAX))
+    parse_scaled(number, 1 << shift).filter(|_| shift > 0 || !number.contains('.'))
+}
+
+/// A decimal number times `scale`, rounded down. It stops growing at `u64::MAX`.
+pub(crate) fn parse_scaled(number: &str, scale: u64) -> Option<u64> {
+    let (whole, fraction) = number.trim().split_once('.').unwrap_or((number.trim(), ""));
+    let digits: u64 =
+        [whole, fraction].concat().parse().ok().filter(|_| !fraction.contains('+'))?;
+    let scaled =
+        u128::from(digits) * u128::from(scale) / 10u128.checked_pow(fraction.len() as u32)?;
+    Some(scaled.try_into().unwrap_or(u64::MAX))
 }
 
 #[cfg(test)]

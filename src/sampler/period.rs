@@ -10,14 +10,11 @@ const DEFAULT: Duration = Duration::from_millis(10);
 /// A number and a unit, from 100 µs to an hour.
 fn parse(text: &[u8]) -> Option<Duration> {
     let text = str::from_utf8(text).ok()?.trim().to_ascii_lowercase();
-    let units = [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9)];
-    let (number, scale) =
-        units.iter().find_map(|(unit, scale)| Some((text.strip_suffix(unit)?, scale)))?;
-    let (whole, fraction) = number.trim().split_once('.').unwrap_or((number, "0"));
-    let fraction =
-        f64::from(env::parse_number(fraction.as_bytes())?) / 10f64.powi(fraction.len() as i32);
-    let ns = (f64::from(env::parse_number(whole.as_bytes())?) + fraction) * scale;
-    (1e5..=3.6e12).contains(&ns).then(|| Duration::from_nanos(ns.round() as u64))
+    let units = [("ns", 0), ("us", 3), ("µs", 3), ("μs", 3), ("ms", 6), ("s", 9)];
+    let (number, zeros) =
+        units.iter().find_map(|&(unit, zeros)| Some((text.strip_suffix(unit)?, zeros)))?;
+    let period = Duration::from_nanos(env::parse_scaled(number, 10u64.pow(zeros))?);
+    (Duration::from_micros(100)..=Duration::from_secs(3600)).contains(&period).then_some(period)
 }
 
 pub(super) fn from_environment() -> Duration {
@@ -40,7 +37,10 @@ mod tests {
     #[test]
     fn a_period_needs_its_unit() {
         let micros = |text: &str| parse(text.as_bytes()).map(|period| period.as_micros());
-        for (text, expected) in [("10ms", 10_000), (" 0.05 S\r", 50_000), ("250µs", 250)] {
+        let long = [("0.2034771899988s", 203_477), ("5000000000ns", 5_000_000)];
+        for (text, expected) in
+            [("10ms", 10_000), (" 0.05 S\r", 50_000), ("250µs", 250)].into_iter().chain(long)
+        {
             assert_eq!(micros(text), Some(expected), "{text}");
         }
         for text in ["10", "ms", "0ms", "-1s", "1us", "1,5ms", "nans", "9999999999999s"] {

@@ -25,8 +25,10 @@ pub(crate) struct Job {
     pub(crate) incomplete: Vec<u64>,
 }
 
-/// More than any job has, so a damaged size cannot make a list without end.
+/// More than any job has.
 const MAX_RANKS: u64 = 1 << 21;
+/// So that one wrong rank or size cannot make a list of millions.
+const MAX_MISSING: usize = 1 << 16;
 
 impl Totals {
     #[inline]
@@ -71,7 +73,10 @@ impl Profile {
             count: present.len(),
             expected,
             slowest: self.slowest_rank(),
-            missing: (0..expected).filter(|rank| !present.contains(rank)).collect(),
+            missing: (0..expected)
+                .filter(|rank| !present.contains(rank))
+                .take(MAX_MISSING)
+                .collect(),
             incomplete: ranks(|is_complete| !is_complete).into_iter().collect(),
         })
     }

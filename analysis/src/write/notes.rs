@@ -21,16 +21,16 @@ pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> V
     .concat()
 }
 
-/// Such as `3, 8-11`.
-fn listed(ranks: &[u64]) -> String {
+/// Such as `3, 8-11`, for the first of `count` ranks.
+fn listed(ranks: &[u64], count: usize) -> String {
     const RUNS: usize = 20;
     let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     });
     let runs: Vec<_> = runs.take(RUNS + 1).collect();
-    if runs.len() > RUNS {
-        format!("{} and more, {} in all", runs[..RUNS].join(", "), ranks.len())
+    if runs.len() > RUNS || count > ranks.len() {
+        format!("{} and more, {count} in all", runs[..RUNS.min(runs.len())].join(", "))
     } else {
         runs.join(", ")
     }
@@ -122,10 +122,18 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
     notes.extend(timeline_end(profile));
     if let Some(job) = profile.job() {
-        for (what, ranks) in [("incomplete", &job.incomplete), ("missing", &job.missing)] {
+        for (what, ranks, count) in [
+            ("incomplete", &job.incomplete, job.incomplete.len()),
+            (
+                "missing",
+                &job.missing,
+                (job.expected as usize).saturating_sub(job.count).max(job.missing.len()),
+            ),
+        ] {
             notes.extend(
-                (!ranks.is_empty())
-                    .then(|| format!("{what} ranks, of {}: {}", job.expected, listed(ranks))),
+                (!ranks.is_empty()).then(|| {
+                    format!("{what} ranks, of {}: {}", job.expected, listed(ranks, count))
+                }),
             );
         }
     }

@@ -139,14 +139,9 @@ fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 3] {
             })
             .collect();
         let cell = |&(totals, number): &(&Totals, u64)| {
-            let is_whole = if unit == "ns" {
-                profile.is_gpu_complete(totals)
-            } else {
-                profile.gpu.gaps.is_empty()
-            };
             format!(
                 "{}{}",
-                if is_whole { "" } else { "≥" },
+                if profile.is_gpu_complete(totals) { "" } else { "≥" },
                 amount(Number::Integer(number.into()), unit)
             )
         };

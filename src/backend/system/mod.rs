@@ -35,12 +35,8 @@ fn busy_time(text: &str) -> Option<u64> {
         numbers(text, "cpu")?.enumerate().filter(|(index, _)| matches!(index, 0..=2 | 5 | 6));
     // SAFETY: the call has no precondition.
     let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as u64;
-    Some(
-        ticks
-            .map(|(_, ticks)| ticks)
-            .sum::<u64>()
-            .wrapping_mul(1_000_000_000u64.checked_div(per_second)?),
-    )
+    let ticks = ticks.map(|(_, ticks)| ticks).fold(0, u64::wrapping_add);
+    Some(ticks.wrapping_mul(1_000_000_000u64.checked_div(per_second)?))
 }
 
 fn memory_used(text: &str) -> Option<u64> {
@@ -52,7 +48,8 @@ fn memory_used(text: &str) -> Option<u64> {
 fn network(text: &str, column: usize) -> Option<u64> {
     let interfaces = text.lines().filter_map(|line| line.rsplit_once(':'));
     let others = interfaces.filter(|(name, _)| name.trim() != "lo");
-    others.map(|(_, row)| row.split_ascii_whitespace().nth(column)?.parse::<u64>().ok()).sum()
+    let mut counts = others.map(|(_, row)| row.split_ascii_whitespace().nth(column)?.parse().ok());
+    counts.try_fold(0u64, |sum, count| sum.checked_add(count?))
 }
 
 #[rustfmt::skip]

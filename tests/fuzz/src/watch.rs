@@ -71,6 +71,8 @@ pub(crate) fn supervise() {
     let mut child = Command::new(std::env::current_exe().unwrap())
         .args([test, "--exact", "--nocapture", "--include-ignored"])
         .env(DIRECTORY, directory)
+        // Reading symbols for a backtrace would pass the cap on memory.
+        .env("RUST_BACKTRACE", "0")
         .stdout(Stdio::null())
         .stderr(File::create(directory.join("stderr")).unwrap())
         .spawn()

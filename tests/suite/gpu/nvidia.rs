@@ -31,9 +31,11 @@ fn memsets_and_graphs_count_and_captured_or_failed_launches_do_not() {
                 [&json!(3005), &json!(3), &json!(0), &json!(true)]
             );
         }
-        let report = machine.run(&subject, "--counters cupti:dram__bytes_read.sum").run().report();
+        let outcome = machine.run(&subject, "--counters cupti:dram__bytes_read.sum").run();
+        let line = outcome.stderr.lines().find(|line| line.starts_with("others")).unwrap();
+        assert_eq!(line.matches('≥').count(), 2, "its time and its launches: {line}");
         assert_eq!(
-            report.row("others").0["gpu"]["complete"],
+            outcome.report().row("others").0["gpu"]["complete"],
             false,
             "the profiler cannot see into a graph"
         );

@@ -164,7 +164,7 @@ impl Curve {
         match self.segments.get(self.next).filter(|next| next.from < time) {
             Some(segment) => (
                 self.passed.0.wrapping_add(segment.until(time)),
-                self.passed.1 + time - segment.from,
+                self.passed.1 + (time - segment.from),
             ),
             None => self.passed,
         }

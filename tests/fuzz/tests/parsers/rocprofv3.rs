@@ -27,7 +27,8 @@ fn mutations_of_rocprofv3s_csv_files() {
     let directory = tempfile::tempdir().unwrap();
     let recording = [fixture("released/recordings/v1-amd.rmk")];
     export(&recording, Options::default(), Export::Rocprofv3, directory.path()).unwrap();
-    let (theirs, ours) = (files_of(&fixture("rocprofv3")), files_of(directory.path()));
+    let host = directory.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let (theirs, ours) = (files_of(&fixture("rocprofv3")), files_of(&host));
     let ours = Vec::from_iter(ours.into_iter().filter(|file| !file.contains("\"Percentage\"")));
 
     let resaved = |file: &String| {
