@@ -180,7 +180,7 @@ impl<'a> Diff<'a> {
                 )
             });
             let cells = [
-                change.path.join(" / "),
+                shortened(&change.path),
                 calls.join(" → "),
                 before,
                 after,
@@ -219,5 +219,17 @@ impl<'a> Diff<'a> {
             }
         }
         writeln!(output, "{}", table.trim_fmt())
+    }
+}
+
+/// A deep recursion's rows would otherwise grow with the square of its depth.
+fn shortened(path: &[&str]) -> String {
+    const ENDS: usize = 8;
+    match path.len().saturating_sub(2 * ENDS) {
+        0 | 1 => path.join(" / "),
+        more => {
+            let [first, last] = [&path[..ENDS], &path[ENDS + more..]].map(|end| end.join(" / "));
+            format!("{first} / ({more} more) / {last}")
+        }
     }
 }

@@ -65,3 +65,15 @@ fn gpu_time_that_has_grown_fails_too() {
         "{table}"
     );
 }
+
+#[test]
+fn the_table_leaves_out_the_middle_of_a_deep_path() {
+    let (shell, row) = (Shell::new(), "MARKER_CORE_API,f,1,1,1,10,20\n");
+    shell.write("deep.csv", run_of(&[]) + &row.repeat(100));
+    let table = shell.output("rangemark diff deep.csv deep.csv");
+    assert!(table.contains("(84 more)") && !table.contains("(85 more)"), "{table}");
+    let diff = shell.json("rangemark diff deep.csv deep.csv");
+    let depths =
+        diff["ranges"].as_array().unwrap().iter().map(|row| row["path"].as_array().unwrap().len());
+    assert_eq!(depths.max(), Some(100));
+}

@@ -60,17 +60,18 @@ impl Profile {
                 self.column_value(account.column, &self.tree.node(node).totals).is_ok()
             };
             let shares = account.by_node.iter().filter(|&(&node, _)| has_value(node));
-            let ranges: i128 = is_shown.then(|| shares.map(|(_, share)| share).sum())?;
+            let ranges =
+                is_shown.then(|| shares.map(|(_, &share)| share).fold(0, i128::saturating_add))?;
             Some(Split {
                 host: &account.host,
                 device: &account.device,
                 counter: &key.name,
                 unit: &column.unit,
-                delta: account.outside + account.alone + account.shared,
+                delta: account.outside.saturating_add(account.alone).saturating_add(account.shared),
                 ranges,
                 shared: account.shared,
                 outside: account.outside,
-                withheld: account.alone - ranges,
+                withheld: account.alone.saturating_sub(ranges),
             })
         };
         (0..self.accounts.len())

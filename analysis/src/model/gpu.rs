@@ -77,9 +77,12 @@ impl GpuSum {
         }
     }
 
+    /// Kernels whose value is not a number count as not measured.
     fn add_value(&mut self, column: usize, (count, value): (u64, f64)) {
         let sum = slot(&mut self.values, column);
-        *sum = (sum.0.saturating_add(count), sum.1 + value);
+        if (sum.1 + value).is_finite() {
+            *sum = (sum.0.saturating_add(count), sum.1 + value);
+        }
     }
 
     /// `column` and `name` give our index for one of the other's, or None to give up.

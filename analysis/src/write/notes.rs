@@ -44,7 +44,10 @@ fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<Stri
         let bases = rows.iter().filter_map(|row| Some(counter.value(row.totals).ok()?.basis));
         let own: Vec<_> = splits.iter().filter(|split| split.counter == name).collect();
         let sum = |part: fn(&Split<'_>) -> i128| {
-            amount(Number::Integer(own.iter().map(|split| part(split)).sum()), counter.unit)
+            amount(
+                Number::Integer(own.iter().map(|split| part(split)).fold(0, i128::saturating_add)),
+                counter.unit,
+            )
         };
         let start = format!("{name}: sampled every {}", duration(period_ns));
         Some(match (kind, bases.max()) {
@@ -104,7 +107,7 @@ fn timeline_end(profile: &Profile) -> Option<String> {
     };
     let rest = if profile.by.is_some() { ", and --by does not split them" } else { "" };
     Some(format!(
-        "{whose} {when} (RANGEMARK_TRACE_LIMIT); later calls are in the totals alone{rest}"
+        "{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks are in the totals{rest}"
     ))
 }
 

@@ -24,7 +24,7 @@ fn take(bytes: usize) {
     if held > LIMIT.load(Relaxed) {
         LIMIT.store(usize::MAX, Relaxed);
         eprintln!("an allocation of {bytes} bytes makes {held} in all");
-        eprintln!("{}", std::backtrace::Backtrace::capture());
+        eprintln!("{}", std::backtrace::Backtrace::force_capture());
         // A null would let `try_reserve` hide it.
         std::process::abort();
     }

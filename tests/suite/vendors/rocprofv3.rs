@@ -144,3 +144,19 @@ fn every_public_file_reads_with_all_its_rows() {
     let markers = Report::read(&data.join("7.0/marker_api_trace.csv"), None);
     assert_eq!(markers.row("hipLaunchKernel/hipMemcpy").number("total_ns"), 1_342_308);
 }
+
+#[test]
+fn a_counter_whose_sum_is_no_number_is_unavailable_also_in_totals() {
+    let shell = Shell::new();
+    shell.output("cp -r $ROOT/tests/fixtures/rocprofv3 run; sed -Ei 's/,(16.5|9.0)0*,/,1e308,/' run/*counter*");
+    shell.output(
+        "sed -i 's/^9,/3,/' run/*counter*; sed -i 's/\"late()\",9,/\"late()\",3,/' run/*kernel*",
+    );
+    shell.output("rangemark export run --format totals -o run.rmt");
+    for input in ["run", "run.rmt"] {
+        let report = shell.report(input);
+        assert_eq!(report.row("solve").0["gpu"]["launches"], 2);
+        let counter = &report.row("solve").0["counters"]["rocprofiler:SQ_WAVES"];
+        assert_eq!(counter["basis"], "unavailable", "{counter}");
+    }
+}
