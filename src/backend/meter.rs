@@ -136,6 +136,12 @@ impl Meter {
         self.slots.iter().map(|slot| (slot.state == State::Counting).then_some(slot.value))
     }
 
+    /// Whether [`advances`](Self::advances) or [`new_failure`](Self::new_failure) has anything to say.
+    #[inline]
+    pub(crate) fn has_news(&self) -> bool {
+        self.slots.iter().any(|slot| slot.value != slot.handed_out || slot.state == State::Failed)
+    }
+
     /// How far each counter has advanced since the last call.
     pub(crate) fn advances(&mut self) -> impl Iterator<Item = u64> {
         let slots = self.slots.iter_mut();

@@ -45,6 +45,13 @@ impl Row {
         [0, 1, 2].map(|index| self.0[index].load(Relaxed))
     }
 
+    /// Comparing the arrays would go through the stack, and stall on it.
+    #[inline(always)]
+    fn has(self, [kind, path, name]: Key) -> bool {
+        let own = self.key();
+        (own[0] ^ kind) | (own[1] ^ path) | (own[2] ^ name) == 0
+    }
+
     /// Counts a range that has begun, or a mark.
     #[inline(always)]
     pub(crate) fn count(self) {
@@ -83,7 +90,7 @@ impl Rows {
         let hash = (key[0] << 56 ^ key[1] << 28 ^ key[2]).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let mask = slots.len().wrapping_sub(1);
         let mut place = (hash >> 40 ^ hash >> 20) as usize & mask;
-        while slots.get(place).copied().flatten().is_some_and(|row| row.key() != key) {
+        while slots.get(place).copied().flatten().is_some_and(|row| !row.has(key)) {
             place = (place + 1) & mask;
         }
         place

@@ -342,8 +342,15 @@ impl Stream {
         });
     }
 
-    /// The counters at the edge that comes next.
+    /// The counters at the edge that comes next. Faults and switches have mostly not moved.
+    #[inline(always)]
     pub(crate) fn counters(&mut self, meter: &mut Meter) {
+        if meter.has_news() {
+            self.changed_counters(meter);
+        }
+    }
+
+    fn changed_counters(&mut self, meter: &mut Meter) {
         while let Some((index, reason)) = meter.new_failure() {
             self.lost(record::COUNTER_LOST, index as u64, reason);
         }

@@ -5,7 +5,8 @@ mod sys;
 
 use super::{Backend, Counter, Give, Kind, Reader};
 use crate::os::errno::Errno;
-use core::{fmt, mem};
+use core::fmt;
+use core::mem::MaybeUninit;
 use std::boxed::Box;
 use std::string::String;
 use std::vec::Vec;
@@ -122,14 +123,8 @@ impl Reader for ThreadReader {
         self.hardware.read(|index, value| deliver(Some(index), value));
         if self.page_faults.or(self.context_switches).is_some() {
             let usage = thread_usage().map_err(Failure::Read);
-            deliver(
-                self.page_faults,
-                usage.map(|usage| (usage.ru_minflt + usage.ru_majflt) as u64),
-            );
-            deliver(
-                self.context_switches,
-                usage.map(|usage| (usage.ru_nvcsw + usage.ru_nivcsw) as u64),
-            );
+            deliver(self.page_faults, usage.map(|[faults, _]| faults));
+            deliver(self.context_switches, usage.map(|[_, switches]| switches));
         }
         if self.time.is_some() {
             let time = crate::os::time::read(libc::CLOCK_THREAD_CPUTIME_ID);
@@ -138,10 +133,16 @@ impl Reader for ThreadReader {
     }
 }
 
-fn thread_usage() -> Result<libc::rusage, Errno> {
-    // SAFETY: all-zero is a valid `rusage`, and the pointer is to a live local.
-    unsafe {
-        let mut usage = mem::zeroed();
-        Errno::check(libc::getrusage(libc::RUSAGE_THREAD, &mut usage)).map(|_| usage)
-    }
+/// Faults and switches.
+#[inline(always)]
+fn thread_usage() -> Result<[u64; 2], Errno> {
+    let mut usage = MaybeUninit::<libc::rusage>::uninit();
+    // SAFETY: the pointer is to a live local.
+    Errno::check(unsafe { libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr()) })?;
+    let usage = usage.as_ptr();
+    // SAFETY: the call succeeded, so the kernel wrote these members.
+    let sums = unsafe {
+        [(*usage).ru_minflt + (*usage).ru_majflt, (*usage).ru_nvcsw + (*usage).ru_nivcsw]
+    };
+    Ok(sums.map(|sum| sum as u64))
 }

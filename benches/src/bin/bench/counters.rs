@@ -4,6 +4,8 @@ use crate::tables::{lowest, recorded};
 use crate::timing::{case, compare, cpu, figures, group, publish, repeat, scratch, verdict, wall};
 use anyhow::Result;
 use rangemark_benches::{RANGEMARK, UNMARKED};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 /// The system calls that one edge needs for these counters.
@@ -34,11 +36,27 @@ pub fn measure_edges() -> Result<()> {
     compare(20, &mut [bare, case("ours", |count| wall(|| repeat(RANGEMARK.leaf, count)))])
 }
 
+const SAMPLED: Duration = Duration::from_secs(3);
+
 /// The share of a core that the process takes while its own thread sleeps.
 pub fn measure_sampler() {
-    const TIME: Duration = Duration::from_secs(3);
     repeat(RANGEMARK.leaf, 1);
-    publish("share", cpu(|| std::thread::sleep(TIME)).div_duration_f64(TIME));
+    publish("share", cpu(|| std::thread::sleep(SAMPLED)).div_duration_f64(SAMPLED));
+}
+
+/// The same for the least that any sampler does: it wakes, and reads each file once.
+pub fn measure_bare_sampler(names: &[&str]) -> Result<()> {
+    const PERIOD: Duration = Duration::from_millis(10);
+    let files = names.iter().map(|name| File::open(format!("/proc/{name}")));
+    let (files, mut text) = (files.collect::<Result<Vec<_>, _>>()?, vec![0; 1 << 16]);
+    let time = cpu(|| {
+        for _ in 0..SAMPLED.as_millis() / PERIOD.as_millis() {
+            std::thread::sleep(PERIOD);
+            files.iter().for_each(|file| _ = file.read_at(&mut text, 0));
+        }
+    });
+    publish("bare", time.div_duration_f64(SAMPLED));
+    Ok(())
 }
 
 /// The seconds that the report takes, with a sample every 100 µs.
@@ -69,15 +87,22 @@ pub fn table() -> Result<()> {
             ours <= 1.15 * bare,
         );
     }
-    for counters in [
-        "system:cpu_time",
-        "system:memory_used",
-        "system:cpu_time,system:page_faults,system:memory_used,system:network_sent",
+    for (counters, files) in [
+        ("system:cpu_time", "stat"),
+        ("system:memory_used", "meminfo"),
+        (
+            "system:cpu_time,system:page_faults,system:memory_used,system:network_sent",
+            "stat vmstat meminfo net/dev",
+        ),
     ] {
-        let share =
-            lowest(3, || recorded(group("sampler").env("RANGEMARK_COUNTERS", counters)))?["share"];
+        let shares = lowest(5, || {
+            let mut shares = recorded(group("sampler").env("RANGEMARK_COUNTERS", counters))?;
+            shares.extend(figures(group("bare sampler").args(files.split(' ')))?);
+            Ok(shares)
+        })?;
+        let [share, bare] = ["share", "bare"].map(|name| 100.0 * shares[name]);
         let target = format!("{counters} every 10 ms under 1% of a core");
-        verdict(&target, format!("{:.2}%", 100.0 * share), share < 0.01);
+        verdict(&target, format!("{share:.2}%, where a bare loop takes {bare:.2}%"), share < 1.0);
     }
     let (small, large) = (attribution(2_000_000)?, attribution(20_000_000)?);
     verdict(

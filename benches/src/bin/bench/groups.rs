@@ -128,6 +128,7 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         }
         ("edges", []) => crate::counters::measure_edges()?,
         ("sampler", []) => crate::counters::measure_sampler(),
+        ("bare sampler", files) => crate::counters::measure_bare_sampler(files)?,
         ("report", [directory, ranges]) => {
             crate::report::measure(directory.as_ref(), ranges.parse()?)?
         }
