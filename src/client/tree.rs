@@ -2,7 +2,7 @@
 
 use super::captured::{self, Tree};
 use crate::testing::Row;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::string::String;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
@@ -22,7 +22,7 @@ struct Node {
 struct Counts {
     nodes: Vec<Node>,
     known: BTreeMap<Key, usize>,
-    disabled: BTreeSet<Vec<u8>>,
+    disabled: Vec<Vec<u8>>,
 }
 
 impl Counts {
@@ -63,11 +63,12 @@ impl Capture {
 impl Tree for Capture {
     fn set(&self, domain: &[u8], on: bool) {
         let disabled = &mut self.counts().disabled;
-        _ = if on { disabled.remove(domain) } else { disabled.insert(domain.into()) };
+        disabled.retain(|other| other != domain);
+        disabled.extend((!on).then(|| domain.into()));
     }
 
     fn is_on(&self, domain: &[u8]) -> bool {
-        !self.counts().disabled.contains(domain)
+        self.counts().disabled.iter().all(|other| other != domain)
     }
 
     fn begin(&self, parent: usize, domain: &str, name: &[u8]) -> usize {

@@ -32,11 +32,15 @@ pub fn table() -> Result<()> {
         "\n## Cost to the adopter\n\n| | Clean debug build | Added to a stripped cdylib |\n|---|---|---|"
     );
     let bare = build("", "release")?.1;
-    let mut times = Vec::new();
-    for tool in ["rangemark", "tracing"] {
-        let seconds = build(tool, "dev")?.0.min(build(tool, "dev")?.0);
+    let (tools, mut times) = (["rangemark", "tracing"], [f64::MAX; 2]);
+    // They take turns, so that both meet the machine at its quietest.
+    for _ in 0..7 {
+        for (tool, lowest) in tools.iter().zip(&mut times) {
+            *lowest = lowest.min(build(tool, "dev")?.0);
+        }
+    }
+    for (tool, seconds) in tools.iter().zip(times) {
         println!("| {tool} | {seconds:.1} s | {} bytes |", build(tool, "release")?.1 - bare);
-        times.push(seconds);
     }
     println!();
     verdict(
