@@ -2,6 +2,7 @@
 
 use crate::os::env;
 use crate::os::message::warn_once;
+use crate::os::quantity::parse_size;
 use crate::os::text::Shown;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -22,7 +23,7 @@ pub(super) fn set_reached(is_reached: bool) {
 pub(super) fn from_environment() -> u64 {
     let given = env::value(c"RANGEMARK_TRACE_LIMIT").filter(|text| !text.trim_ascii().is_empty());
     given.map_or(DEFAULT, |text| {
-        env::parse_size(text).unwrap_or_else(|| {
+        parse_size(text).unwrap_or_else(|| {
             warn_once!(
                 "RANGEMARK_TRACE_LIMIT=\"{}\" is not a size such as 64M, 2G or 0; using 256M",
                 Shown(text)

@@ -2,6 +2,7 @@
 
 use crate::os::env;
 use crate::os::message::warn_once;
+use crate::os::quantity::parse_scaled;
 use crate::os::text::Shown;
 use core::time::Duration;
 
@@ -13,7 +14,7 @@ fn parse(text: &[u8]) -> Option<Duration> {
     let units = [("ns", 0), ("us", 3), ("µs", 3), ("μs", 3), ("ms", 6), ("s", 9)];
     let (number, zeros) =
         units.iter().find_map(|&(unit, zeros)| Some((text.strip_suffix(unit)?, zeros)))?;
-    let period = Duration::from_nanos(env::parse_scaled(number, 10u64.pow(zeros))?);
+    let period = Duration::from_nanos(parse_scaled(number, 10u64.pow(zeros))?);
     (Duration::from_micros(100)..=Duration::from_secs(3600)).contains(&period).then_some(period)
 }
 

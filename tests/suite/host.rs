@@ -1,14 +1,10 @@
 //! Living in someone else's process.
 
 use crate::GPU_DOMAIN;
-use crate::harness::{Report, subject, touch_pages};
+use crate::harness::{Report, steps, subject, touch_pages};
 use rangemark::{range, start};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-
-fn steps(count: usize) {
-    (0..count).for_each(|_| drop(range!(GPU_DOMAIN, "step")));
-}
 
 fn entries(directory: impl AsRef<Path>) -> usize {
     directory.as_ref().read_dir().unwrap().count()

@@ -2,7 +2,9 @@
 
 use crate::GPU_DOMAIN;
 use crate::gpu::{Device, Machine};
-use crate::harness::{Report, Subject, block_on, skip, sleep_ms, subject, written, yield_once};
+use crate::harness::{
+    Report, Subject, block_on, skip, sleep_ms, steps, subject, written, yield_once,
+};
 use crate::plugins::{with_sim, work};
 use rangemark::{GpuLayer, mark, range, start};
 use rangemark_analysis::{Export, Format, Options, export};
@@ -13,10 +15,6 @@ use tracing::Instrument;
 use tracing_subscriber::prelude::*;
 
 const LIMIT: &str = "RANGEMARK_TRACE_LIMIT";
-
-fn steps(count: u64) {
-    (0..count).for_each(|_| drop(range!(GPU_DOMAIN, "step")));
-}
 
 /// Enough to pass a limit of 200K.
 fn fill() {

@@ -15,5 +15,5 @@ pub use programs::{cargo, clean, double, golden, installed, plugin, program, rep
 pub use report::{Report, Row, holds, written};
 pub use shell::Shell;
 pub use subject::{Outcome, Subject, subject};
-pub use work::{block_on, poll_once, sleep_ms, touch_pages, yield_once};
+pub use work::{block_on, poll_once, sleep_ms, steps, touch_pages, yield_once};
 pub use workshop::{STRICT, Workshop};

@@ -3,6 +3,11 @@
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
+/// Empty ranges named `step`.
+pub fn steps(count: u64) {
+    (0..count).for_each(|_| drop(rangemark::range!(crate::GPU_DOMAIN, "step")));
+}
+
 pub fn sleep_ms(ms: u64) {
     std::thread::sleep(std::time::Duration::from_millis(ms));
 }

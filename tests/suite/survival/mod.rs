@@ -11,16 +11,10 @@ mod processes;
 mod signals;
 mod volume;
 
-use crate::GPU_DOMAIN;
-use crate::harness::{Outcome, Report, Subject};
-use rangemark::range;
+use crate::harness::{Outcome, Report, Subject, steps};
 
 /// A code that neither a panic nor a test runner gives.
 const OWN_CODE: i32 = 7;
-
-fn steps(count: u64) {
-    (0..count).for_each(|_| drop(range!(GPU_DOMAIN, "step")));
-}
 
 /// Ends a subject, or a child of one, that is deadlocked.
 fn limit_time() {

@@ -123,6 +123,11 @@ fn read(input: impl Read, count: u64) -> std::io::Result<Vec<u8>> {
 }
 
 impl Index {
+    /// How long ticks that were summed past the limit took.
+    pub(super) fn ns_past_limit(&self, clock: &Clock, ticks: u64) -> u64 {
+        clock.duration_after(self.limit.unwrap_or(0), ticks)
+    }
+
     /// A recording's process, from its first block alone.
     pub(super) fn peek(file: &File) -> Option<Origin> {
         let start = read(file, 1024).ok()?;

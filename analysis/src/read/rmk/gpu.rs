@@ -6,7 +6,7 @@ use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use crate::Profile;
-use crate::model::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind};
+use crate::model::{Agent, GpuWork, Launch, NameId, NodeId, Vendor, WorkKind};
 use foldhash::HashMap;
 use rangemark::__private::format::{record, vendor, work};
 use std::fs::File;
@@ -41,12 +41,14 @@ pub(super) fn agent(mut block: Decoder<'_>, host: &str) -> Option<Option<Agent>>
     Some(vendor_of(vendor).map(|vendor| Agent { host: host.into(), vendor, number, properties }))
 }
 
+/// A launch's path plus 1, or 0. The inner None is a launch that was not seen.
+pub(super) fn launching_path(path: usize, index: &Index) -> Option<Option<NodeId>> {
+    path.checked_sub(1).map_or(Some(None), |path| index.names.path(path).map(Some))
+}
+
 fn launch(payload: &mut Decoder<'_>, index: &Index, clock: &Clock) -> Option<Launch> {
     let [path, thread, ticks] = payload.wides()?;
-    let node = match path.checked_sub(1) {
-        Some(path) => Some(index.names.path(path as usize)?),
-        None => None,
-    };
+    let node = launching_path(path as usize, index)?;
     let ns = node.map(|_| clock.ns(ticks, &mut Stretch::default()));
     Some(Launch { node, thread: thread as u32, ns })
 }

@@ -199,17 +199,13 @@ impl<'a> Replay<'a> {
             )?,
             record::COVERED => {
                 let mut amounts = payload.all_wides()?;
-                *amounts.first_mut()? = self.ns_past_limit(*amounts.first()?);
+                *amounts.first_mut()? = self.index.ns_past_limit(self.clock, *amounts.first()?);
                 thread.frames.cover(&amounts)?;
             }
             record::POLLS => self.polls_past_limit(thread, &payload.all_wides()?, sink.profile)?,
             _ => {}
         }
         Some(())
-    }
-
-    fn ns_past_limit(&self, ticks: u64) -> u64 {
-        self.clock.duration_after(self.index.limit.unwrap_or(0), ticks)
     }
 
     #[cold]
@@ -228,8 +224,8 @@ impl<'a> Replay<'a> {
             start: (thread.tid, thread.frames.now[0]),
             is_started: false,
             spans: &[],
-            total_ns: self.ns_past_limit(total),
-            self_ns: self.ns_past_limit(own.min(total)),
+            total_ns: self.index.ns_past_limit(self.clock, total),
+            self_ns: self.index.ns_past_limit(self.clock, own.min(total)),
             fields: &mem::take(&mut thread.fields),
             counters: &counters,
             shares: &[],

@@ -2,7 +2,7 @@
 
 use super::blocks::Index;
 use super::clock::Clock;
-use super::gpu::kind_of;
+use super::gpu::{kind_of, launching_path};
 use crate::Profile;
 use crate::model::{Amount, Calls, Counted, GpuWork, Launch, NodeId, Number, Work};
 use foldhash::HashMap;
@@ -81,17 +81,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn ns(&self, ticks: u64) -> u64 {
-        self.clock.duration_after(self.index.limit.unwrap_or(0), ticks)
-    }
-
     fn work(&self, &[seen, low, high, float, ticks]: &[u64; 5]) -> Option<Work> {
         let integer = Number::Integer(i128::from(high.cast_signed()) << 64 | i128::from(low));
         let sum = match seen & row::HAS_FLOAT {
             0 => integer,
             _ => integer.plus(Number::Float(f64::from_bits(float))),
         };
-        (seen != 0).then(|| Work { sum, ns: self.ns(ticks) })
+        (seen != 0).then(|| Work { sum, ns: self.index.ns_past_limit(self.clock, ticks) })
     }
 
     fn range(&mut self, node: NodeId, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
@@ -106,7 +102,7 @@ impl Reader<'_> {
         *self.open.entry(node).or_default() += i128::from(row.begun) - i128::from(count);
         if count > 0 {
             let [total_ns, self_ns, min_ns, max_ns] =
-                [total, own, least, most].map(|ticks| self.ns(ticks));
+                [total, own, least, most].map(|ticks| self.index.ns_past_limit(self.clock, ticks));
             let (work, counters) = ([self.work(flops), self.work(bytes)], &counters);
             let calls = Calls { count, total_ns, self_ns, min_ns, max_ns, work, counters };
             profile.add_calls(&self.index.origin, node, &calls);
@@ -115,11 +111,7 @@ impl Reader<'_> {
     }
 
     fn launch(&self, row: &Row<'_>) -> Option<Launch> {
-        let node = match row.path.checked_sub(1) {
-            Some(path) => Some(self.index.names.path(path)?),
-            None => None,
-        };
-        Some(Launch { node, ..Launch::default() })
+        Some(Launch { node: launching_path(row.path, self.index)?, ..Launch::default() })
     }
 
     fn take(&mut self, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
