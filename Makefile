@@ -4,7 +4,7 @@ BENCHES := --locked --manifest-path benches/Cargo.toml
 
 LINTERS := .cache/linters
 PYTHON := examples/python tests/hardware/src/torch_launches.py
-PAGE_SCRIPT := analysis/src/write/html/page.js
+PAGE_SCRIPT := crates/analysis/src/write/html/page.js
 RELEASED := tests/fixtures/released
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist

@@ -8,6 +8,6 @@ const globals = require("globals");
 export default [
   require("@eslint/js").configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["analysis/**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["crates/analysis/**/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
 ];

@@ -1,6 +1,6 @@
 use super::*;
-use crate::c_header::assert_agrees;
-use crate::fetched::fetched;
+use support::assert_agrees;
+use support::fetched;
 
 #[test]
 fn the_headers_of_cuda_12_and_13_declare_what_we_do() {

@@ -4,10 +4,10 @@ use crate::format::{MAX_DEPTH, value};
 use crate::marker::field::{Field, Text};
 use crate::marker::site::MAX_LEVEL;
 use crate::sink::nvtx::EventAttributes;
-use crate::unit::c_header::assert_agrees;
 use core::mem::offset_of;
 use std::path::Path;
 use std::vec::Vec;
+use support::assert_agrees;
 
 /// For each member: its name in C, and where it differs its place in Rust.
 macro_rules! offsets {

@@ -1,8 +1,5 @@
 //! What the tests of private modules share.
 
-pub(crate) mod c_header;
-#[path = "../suite/harness/fetched.rs"]
-pub(crate) mod fetched;
 mod name_mutations;
 mod variable_mutations;
 

@@ -1,6 +1,6 @@
 use super::*;
-use crate::unit::{c_header::assert_agrees, fetched::fetched};
 use core::mem::offset_of;
+use support::{assert_agrees, fetched};
 
 #[test]
 fn our_declarations_match_nvidias_header() {

@@ -1,6 +1,6 @@
 use super::*;
-use crate::unit::c_header::assert_agrees;
 use core::mem::offset_of;
+use support::assert_agrees;
 
 #[test]
 fn our_declarations_match_the_kernels_header() {

@@ -14,7 +14,7 @@ const SW_PAGE_FAULTS: u64 = 2;
 fn group() -> Option<Group> {
     let mut group = Group::new();
     if let Err(why) = group.add(3, TYPE_SOFTWARE, SW_TASK_CLOCK) {
-        crate::unit::fetched::skip(&std::format!("perf cannot be used here: {why}"));
+        support::skip(&std::format!("perf cannot be used here: {why}"));
         return None;
     }
     group.add(5, TYPE_SOFTWARE, SW_PAGE_FAULTS).unwrap();

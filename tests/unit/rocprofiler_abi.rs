@@ -1,5 +1,5 @@
 use super::*;
-use crate::c_header::assert_agrees;
+use support::assert_agrees;
 
 const HEADERS: &str = "rocprofiler-sdk/rocprofiler.h rocprofiler-sdk/registration.h";
 

@@ -1,7 +1,6 @@
 //! Running a test's closure as a process of its own, and reading what it left.
 
 pub mod bytes;
-mod fetched;
 mod programs;
 mod report;
 pub mod roctx;
@@ -10,10 +9,10 @@ mod subject;
 mod work;
 mod workshop;
 
-pub use fetched::{fetched, skip};
-pub use programs::{cargo, clean, double, golden, installed, plugin, program, repository, text};
+pub use programs::{cargo, clean, double, golden, installed, plugin, program, text};
 pub use report::{Report, Row, holds, written};
 pub use shell::Shell;
 pub use subject::{Outcome, Subject, subject};
+pub use support::{fetched, repository, skip};
 pub use work::{block_on, poll_once, sleep_ms, steps, touch_pages, yield_once};
 pub use workshop::{STRICT, Workshop};

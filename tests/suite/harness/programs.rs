@@ -5,10 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock};
-
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
+use support::repository;
 
 /// A recording with every kind of marker.
 pub fn golden() -> PathBuf {
@@ -60,7 +57,7 @@ pub fn installed(line: &str) -> bool {
     let is_there = std::env::split_paths(&std::env::var_os("PATH").unwrap())
         .any(|directory| directory.join(name).exists());
     if !is_there {
-        super::fetched::miss(name);
+        support::miss(name);
     }
     is_there
 }

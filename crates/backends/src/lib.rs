@@ -44,12 +44,5 @@ pub static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
 static IN_COMMAND: &[&dyn Backend] = vendors!(Place::Command);
 
 #[cfg(test)]
-#[path = "../../tests/unit/c_header.rs"]
-mod c_header;
-#[cfg(test)]
-#[path = "../../tests/suite/harness/fetched.rs"]
-mod fetched;
-
-#[cfg(test)]
 #[global_allocator]
 static ALLOCATOR: fuzz::Capped = fuzz::Capped;

@@ -138,5 +138,5 @@ pub unsafe fn decode(path: &Path, metrics: &[String], delimiter: &str) -> Result
 }
 
 #[cfg(test)]
-#[path = "../../../tests/unit/image_mutations.rs"]
+#[path = "../../../../tests/unit/image_mutations.rs"]
 mod mutations;

@@ -233,5 +233,5 @@ calls! {
 }
 
 #[cfg(test)]
-#[path = "../../../tests/unit/cupti_abi.rs"]
+#[path = "../../../../tests/unit/cupti_abi.rs"]
 mod tests;

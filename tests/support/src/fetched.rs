@@ -12,18 +12,19 @@ pub fn skip(reason: &str) {
 
 /// A tool is missing: the test fails under CI and skips elsewhere.
 pub fn miss(tool: &str) {
-    let reason = std::format!("{tool} is missing; `make test` fetches it");
+    let reason = format!("{tool} is missing; `make test` fetches it");
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     skip(&reason);
 }
 
+/// The checkout's root.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
 /// A path in the cache.
 pub fn fetched(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .ancestors()
-        .find(|folder| folder.join("tools/fetch").exists())?
-        .join(".cache")
-        .join(name);
+    let path = repository().join(".cache").join(name);
     if !path.exists() {
         miss(name);
     }

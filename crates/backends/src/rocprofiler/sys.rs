@@ -263,5 +263,5 @@ functions!(Api {
 });
 
 #[cfg(test)]
-#[path = "../../../tests/unit/rocprofiler_abi.rs"]
+#[path = "../../../../tests/unit/rocprofiler_abi.rs"]
 mod tests;
