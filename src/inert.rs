@@ -1,8 +1,8 @@
 //! The runtime where markers are compiled out. Every type is empty and every check is false.
 
-use crate::marker::field::Field;
 use crate::marker::site::Site;
 use core::fmt::Arguments;
+use rangemark_abi::field::Field;
 
 pub(crate) mod exports {}
 

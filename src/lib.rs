@@ -39,8 +39,6 @@ extern crate std;
 
 mod context;
 mod domain;
-mod format;
-mod launcher;
 #[cfg(feature = "layer")]
 mod layer;
 mod marker;
@@ -56,18 +54,21 @@ cfg_if::cfg_if! {
         target_pointer_width = "64",
         target_endian = "little",
     ))] {
-        mod backend;
         mod client;
-        mod collector;
-        mod gpu;
-        mod os;
-        mod recorder;
-        mod sampler;
-        mod sink;
         #[cfg(test)]
-        #[path = "../tests/unit/mod.rs"]
-        mod unit;
+        #[path = "../tests/unit/name_mutations.rs"]
+        mod name_mutations;
+        #[cfg(test)]
+        #[global_allocator]
+        static ALLOCATOR: fuzz::Capped = fuzz::Capped;
         use client as runtime;
+
+        /// For `librangemark.so` and the libraries beside it. It may change in any release.
+        #[doc(hidden)]
+        pub mod __ffi {
+            pub use crate::client::join::{table, table_if_any};
+            pub use crate::client::markers::{level, look_up};
+        }
     } else {
         mod inert;
         use inert as runtime;
@@ -118,19 +119,11 @@ pub fn flush() {
     runtime::flush();
 }
 
-/// What the macros and the sibling crates need. It may change in any release.
+/// What the macros expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::marker::field::{Field, Text, ToValue};
     pub use crate::marker::site::{Gate, Name, Site, is_plain, rarely, unreached};
     #[allow(unused_imports, reason = "there are none where markers are compiled out")]
     pub use crate::runtime::exports::*;
-
-    pub mod launcher {
-        pub use crate::launcher::*;
-    }
-
-    pub mod format {
-        pub use crate::format::*;
-    }
+    pub use rangemark_abi::field::Field;
 }

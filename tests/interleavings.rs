@@ -10,7 +10,7 @@ use loom::cell::UnsafeCell;
 use loom::sync::Mutex;
 use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 use protocol::{Process, Shared, Slot, UNREAD, Words, hold_gates_open, publish};
-use rangemark::__private::Text;
+use rangemark_abi::field::Text;
 use std::cell::Cell;
 use std::ptr;
 

@@ -1,7 +1,8 @@
 //! Domains made at run time.
 
-use rangemark::__private::os::{bytes, guarded};
-use rangemark::__private::{Text, level, look_up};
+use rangemark::__ffi::{level, look_up};
+use rangemark_abi::field::Text;
+use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::*};

@@ -13,11 +13,11 @@ use std::ffi::c_void;
 // those that a vendor looks for.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_collector() -> *const c_void {
-    std::ptr::from_ref(rangemark::__private::own_table()).cast()
+    std::ptr::from_ref(&rangemark_collector::TABLE).cast()
 }
 
 /// Brings the recording up to date, before exec or _exit.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_flush() {
-    rangemark::__private::os::guarded(rangemark::flush);
+    rangemark_sys::boundary::guarded(rangemark::flush);
 }

@@ -1,8 +1,10 @@
 //! Ranges, marks, fields and contexts.
 
 use crate::domain::Domain;
-use rangemark::__private::os::{bytes, guarded};
-use rangemark::__private::{Event, Field, INNERMOST, Text, ToValue, table, table_if_any};
+use rangemark::__ffi::{table, table_if_any};
+use rangemark_abi::field::{Field, Text, ToValue};
+use rangemark_abi::table::{Event, INNERMOST};
+use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::c_char;
 
 /// A thread's open ranges, as a value that another thread can enter. It needs no freeing.

@@ -1,6 +1,7 @@
 //! The vendors' backends, and what their runtimes call. None of it is for programs.
 
-use rangemark::__private::os::guarded;
+use rangemark_collector::devices::{self, Launch};
+use rangemark_sys::boundary::guarded;
 use std::ffi::{c_int, c_void};
 
 #[used]
@@ -8,17 +9,31 @@ use std::ffi::{c_int, c_void};
 #[unsafe(link_section = ".init_array")]
 static REGISTER: extern "C" fn() = {
     extern "C" fn register() {
-        rangemark::__private::backend::register(&rangemark_backends::IN_HOST);
+        rangemark_backends::register();
     }
     register
 };
+
+/// For a runtime that calls us before any marker: starts the collector. False if the process has
+/// another library's, whose paths this one cannot see.
+fn join() -> bool {
+    let is_ours = std::ptr::eq(rangemark::__ffi::table(), &rangemark_collector::TABLE);
+    if is_ours {
+        Launch::here();
+    } else {
+        devices::complain(
+            &"GPU work is not recorded: another collector came first; set RANGEMARK_LIBRARY",
+        );
+    }
+    is_ours
+}
 
 /// NVIDIA's driver calls this in the library that `CUDA_INJECTION64_PATH` names. It takes 1 for success.
 ///
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
 pub extern "C" fn InitializeInjection() -> c_int {
-    guarded(rangemark_backends::inject);
+    guarded(|| join().then(rangemark_backends::inject));
     1
 }
 
@@ -27,5 +42,5 @@ pub extern "C" fn InitializeInjection() -> c_int {
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_rocprofiler_configure(version: u32) -> *const c_void {
-    guarded(|| rangemark_backends::configure(version))
+    guarded(|| rangemark_backends::configure(version, join))
 }

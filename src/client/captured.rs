@@ -1,8 +1,8 @@
 //! The markers of a thread that is within [`capture`](crate::testing::capture).
 //!
-//! They go to the capture's [`Tree`] and nowhere else. Paths follow the collector's rules.
+//! They go to the capture's [`Tree`] and nowhere else.
 
-use super::markers::{Call, with_name};
+use super::markers::{Invocation, with_name};
 use super::protocol::hold_gates_open;
 use super::slot::Loaded;
 use crate::marker::site::MAX_LEVEL;
@@ -11,6 +11,7 @@ use core::mem::ManuallyDrop;
 use core::panic::RefUnwindSafe;
 use core::ptr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use rangemark_format::nesting::{Role, reparented};
 use std::boxed::Box;
 use std::sync::Arc;
 use std::vec::Vec;
@@ -33,7 +34,7 @@ pub(crate) trait Tree: Send + Sync + RefUnwindSafe + core::fmt::Debug {
 #[derive(Clone, Debug)]
 pub(crate) struct Path(Arc<dyn Tree>, usize);
 
-struct Frame {
+struct CapturedFrame {
     token: u64,
     /// A range's own path; none for a context, a poll or the capture itself.
     range: Option<usize>,
@@ -41,10 +42,10 @@ struct Frame {
 }
 
 /// Runs `work` on this thread's frames, unless a marker in the allocator has interrupted that.
-fn with_frames<R>(work: impl FnOnce(&mut Vec<Frame>) -> Option<R>) -> Option<R> {
+fn with_frames<R>(work: impl FnOnce(&mut Vec<CapturedFrame>) -> Option<R>) -> Option<R> {
     // With no destructor, asking costs other threads nothing. The last frame frees the memory.
     std::thread_local! {
-        static FRAMES: ManuallyDrop<RefCell<Vec<Frame>>> =
+        static FRAMES: ManuallyDrop<RefCell<Vec<CapturedFrame>>> =
             const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     }
     FRAMES.with(|frames| {
@@ -57,10 +58,10 @@ fn with_frames<R>(work: impl FnOnce(&mut Vec<Frame>) -> Option<R>) -> Option<R> 
     })
 }
 
-fn push(frames: &mut Vec<Frame>, range: Option<usize>, children: Path) -> u64 {
+fn push(frames: &mut Vec<CapturedFrame>, range: Option<usize>, children: Path) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(CAPTURED | 1);
     let token = NEXT.fetch_add(2, Relaxed);
-    frames.push(Frame { token, range, children });
+    frames.push(CapturedFrame { token, range, children });
     token
 }
 
@@ -101,7 +102,7 @@ impl Path {
         with_frames(|frames| Some(push(frames, None, self.clone()))).unwrap_or(0)
     }
 
-    fn begin(&self, call: &Call<'_>) -> Self {
+    fn begin(&self, call: &Invocation<'_>) -> Self {
         let begin = |name: &[u8]| self.0.begin(self.1, call.site.domain.name, name);
         let path = call.name.map(str::as_bytes).map_or_else(|| with_name(call.site, begin), begin);
         Self(self.0.clone(), path)
@@ -117,7 +118,7 @@ pub(super) fn set(domain: &[u8], on: bool) -> Option<()> {
 }
 
 #[cold]
-pub(super) fn begin(call: &Call<'_>) -> Option<u64> {
+pub(super) fn begin(call: &Invocation<'_>) -> Option<u64> {
     with_frames(|frames| {
         let path = frames.last()?.children.begin(call);
         Some(push(frames, Some(path.1), path))
@@ -128,20 +129,22 @@ pub(super) fn begin(call: &Call<'_>) -> Option<u64> {
 pub(super) fn end(token: u64) {
     with_frames(|frames| {
         let index = frames.iter().rposition(|frame| frame.token == token)?;
-        let Frame { range, children: Path(tree, _), .. } = frames.remove(index);
+        let CapturedFrame { range, children: Path(tree, _), .. } = frames.remove(index);
         range.into_iter().for_each(|path| tree.end(path));
-        for index in index..frames.len() {
-            let (path, Path(below, parent)) =
-                (frames[index].range?, &frames[..index].last()?.children);
-            frames[index].children.1 =
-                Arc::ptr_eq(below, &tree).then(|| tree.moved(path, *parent))?;
+        let (outside, inside) = frames.split_at_mut(index);
+        let Path(below, parent) = &outside.last()?.children;
+        let mut parent = Arc::ptr_eq(below, &tree).then_some(*parent)?;
+        let role = |frame: &CapturedFrame| frame.range.map_or(Role::Context, |_| Role::Range);
+        for frame in reparented(inside, role) {
+            parent = tree.moved(frame.range?, parent);
+            frame.children.1 = parent;
         }
         Some(())
     });
 }
 
 #[cold]
-pub(super) fn start(call: &Call<'_>) -> Option<u64> {
+pub(super) fn start(call: &Invocation<'_>) -> Option<u64> {
     with_frames(|frames| {
         let path = Box::into_raw(Box::new(frames.last()?.children.begin(call)));
         Some(path.expose_provenance() as u64 >> 1 | CAPTURED)

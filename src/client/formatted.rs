@@ -1,6 +1,6 @@
 //! A name that is formatted at run time. A short one needs no allocator.
 
-use crate::os::text::StackText;
+use rangemark_sys::text::StackText;
 
 const SHORT_NAME: usize = 512;
 

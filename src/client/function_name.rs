@@ -1,6 +1,6 @@
 //! A function's default name, from the `type_name` of a type declared inside its marker.
 
-use crate::os::text::StackText;
+use rangemark_sys::text::StackText;
 
 /// Turns `<mylib::Csr<_> as mylib::Op>::apply::SITE::Here` into `mylib::Csr::apply`.
 pub(super) fn from_type_name(type_name: &str) -> StackText<1024> {

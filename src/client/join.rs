@@ -5,16 +5,16 @@
 
 use super::protocol::{Process, publish};
 use super::slot::{self, Loaded};
-use crate::collector::table::{self, Table};
-use crate::collector::{self, absent::ABSENT};
-use crate::os::env;
-use crate::os::errno::ErrnoLocation;
-use crate::os::library::{self, Library};
-use crate::os::lock::Uncancellable;
-use crate::os::message::warn_once;
 use core::cell::Cell;
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
+use rangemark_abi::absent::ABSENT;
+use rangemark_abi::table::{self, Table};
+use rangemark_sys::env;
+use rangemark_sys::errno::ErrnoLocation;
+use rangemark_sys::library::{self, Library};
+use rangemark_sys::lock::Uncancellable;
+use rangemark_sys::message::warn_once;
 use std::boxed::Box;
 
 /// Null, or a table that has every function that this copy knows.
@@ -25,11 +25,6 @@ static JOINED: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
 pub fn table() -> &'static Table {
     // SAFETY: a table lives as long as the process.
     unsafe { JOINED.load(Acquire).as_ref() }.unwrap_or_else(join)
-}
-
-/// This copy's own table, whether or not it is the process's.
-pub fn own_table() -> &'static Table {
-    &collector::TABLE
 }
 
 /// The table if any copy has published one, else one that does nothing.
@@ -98,8 +93,8 @@ fn shared_library() -> Option<*const Table> {
 }
 
 fn own_pinned() -> *const Table {
-    library::pin(ptr::from_ref(own_table()).cast());
-    own_table()
+    library::pin(ptr::from_ref(&rangemark_collector::TABLE).cast());
+    &rangemark_collector::TABLE
 }
 
 /// An older collector's table, with functions that do nothing in place of those that it lacks.

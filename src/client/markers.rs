@@ -7,13 +7,13 @@ use super::join::{self, table, table_if_any};
 use super::preserve::preserving;
 use super::{captured, function_name};
 use crate::Domain;
-use crate::collector::table::{self, Event};
-use crate::marker::field::{Field, Text};
 use crate::marker::site::{Name, Site, rarely};
 use core::ffi::c_void;
 use core::fmt::Arguments;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering::*};
+use rangemark_abi::field::{Field, Text};
+use rangemark_abi::table::{self, Event};
 
 #[cfg(feature = "layer")]
 use super::spans;
@@ -80,7 +80,7 @@ fn register(site: &Site, is_formatted: bool) -> table::Name {
 }
 
 /// A marker that is on, with its arguments.
-pub(super) struct Call<'a> {
+pub(super) struct Invocation<'a> {
     pub(super) site: &'static Site,
     pub(super) name: Option<&'a str>,
     pub(super) fields: &'a [Field<'a>],
@@ -88,7 +88,7 @@ pub(super) struct Call<'a> {
     is_literal: bool,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Invocation<'a> {
     #[inline(always)]
     pub(super) fn unformatted(site: &'static Site, fields: &'a [Field<'a>]) -> Self {
         Self { site, name: None, fields, is_literal: false }
@@ -114,12 +114,17 @@ pub(super) fn formatted<R>(
     site: &'static Site,
     name: Arguments<'_>,
     fields: &[Field<'_>],
-    work: impl FnOnce(&Call<'_>) -> R,
+    work: impl FnOnce(&Invocation<'_>) -> R,
 ) -> R {
     let mut text = Formatted::new();
     // Only a `Display` can fail, and then the text so far is all there is.
     let _ = core::fmt::write(&mut text, name);
-    work(&Call { site, name: Some(text.as_str()), fields, is_literal: name.as_str().is_some() })
+    work(&Invocation {
+        site,
+        name: Some(text.as_str()),
+        fields,
+        is_literal: name.as_str().is_some(),
+    })
 }
 
 /// The highest level that is on.
@@ -161,16 +166,16 @@ pub(crate) fn begin(site: &'static Site) -> Token {
     }
     #[inline(never)]
     extern "C" fn in_full(site: &'static Site) -> u64 {
-        if check(site) == 0 { 0 } else { begin_call(&Call::unformatted(site, &[])) }
+        if check(site) == 0 { 0 } else { begin_call(&Invocation::unformatted(site, &[])) }
     }
     preserving!(fn call(site: &'static Site as *const Site) -> u64 = callee);
     Token(call(site))
 }
 
-impl Call<'_> {
+impl Invocation<'_> {
     /// Gives the marker to the capture that this thread is in, if any.
     #[inline(always)]
-    pub(super) fn offer<R>(&self, take: fn(&Call<'_>) -> Option<R>) -> Option<R> {
+    pub(super) fn offer<R>(&self, take: fn(&Invocation<'_>) -> Option<R>) -> Option<R> {
         if self.site.domain.switch.is_settled() { None } else { take(self) }
     }
 
@@ -189,7 +194,7 @@ impl Call<'_> {
     }
 }
 
-extern "C" fn begin_call(call: &Call<'_>) -> u64 {
+extern "C" fn begin_call(call: &Invocation<'_>) -> u64 {
     if let Some(token) = call.offer(captured::begin) {
         return token;
     }
@@ -206,9 +211,9 @@ pub(crate) fn begin_with(
     name: Option<Arguments<'_>>,
     fields: &[Field<'_>],
 ) -> Token {
-    preserving!(fn call(call: &Call<'_> as *const Call<'_>) -> u64 = begin_call);
+    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) -> u64 = begin_call);
     Token(match name {
-        None => call(&Call::unformatted(site, fields)),
+        None => call(&Invocation::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| begin_call(call)),
     })
 }
@@ -230,11 +235,11 @@ pub(crate) fn end(token: Token) {
     }
 }
 
-extern "C" fn mark_call(call: &Call<'_>) {
+extern "C" fn mark_call(call: &Invocation<'_>) {
     if call.offer(|_| captured::Path::current()).is_some() {
         return;
     }
-    // SAFETY: as in `Call::begin`.
+    // SAFETY: as in `Invocation::begin`.
     unsafe { (table().mark)(&call.event()) };
     #[cfg(feature = "layer")]
     spans::emit_event(call);
@@ -242,9 +247,9 @@ extern "C" fn mark_call(call: &Call<'_>) {
 
 #[inline(always)]
 pub(crate) fn mark(site: &'static Site, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
-    preserving!(fn call(call: &Call<'_> as *const Call<'_>) = mark_call);
+    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) = mark_call);
     match name {
-        None => call(&Call::unformatted(site, fields)),
+        None => call(&Invocation::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| mark_call(call)),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::join::{table, table_if_any};
 use super::{Token, captured};
-use crate::collector::table;
+use rangemark_abi::table;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Path {

@@ -7,7 +7,7 @@ use super::{AtomicBool, AtomicPtr, AtomicU64, Table, Text};
 use core::ptr;
 use core::sync::atomic::Ordering::*;
 
-/// Above every level, so that a marker leaves the quick path and asks for the real one.
+/// Above every level, so that a marker leaves the fast path and asks for the real one.
 pub(super) const UNREAD: u64 = 255;
 
 /// What one copy shows the others. It starts with its size and only grows at its end.
@@ -119,7 +119,7 @@ impl Words {
     }
 }
 
-/// From now on each of this copy's markers leaves the quick path, where a capture can take it.
+/// From now on each of this copy's markers leaves the fast path, where a capture can take it.
 pub(super) fn hold_gates_open(process: &impl Process) {
     process.alone(|| {
         if process.holds_gates_open().swap(true, SeqCst) {

@@ -4,7 +4,6 @@
 //! an ELF note that points at its [`Slot`], and the loader lists every object's notes.
 
 use super::protocol::{Process, Slot};
-use crate::collector;
 use core::ffi::{c_int, c_void};
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
@@ -18,7 +17,7 @@ pub(super) fn own() -> &'static Slot {
     static SLOT: Slot = Slot {
         size: size_of::<Slot>(),
         table: AtomicPtr::new(ptr::null_mut()),
-        offered: AtomicPtr::new(ptr::from_ref(&collector::TABLE).cast_mut()),
+        offered: AtomicPtr::new(ptr::from_ref(&rangemark_collector::TABLE).cast_mut()),
         switches: AtomicPtr::new(ptr::null_mut()),
         has_hinted: AtomicU64::new(0),
     };

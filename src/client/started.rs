@@ -2,12 +2,12 @@
 
 use super::captured;
 use super::join::table;
-use super::markers::{Call, Token, formatted};
+use super::markers::{Invocation, Token, formatted};
 #[cfg(feature = "layer")]
 use super::spans;
-use crate::marker::field::Field;
 use crate::marker::site::Site;
 use core::fmt::Arguments;
+use rangemark_abi::field::Field;
 
 #[derive(Debug)]
 pub(crate) struct Handle {
@@ -65,13 +65,13 @@ impl Handle {
 }
 
 #[cold]
-fn start_call(call: &Call<'_>) -> Handle {
+fn start_call(call: &Invocation<'_>) -> Handle {
     if let Some(id) = call.offer(captured::start) {
         return Handle::without_span(id);
     }
     #[cfg(feature = "layer")]
     let mut span = spans::HeldSpan::new(call);
-    // SAFETY: as in `Call::begin`.
+    // SAFETY: as in `Invocation::begin`.
     let id = unsafe { (table().start)(&call.event()) };
     #[cfg(feature = "layer")]
     if id == 0 {
@@ -91,7 +91,7 @@ pub(crate) fn start(
     fields: &[Field<'_>],
 ) -> Handle {
     match name {
-        None => start_call(&Call::unformatted(site, fields)),
+        None => start_call(&Invocation::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, start_call),
     }
 }

@@ -6,13 +6,13 @@ use super::protocol::{Shared, UNREAD, Words};
 use super::slot::Loaded;
 use super::{Token, captured};
 use crate::Domain;
-use crate::marker::field::Text;
 use crate::marker::site::MAX_LEVEL;
-use crate::os::env;
-use crate::os::message::{say_once, warn_once};
-use crate::os::text::{Shown, StackText};
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
+use rangemark_abi::field::Text;
+use rangemark_sys::env;
+use rangemark_sys::message::{say_once, warn_once};
+use rangemark_sys::text::{Shown, StackText};
 
 /// Off by a call. The low byte is the level; `rangemark.h` reads the rest to pair its pushes.
 const DISABLED: u64 = 256;

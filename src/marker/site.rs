@@ -2,11 +2,11 @@
 //!
 //! While the switch is off, a marker runs [`Gate::read`] and nothing else.
 
-use super::field::Field;
 use crate::runtime::{self, SiteCache, Token};
 use crate::{Domain, Range, Started};
 use core::fmt::Arguments;
 use core::panic::Location;
+use rangemark_abi::field::Field;
 
 /// The highest level that a marker can have.
 pub(crate) const MAX_LEVEL: u8 = 254;

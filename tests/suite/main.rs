@@ -18,6 +18,7 @@ mod futures;
 mod gpu;
 mod host;
 mod layer;
+mod layout;
 mod limit;
 mod markers;
 mod model;

@@ -2,8 +2,10 @@
 
 use crate::GPU_DOMAIN;
 use crate::harness::{subject, written};
-use rangemark::__private::{Event, Text, table};
+use rangemark::__ffi::table;
 use rangemark::range;
+use rangemark_abi::field::Text;
+use rangemark_abi::table::Event;
 use rangemark_analysis::Format;
 
 /// An event as a C caller would make it, whose name may be any bytes or null.

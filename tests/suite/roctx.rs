@@ -2,7 +2,7 @@
 
 use crate::harness::{Workshop, double, fetched, program, roctx, subject};
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
-use rangemark::__private::table;
+use rangemark::__ffi::table;
 use rangemark::{mark, range, start};
 
 #[test]

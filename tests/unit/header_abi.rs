@@ -1,10 +1,10 @@
 use crate::client::protocol::{Shared, Slot, UNREAD};
-use crate::collector::table::{Event, LEAST_SIZE, Table};
-use crate::format::{MAX_DEPTH, value};
-use crate::marker::field::{Field, Text};
 use crate::marker::site::MAX_LEVEL;
-use crate::sink::nvtx::EventAttributes;
 use core::mem::offset_of;
+use rangemark_abi::field::{Field, Text};
+use rangemark_abi::table::{Event, LEAST_SIZE, Table};
+use rangemark_format::{MAX_DEPTH, value};
+use rangemark_sink::nvtx::EventAttributes;
 use std::path::Path;
 use std::vec::Vec;
 use support::assert_agrees;

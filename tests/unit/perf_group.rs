@@ -2,7 +2,7 @@
 //! on machines that have no hardware counters.
 
 use super::*;
-use crate::os::memory;
+use rangemark_sys::memory;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::vec::Vec;

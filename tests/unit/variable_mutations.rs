@@ -1,13 +1,13 @@
 //! The values of the variables that the host's user sets.
 
 #[allow(clippy::duplicate_mod, reason = "the sampler keeps it to itself")]
-#[path = "../../src/sampler/period.rs"]
+#[path = "../../crates/collector/src/sampler/period.rs"]
 mod period;
 
-use crate::backend::Selection;
-use crate::os::env;
+use crate::counters::Selection;
 use core::time::Duration;
 use fuzz::Target;
+use rangemark_sys::env;
 use std::ffi::CString;
 
 /// Runs `read` with a variable set to `value`, up to its first NUL.
@@ -80,7 +80,7 @@ fn mutations_of_a_list_of_counters() {
 fn mutations_of_a_trace_limit() {
     let valid = ["64M", " 1.5 GiB\r", "5000", "0"];
     Target::new(valid).words(&["K", "T", "iB", ".", "000000000"]).run(|input| {
-        let Some(bytes) = crate::os::quantity::parse_size(input) else { return false };
+        let Some(bytes) = rangemark_sys::quantity::parse_size(input) else { return false };
         let number = str::from_utf8(input).unwrap().trim().trim_end_matches(char::is_alphabetic);
         let number: f64 = number.trim_end().parse().unwrap();
         let is_meant = |power| {

@@ -44,7 +44,7 @@ macro_rules! functions {
         }
 
         impl $name {
-            pub(super) fn load(library: &rangemark::__private::os::Library) -> anyhow::Result<Self> {
+            pub(super) fn load(library: &rangemark_sys::library::Library) -> anyhow::Result<Self> {
                 Ok(Self {$(
                     // SAFETY: the type is the header's.
                     $function: std::ffi::CString::new(stringify!($function)).ok().and_then(|name| unsafe { library.function(&name) })

@@ -4,7 +4,7 @@
 //! later launches have been made.
 
 use foldhash::HashMap;
-use rangemark::__private::gpu::Launch;
+use rangemark_collector::devices::Launch;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Far more than a device's queues hold.

@@ -19,7 +19,8 @@ pub use cupti::image::{Image, ImageRange, decode};
 pub use cupti::tracer::inject;
 pub use rocprofiler::tool::configure;
 
-use rangemark::__private::backend::Backend;
+use rangemark_collector::counters::{self, Backend};
+use rangemark_collector::devices::{self, Runtime};
 
 /// Whose process a backend is in. Only in the command's own may it start a driver to ask it things.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,8 +40,14 @@ macro_rules! vendors {
     };
 }
 
-/// The backends, as `librangemark.so` registers them.
-pub static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
+/// Makes the backends known to the collector in `librangemark.so`.
+pub fn register() {
+    counters::register(&IN_HOST);
+    devices::register(&RUNTIMES);
+}
+
+static RUNTIMES: &[&dyn Runtime] = &[&cupti::Cuda, &rocprofiler::Rocm];
+static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
 static IN_COMMAND: &[&dyn Backend] = vendors!(Place::Command);
 
 #[cfg(test)]

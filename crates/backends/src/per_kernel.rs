@@ -1,6 +1,6 @@
 //! What the vendors' backends share for counters whose catalogue depends on the device.
 
-use rangemark::__private::backend::{Counter, Kind};
+use rangemark_collector::counters::{Counter, Kind};
 
 /// A counter that is known only by its name until there is a device.
 pub(crate) fn named(name: &str, kind: Kind) -> Counter {

@@ -1,7 +1,8 @@
 //! Finding a vendor's library.
 
 use anyhow::{Result, anyhow, bail};
-use rangemark::__private::os::{Library, path};
+use rangemark_sys::env::path;
+use rangemark_sys::library::Library;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

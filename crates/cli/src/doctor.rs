@@ -4,9 +4,10 @@ use crate::counters::{Format, print};
 use crate::isolate::silently;
 use crate::libraries;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rangemark::__private::backend::{Kind, Registry};
-use rangemark::__private::os::{Library, roctx_path};
 use rangemark_backends::probe;
+use rangemark_collector::counters::{Kind, Registry};
+use rangemark_sink::roctx::path as roctx_path;
+use rangemark_sys::library::Library;
 use serde::Serialize;
 use std::{env, fs};
 

@@ -28,7 +28,7 @@ fn parent() -> Vec<Option<String>> {
 /// None unless the job has other ranks.
 pub(crate) fn rank() -> Option<Rank> {
     let number = |name: &std::ffi::CStr| env::var(name.to_str().ok()?).ok()?.trim().parse().ok();
-    let (rank, _) = rangemark::__private::launcher::place(number)
+    let (rank, _) = rangemark_vocabulary::launcher::place(number)
         .filter(|&(rank, size)| rank > 0 || size > Some(1))?;
     let values =
         NAMES.iter().map(|names| Vec::from_iter(names.iter().map(|name| env::var(name).ok())));

@@ -3,8 +3,8 @@
 use crate::isolate::silently;
 use crate::say;
 use anyhow::{Context, Result, ensure};
-use rangemark::__private::os::parse_switch;
 use rangemark_backends::probe;
+use rangemark_sys::env::parse_switch;
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -1,8 +1,11 @@
 //! The domains of foreign markers, and their delivery to the collector.
 
 use once_cell::race::OnceBox;
-use rangemark::__private::os::{guarded, names_domain};
-use rangemark::__private::{Event, FOREIGN, Field, TableName, Text, table, table_if_any};
+use rangemark::__ffi::{table, table_if_any};
+use rangemark_abi::field::{Field, Text};
+use rangemark_abi::table::{Event, FOREIGN, Name as TableName};
+use rangemark_sys::boundary::guarded;
+use rangemark_sys::env::names_domain;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering::*};

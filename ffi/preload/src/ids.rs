@@ -1,6 +1,6 @@
 //! From the id that roctx gave a started range to the collector's handle, with no lock.
 
-use rangemark::__private::table;
+use rangemark::__ffi::table;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// roctx counts its ids up, so this many can be open at once.

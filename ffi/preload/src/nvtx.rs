@@ -5,9 +5,11 @@
 
 use crate::domain::{Domain, is_foreign};
 use libc::wchar_t;
-use rangemark::__private::nvtx::{self as sys, EventAttributes};
-use rangemark::__private::os::{bytes, guarded};
-use rangemark::__private::{Field, TableName, Text, ToValue, table};
+use rangemark::__ffi::table;
+use rangemark_abi::field::{Field, Text, ToValue};
+use rangemark_abi::table::Name as TableName;
+use rangemark_sink::nvtx::sys::{self as sys, EventAttributes};
+use rangemark_sys::boundary::{bytes, guarded};
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;

@@ -3,8 +3,10 @@
 use crate::domain::{Domain, is_foreign};
 use crate::ids;
 use once_cell::race::OnceBox;
-use rangemark::__private::os::{Library, ROCTX_FILE_NAMES, bytes, guarded, pin};
-use rangemark::__private::table;
+use rangemark::__ffi::table;
+use rangemark_sink::roctx::FILE_NAMES as ROCTX_FILE_NAMES;
+use rangemark_sys::boundary::{bytes, guarded};
+use rangemark_sys::library::{Library, pin};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

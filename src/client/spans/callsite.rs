@@ -2,11 +2,11 @@
 //!
 //! It cannot be a `static`: a function's default name is not known at compile time.
 
-use crate::client::markers::{Call, with_name};
-use crate::format::value;
+use crate::client::markers::{Invocation, with_name};
 use crate::marker::site::Site;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use once_cell::race::OnceRef;
+use rangemark_format::value;
 use std::boxed::Box;
 use std::string::String;
 use std::sync::OnceLock;
@@ -53,7 +53,7 @@ impl callsite::Callsite for Callsite {
 
 impl Callsite {
     #[cold]
-    fn register(call: &Call<'_>, kind: Kind) -> &'static Self {
+    fn register(call: &Invocation<'_>, kind: Kind) -> &'static Self {
         let keep = |text: &[u8]| &*String::from_utf8_lossy(text).into_owned().leak();
         let keys = call.fields.iter().map(|field| keep(field.key.get().unwrap_or_default()));
         let keys: Vec<_> =
@@ -102,7 +102,7 @@ fn is_level_enabled() -> bool {
 
 /// Gives `work` the subscriber and the marker's metadata and values, if the filters admit it.
 pub(super) fn if_enabled(
-    call: &Call<'_>,
+    call: &Invocation<'_>,
     kind: Kind,
     mut work: impl FnMut(&Dispatch, &'static Metadata<'static>, &ValueSet<'_>),
 ) {
@@ -148,7 +148,7 @@ impl Typed<'_> {
 
 /// `tracing` takes values as an array, so the one here is padded to `N` with absent ones.
 fn with_values<const N: usize>(
-    call: &Call<'_>,
+    call: &Invocation<'_>,
     metadata: &Metadata<'_>,
     work: &mut dyn FnMut(&ValueSet<'_>),
 ) {

@@ -1,13 +1,13 @@
 //! A span's counter deltas and samples, put where other layers can read them.
 
 use crate::client::join::table;
-use crate::format::MAX_COUNTERS;
 use crate::layer::MAX_SAMPLES;
-use crate::marker::field::Text;
-use crate::sampler::history;
 use crate::{Sample, SpanCounters};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::time::Duration;
+use rangemark_abi::field::Text;
+use rangemark_abi::table::Sample as Given;
+use rangemark_format::MAX_COUNTERS;
 use std::boxed::Box;
 use tracing_subscriber::registry::ExtensionsMut;
 
@@ -37,7 +37,7 @@ fn name(text: Text<'static>) -> Option<&'static str> {
 }
 
 fn sample(number: u64) -> Option<Sample> {
-    let mut given = history::Sample { counter: Text::NONE, device: Text::NONE, ns: 0, value: 0.0 };
+    let mut given = Given { counter: Text::NONE, device: Text::NONE, ns: 0, value: 0.0 };
     (table().sample)(number, &mut given).then_some(())?;
     let (counter, device) = (name(given.counter)?, name(given.device)?);
     Some(Sample { counter, device, time: Duration::from_nanos(given.ns), value: given.value })

@@ -6,7 +6,7 @@
 use super::callsite::{always_enabled, if_enabled};
 use super::counters::Reading;
 use super::open::{Local, Marker, Span, local};
-use crate::client::markers::Call;
+use crate::client::markers::Invocation;
 use crate::marker::site::Site;
 use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::Relaxed;
@@ -28,7 +28,7 @@ impl Span {
     }
 
     /// Gives `keep` the marker's new span, if the filters admit it.
-    fn create(call: &Call<'_>, mut keep: impl FnMut(Self)) {
+    fn create(call: &Invocation<'_>, mut keep: impl FnMut(Self)) {
         if_enabled(call, Kind::SPAN, |subscriber, metadata, values| {
             keep(Self::new(subscriber, metadata, values))
         });
@@ -84,7 +84,7 @@ fn inside(enter: impl FnOnce(&Local) -> bool, begin: impl FnOnce() -> u64) -> u6
 
 /// Begins a range inside a span of its own.
 #[inline(never)]
-pub(crate) fn begin(call: &Call<'_>) -> u64 {
+pub(crate) fn begin(call: &Invocation<'_>) -> u64 {
     let enter = |local: &Local| {
         let mut is_entered = false;
         Span::create(call, |span| is_entered = span.enter(local));
@@ -93,7 +93,7 @@ pub(crate) fn begin(call: &Call<'_>) -> u64 {
     inside(enter, || call.begin())
 }
 
-/// The same, sooner, for a marker with no arguments. None if the filters have to be asked.
+/// The fast path of [`begin`], for a marker with no arguments. None if the filters have to be asked.
 #[inline(always)]
 pub(crate) fn begin_bare(site: &Site, begin: impl FnOnce() -> u64) -> Option<u64> {
     let metadata = always_enabled(site)?;
@@ -145,7 +145,7 @@ fn exit(token: u64) {
     );
 }
 
-pub(crate) fn emit_event(call: &Call<'_>) {
+pub(crate) fn emit_event(call: &Invocation<'_>) {
     if super::is_wanted() {
         local().in_tracing(|| {
             if_enabled(call, Kind::EVENT, |subscriber, metadata, values| {
@@ -166,7 +166,7 @@ impl core::panic::RefUnwindSafe for HeldSpan {}
 impl HeldSpan {
     pub(crate) const NONE: Self = Self(None);
 
-    pub(crate) fn new(call: &Call<'_>) -> Self {
+    pub(crate) fn new(call: &Invocation<'_>) -> Self {
         let mut held = Self::NONE;
         if super::is_wanted() {
             local().in_tracing(|| {

@@ -1,10 +1,10 @@
 //! The spans that are open as ranges on this thread, and the guard around our calls into `tracing`.
 
 use super::counters::Reading;
-use crate::collector::table::Name;
 use core::cell::{Cell, RefCell};
 use core::mem::ManuallyDrop;
 use core::ptr;
+use rangemark_abi::table::Name;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::vec::Vec;
 use tracing_core::Dispatch;

@@ -1,7 +1,7 @@
 //! The values of an ordinary span or event, kept until the collector is given them as fields.
 
-use crate::marker::field::{Field, ToValue, Value};
 use core::fmt::Debug;
+use rangemark_abi::field::{Field, ToValue, Value};
 use std::string::String;
 use std::vec::Vec;
 use tracing_core::field::{self, Visit};

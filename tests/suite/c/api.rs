@@ -25,7 +25,7 @@ fn the_committed_header_is_what_cbindgen_writes() {
     cbindgen::Builder::new()
         .with_config(config)
         .with_src(ffi.join("src/lib.rs"))
-        .with_src(repository().join("src/backend/plugin/table.rs"))
+        .with_src(repository().join("crates/collector/src/counters/plugin/table.rs"))
         .generate()
         .unwrap()
         .write(&mut generated);

@@ -82,10 +82,10 @@ fn a_git_dependency_and_a_command_installed_from_git_do_the_main_job() {
 fn the_crates_pass_cargo_package() {
     let workshop = Workshop::outside();
     snapshot(&workshop);
-    let crates = "-p rangemark-macros -p rangemark -p rangemark-expression -p rangemark-backends -p rangemark-analysis -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p rangemark-cli";
+    let crates = "-p rangemark-format -p rangemark-abi -p rangemark-sys -p rangemark-sink -p rangemark-vocabulary -p rangemark-collector -p rangemark-macros -p rangemark -p rangemark-expression -p rangemark-backends -p rangemark-analysis -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p rangemark-cli";
     let licences = workshop.sh(&format!(
         "{TARGET} cd origin; rm -rf $CARGO_TARGET_DIR/package; $CARGO package -q {crates}
          for crate in $CARGO_TARGET_DIR/package/*.crate; do tar -tf $crate | grep -c LICENSE; done"
     ));
-    assert_eq!(licences, "1\n".repeat(9));
+    assert_eq!(licences, "1\n".repeat(15));
 }

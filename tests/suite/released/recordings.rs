@@ -6,9 +6,9 @@ use crate::harness::{
     Outcome, Report, block_on, holds, plugin, sleep_ms, subject, touch_pages, yield_once,
 };
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
-use rangemark::__private::format::VERSION;
 use rangemark::{Context, instrument_gpu, mark, range, start};
 use rangemark_analysis::{Export, Options, export};
+use rangemark_format::VERSION;
 use std::path::{Path, PathBuf};
 
 fn report_of(file: &Path) -> Report {

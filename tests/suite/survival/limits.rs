@@ -3,8 +3,10 @@
 use super::{OWN_CODE, dropped, finish, survivor};
 use crate::GPU_DOMAIN;
 use crate::harness::{Report, Subject, Workshop, subject};
-use rangemark::__private::{Field, INNERMOST, table};
+use rangemark::__ffi::table;
 use rangemark::range;
+use rangemark_abi::field::Field;
+use rangemark_abi::table::INNERMOST;
 use rangemark_analysis::{Filter, Format, Options};
 use serde_json::json;
 use std::path::Path;

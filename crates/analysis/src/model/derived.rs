@@ -6,8 +6,8 @@ use super::counters::{Basis, CounterValue, Figure, Kind, PerLaunch};
 use super::{Number, Profile, Totals};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
-use rangemark::__private::backend::{is_same_name, suggestion};
 use rangemark_expression::{Expression, Instances, expand};
+use rangemark_vocabulary::{is_same_name, suggestion};
 use std::str::FromStr;
 
 /// What a row has besides its counters.

@@ -4,7 +4,7 @@ use super::{rmk, rocprofv3};
 use crate::Profile;
 use crate::model::{Anomaly, TOTALS_MAGIC};
 use anyhow::{Context, Result, bail, ensure};
-use rangemark::__private::format::MAGIC;
+use rangemark_format::MAGIC;
 use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};

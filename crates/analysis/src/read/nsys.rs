@@ -6,7 +6,7 @@ use crate::Profile;
 use crate::model::{Agent, GpuWork, Launch, Value, Vendor, WorkKind};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
-use rangemark::__private::launcher;
+use rangemark_vocabulary::launcher;
 use rusqlite::Row;
 
 /// The domain of ranges that name none.

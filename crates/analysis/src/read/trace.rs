@@ -8,7 +8,7 @@ use crate::model::{
 };
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use rangemark::__private::format::MAX_DEPTH;
+use rangemark_format::{MAX_DEPTH, nesting::Measure};
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -59,10 +59,10 @@ pub(super) struct Trace {
 /// The time of each launch, its place in `pending`, and the id of a span that is its range.
 type Launches = Vec<(u64, usize, u64)>;
 
-struct Frame {
+struct OpenSpan {
     node: NodeId,
     span: Span,
-    covered: u64,
+    time: Measure,
 }
 
 impl Trace {
@@ -200,13 +200,13 @@ impl Trace {
         // Of two that are equally long, the outer one got its id first.
         spans.sort_unstable_by_key(|span| (span.start, Reverse(span.end), span.correlation));
         launches.sort_unstable_by_key(|&(start, ..)| Reverse(start));
-        let (mut open, fields) = (Vec::<Frame>::new(), &Fields::default());
-        let end = |node, span: Span, covered: u64, profile: &mut Profile| {
+        let (mut open, fields) = (Vec::<OpenSpan>::new(), &Fields::default());
+        let end = |node, span: Span, time: Measure, profile: &mut Profile| {
             if span.end == NEVER {
                 return profile.add_open(origin, Moment { node, thread, ns: span.start, fields });
             }
-            let (total_ns, is_started) = (span.end - span.start, span.shape == Shape::Started);
-            let (self_ns, start) = (total_ns.saturating_sub(covered), (thread, span.start));
+            let [total_ns, self_ns] = time.total_and_own(span.end);
+            let (is_started, start) = (span.shape == Shape::Started, (thread, span.start));
             profile.add_call(
                 node,
                 &Call {
@@ -235,9 +235,9 @@ impl Trace {
             // A mark at a range's last instant is still within it.
             let is_mark = span.is_some_and(|span| span.shape == Shape::Mark);
             let is_over =
-                |frame: &mut Frame| frame.span.end < now || (frame.span.end == now && !is_mark);
-            while let Some(Frame { node, span, covered }) = open.pop_if(is_over) {
-                end(node, span, covered, profile);
+                |frame: &mut OpenSpan| frame.span.end < now || (frame.span.end == now && !is_mark);
+            while let Some(OpenSpan { node, span, time }) = open.pop_if(is_over) {
+                end(node, span, time, profile);
             }
             let Some(mut span) = span else { break };
             let node = profile
@@ -249,17 +249,18 @@ impl Trace {
             {
                 span.shape = Shape::Started;
             }
+            let time = Measure::starting_at(span.start);
             match span.shape {
                 Shape::Mark => {
                     profile.add_mark(origin, Moment { node, thread, ns: span.start, fields })
                 }
-                Shape::Started => end(node, span, 0, profile),
+                Shape::Started => end(node, span, time, profile),
                 Shape::Nested if open.len() >= MAX_DEPTH => profile.dropped += 1,
                 Shape::Nested => {
                     if let Some(parent) = open.last_mut().filter(|_| span.end != NEVER) {
-                        parent.covered += span.end - span.start;
+                        parent.time.cover(span.end - span.start);
                     }
-                    open.push(Frame { node, span, covered: 0 });
+                    open.push(OpenSpan { node, span, time });
                 }
             }
         }

@@ -7,7 +7,7 @@ pub use device::open;
 pub use process::{Runs, runs};
 
 use anyhow::{Result, anyhow, bail};
-use rangemark::__private::backend::{is_same_name, suggestion};
+use rangemark_vocabulary::{is_same_name, suggestion};
 use serde::{Deserialize, Serialize};
 
 /// One counter. What its source does not say is null.

@@ -3,7 +3,8 @@
 use super::{Catalogue, Entry, Plan};
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
-use rangemark::__private::backend::{Backend, Counter, Kind, Registry, is_same_name, register};
+use rangemark_collector::counters::{Backend, Counter, Kind, Registry, register};
+use rangemark_vocabulary::is_same_name;
 use serde::{Deserialize, Serialize};
 
 pub(super) struct Process(Registry);

@@ -5,8 +5,8 @@ use super::tracer::Tracer;
 use super::tracing_sys as sys;
 use crate::launches::lock;
 use crate::search::bytes;
-use rangemark::__private::format::{vendor, work};
-use rangemark::__private::gpu::{Journal, Work};
+use rangemark_collector::devices::{Journal, Work};
+use rangemark_format::{vendor, work};
 use std::ffi::c_void;
 use std::ptr;
 

@@ -6,8 +6,8 @@ use super::library::Cupti;
 use super::{NAME, metrics, tracer};
 use crate::{Place, per_kernel};
 use anyhow::Result;
-use rangemark::__private::backend::{Backend, Counter, Kind};
-use rangemark::__private::gpu::Refusal;
+use rangemark_collector::counters::{Backend, Counter, Kind};
+use rangemark_collector::devices::{Refusal, Runtime};
 use std::cell::LazyCell;
 
 pub(crate) struct Metrics(pub(crate) Place);
@@ -72,9 +72,17 @@ impl Backend for Metrics {
         };
         Ok(per_kernel::pack(counters, fits))
     }
+}
 
-    fn trace(&self) -> Option<Result<(), Refusal>> {
-        Some(tracer::start())
+pub(crate) struct Cuda;
+
+impl Runtime for Cuda {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn start(&self) -> Result<(), Refusal> {
+        tracer::start()
     }
 
     fn flush(&self) {

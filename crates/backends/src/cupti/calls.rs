@@ -10,9 +10,9 @@ use crate::launches::lock;
 use crate::search::bytes;
 use anyhow::Result;
 use foldhash::HashMap;
-use rangemark::__private::Field;
-use rangemark::__private::format::vendor;
-use rangemark::__private::gpu::{self, Journal, Launch, Work};
+use rangemark_abi::field::Field;
+use rangemark_collector::devices::{self, Journal, Launch, Work};
+use rangemark_format::vendor;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -99,7 +99,7 @@ pub(super) unsafe extern "C" fn on_callback(
                 let context = (*data.cast::<sys::ResourceData>()).context;
                 lock(&tracer.measuring.sessions).remove(&context.addr());
             }
-            (sys::DOMAIN_STATE, _) => gpu::refuse(NAME, "CUPTI met a fatal error and stopped"),
+            (sys::DOMAIN_STATE, _) => devices::refuse(NAME, "CUPTI met a fatal error and stopped"),
             _ => {}
         }
     }));
@@ -201,17 +201,18 @@ impl Tracer {
                 Some(_) => format!("unsupported: {error:#}"),
                 None => format!("not collected: {error:#}"),
             };
-            gpu::complain(&format_args!("CUPTI's metrics are {reason}"));
+            devices::complain(&format_args!("CUPTI's metrics are {reason}"));
             Journal::with(|journal| {
-                let names =
-                    gpu::counters_of(NAME).iter().map(|counter| format!("{NAME}:{}", counter.name));
+                let names = devices::counters_of(NAME)
+                    .iter()
+                    .map(|counter| format!("{NAME}:{}", counter.name));
                 names.for_each(|name| journal.unavailable(&name, &reason));
             });
         }
         if self.measuring.is_on.swap(false, Relaxed)
             && let Err(error) = self.enable(sys::KIND_KERNEL)
         {
-            gpu::refuse(NAME, &error.to_string());
+            devices::refuse(NAME, &error.to_string());
         }
     }
 

@@ -5,7 +5,7 @@ use super::sys as profiling;
 use super::tracing_sys::{Cuda, MULTIPROCESSOR_COUNT};
 use crate::search::text;
 use anyhow::{Result, anyhow, bail};
-use rangemark::__private::os::Library;
+use rangemark_sys::library::Library;
 use std::path::PathBuf;
 use std::ptr;
 

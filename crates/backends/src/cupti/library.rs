@@ -3,7 +3,7 @@
 use super::sys::{self, Call};
 use crate::search::{self, Search};
 use anyhow::{Context, Result, anyhow};
-use rangemark::__private::os::Library;
+use rangemark_sys::library::Library;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use super::NAME;
 use super::host::Host;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
-use rangemark::__private::gpu::Journal;
+use rangemark_collector::devices::Journal;
 
 /// It stands in for the kernel's own record, and costs no pass.
 const DURATION: &str = "gpu__time_duration.sum";
@@ -81,7 +81,7 @@ pub(super) fn declare(host: &Host<'_>, names: &[&str], journal: &Journal) -> Ind
                 journal.define(&recorded(&metric), &format!("{factor} * {count} / {divisor}"));
             }
             Err(error) => {
-                rangemark::__private::gpu::complain(&error);
+                rangemark_collector::devices::complain(&error);
                 journal.unavailable(&recorded(name), &format!("unknown counter: {error}"));
             }
         }

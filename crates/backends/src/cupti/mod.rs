@@ -14,7 +14,7 @@ mod sys;
 pub(crate) mod tracer;
 mod tracing_sys;
 
-pub(crate) use backend::Metrics;
+pub(crate) use backend::{Cuda, Metrics};
 pub(crate) use chip::Chip;
 
 const NAME: &str = "cupti";

@@ -7,7 +7,7 @@ use super::host::Host;
 use super::library::{Cupti, Names};
 use super::{NAME, metrics, sys};
 use anyhow::{Result, ensure};
-use rangemark::__private::gpu::{self, Journal};
+use rangemark_collector::devices::{self, Journal};
 use std::ffi::c_void;
 
 /// The profiler of one context.
@@ -42,7 +42,8 @@ impl Session {
         journal: &Journal,
     ) -> Result<Option<Self>> {
         let host = Host::new(cupti, &chip_of(cupti, device)?)?;
-        let names: Vec<_> = gpu::counters_of(NAME).iter().map(|counter| &*counter.name).collect();
+        let names: Vec<_> =
+            devices::counters_of(NAME).iter().map(|counter| &*counter.name).collect();
         let (inputs, numbers) =
             (metrics::inputs(&host, &names), metrics::declare(&host, &names, journal));
         if numbers.is_empty() {

@@ -12,9 +12,12 @@ use super::{NAME, activity};
 use crate::launches::{Launches, lock};
 use crate::search::text;
 use anyhow::{Result, anyhow};
-use rangemark::__private::format::vendor;
-use rangemark::__private::gpu::{self, Journal, Refusal, Work};
-use rangemark::__private::os::{Library, blocked, for_good, path};
+use rangemark_collector::devices::{self, Journal, Refusal, Work};
+use rangemark_format::vendor;
+use rangemark_sys::env::path;
+use rangemark_sys::heap::leak;
+use rangemark_sys::library::Library;
+use rangemark_sys::signals::blocked;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -64,7 +67,7 @@ impl Tracer {
     }
 
     fn new(driver: Driver) -> Result<Self> {
-        let cupti = &*for_good(Cupti::load_for(driver.version())?);
+        let cupti = &*leak(Cupti::load_for(driver.version())?);
         let api = Tracing::load(&cupti.library)?;
         let call = |id| {
             let mut name = ptr::null();
@@ -75,7 +78,7 @@ impl Tracer {
             }
         };
         let calls = (0..MAX_CALLS).map(call).collect();
-        let measuring = Measuring::new(!gpu::counters_of(NAME).is_empty());
+        let measuring = Measuring::new(!devices::counters_of(NAME).is_empty());
         Ok(Self { cupti, api, driver, calls, launches: Mutex::default(), measuring })
     }
 
@@ -152,11 +155,11 @@ pub(super) fn start() -> Result<(), Refusal> {
     attach(driver.map_err(|error| Refusal::Absent(error.to_string()))?).map_err(Refusal::Failed)
 }
 
-/// For the driver to call as it starts.
+/// For the driver to call as it starts, once the collector has.
 pub fn inject() {
-    if gpu::join() && gpu::is_wanted() {
+    if devices::is_wanted() {
         let attached = Driver::load().map_err(|error| error.to_string()).and_then(attach);
-        attached.unwrap_or_else(|reason| gpu::refuse(NAME, &reason));
+        attached.unwrap_or_else(|reason| devices::refuse(NAME, &reason));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Handle, Metric, Source, reason};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
-use rangemark::__private::backend::Give;
+use rangemark_collector::counters::Give;
 use std::time::{Duration, Instant};
 
 /// NVML wants more than 100 ms between samples.

@@ -6,8 +6,9 @@ mod visible;
 use gpm::Gpm;
 use nvml_wrapper::enums::gpm::GpmMetricId as Metric;
 use nvml_wrapper::error::NvmlError;
-use rangemark::__private::backend::{Backend, Counter, Device, Give, Kind, Reader};
-use rangemark::__private::{gpu, os::for_good};
+use rangemark_collector::counters::{Backend, Counter, Device, Give, Kind, Reader};
+use rangemark_collector::devices;
+use rangemark_sys::heap::leak;
 use std::time::{Duration, Instant};
 
 /// The driver updates the energy about ten times a second. A count that is still the same after
@@ -66,7 +67,7 @@ fn reason(error: &NvmlError) -> String {
 /// The devices that this process may use, each with its UUID. The library stays open.
 pub(crate) fn devices() -> Result<Vec<(String, Handle)>, String> {
     let list = || {
-        let nvml = &*for_good(nvml_wrapper::Nvml::init()?);
+        let nvml = &*leak(nvml_wrapper::Nvml::init()?);
         let named =
             |index| nvml.device_by_index(index).and_then(|device| Ok((device.uuid()?, device)));
         // A container may hide some.
@@ -93,7 +94,7 @@ impl Backend for Nvml {
 
     fn open_devices(&self, counters: &[Counter]) -> Result<Vec<Device>, String> {
         let handles = devices()
-            .inspect_err(|why| gpu::complain(&format_args!("NVML's counters are {why}")))?;
+            .inspect_err(|why| devices::complain(&format_args!("NVML's counters are {why}")))?;
         let sources: Vec<_> =
             counters.iter().map(|counter| COUNTERS[counter.index as usize].1).collect();
         let device = |(name, handle): (String, Handle)| {

@@ -2,9 +2,9 @@
 
 use super::sys;
 use crate::search::text;
-use rangemark::__private::Field;
-use rangemark::__private::format::vendor;
-use rangemark::__private::gpu::Journal;
+use rangemark_abi::field::Field;
+use rangemark_collector::devices::Journal;
+use rangemark_format::vendor;
 
 pub(crate) struct Agent {
     pub(super) id: u64,

@@ -5,8 +5,8 @@ use super::{Definitions, PER_DEVICE, PER_DISPATCH, sampling, tool};
 use crate::catalogue::Catalogue;
 use crate::{Place, per_kernel};
 use anyhow::{Context, Result};
-use rangemark::__private::backend::{Backend, Counter, Device, Kind};
-use rangemark::__private::gpu::Refusal;
+use rangemark_collector::counters::{Backend, Counter, Device, Kind};
+use rangemark_collector::devices::{Refusal, Runtime};
 use std::sync::LazyLock;
 
 pub(crate) struct Dispatches(pub(crate) Place);
@@ -70,9 +70,17 @@ macro_rules! catalogue {
 
 impl Backend for Dispatches {
     catalogue!(PER_DISPATCH, Kind::Launch);
+}
 
-    fn trace(&self) -> Option<Result<(), Refusal>> {
-        Some(tool::start())
+pub(crate) struct Rocm;
+
+impl Runtime for Rocm {
+    fn name(&self) -> &str {
+        PER_DISPATCH
+    }
+
+    fn start(&self) -> Result<(), Refusal> {
+        tool::start()
     }
 
     fn flush(&self) {

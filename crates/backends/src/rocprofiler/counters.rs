@@ -6,8 +6,8 @@ use super::sys;
 use crate::catalogue;
 use crate::search::text;
 use indexmap::IndexMap;
-use rangemark::__private::backend::is_same_name;
 use rangemark_expression::{Expression, expand};
+use rangemark_vocabulary::is_same_name;
 use std::ptr;
 
 /// How a counter is obtained.

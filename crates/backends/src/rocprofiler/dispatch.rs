@@ -9,9 +9,9 @@ use super::{PER_DISPATCH, sys};
 use crate::launches::lock;
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use rangemark::__private::format::vendor;
-use rangemark::__private::gpu::{self, Journal};
+use rangemark_collector::devices::{self, Journal};
 use rangemark_expression::expand;
+use rangemark_format::vendor;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Mutex;
@@ -34,14 +34,14 @@ fn recorded(name: &str) -> String {
 }
 
 fn give_up(reason: &str, journal: &Journal) {
-    gpu::complain(&format_args!("rocprofiler's counters are {reason}"));
-    gpu::counters_of(PER_DISPATCH)
+    devices::complain(&format_args!("rocprofiler's counters are {reason}"));
+    devices::counters_of(PER_DISPATCH)
         .iter()
         .for_each(|counter| journal.unavailable(&recorded(&counter.name), reason));
 }
 
 pub(super) fn configure(sdk: &Sdk, context: u64) {
-    if !gpu::counters_of(PER_DISPATCH).is_empty() {
+    if !devices::counters_of(PER_DISPATCH).is_empty() {
         let (configure, none) =
             (sdk.api.rocprofiler_configure_callback_dispatch_counting_service, ptr::null_mut());
         // SAFETY: the callbacks' code stays loaded.
@@ -56,14 +56,14 @@ fn plan(sdk: &Sdk, agent: &Agent, journal: &Journal) -> Result<Plan, String> {
     // By the SDK's name: the id, the recording's name, and whether values add up.
     let mut measured = IndexMap::<String, (u64, String, bool)>::new();
     let mut derived = Vec::new();
-    for asked in gpu::counters_of(PER_DISPATCH).iter().map(|counter| &*counter.name) {
+    for asked in devices::counters_of(PER_DISPATCH).iter().map(|counter| &*counter.name) {
         match counters.recipe(asked) {
             Ok(Recipe { parts: Some(parts), .. }) => derived.push((recorded(asked), parts)),
             Ok(Recipe { name, id, is_ratio, .. }) => {
                 _ = measured.insert(name, (id, recorded(asked), !is_ratio))
             }
             Err(reason) => {
-                gpu::complain(&reason);
+                devices::complain(&reason);
                 journal.unavailable(&recorded(asked), &reason);
             }
         }

@@ -13,7 +13,7 @@ mod sys;
 pub(crate) mod tool;
 mod yaml;
 
-pub(crate) use backend::{Devices, Dispatches};
+pub(crate) use backend::{Devices, Dispatches, Rocm};
 pub(crate) use definitions::Definitions;
 
 /// The backends for counters of each dispatch, and of the whole device.

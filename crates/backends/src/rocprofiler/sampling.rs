@@ -7,8 +7,9 @@ use super::counters::{Counters, Recipe};
 use super::tool::{self, Tool};
 use super::{PER_DEVICE, PER_DISPATCH, sys};
 use foldhash::HashMap;
-use rangemark::__private::backend::{Counter, Device, Give, Reader};
-use rangemark::__private::{gpu, os::for_good};
+use rangemark_collector::counters::{Counter, Device, Give, Reader};
+use rangemark_collector::devices;
+use rangemark_sys::heap::leak;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
@@ -22,10 +23,10 @@ pub(super) struct Sampler {
 }
 
 pub(super) fn configure(tool: &'static Tool) -> Result<Vec<&'static Sampler>, String> {
-    if gpu::counters_of(PER_DEVICE).is_empty() {
+    if devices::counters_of(PER_DEVICE).is_empty() {
         return Ok(Vec::new());
     }
-    if !gpu::counters_of(PER_DISPATCH).is_empty() {
+    if !devices::counters_of(PER_DISPATCH).is_empty() {
         return Err(
             "not collected: a device cannot be sampled while each dispatch is counted".into()
         );
@@ -33,7 +34,7 @@ pub(super) fn configure(tool: &'static Tool) -> Result<Vec<&'static Sampler>, St
     let (sdk, api) = (&tool.sdk, &tool.sdk.api);
     let sampler = |agent| {
         let sampler =
-            &*for_good(Sampler { tool, agent, context: sdk.context()?, names: OnceLock::new() });
+            &*leak(Sampler { tool, agent, context: sdk.context()?, names: OnceLock::new() });
         let (context, data) = (sampler.context, ptr::from_ref(sampler).cast_mut().cast());
         // SAFETY: the callback is given this sampler, which lives for good. 0 asks for no buffer.
         unsafe {
@@ -58,7 +59,7 @@ unsafe extern "C" fn on_start(
 ) {
     // SAFETY: the pointer is the one that `configure` gave.
     let Sampler { tool: Tool { sdk, .. }, agent, names, .. } = unsafe { &*sampler.cast() };
-    let asked = gpu::counters_of(PER_DEVICE);
+    let asked = devices::counters_of(PER_DEVICE);
     let choose = || {
         let counters = Counters::of(sdk, agent)?;
         let recipe = |counter: &Counter| match counters.recipe(&counter.name)? {
@@ -97,7 +98,7 @@ pub(super) fn open(counters: &[Counter]) -> Result<Vec<Device>, String> {
 }
 
 fn complain(reason: &str) {
-    gpu::complain(&format_args!("{PER_DEVICE}'s counters are unavailable ({reason})"));
+    devices::complain(&format_args!("{PER_DEVICE}'s counters are unavailable ({reason})"));
 }
 
 struct Session {

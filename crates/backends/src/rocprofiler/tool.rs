@@ -5,9 +5,10 @@ use super::sdk::Sdk;
 use super::{PER_DEVICE, PER_DISPATCH, dispatch, records, sampling, sys};
 use crate::launches::{Launches, lock};
 use foldhash::HashMap;
-use rangemark::__private::format::vendor;
-use rangemark::__private::gpu::{self, Journal, Refusal};
-use rangemark::__private::os::{Library, blocked};
+use rangemark_collector::devices::{self, Journal, Refusal};
+use rangemark_format::vendor;
+use rangemark_sys::library::Library;
+use rangemark_sys::signals::blocked;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
@@ -137,14 +138,14 @@ fn set_up() -> Result<(), String> {
         tool.note_clock(journal);
     });
     tool.samplers.get_or_init(|| sampling::configure(tool));
-    if gpu::is_wanted() { tool.trace() } else { Ok(()) }
+    if devices::is_wanted() { tool.trace() } else { Ok(()) }
 }
 
 extern "C" fn initialize(_: *const c_void, _: *mut c_void) -> c_int {
     let result = std::panic::catch_unwind(|| blocked(set_up));
     if let Err(reason) = result.unwrap_or_else(|_| Err("setting up rocprofiler-sdk failed".into()))
     {
-        gpu::refuse(PER_DISPATCH, reason.trim_start_matches("not collected: "));
+        devices::refuse(PER_DISPATCH, reason.trim_start_matches("not collected: "));
     }
     IS_SET_UP.store(true, Release);
     0
@@ -159,7 +160,9 @@ extern "C" fn finalize(_: *mut c_void) {
 }
 
 /// For `rocprofiler_configure`. Null declines, as when nothing is asked of AMD's devices.
-pub fn configure(version: u32) -> *const c_void {
+///
+/// `join` starts the collector, and says whether it is this library's.
+pub fn configure(version: u32, join: fn() -> bool) -> *const c_void {
     static RESULT: sys::ConfigureResult = sys::ConfigureResult {
         size: size_of::<sys::ConfigureResult>(),
         initialize,
@@ -167,7 +170,8 @@ pub fn configure(version: u32) -> *const c_void {
         tool_data: 0,
     };
     VERSION.store(version, Relaxed);
-    let is_wanted = gpu::join() && (gpu::is_wanted() || !gpu::counters_of(PER_DEVICE).is_empty());
+    let is_wanted =
+        join() && (devices::is_wanted() || !devices::counters_of(PER_DEVICE).is_empty());
     if is_wanted { ptr::from_ref(&RESULT).cast() } else { ptr::null() }
 }
 

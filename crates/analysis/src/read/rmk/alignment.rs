@@ -10,7 +10,7 @@ use super::clock::{Clock, Stretch};
 use super::gpu;
 use crate::model::{GpuWork, Vendor};
 use foldhash::HashMap;
-use rangemark::__private::format::record;
+use rangemark_format::record;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;

@@ -8,8 +8,9 @@ use crate::Profile;
 use crate::model::{Kind, Origin, PerLaunch};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use rangemark::__private::format::{
-    self, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, counter, tally,
+use rangemark_format::{
+    self as format, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, counter,
+    tally,
 };
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
@@ -196,19 +197,19 @@ impl Index {
     }
 
     fn describe_process(&mut self, mut fields: Decoder<'_>) -> Option<()> {
-        self.origin.rank = fields.word()?.checked_sub(1);
+        self.origin.rank = fields.varint()?.checked_sub(1);
         (self.origin.host, self.origin.program) = (fields.text()?.into(), fields.text()?.into());
         self.boot = fields.text().unwrap_or_default().into();
-        let pass = Some(fields.word().unwrap_or(0)).filter(|&pass| pass <= MAX_PASSES)?;
+        let pass = Some(fields.varint().unwrap_or(0)).filter(|&pass| pass <= MAX_PASSES)?;
         self.origin.pass_number = Some(pass as u32).filter(|&pass| pass > 0);
-        self.origin.ranks = fields.word().filter(|&ranks| ranks > 0);
+        self.origin.ranks = fields.varint().filter(|&ranks| ranks > 0);
         Some(())
     }
 
     fn declare_counter(&mut self, mut fields: Decoder<'_>, profile: &mut Profile) -> Option<()> {
         let (unit, name) = (fields.text()?, fields.text()?);
         let column = profile.column(&name, self.origin.pass);
-        let kind = match fields.word().unwrap_or(counter::THREAD) {
+        let kind = match fields.varint().unwrap_or(counter::THREAD) {
             counter::THREAD => {
                 (self.counters.len() < format::MAX_COUNTERS).then(|| self.counters.push(column))?;
                 Kind::Exact

@@ -2,7 +2,7 @@
 
 use super::blocks::{Chunk, ChunkId};
 use super::decoder::Decoder;
-use rangemark::__private::format::{CHUNK_HEADER_BYTES, tag};
+use rangemark_format::{CHUNK_HEADER_BYTES, tag};
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -53,9 +53,9 @@ pub(super) fn each_record(
         let mut take_all = |mut records: Decoder<'_>| {
             ticks = Some(chunk.id.base).filter(|&base| base >= ticks)?;
             while !records.0.is_empty() {
-                let word = records.word().filter(|word| word & 3 == tag::EXTENDED)?;
+                let word = records.varint().filter(|word| word & 3 == tag::EXTENDED)?;
                 ticks = ticks.checked_add(word >> 2)?;
-                take(records.word()?, ticks, Decoder(records.sized()?))?;
+                take(records.varint()?, ticks, Decoder(records.sized()?))?;
             }
             Some(())
         };

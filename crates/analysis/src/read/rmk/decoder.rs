@@ -1,7 +1,7 @@
 //! Words, texts and values, read from bytes. Each gives None where the bytes run out.
 
 use crate::model::{Number, Value};
-use rangemark::__private::format::{decode_word, value};
+use rangemark_format::{decode_varint, value};
 use std::borrow::Cow;
 
 pub(super) struct Decoder<'a>(pub(super) &'a [u8]);
@@ -15,19 +15,19 @@ fn padded(bytes: &[u8]) -> Option<u64> {
 
 impl<'a> Decoder<'a> {
     #[inline]
-    pub(super) fn word(&mut self) -> Option<u64> {
+    pub(super) fn varint(&mut self) -> Option<u64> {
         let bytes = match self.0.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),
             None => padded(self.0)?,
         };
-        let (number, length) = decode_word(bytes);
+        let (number, length) = decode_varint(bytes);
         self.0 = self.0.get(length..)?;
         Some(number)
     }
 
     #[inline]
     pub(super) fn index(&mut self) -> Option<usize> {
-        self.word()?.try_into().ok()
+        self.varint()?.try_into().ok()
     }
 
     pub(super) fn u32(&mut self) -> Option<u32> {
@@ -67,7 +67,7 @@ impl<'a> Decoder<'a> {
 
     /// The inner None is a type that a later release has added.
     pub(super) fn value(&mut self) -> Option<Option<Value>> {
-        let (kind, bytes) = (self.word()?, self.sized()?);
+        let (kind, bytes) = (self.varint()?, self.sized()?);
         Some(match u32::try_from(kind) {
             Ok(value::UNSIGNED) => Some(Value::Number(Number::Integer(padded(bytes)?.into()))),
             Ok(value::SIGNED) => {

@@ -8,7 +8,7 @@ use super::decoder::Decoder;
 use crate::Profile;
 use crate::model::{Agent, GpuWork, Launch, NameId, NodeId, Vendor, WorkKind};
 use foldhash::HashMap;
-use rangemark::__private::format::{record, vendor, work};
+use rangemark_format::{record, vendor, work};
 use std::fs::File;
 use std::io;
 

@@ -23,7 +23,7 @@ use crate::model::{Anomaly, Event, Origin, Process};
 use anyhow::{Context, Result};
 use blocks::Index;
 use indexmap::IndexMap;
-use rangemark::__private::format::{state, tally};
+use rangemark_format::{state, tally};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -121,7 +121,7 @@ impl Recording {
         profile.count(Anomaly::DroppedGpuRecord, gpu_dropped);
         profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
         profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
-        profile.count(Anomaly::FoldedName, header.tallies[tally::FOLDED]);
+        profile.count(Anomaly::FoldedName, header.tallies[tally::MERGED_NAMES]);
         profile.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
         profile.emit(&index.origin, Event::End);
         let start_ns = index.pairs.first().map_or(0, |first| first.ns);

@@ -3,7 +3,7 @@
 use super::decoder::Decoder;
 use crate::Profile;
 use crate::model::{LabelId, NameId, NodeId, Tree};
-use rangemark::__private::format::{MAX_DEPTH, name};
+use rangemark_format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
 pub(super) struct Key {
@@ -34,7 +34,7 @@ impl Names {
     /// Takes in a name block, which has the next id. None if it refers to what is not defined.
     pub(super) fn define(&mut self, mut block: Decoder<'_>, profile: &mut Profile) -> Option<()> {
         let (kind, parent, site, text) =
-            (block.word()?, self.0.get(block.index()?), block.index()?, block.text()?);
+            (block.varint()?, self.0.get(block.index()?), block.index()?, block.text()?);
         let name = match (kind, parent) {
             (name::DOMAIN, _) => Name::Domain(text.into()),
             (name::SITE, Some(Name::Domain(domain))) => {

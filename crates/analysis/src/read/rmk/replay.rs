@@ -4,14 +4,14 @@ use super::blocks::{Chunk, Index};
 use super::chunks::{in_order, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
-use super::frames::{Frames, Kind};
+use super::frames::{FrameKind, ReplayedFrames};
 use super::ledger::{Ledger, Meter, Tap};
 use super::started::Started;
 use super::totals::{self, NO_SAMPLES};
 use crate::Profile;
 use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId, Value};
 use foldhash::HashMap;
-use rangemark::__private::format::{record, tag};
+use rangemark_format::{record, tag};
 use std::fs::File;
 use std::{io, mem};
 
@@ -45,7 +45,7 @@ pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::R
 }
 
 pub(super) struct Thread<'a> {
-    frames: Frames,
+    frames: ReplayedFrames,
     pub(super) ledger: Ledger<'a>,
     tid: u32,
     ticks: u64,
@@ -67,7 +67,7 @@ impl Thread<'_> {
     #[inline]
     fn begin(
         &mut self,
-        kind: Kind,
+        kind: FrameKind,
         node: NodeId,
         fields: Fields,
         meters: &mut [Meter],
@@ -105,7 +105,7 @@ impl<'a> Replay<'a> {
 
     pub(super) fn thread(&self) -> Thread<'a> {
         Thread {
-            frames: Frames::new(self.index.counters.len()),
+            frames: ReplayedFrames::new(self.index.counters.len()),
             ledger: Ledger::new(self.taps),
             tid: 0,
             ticks: 0,
@@ -125,7 +125,7 @@ impl<'a> Replay<'a> {
         sink: &mut Sink<'_>,
     ) -> Option<Option<u64>> {
         while !records.0.is_empty() {
-            let (unread, word) = (records.0, records.word()?);
+            let (unread, word) = (records.0, records.varint()?);
             let ticks = thread.ticks.checked_add(word >> 2)?;
             let now = self.clock.ns(ticks, &mut thread.stretch);
             if now > until {
@@ -139,7 +139,7 @@ impl<'a> Replay<'a> {
                     let label = self.index.names.site(records.index()?)?;
                     let node = sink.profile.tree.child(thread.frames.base(), label);
                     let fields = mem::take(&mut thread.fields);
-                    thread.begin(Kind::Range(label), node, fields, sink.meters)?;
+                    thread.begin(FrameKind::Range(label), node, fields, sink.meters)?;
                 }
                 tag::MARK => {
                     let node = sink
@@ -152,7 +152,7 @@ impl<'a> Replay<'a> {
                         Moment { node, thread: thread.tid, ns: now, fields },
                     );
                 }
-                _ => self.extended(thread, records.word()?, Decoder(records.sized()?), sink)?,
+                _ => self.extended(thread, records.varint()?, Decoder(records.sized()?), sink)?,
             }
         }
         Some(None)
@@ -175,7 +175,7 @@ impl<'a> Replay<'a> {
             }
             record::COUNTERS => {
                 for value in &mut thread.frames.now[1..] {
-                    *value = value.checked_add(payload.word()?)?;
+                    *value = value.checked_add(payload.varint()?)?;
                 }
             }
             record::COUNTER_LOST => {
@@ -183,17 +183,19 @@ impl<'a> Replay<'a> {
                 *lost = Some(sink.profile.reason(&payload.text()?));
             }
             record::START => {
-                let (id, node) = (payload.word()?, self.index.names.path(payload.index()?)?);
+                let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
                 let start = ((thread.tid, now), node, mem::take(&mut thread.fields));
                 self.started.start(id, start, sink.profile);
             }
-            record::STOP => self.started.stop(payload.word()?, now, payload.word()?, sink.profile),
+            record::STOP => {
+                self.started.stop(payload.varint()?, now, payload.varint()?, sink.profile)
+            }
             record::RESUME => {
-                let (id, node) = (payload.word()?, self.index.names.path(payload.index()?)?);
-                thread.begin(Kind::Resume(id), node, Fields::default(), sink.meters)?;
+                let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
+                thread.begin(FrameKind::Resume(id), node, Fields::default(), sink.meters)?;
             }
             record::CONTEXT => thread.frames.push(
-                Kind::Context,
+                FrameKind::Context,
                 self.index.names.path(payload.index()?)?,
                 Fields::default(),
             )?,
@@ -268,7 +270,7 @@ impl<'a> Replay<'a> {
         let index = frames.index(above)?;
         frames.settle(index);
         let frame = &frames.open[index];
-        if !matches!(frame.kind, Kind::Context) {
+        if !matches!(frame.kind, FrameKind::Context) {
             let mut values = frames.values(index);
             let (total_ns, self_ns) = values.next()?;
             self.counted.clear();
@@ -283,7 +285,8 @@ impl<'a> Replay<'a> {
             }
             if ledger.has_taps() {
                 let inside = frames.open[index + 1..].iter();
-                let above = inside.filter(|frame| !matches!(frame.kind, Kind::Context)).count();
+                let above =
+                    inside.filter(|frame| !matches!(frame.kind, FrameKind::Context)).count();
                 self.shares.clear();
                 ledger.end(
                     (above, frames.now[0]),
@@ -307,7 +310,7 @@ impl<'a> Replay<'a> {
                 shares,
             };
             match frame.kind {
-                Kind::Resume(id) => self.started.poll(id, &call, sink.profile),
+                FrameKind::Resume(id) => self.started.poll(id, &call, sink.profile),
                 _ => sink.profile.add_call(frame.node, &call),
             }
         }
@@ -317,7 +320,7 @@ impl<'a> Replay<'a> {
 
     pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
         for (index, frame) in thread.frames.open.iter().enumerate() {
-            if matches!(frame.kind, Kind::Range(_)) {
+            if matches!(frame.kind, FrameKind::Range(_)) {
                 let (node, ns) = (frame.node, thread.frames.start_ns(index));
                 profile.add_open(
                     &self.index.origin,

@@ -7,7 +7,7 @@ use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
 use crate::Profile;
 use crate::model::{Chart, GAUGE_SCALE, Kind};
-use rangemark::__private::format::record;
+use rangemark_format::record;
 use std::fs::File;
 use std::io;
 

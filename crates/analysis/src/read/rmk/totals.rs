@@ -6,7 +6,7 @@ use super::gpu::{kind_of, launching_path};
 use crate::Profile;
 use crate::model::{Amount, Calls, Counted, GpuWork, Launch, NodeId, Number, Work};
 use foldhash::HashMap;
-use rangemark::__private::format::row;
+use rangemark_format::row;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 

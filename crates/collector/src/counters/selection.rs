@@ -1,0 +1,163 @@
+//! What `RANGEMARK_COUNTERS` asks of each backend.
+
+use super::{Backend, Counter, Kind, Registry};
+use crate::recorder::Declaration;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use rangemark_format::{MAX_COUNTERS, counter};
+use rangemark_sys::text::Shown;
+use rangemark_sys::{env, message};
+
+/// One item of the list.
+pub(crate) struct Chosen {
+    /// With the backend's name.
+    pub(crate) name: String,
+    /// Or why it is not collected, which the report is to say.
+    pub(crate) counter: Result<Counter, String>,
+}
+
+/// The counters that one backend reads together.
+pub(crate) struct Group {
+    pub(crate) backend: &'static dyn Backend,
+    pub(crate) counters: Vec<Counter>,
+    /// With the backend's name.
+    pub(crate) names: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    /// Each once, with those of one backend together.
+    pub(crate) chosen: Vec<Chosen>,
+    pub(crate) at_edges: Vec<Group>,
+    pub(crate) sampled: Vec<Group>,
+    pub(crate) per_launch: Vec<Group>,
+    /// By `RANGEMARK_GPU`, or by a counter that is measured for each kernel.
+    pub(crate) wants_gpu: bool,
+}
+
+impl Selection {
+    pub(crate) fn from_environment() -> Self {
+        let mut selection = Self::default();
+        let written: Vec<_> = env::list(c"RANGEMARK_COUNTERS")
+            .map(|item| Shown(&item[..item.len().min(256)]).to_string())
+            .collect();
+        let registry = Registry::load();
+        let mut problem = None;
+        let mut by_backend: Vec<(&dyn Backend, Vec<Counter>)> = Vec::new();
+        let mut unknown: Vec<Chosen> = Vec::new();
+        for name in written {
+            match registry.find(&name) {
+                Ok((backend, counter)) => {
+                    match by_backend.iter_mut().find(|(other, _)| other.name() == backend.name()) {
+                        Some((_, others)) if others.iter().any(|c| c.name == counter.name) => {}
+                        Some((_, others)) => others.push(counter),
+                        None => by_backend.push((backend, vec![counter])),
+                    }
+                }
+                Err(_) if unknown.iter().any(|other| other.name == name) => {}
+                Err(reason) => {
+                    // It is likely one of a plug-in that has had its message.
+                    let cause = registry.problems.first();
+                    let reason = match cause.filter(|_| registry.backend_of(&name).is_none()) {
+                        Some(cause) => format!("not collected: {cause}"),
+                        None => {
+                            problem.get_or_insert(format!(
+                                "RANGEMARK_COUNTERS has \"{name}\": {reason}"
+                            ));
+                            reason
+                        }
+                    };
+                    unknown.push(Chosen { name, counter: Err(reason) });
+                }
+            }
+        }
+        for (backend, counters) in by_backend {
+            selection.add(backend, counters, &mut problem);
+        }
+        selection.chosen.extend(unknown);
+        let gpu = env::value(c"RANGEMARK_GPU").unwrap_or_default();
+        let wants_gpu = env::parse_switch(gpu).unwrap_or_else(|| {
+            let text = Shown(gpu);
+            problem.get_or_insert(format!(
+                "RANGEMARK_GPU=\"{text}\" is not a switch value; use 1 or 0"
+            ));
+            false
+        });
+        selection.wants_gpu = wants_gpu || !selection.per_launch.is_empty();
+
+        // Threads that race to set the collector up all get here.
+        static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
+        if !HAS_SPOKEN.swap(true, Relaxed) {
+            let problems = registry.problems.iter().chain(&problem);
+            problems.for_each(|problem| message::say(format_args!("{problem}")));
+        }
+        selection
+    }
+
+    /// Takes those of a backend's counters that fit in one pass.
+    fn add(
+        &mut self,
+        backend: &'static dyn Backend,
+        counters: Vec<Counter>,
+        problem: &mut Option<String>,
+    ) {
+        let passes = backend.plan(&counters);
+        for (index, counter) in counters.into_iter().enumerate() {
+            let name = format!("{}:{}", backend.name(), counter.name);
+            let is_at_edges = counter.kind == Kind::Thread;
+            let mut refuse = |why: String| {
+                problem.get_or_insert(format!("{name} is left out: {why}"));
+                Err(format!("not collected: {why}"))
+            };
+            let counter = match &passes {
+                Err(reason) => Err(reason.clone()),
+                Ok(passes) if passes[index] > 0 => {
+                    refuse("it needs another pass; use `rangemark run --replay`".into())
+                }
+                Ok(_) if is_at_edges && self.edge_names().count() == MAX_COUNTERS => {
+                    refuse(format!("at most {MAX_COUNTERS} counters are read at range edges"))
+                }
+                Ok(_) => Ok(counter),
+            };
+            if let Ok(counter) = &counter {
+                let groups = match counter.kind {
+                    Kind::Thread => &mut self.at_edges,
+                    Kind::Cumulative | Kind::Gauge => &mut self.sampled,
+                    Kind::Launch => &mut self.per_launch,
+                };
+                if groups.last().is_none_or(|group| group.backend.name() != backend.name()) {
+                    groups.push(Group { backend, counters: Vec::new(), names: Vec::new() });
+                }
+                if let Some(group) = groups.last_mut() {
+                    group.counters.push(counter.clone());
+                    group.names.push(name.clone());
+                }
+            }
+            self.chosen.push(Chosen { name, counter });
+        }
+    }
+
+    /// Every counter that was asked for, as a recording declares it.
+    pub(crate) fn declarations(&self) -> Vec<Declaration> {
+        let declare = |Chosen { name, counter }: &Chosen| {
+            let (unit, kind, reason) = match counter {
+                Ok(Counter { unit, kind, .. }) => {
+                    let kind = match kind {
+                        Kind::Thread => counter::THREAD,
+                        Kind::Cumulative => counter::CUMULATIVE,
+                        Kind::Gauge => counter::GAUGE,
+                        Kind::Launch => counter::LAUNCH_SUM,
+                    };
+                    (&**unit, kind, "")
+                }
+                Err(reason) => ("", counter::UNAVAILABLE, &**reason),
+            };
+            Declaration { name: name.clone(), unit: unit.into(), kind, reason: reason.into() }
+        };
+        self.chosen.iter().map(declare).collect()
+    }
+
+    /// The counters that are read at range edges, in the order of their values.
+    pub(crate) fn edge_names(&self) -> impl Iterator<Item = &String> {
+        self.at_edges.iter().flat_map(|group| &group.names)
+    }
+}

@@ -1,0 +1,129 @@
+//! Work on a GPU: attaching the vendors' backends, and what they record.
+//!
+//! A backend asks for a [`Launch`] on the thread that launches, and hands it back with the work,
+//! however late that is reported. So every record carries its own path.
+
+mod journal;
+
+pub(crate) use journal::lock;
+pub use journal::{Journal, Launch, Work};
+
+use crate::counters::Counter;
+use crate::outputs::Outputs;
+use crate::recorder;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use once_cell::race::OnceRef;
+use rangemark_sys::claim::Claim;
+use rangemark_sys::message::warn_once;
+use rangemark_sys::signals;
+
+/// Why a backend traces nothing.
+pub enum Refusal {
+    /// The machine has none of the vendor's software, which matters only if no vendor is traced.
+    Absent(String),
+    /// It has, so work may have gone unseen.
+    Failed(String),
+}
+
+/// A backend that reports a device runtime's work.
+pub trait Runtime: Sync {
+    /// Also the name of the counters' backend that measures its kernels, if there is one.
+    fn name(&self) -> &str;
+
+    /// Starts to record its work.
+    fn start(&self) -> Result<(), Refusal>;
+
+    /// Records the work that has finished.
+    fn flush(&self);
+}
+
+static RUNTIMES: OnceRef<'static, &[&dyn Runtime]> = OnceRef::new();
+
+/// Names the runtimes' backends, which only `librangemark.so` links.
+pub fn register(runtimes: &'static &[&dyn Runtime]) {
+    let _ = RUNTIMES.set(runtimes);
+}
+
+fn runtimes() -> &'static [&'static dyn Runtime] {
+    RUNTIMES.get().copied().unwrap_or_default()
+}
+
+static STARTED: Claim = Claim::new();
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether GPU work is to be recorded. False before the collector has started.
+pub fn is_wanted() -> bool {
+    Outputs::get().is_some_and(|outputs| outputs.counters.wants_gpu && outputs.is_recording())
+}
+
+/// What a backend has been asked to measure for each kernel, or to sample.
+pub fn counters_of(backend: &str) -> &'static [Counter] {
+    let selection = Outputs::get().map(|outputs| &outputs.counters).into_iter();
+    let mut groups = selection.flat_map(|chosen| chosen.per_launch.iter().chain(&chosen.sampled));
+    groups.find(|group| group.backend.name() == backend).map_or(&[], |group| &group.counters)
+}
+
+/// Attaches the backends, if GPU work is asked for. Called at each thread's first marker.
+pub(crate) fn start() {
+    if is_wanted() {
+        STARTED.run(|| {
+            if !IS_TAKEN.swap(true, Relaxed) {
+                signals::blocked(attach);
+            }
+        });
+    }
+}
+
+fn attach() {
+    let (mut absences, mut has_answer) = (Vec::new(), false);
+    for backend in runtimes() {
+        let reason = match backend.start() {
+            Err(Refusal::Absent(reason)) if counters_of(backend.name()).is_empty() => {
+                absences.push(reason);
+                continue;
+            }
+            Err(Refusal::Absent(reason) | Refusal::Failed(reason)) => Some(reason),
+            Ok(()) => None,
+        };
+        has_answer = true;
+        match reason {
+            Some(reason) => refuse(backend.name(), &reason),
+            None => recorder::write_source(backend.name(), ""),
+        }
+    }
+    if absences.is_empty() {
+        absences.push("it takes librangemark.so; see RANGEMARK_LIBRARY".into());
+    }
+    if !has_answer {
+        refuse("", &absences.join(", and "));
+    }
+}
+
+/// Says that a backend traces nothing after all.
+pub fn refuse(backend: &str, reason: &str) {
+    complain(&format_args!("GPU work is not recorded: {reason}"));
+    crate::reentrancy::ignoring_markers(|| recorder::write_source(backend, reason));
+    for counter in counters_of(backend) {
+        let name = format!("{backend}:{}", counter.name);
+        Journal::with(|journal| journal.unavailable(&name, &format!("not collected: {reason}")));
+    }
+}
+
+/// The one message about GPUs. The report has every reason.
+pub fn complain(message: &dyn core::fmt::Display) {
+    warn_once!("{message}");
+}
+
+/// In a forked child, which attaches at its own first marker.
+pub(crate) fn forget() {
+    STARTED.reset();
+    IS_TAKEN.store(false, Relaxed);
+    journal::leave_parents_chunk();
+}
+
+/// Asks the backends for the work that has finished.
+pub(crate) fn flush() {
+    if IS_TAKEN.load(Relaxed) {
+        runtimes().iter().for_each(|backend| backend.flush());
+    }
+}

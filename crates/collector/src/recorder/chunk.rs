@@ -1,0 +1,121 @@
+//! A live chunk: the block that one thread at a time writes its records into.
+//!
+//! At every instant its header describes valid records, since the process may be killed at any.
+
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use rangemark_format::{self as format, block};
+
+/// Small enough to stay in the second-level cache, and a multiple of every page size.
+pub(super) const BYTES: usize = 64 << 10;
+const HEAD_BYTES: usize = format::BLOCK_HEADER_BYTES + format::CHUNK_HEADER_BYTES;
+pub(super) const CAPACITY: usize = BYTES - HEAD_BYTES;
+
+#[repr(C)]
+struct Head {
+    kind: AtomicU32,
+    length: u32,
+    thread: AtomicU32,
+    tid: AtomicU32,
+    sequence: AtomicU32,
+    committed: AtomicU32,
+    base: AtomicU64,
+}
+
+const _: () = assert!(size_of::<Head>() == HEAD_BYTES);
+
+pub(super) fn block_header(kind: u32, length: usize) -> [u8; format::BLOCK_HEADER_BYTES] {
+    (u64::from(kind) | (length as u64) << 32).to_le_bytes()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Chunk(NonNull<u8>);
+
+// SAFETY: the header is atomic, and only a chunk's one writer touches bytes past the committed ones.
+unsafe impl Send for Chunk {}
+
+impl Chunk {
+    /// The block header of a chunk at its full size.
+    pub(super) fn empty_block() -> [u8; format::BLOCK_HEADER_BYTES] {
+        block_header(block::CHUNK, BYTES - format::BLOCK_HEADER_BYTES)
+    }
+
+    /// # Safety
+    /// `memory` is [`BYTES`] of pages from `os::memory` that are never unmapped.
+    pub(super) unsafe fn new(memory: NonNull<u8>) -> Self {
+        Self(memory)
+    }
+
+    #[inline(always)]
+    fn head(&self) -> &Head {
+        // SAFETY: the pages are aligned, and any bytes are a valid `Head`.
+        unsafe { self.0.cast().as_ref() }
+    }
+
+    /// Where the records start; [`CAPACITY`] bytes follow.
+    #[inline(always)]
+    pub(super) fn records(self) -> *mut u8 {
+        self.0.as_ptr().wrapping_add(HEAD_BYTES)
+    }
+
+    pub(super) fn tid(self) -> u32 {
+        self.head().tid.load(Relaxed)
+    }
+
+    /// Differs from an earlier value if records have been added since.
+    pub(super) fn progress(self) -> [u32; 3] {
+        let head = self.head();
+        [&head.thread, &head.sequence, &head.committed].map(|number| number.load(Acquire))
+    }
+
+    /// Makes the first `length` bytes of records count.
+    #[inline(always)]
+    pub(super) fn commit(self, length: usize) {
+        self.head().committed.store(length as u32, Release);
+    }
+
+    /// Gives an empty chunk to a thread.
+    pub(super) fn assign(self, kind: u32, thread: u32, tid: u32, base: u64) {
+        let head = self.head();
+        head.kind.store(kind, Release);
+        head.thread.store(thread, Release);
+        head.tid.store(tid, Release);
+        head.sequence.store(0, Release);
+        head.base.store(base, Release);
+    }
+
+    /// Empties the chunk, which has been copied, for the same thread's next records.
+    pub(super) fn advance(self, base: u64) {
+        self.commit(0);
+        self.head().sequence.fetch_add(1, AcqRel);
+        self.head().base.store(base, Release);
+    }
+
+    /// The committed part as a block of its own. Needs the recorder's lock, which `advance` does too.
+    pub(super) fn snapshot(&self) -> ([u8; HEAD_BYTES], &[u8]) {
+        let head = self.head();
+        let length = CAPACITY.min(head.committed.load(Acquire) as usize);
+        let copy = Head {
+            kind: head.kind.load(Relaxed).into(),
+            length: (format::CHUNK_HEADER_BYTES + length) as u32,
+            thread: head.thread.load(Relaxed).into(),
+            tid: head.tid.load(Relaxed).into(),
+            sequence: head.sequence.load(Relaxed).into(),
+            committed: (length as u32).into(),
+            base: head.base.load(Relaxed).into(),
+        };
+        // SAFETY: a `Head` has no padding, and committed records do not change until `advance`.
+        unsafe {
+            (
+                core::mem::transmute::<Head, [u8; HEAD_BYTES]>(copy),
+                core::slice::from_raw_parts(self.records(), length),
+            )
+        }
+    }
+
+    /// In a forked child: keeps writes that are already under way out of the parent's file.
+    pub(super) fn disown(self) {
+        // SAFETY: see `new`; all-zero is an empty chunk.
+        unsafe { rangemark_sys::memory::make_private(self.0, BYTES) };
+    }
+}

@@ -1,0 +1,182 @@
+//! The recorder: appends facts to one file per process, and past its limit keeps [`Rows`] of totals.
+//!
+//! Each thread writes records to a chunk of its own ([`Stream`]) and takes the lock only to copy a
+//! full one to the file's end. Everything else is appended under that lock, so the file has no
+//! holes, and a name stands in it before any record that uses it. `docs/format.md` has the layout.
+
+mod chunk;
+pub(crate) mod clock;
+mod encoder;
+mod file;
+mod header;
+mod limit;
+mod pages;
+mod process;
+mod recording;
+mod rows;
+mod stream;
+
+pub(crate) use limit::is_past_limit;
+pub(crate) use rows::{Row, Rows, Sums};
+pub(crate) use stream::Stream;
+
+use crate::{names, tallies};
+use clock::Clock;
+use core::time::Duration;
+use encoder::Encoder;
+use rangemark_abi::field::Field;
+use rangemark_format as format;
+use rangemark_sys::env;
+use rangemark_sys::lock::{Lock, RawLock};
+use rangemark_sys::message::warn_once;
+use rangemark_sys::text::Shown;
+use recording::Recording;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// Where the recordings go. A forked child inherits it.
+pub(crate) struct Destination {
+    /// Absolute, as the host may change its working directory.
+    directory: PathBuf,
+    process: process::Process,
+    /// Bytes of timeline.
+    limit: u64,
+}
+
+impl Destination {
+    pub(crate) fn from_environment() -> Option<Self> {
+        let given = OsStr::from_bytes(env::path(c"RANGEMARK_OUTPUT")?.to_bytes());
+        let directory = std::path::absolute(given).unwrap_or_else(|_| given.into());
+        // A failure shows, with its reason, when the file cannot be created.
+        let _ = std::fs::create_dir_all(&directory);
+        Some(Self {
+            directory,
+            process: process::Process::describe(),
+            limit: limit::from_environment(),
+        })
+    }
+}
+
+/// A counter that was asked for, as the file's first blocks describe it.
+pub(crate) struct Declaration {
+    pub(crate) name: String,
+    pub(crate) unit: String,
+    /// One of `format::counter`.
+    pub(crate) kind: u64,
+    /// Why it is unavailable, if it is.
+    pub(crate) reason: String,
+}
+
+/// What a recording is opened with.
+pub(crate) struct Settings {
+    pub(crate) destination: Option<Destination>,
+    pub(crate) counters: Vec<Declaration>,
+    pub(crate) clock: Clock,
+}
+
+#[allow(clippy::large_enum_variant, reason = "there is one, in a static")]
+enum State {
+    NotOpened,
+    Open(Recording),
+    Failed,
+}
+
+static STATE: Lock<State> = Lock::new(State::NotOpened);
+
+/// Runs `work` on the recording, if it is open.
+fn with<R>(work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
+    match &mut *STATE.lock() {
+        State::Open(recording) => work(recording),
+        State::NotOpened | State::Failed => None,
+    }
+}
+
+/// Creates this process's file, the first time that it is called.
+fn open(destination: &'static Destination, settings: &'static Settings) {
+    names::listen(&(write_new_names as fn()));
+    let mut state = STATE.lock();
+    if matches!(*state, State::NotOpened) {
+        *state = Recording::create(destination, settings).map_or_else(
+            |error| {
+                let directory = Shown(destination.directory.as_os_str().as_bytes());
+                warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
+                State::Failed
+            },
+            State::Open,
+        );
+    }
+}
+
+/// Writes the names that the file does not have yet.
+fn write_new_names() {
+    with(Recording::write_new_names);
+}
+
+/// Declares a counter, or says more of one.
+pub(crate) fn write_counter(name: &str, unit: &str, kind: u64, detail: &str) {
+    with(|recording| recording.write_counter(name, unit, kind, detail));
+}
+
+/// Says that a backend traces GPU work, or why not.
+pub(crate) fn write_source(backend: &str, reason: &str) {
+    let describe = |block: &mut Encoder<'_>| {
+        block.text(backend.as_bytes());
+        block.varint(reason.len() as u64);
+    };
+    with(|recording| recording.write_block(format::block::SOURCE, describe, reason.as_bytes()));
+}
+
+/// Describes the device that has this vendor and number.
+pub(crate) fn write_device(numbers: [u64; 2], properties: &[Field<'_>]) {
+    const MAX_TEXT: usize = 256;
+    let mut buffer = vec![0; (1 + properties.len()) * 4 * MAX_TEXT];
+    let mut block = Encoder::new(&mut buffer);
+    numbers.into_iter().for_each(|number| block.wide(number));
+    for Field { key, value } in properties {
+        block.text(tallies::truncated(key.get().unwrap_or_default(), MAX_TEXT));
+        block.value(value, MAX_TEXT);
+    }
+    with(|recording| recording.write_block(format::block::DEVICE, |_| {}, block.finish()?));
+}
+
+/// Declares the next series of samples.
+pub(crate) fn write_series(counter: &str, device: &str, wraps_at: u64, period: Duration) {
+    let numbers = [wraps_at, period.as_nanos() as u64];
+    with(|recording| recording.write_series(counter, device, numbers));
+}
+
+/// Writes whatever is only in memory.
+pub(crate) fn flush() {
+    with(Recording::flush);
+}
+
+/// Like [`flush`], if no later flush will come.
+pub(crate) fn flush_if_exiting() {
+    with(|recording| recording.header.has(format::state::EXITED).then(|| recording.flush())?);
+}
+
+/// Notes that the process has reached `exit`. Ranges may still follow.
+pub(crate) fn note_exit() {
+    with(|recording| {
+        recording.header.set(format::state::EXITED);
+        recording.flush()
+    });
+}
+
+pub(crate) fn lock() -> &'static RawLock {
+    &STATE.raw
+}
+
+/// In a forked child: lets go of the parent's file, so that the next marker creates another.
+pub(crate) fn leave_parents_file(is_in_marker: bool) {
+    tallies::withdraw();
+    // A signal handler that forked may have interrupted the lock's holder, which is this thread.
+    if let Some(mut state) = STATE.try_lock() {
+        if let (State::Open(recording), true) = (&*state, is_in_marker) {
+            recording.pages.disown();
+        }
+        limit::set_reached(false);
+        *state = State::NotOpened;
+    }
+}

@@ -1,0 +1,313 @@
+//! One process's open recording: its blocks, and the live chunks that it lends to threads.
+//!
+//! After the first failed write nothing more is appended, so the file ends in at most one cut block.
+
+use super::chunk::{self, Chunk, block_header};
+use super::clock::{Clock, Pair};
+use super::encoder::Encoder;
+use super::file::{self, File};
+use super::header::Header;
+use super::pages::Pages;
+use super::{Declaration, Destination, Settings, limit};
+use crate::names::{self, Entry};
+use crate::tallies::{self, truncated};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use rangemark_format::{self as format, block, state};
+use rangemark_sys::errno::Errno;
+use rangemark_sys::memory::Arena;
+use rangemark_sys::message::warn_once;
+use rangemark_sys::text::Shown;
+use std::os::unix::ffi::OsStrExt;
+
+/// The longest name or unit of a counter or a device.
+const MAX_LABEL: usize = 256;
+
+/// The tick from which another clock pair is wanted.
+static NEXT_PAIR: AtomicU64 = AtomicU64::new(u64::MAX);
+
+#[inline]
+pub(super) fn is_pair_due(now: u64) -> bool {
+    now >= NEXT_PAIR.load(Relaxed)
+}
+
+/// A live chunk, on the list of those lent or of those free.
+struct Loan {
+    chunk: Chunk,
+    /// How far it had got when it was last flushed.
+    copied: [u32; 3],
+    next: Option<&'static mut Loan>,
+}
+
+pub(super) struct Recording {
+    file: File,
+    pub(super) header: &'static Header,
+    clock: Clock,
+    first_tick: u64,
+    last_name: &'static Entry,
+    threads: u32,
+    lent: Option<&'static mut Loan>,
+    free: Option<&'static mut Loan>,
+    arena: Arena,
+    /// The length at which the timeline ends, until it has.
+    limit: Option<u64>,
+    /// From then on, the offset of the clock pair that is kept up to date.
+    last_pair: Option<u64>,
+    pub(super) pages: Pages,
+}
+
+impl Recording {
+    pub(super) fn create(destination: &Destination, settings: &Settings) -> Result<Self, Errno> {
+        let first_pair = settings.clock.pair();
+        let mut path = file::Path::new();
+        path.push(destination.directory.as_os_str().as_bytes());
+        path.push(b"/");
+        destination.process.name_file(&mut path);
+        let mut file = File::create(path)?;
+        let content = Header::new(std::process::id()).to_bytes();
+        file.append([&content])?;
+        // SAFETY: the pages start with a header's bytes, and are never unmapped.
+        let header: &Header = unsafe { file.view(0, content.len(), &content)?.cast().as_ref() };
+        tallies::publish(&header.tallies);
+
+        let mut recording = Self {
+            file,
+            header,
+            clock: settings.clock,
+            first_tick: first_pair[0],
+            last_name: &names::ROOT,
+            threads: 0,
+            lent: None,
+            free: None,
+            arena: Arena::new(),
+            limit: None,
+            last_pair: None,
+            pages: Pages::new(),
+        };
+        recording.write_preamble(destination, settings, first_pair);
+        recording.limit = Some(destination.limit);
+        recording.check_limit();
+        Ok(recording)
+    }
+
+    fn write_preamble(
+        &mut self,
+        destination: &Destination,
+        settings: &Settings,
+        first_pair: Pair,
+    ) -> Option<()> {
+        self.write_block(block::PROCESS, |block| destination.process.encode(block), &[])?;
+        for Declaration { name, unit, kind, reason } in &settings.counters {
+            self.write_counter(name, unit, *kind, reason)?;
+        }
+        self.write_pair(first_pair)?;
+        self.write_new_names()?;
+        // Two pairs give the clock's rate even if the process is killed at once. A pair is good
+        // to some tens of nanoseconds, so this far apart they give it within 0.05%.
+        const LEAST_SPAN_NS: u64 = 100_000;
+        let mut pairs = core::iter::repeat_with(|| settings.clock.pair()).take(10_000);
+        let second_pair = pairs.find(|pair| pair[1] >= first_pair[1] + LEAST_SPAN_NS);
+        self.write_pair(second_pair.unwrap_or_else(|| settings.clock.pair()))
+    }
+
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut File) -> Result<T, Errno>) -> Option<T> {
+        if self.header.has(state::FAILED) {
+            return None;
+        }
+        let result = work(&mut self.file);
+        self.header.length.store(self.file.length, Relaxed);
+        if let Err(error) = result {
+            self.header.set(state::FAILED);
+            NEXT_PAIR.store(u64::MAX, Relaxed);
+            warn_once!(
+                "recording stops here: cannot write {}: {error}",
+                Shown(self.file.path.as_bytes())
+            );
+        }
+        result.ok()
+    }
+
+    /// Ends the timeline if the file has reached its limit.
+    fn check_limit(&mut self) -> Option<()> {
+        let limit = self.limit.take_if(|limit| self.file.length >= *limit)?;
+        let pair = self.clock.pair();
+        limit::set_reached(true);
+        let end = if limit == 0 { self.first_tick } else { pair[0] };
+        self.write_block(block::LIMIT, |block| block.bytes(&end.to_le_bytes()), &[])?;
+        self.write_pair(pair)?;
+        let offset = self.file.length + format::BLOCK_HEADER_BYTES as u64;
+        self.write_pair(pair)?;
+        self.last_pair = Some(offset);
+        Some(())
+    }
+
+    /// Appends a block of a few encoded values and then `tail`.
+    pub(super) fn write_block(
+        &mut self,
+        kind: u32,
+        encode: impl FnOnce(&mut Encoder<'_>),
+        tail: &[u8],
+    ) -> Option<()> {
+        let mut buffer = [0; 4 * MAX_LABEL];
+        let mut encoder = Encoder::new(&mut buffer);
+        encode(&mut encoder);
+        let start = encoder.finish()?;
+        self.attempt(|file| {
+            file.append([&block_header(kind, start.len() + tail.len()), start, tail])
+        })
+    }
+
+    pub(super) fn write_counter(
+        &mut self,
+        name: &str,
+        unit: &str,
+        kind: u64,
+        detail: &str,
+    ) -> Option<()> {
+        let describe = |block: &mut Encoder<'_>| {
+            [unit, name].iter().for_each(|text| block.text(truncated(text.as_bytes(), MAX_LABEL)));
+            [kind, detail.len() as u64].into_iter().for_each(|number| block.varint(number));
+        };
+        self.write_block(block::COUNTER, describe, detail.as_bytes())
+    }
+
+    pub(super) fn write_series(
+        &mut self,
+        counter: &str,
+        device: &str,
+        numbers: [u64; 2],
+    ) -> Option<()> {
+        let describe = |block: &mut Encoder<'_>| {
+            [counter, device]
+                .iter()
+                .for_each(|text| block.text(truncated(text.as_bytes(), MAX_LABEL)));
+            numbers.iter().for_each(|number| block.bytes(&number.to_le_bytes()));
+        };
+        self.write_block(block::SERIES, describe, &[])
+    }
+
+    /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
+    fn write_pair(&mut self, pair: Pair) -> Option<()> {
+        // Pages that are not mapped are saved with each pair, at about 4 MiB a second.
+        let rounds = if self.is_buffered() { 1 + self.pages.count as u64 / 64 } else { 1 };
+        let wait = rounds * pair[0].saturating_sub(self.first_tick).clamp(1 << 20, 1 << 31);
+        NEXT_PAIR.store(pair[0].saturating_add(wait), Relaxed);
+        let bytes = pair.map(u64::to_le_bytes);
+        let Some(offset) = self.last_pair else {
+            return self.write_block(block::CLOCK, |_| {}, bytes.as_flattened());
+        };
+        self.attempt(|file| file.write_at(offset, [bytes.as_flattened()]))?;
+        if self.is_buffered() { self.flush() } else { Some(()) }
+    }
+
+    pub(super) fn write_pair_if_due(&mut self) -> Option<()> {
+        if is_pair_due(self.clock.now()) { self.write_pair(self.clock.pair()) } else { Some(()) }
+    }
+
+    pub(super) fn write_new_names(&mut self) -> Option<()> {
+        while let Some(entry) = self.last_name.next_defined() {
+            let describe = |block: &mut Encoder<'_>| {
+                let numbers =
+                    [entry.kind, entry.parent_id(), entry.site_id(), entry.text.len() as u64];
+                numbers.into_iter().for_each(|number| block.varint(number));
+            };
+            self.write_block(block::NAME, describe, entry.text)?;
+            self.last_name = entry;
+        }
+        Some(())
+    }
+
+    /// Whether records reach the file only when they are flushed.
+    pub(super) fn is_buffered(&self) -> bool {
+        !self.file.is_mapped
+    }
+
+    /// Lends an empty chunk, as a block of this kind, to the calling thread, whose clock starts at `base`.
+    pub(super) fn lend(&mut self, kind: u32, base: u64) -> Option<Chunk> {
+        let loan = match self.free.take() {
+            Some(loan) => {
+                self.free = loan.next.take();
+                loan
+            }
+            None => {
+                let chunk = self.attempt(reserve_chunk)?;
+                self.arena.keep(Loan { chunk, copied: [0; 3], next: None })?
+            }
+        };
+        // SAFETY: the call has no precondition.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) };
+        let chunk = loan.chunk;
+        chunk.assign(kind, self.threads, tid as u32, base);
+        self.threads = self.threads.wrapping_add(1);
+        loan.next = self.lent.take();
+        self.lent = Some(loan);
+        self.check_limit();
+        Some(chunk)
+    }
+
+    /// Zeroed words in the file, for rows of totals.
+    pub(super) fn lend_page(&mut self) -> Option<&'static [AtomicU64]> {
+        self.with_pages(Pages::add)?
+    }
+
+    fn with_pages<T>(&mut self, work: fn(&mut Pages, &mut File) -> Result<T, Errno>) -> Option<T> {
+        let mut pages = core::mem::replace(&mut self.pages, Pages::new());
+        let result = self.attempt(|file| work(&mut pages, file));
+        self.pages = pages;
+        result
+    }
+
+    fn copy(&mut self, chunk: Chunk) -> Option<()> {
+        match chunk.snapshot() {
+            (_, []) => Some(()),
+            (head, records) => self.attempt(|file| file.append([&head, records])),
+        }
+    }
+
+    /// Copies a chunk to the file's end and empties it. If that fails, it keeps its records.
+    pub(super) fn rotate(&mut self, chunk: Chunk, base: u64) -> Option<()> {
+        self.copy(chunk)?;
+        chunk.advance(base);
+        self.check_limit();
+        self.write_pair_if_due()
+    }
+
+    /// Takes back the chunk of a thread that exits.
+    pub(super) fn take_back(&mut self, chunk: Chunk) -> Option<()> {
+        self.rotate(chunk, 0)?;
+        let mut link = &mut self.lent;
+        while link.as_ref()?.chunk != chunk {
+            link = &mut link.as_mut()?.next;
+        }
+        let loan = link.take()?;
+        *link = core::mem::replace(&mut loan.next, self.free.take());
+        self.free = Some(loan);
+        Some(())
+    }
+
+    pub(super) fn flush(&mut self) -> Option<()> {
+        self.write_pair_if_due();
+        if self.is_buffered() {
+            let mut lent = self.lent.take();
+            let mut next = lent.as_deref_mut();
+            while let Some(loan) = next {
+                if core::mem::replace(&mut loan.copied, loan.chunk.progress()) != loan.copied {
+                    self.copy(loan.chunk);
+                }
+                next = loan.next.as_deref_mut();
+            }
+            self.lent = lent;
+            self.with_pages(Pages::save);
+            self.check_limit();
+            self.file.write_at(0, [&self.header.to_bytes()]).ok()?;
+        }
+        Some(())
+    }
+}
+
+fn reserve_chunk(file: &mut File) -> Result<Chunk, Errno> {
+    let head = Chunk::empty_block();
+    let start = if file.is_mapped { file.reserve(&head, chunk::BYTES)? } else { 0 };
+    let memory = file.view(start, chunk::BYTES, &head)?;
+    // SAFETY: the view has a chunk's size, and is never unmapped.
+    Ok(unsafe { Chunk::new(memory) })
+}

@@ -1,0 +1,148 @@
+//! The sampler: one thread that reads device-wide counters at a fixed period.
+//!
+//! It exists only while a sampled counter is asked for, takes none of the host's signals, and never
+//! keeps the process alive. The first sample comes before the first range, and the last at `exit`.
+
+mod devices;
+pub(crate) mod history;
+mod period;
+
+use crate::outputs::Outputs;
+use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
+use core::time::Duration;
+use devices::Devices;
+use rangemark_sys::claim::Claim;
+use rangemark_sys::{
+    descriptor, errno::ErrnoLocation, heap, lock::Uncancellable, message::warn_once, signals,
+};
+use std::sync::OnceLock;
+use std::thread::{self, Thread};
+use std::time::Instant;
+
+/// How often the thread looks whether it is the process's last.
+const LOOK_AROUND: Duration = Duration::from_millis(250);
+/// How long an exit waits for a backend that does not answer.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// What the sampler's thread shares with the host's, in one process.
+#[derive(Default)]
+struct Control {
+    started: Claim,
+    is_taken: AtomicBool,
+    thread: OnceLock<Thread>,
+    /// Samples that were asked for out of turn, and how many of those have been taken.
+    asked: AtomicU64,
+    answered: AtomicU64,
+    is_stopping: AtomicBool,
+}
+
+static CONTROL: AtomicPtr<Control> = AtomicPtr::new(ptr::null_mut());
+
+fn control() -> Option<&'static Control> {
+    // SAFETY: a control is never freed.
+    unsafe { CONTROL.load(Acquire).as_ref() }
+}
+
+/// Starts this process's sampler if it has none. Called at each thread's first marker.
+pub(crate) fn start(outputs: &'static Outputs) {
+    if outputs.counters.sampled.is_empty() {
+        return;
+    }
+    if control().is_none() {
+        let fresh = heap::leak(Control::default());
+        let _ = CONTROL.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire);
+    }
+    let Some(control) = control() else { return };
+    control.started.run(|| {
+        if !control.is_taken.swap(true, Relaxed) {
+            signals::blocked(|| launch(control, outputs));
+        }
+    });
+}
+
+fn launch(control: &'static Control, outputs: &'static Outputs) {
+    let period = period::from_environment();
+    // They are never closed, as a vendor's library may have shut down first.
+    let devices = heap::leak(Devices::new(outputs, period));
+    if !devices.sample() {
+        return;
+    }
+    let builder = thread::Builder::new().name("rangemark".into()).stack_size(1 << 20);
+    let spawned = builder.spawn(move || {
+        // Markers in the host's allocator are not to make ranges of our work.
+        crate::reentrancy::ignoring_markers(|| run(control, devices, period));
+        control.answered.store(u64::MAX, Release);
+    });
+    match spawned {
+        Ok(handle) => {
+            control.thread.get_or_init(|| handle.thread().clone());
+            // SAFETY: the handler's code is pinned. It is registered after the backends' own, so
+            // it runs before them.
+            unsafe { libc::atexit(stop) };
+        }
+        Err(error) => warn_once!("cannot start the sampler's thread: {error}"),
+    }
+}
+
+fn run(control: &Control, devices: &mut Devices, period: Duration) {
+    let (mut next, mut next_look) = (Instant::now() + period, Instant::now() + LOOK_AROUND);
+    loop {
+        thread::park_timeout(next.saturating_duration_since(Instant::now()).min(LOOK_AROUND));
+        let (asked, now) = (control.asked.load(Acquire), Instant::now());
+        let mut is_last = control.is_stopping.load(Acquire);
+        if now >= next_look {
+            next_look = now + LOOK_AROUND;
+            is_last |= is_alone();
+        }
+        if is_last || now >= next || asked > control.answered.load(Relaxed) {
+            is_last |= !devices.sample();
+        }
+        if is_last {
+            return;
+        }
+        control.answered.store(asked, Release);
+        if now >= next {
+            // Samples that came too late are not made up for.
+            next = Some(next + period).filter(|&next| next > now).unwrap_or(now + period);
+        }
+    }
+}
+
+/// Whether `main` has left by `pthread_exit` and every other thread has ended, so that the process
+/// waits for this one.
+fn is_alone() -> bool {
+    let mut buffer = [0; 512];
+    let status = descriptor::read_start(c"/proc/self/stat", &mut buffer);
+    let after_name = status.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    let mut fields = after_name.trim_ascii().split(|&byte| byte == b' ');
+    // The state is the third field, and the count of threads, with the dead `main`, the twentieth.
+    fields.next() == Some(b"Z") && fields.nth(16) == Some(b"2")
+}
+
+/// Takes a sample now, and waits for it.
+pub(crate) fn flush() {
+    let Some((control, thread)) =
+        control().and_then(|control| Some((control, control.thread.get()?)))
+    else {
+        return;
+    };
+    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
+    let (ticket, since) = (control.asked.fetch_add(1, AcqRel) + 1, Instant::now());
+    thread.unpark();
+    while control.answered.load(Acquire) < ticket && since.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_micros(50));
+    }
+}
+
+extern "C" fn stop() {
+    if let Some(control) = control() {
+        control.is_stopping.store(true, Release);
+        flush();
+    }
+}
+
+/// In a forked child, which has no sampler until its first marker.
+pub(crate) fn forget() {
+    CONTROL.store(ptr::null_mut(), Release);
+}

@@ -1,0 +1,111 @@
+//! What each open frame started at, and how much of it its children have covered.
+//!
+//! The frames stand in the order of the thread's [`Stack`].
+
+use super::call::{EndedCall, Work};
+use crate::recorder::Row;
+use crate::threads::stack::Stack;
+use rangemark_format::nesting::{self, Measure, Role};
+use rangemark_format::{MAX_COUNTERS, MAX_DEPTH};
+use rangemark_sys::list::List;
+
+#[derive(Clone, Copy)]
+pub(in crate::threads) enum FrameKind {
+    Inherited,
+    /// None if it was dropped.
+    Range(Option<Row>),
+    Context,
+    /// Of the started range with this handle.
+    Poll(u64),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct MeasuredFrame {
+    pub(super) kind: FrameKind,
+    pub(super) work: Work,
+}
+
+pub(super) struct MeasuredFrames {
+    pub(super) open: List<MeasuredFrame>,
+    /// `width` for each open frame.
+    measures: List<Measure>,
+    width: usize,
+    /// Ticks, then each counter.
+    now: [u64; 1 + MAX_COUNTERS],
+    /// One bit for each counter that has failed.
+    lost: u64,
+}
+
+impl Default for MeasuredFrames {
+    fn default() -> Self {
+        let (open, measures) = Default::default();
+        Self { open, measures, width: 1, now: [0; 1 + MAX_COUNTERS], lost: 0 }
+    }
+}
+
+impl MeasuredFrames {
+    /// None without the memory.
+    pub(super) fn reset(&mut self, counters: usize, inherited: usize) -> Option<()> {
+        (self.width, self.now[0]) = (1 + counters.min(MAX_COUNTERS), 0);
+        self.open.reset(MAX_DEPTH)?;
+        self.measures.reset(MAX_DEPTH * self.width)?;
+        (0..inherited).for_each(|_| self.push(FrameKind::Inherited, Work::default()));
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Gives the counters that have failed. As in a stream, time never steps back.
+    #[inline(always)]
+    pub(super) fn set_now(&mut self, time: u64, values: impl Iterator<Item = Option<u64>>) -> u64 {
+        (self.now[0], self.lost) = (time.max(self.now[0]), 0);
+        for (index, (now, value)) in self.now[1..].iter_mut().zip(values).enumerate() {
+            *now = value.unwrap_or(*now);
+            self.lost |= u64::from(value.is_none()) << index;
+        }
+        self.lost
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, kind: FrameKind, work: Work) {
+        self.open.push(MeasuredFrame { kind, work });
+        for &start in &self.now[..self.width] {
+            self.measures.push(Measure::starting_at(start));
+        }
+    }
+
+    /// Credits all that the frame at `index` and those inside it have covered, up to now.
+    #[inline(always)]
+    pub(super) fn settle(&mut self, index: usize, stack: &mut Stack) {
+        let role = |index: usize| match self.open[index].kind {
+            FrameKind::Range(_) => Role::Range,
+            FrameKind::Context => Role::Context,
+            // The reader credits an inherited frame to the one below it.
+            FrameKind::Poll(_) | FrameKind::Inherited => Role::Poll,
+        };
+        let (now, frames) = (&self.now[..self.width], [index, self.open.len()]);
+        nesting::settle(&mut self.measures, now, frames, role, |index| stack.continues_path(index));
+    }
+
+    /// Of a frame that has been settled.
+    #[inline(always)]
+    pub(super) fn call(&self, index: usize) -> EndedCall<impl Iterator<Item = [u64; 2]>> {
+        let measures = self.measures[index * self.width..][..self.width].iter().zip(&self.now);
+        let measures = measures.map(|(measure, &now)| measure.total_and_own(now));
+        EndedCall { measures, lost: self.lost, work: self.open[index].work }
+    }
+
+    pub(super) fn take_covered(&mut self, index: usize) -> impl Iterator<Item = u64> {
+        let measures = self.measures[index * self.width..][..self.width].iter_mut();
+        measures.map(Measure::take_covered)
+    }
+
+    #[inline(always)]
+    pub(super) fn remove(&mut self, index: usize) {
+        self.open.remove(index, 1);
+        self.measures.remove(index * self.width, self.width);
+    }
+}

@@ -1,0 +1,255 @@
+//! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
+
+use super::ranges::Marker;
+use super::{fast_path, thread};
+use crate::names::Entry;
+use crate::outputs::Outputs;
+use crate::sampler::{self, history};
+use crate::{recorder, tallies};
+use core::ptr;
+use rangemark_abi::field::{Field, Text};
+use rangemark_abi::table::{Event, MAX_NAME, Name, Sample, Table};
+
+/// This collector's functions.
+pub static TABLE: Table = Table {
+    size: size_of::<Table>(),
+    site,
+    begin,
+    begin_with,
+    end,
+    push,
+    keep,
+    pop,
+    start,
+    stop,
+    mark,
+    field,
+    resume,
+    path,
+    enter,
+    counter_name,
+    counters,
+    flush,
+    samples_kept,
+    sample,
+    is_in_marker,
+    count_dropped,
+    text,
+};
+
+/// # Safety
+/// `name` is null, or came from this table.
+#[inline(always)]
+unsafe fn entry(name: Name) -> Option<&'static Entry> {
+    // SAFETY: the caller's promise; entries are never freed.
+    unsafe { name.cast::<Entry>().as_ref() }
+}
+
+fn name_of(entry: Option<&'static Entry>) -> Name {
+    entry.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast())
+}
+
+/// # Safety
+/// The event's site is as for [`entry`], and its fields are as many as it says.
+#[inline(always)]
+unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let fields = if event.fields.is_null() {
+            &[]
+        } else {
+            core::slice::from_raw_parts(event.fields, event.field_count)
+        };
+        let name = event.name.get().map(|name| tallies::truncated(name, MAX_NAME));
+        Some(Marker {
+            site: entry(event.site)?,
+            name,
+            fields,
+            style: [event.color, event.category],
+        })
+    }
+}
+
+unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name {
+    name_of(thread::with(|thread| thread.site(domain.get().unwrap_or_default(), name.get(), flags)))
+}
+
+unsafe extern "C" fn begin(site: Name) -> u64 {
+    #[inline(never)]
+    extern "C" fn in_full(site: &'static Entry) -> u64 {
+        thread::with(
+            #[inline(always)]
+            |thread| thread.begin(&Marker::plain(site)),
+        )
+    }
+    #[inline(never)]
+    extern "C" fn forward(site: &'static Entry) -> u64 {
+        thread::with_ready(|thread| thread.forward_begin(site)).unwrap_or_else(|| in_full(site))
+    }
+    // SAFETY: the table's contract.
+    let Some(site) = (unsafe { entry(site) }) else { return 0 };
+    if fast_path::is_only_roctx() {
+        return forward(site);
+    }
+    thread::with_ready(|thread| thread.record_begin(site, false)).unwrap_or_else(|| in_full(site))
+}
+
+unsafe extern "C" fn begin_with(event: &Event<'_>) -> u64 {
+    // SAFETY: the table's contract.
+    let Some(marker) = (unsafe { marker(event) }) else { return 0 };
+    thread::with(
+        #[inline(always)]
+        |thread| thread.begin(&marker),
+    )
+}
+
+extern "C" fn end(token: u64) {
+    #[inline(never)]
+    extern "C" fn in_full(token: u64) {
+        if token != 0 {
+            thread::with(
+                #[inline(always)]
+                |thread| thread.end(token),
+            );
+        }
+    }
+    #[inline(never)]
+    extern "C" fn forward(token: u64) {
+        thread::with_ready(|thread| thread.forward_end(token)).unwrap_or_else(|| in_full(token));
+    }
+    if fast_path::is_only_roctx() {
+        return forward(token);
+    }
+    match thread::with_ready(|thread| thread.record_end(|frame| frame.token == token)) {
+        Some(false) => {}
+        Some(true) => keep_time(),
+        None => in_full(token),
+    }
+}
+
+unsafe extern "C" fn push(name: Name) -> u64 {
+    // SAFETY: the table's contract.
+    let fast = unsafe { entry(name) }
+        .and_then(|site| thread::with_ready(|thread| thread.record_begin(site, true)));
+    fast.unwrap_or_else(|| {
+        // SAFETY: the table's contract.
+        let token = unsafe { begin(name) };
+        keep(token);
+        token
+    })
+}
+
+extern "C" fn keep(token: u64) {
+    thread::with_ready(|thread| thread.stack.keep(token));
+}
+
+unsafe extern "C" fn pop(site: Name) {
+    // SAFETY: the table's contract.
+    let Some(site) = (unsafe { entry(site) }) else { return };
+    #[inline(never)]
+    extern "C" fn in_full(site: &Entry) {
+        // No range has this token, so ending it is counted.
+        const STRAY: u64 = 4;
+        end(thread::with_ready(|thread| thread.stack.kept_token(site)).unwrap_or(STRAY));
+    }
+    match thread::with_ready(|thread| thread.record_end(|frame| frame.is_kept_in(site))) {
+        Some(false) => {}
+        Some(true) => keep_time(),
+        None => in_full(site),
+    }
+}
+
+#[cold]
+extern "C" fn keep_time() {
+    thread::with(|thread| thread.stream.keep_time());
+}
+
+extern "C" fn field(token: u64, field: &Field<'_>) {
+    thread::with(|thread| thread.late_field(token, field));
+}
+
+unsafe extern "C" fn start(event: &Event<'_>) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.start(&marker)))
+}
+
+extern "C" fn resume(handle: u64) -> u64 {
+    if handle == 0 { 0 } else { thread::with(|thread| thread.resume(handle)) }
+}
+
+extern "C" fn stop(handle: u64) {
+    if handle != 0 {
+        thread::with(|thread| thread.stop(handle));
+    }
+}
+
+unsafe extern "C" fn mark(event: &Event<'_>) {
+    // SAFETY: the table's contract.
+    if let Some(marker) = unsafe { marker(event) } {
+        thread::with(|thread| thread.mark(&marker));
+    }
+}
+
+extern "C" fn path() -> Name {
+    let is_recording = Outputs::get().is_some_and(Outputs::is_recording);
+    name_of(if is_recording { thread::with(|thread| thread.current_path()) } else { None })
+}
+
+unsafe extern "C" fn enter(path: Name) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { entry(path) }.map_or(0, |path| thread::with(|thread| thread.enter(path)))
+}
+
+extern "C" fn counter_name(index: usize) -> Text<'static> {
+    let counter = Outputs::get().and_then(|outputs| outputs.counters.edge_names().nth(index));
+    counter.map_or(Text::NONE, |name| Text::new(name.as_bytes()))
+}
+
+unsafe extern "C" fn counters(values: *mut u64, capacity: usize) -> u64 {
+    if Outputs::get().is_none_or(|outputs| outputs.counters.at_edges.is_empty()) {
+        return 0;
+    }
+    thread::with(|thread| {
+        let mut counting = 0;
+        for (index, value) in thread.meter.values().enumerate().take(capacity) {
+            // SAFETY: the caller has room for `capacity` values.
+            unsafe { values.add(index).write(value.unwrap_or(0)) };
+            counting |= u64::from(value.is_some()) << index;
+        }
+        counting
+    })
+}
+
+extern "C" fn flush() {
+    if Outputs::get().is_some_and(Outputs::is_recording) {
+        thread::with(|thread| {
+            thread.unmetered(|_| {
+                sampler::flush();
+                crate::devices::flush();
+                recorder::flush();
+            })
+        });
+    }
+}
+
+extern "C" fn samples_kept(numbers: &mut [u64; 2]) -> bool {
+    *numbers = history::kept();
+    Outputs::get().is_some_and(|outputs| !outputs.counters.sampled.is_empty())
+}
+
+extern "C" fn sample(number: u64, sample: &mut Sample) -> bool {
+    history::get(number).map(|found| *sample = found).is_some()
+}
+
+extern "C" fn is_in_marker() -> bool {
+    thread::while_busy(|state| (state, ())).is_none()
+}
+
+extern "C" fn count_dropped() {
+    super::ranges::dropped();
+}
+
+unsafe extern "C" fn text(site: Name) -> Text<'static> {
+    // SAFETY: the table's contract.
+    unsafe { entry(site) }.map_or(Text::NONE, |site| Text::new(site.text))
+}

@@ -1,0 +1,13 @@
+//! What a marker does on its thread, from the C table's entry points to the outputs.
+
+mod aggregate;
+mod entry_points;
+mod fast_path;
+mod lifecycle;
+mod ranges;
+mod slots;
+mod stack;
+mod started;
+mod thread;
+
+pub use entry_points::TABLE;

@@ -1,0 +1,267 @@
+//! Ranges, marks and contexts on one thread.
+//!
+//! At a begin the clock is read last and at an end first, so a range's time leaves out the vendors'
+//! calls and the reading of its own counters.
+
+use super::aggregate::{FrameKind, Work};
+use super::stack::OpenFrame;
+use super::thread::Thread;
+use crate::names::{self, Entry};
+use crate::tallies;
+use rangemark_abi::field::Field;
+use rangemark_abi::table::{FOREIGN, HAS_LISTENER, INNERMOST};
+use rangemark_format::tally;
+use rangemark_sink::{Message, Sinks};
+use rangemark_sys::message::warn_once;
+use rangemark_sys::text::Shown;
+
+/// A range or mark that is about to be delivered.
+pub(super) struct Marker<'a> {
+    pub(super) site: &'static Entry,
+    /// A name made at run time, which replaces the site's.
+    pub(super) name: Option<&'a [u8]>,
+    pub(super) fields: &'a [Field<'a>],
+    /// NVTX's colour and category.
+    pub(super) style: [u32; 2],
+}
+
+impl<'a> Marker<'a> {
+    /// The marker as `sinks` get it, if they are to.
+    #[inline(always)]
+    pub(super) fn message(&self, sinks: &Sinks) -> Option<Message<'a>> {
+        let site = sinks.any().then(|| self.site.label_for_sinks())??;
+        Some(Message { site, name: self.name, fields: self.fields, style: self.style })
+    }
+
+    #[inline(always)]
+    pub(super) fn plain(site: &'static Entry) -> Self {
+        Self { site, name: None, fields: &[], style: [0; 2] }
+    }
+}
+
+/// Counts a marker that is not delivered, and gives its token.
+#[cold]
+pub(super) fn dropped() -> u64 {
+    tallies::count(tally::DROPPED);
+    0
+}
+
+impl Thread {
+    /// Reads the counters, and gives the time. What follows until `resume_meter` is charged to no range.
+    #[inline(always)]
+    fn pause_meter(&mut self) -> Option<u64> {
+        if self.meter.is_idle() {
+            return None;
+        }
+        self.meter.read();
+        Some(self.stream.clock.now())
+    }
+
+    /// Work that was too quick to have faulted or slept needs no second read.
+    #[inline(always)]
+    fn resume_meter(&mut self, since: Option<u64>) {
+        let clock = self.stream.clock;
+        if since.is_some_and(|since| clock.now().wrapping_sub(since) > clock.shorter_than_a_fault())
+        {
+            self.meter.discount();
+        }
+    }
+
+    /// Does `work` without charging it to any range.
+    #[inline(always)]
+    pub(super) fn unmetered<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let since = self.pause_meter();
+        let result = work(self);
+        self.resume_meter(since);
+        result
+    }
+
+    pub(super) fn site(
+        &mut self,
+        domain: &[u8],
+        name: Option<&[u8]>,
+        flags: u32,
+    ) -> Option<&'static Entry> {
+        self.unmetered(|thread| {
+            if flags & FOREIGN != 0 {
+                super::fast_path::forbid_only_roctx();
+                let domain = names::foreign_domain(domain)?;
+                let unnamed = || names::literal(domain, b"(null)");
+                return name.map_or_else(unnamed, |name| names::made_at_run_time(domain, name));
+            }
+            let has_listener = flags & HAS_LISTENER != 0;
+            if !(has_listener || thread.sinks.any() || thread.outputs.is_recording()) {
+                warn_once!(
+                    "ranges of \"{}\" are on, but nothing listens; use `rangemark run`, rocprofv3 or \
+                     nsys, or set RANGEMARK_OUTPUT to a directory",
+                    Shown(domain)
+                );
+            }
+            let domain = names::domain(domain)?;
+            thread.sinks.introduce(&domain.label);
+            let site = names::literal(domain, name.unwrap_or(b"(null)"))?;
+            if name.is_some() {
+                thread.sinks.introduce(&site.label);
+            }
+            Some(site)
+        })
+    }
+
+    /// The site that the recorder knows the marker by.
+    #[inline(always)]
+    pub(super) fn site_of(&self, marker: &Marker<'_>) -> Option<&'static Entry> {
+        match marker.name {
+            Some(name) if self.outputs.is_recording() => {
+                names::made_at_run_time(marker.site.domain(), name)
+            }
+            _ => Some(marker.site),
+        }
+    }
+
+    /// Writes the marker's fields and then its own record. If the recording has stopped, counts it.
+    #[inline(always)]
+    pub(super) fn record(&mut self, marker: &Marker<'_>, write: impl FnOnce(&mut Self)) {
+        if self.stream.is_open() {
+            marker.fields.iter().for_each(|field| self.record_field(None, field));
+            write(self);
+        }
+        if !self.stream.is_open() && self.outputs.is_recording() {
+            dropped();
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn record_field(&mut self, above: Option<usize>, field: &Field<'_>) {
+        match names::key(field.key.get().unwrap_or_default()) {
+            Some(key) => self.stream.field(above, key, &field.value),
+            None => tallies::count(tally::FIELDS_DROPPED),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn record_counters(&mut self) {
+        if !self.meter.is_idle() {
+            self.meter.record(&mut self.stream);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn push_to_sinks(&mut self, marker: &Marker<'_>) {
+        if let Some(message) = marker.message(&self.sinks) {
+            self.sinks.push(&message, self.scratch);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(&mut self, marker: &Marker<'_>) -> u64 {
+        if self.stack.is_full() {
+            return dropped();
+        }
+        let since = self.pause_meter();
+        let Some(site) = self.site_of(marker) else { return dropped() };
+        let token = self.stack.push(OpenFrame::range(site));
+        self.push_to_sinks(marker);
+        if self.is_aggregating() {
+            self.aggregate_begin(site, marker);
+        } else {
+            self.record(
+                marker,
+                #[inline(always)]
+                |thread| {
+                    thread.record_counters();
+                    thread.stream.begin(site);
+                },
+            );
+        }
+        self.resume_meter(since);
+        token
+    }
+
+    #[inline(always)]
+    pub(super) fn end(&mut self, token: u64) {
+        let mut time = self.stream.is_open().then(|| self.stream.clock.now());
+        let since = self.pause_meter();
+        if let Some(time) = time.take_if(|_| self.aggregator.is_on)
+            && let Some(above) = self.stack.count_above(token)
+        {
+            self.aggregate_end(time, above);
+        }
+        let above = match self.stack.pop_if(|frame| frame.token == token) {
+            Some(frame) => {
+                self.sinks.pop(*frame, &mut []);
+                Some(0)
+            }
+            None => self.end_out_of_order(token),
+        };
+        if let (Some(time), Some(above)) = (time, above) {
+            self.record_counters();
+            self.stream.end(time, above);
+        }
+        self.resume_meter(since);
+    }
+
+    /// Gives how many frames were inside the one that ends.
+    #[cold]
+    fn end_out_of_order(&mut self, token: u64) -> Option<usize> {
+        let Some((frame, above)) = self.stack.remove(token) else {
+            tallies::count(tally::END_WITHOUT_BEGIN);
+            return None;
+        };
+        self.sinks.pop(frame, above);
+        Some(above.len())
+    }
+
+    pub(super) fn late_field(&mut self, token: u64, field: &Field<'_>) {
+        let above = if token == INNERMOST {
+            self.stack.count_above_range()
+        } else {
+            self.stack.count_above(token)
+        };
+        match above.filter(|_| self.stream.is_open()) {
+            Some(above) if self.aggregator.is_on => self.aggregate_field(above, field),
+            Some(above) => self.unmetered(|thread| thread.record_field(Some(above), field)),
+            None => {}
+        }
+    }
+
+    pub(super) fn mark(&mut self, marker: &Marker<'_>) {
+        self.unmetered(|thread| {
+            let Some(site) = thread.site_of(marker) else {
+                return tallies::count(tally::DROPPED);
+            };
+            if let Some(message) = marker.message(&thread.sinks) {
+                thread.sinks.mark(&message, thread.scratch);
+            }
+            if thread.is_aggregating() {
+                return thread.aggregate_mark(site);
+            }
+            thread.record(marker, |thread| thread.stream.mark(site));
+        });
+    }
+
+    pub(super) fn current_path(&mut self) -> Option<&'static Entry> {
+        let path = self.unmetered(|thread| thread.stack.path());
+        if path.is_none() {
+            tallies::count(tally::MERGED_NAMES);
+        }
+        path
+    }
+
+    pub(super) fn enter(&mut self, path: &'static Entry) -> u64 {
+        if self.stack.is_full() {
+            return dropped();
+        }
+        self.unmetered(|thread| {
+            thread.record_context(path);
+            thread.stack.push(OpenFrame::pinned(None, Some(path)))
+        })
+    }
+
+    pub(super) fn record_context(&mut self, path: &Entry) {
+        if self.is_aggregating() {
+            return self.aggregate_open(FrameKind::Context, Work::default());
+        }
+        self.record_counters();
+        self.stream.context(path);
+    }
+}

@@ -1,0 +1,134 @@
+//! Where a started range is kept until it stops.
+//!
+//! A handle names a slot and its generation, so stopping twice is caught and never reaches a vendor.
+
+use super::started::StartedRange;
+use core::cell::UnsafeCell;
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
+use rangemark_sys::lock::{Lock, RawLock};
+use rangemark_sys::memory::{self, Arena};
+
+const INDEX_BITS: u32 = 20;
+/// Keeps a handle's id within a varint of the recording.
+const GENERATION_BITS: u32 = 40;
+const PAGE_SLOTS: usize = 1 << 10;
+
+/// All-zero is a free slot.
+#[repr(align(64))]
+pub(super) struct Slot {
+    /// The handle while the range is open, else 0.
+    pub(super) handle: AtomicU64,
+    generation: AtomicU64,
+    /// Its polls that are in the timeline.
+    pub(super) resumes: AtomicU64,
+    next_free: AtomicU32,
+    pub(super) range: UnsafeCell<core::mem::MaybeUninit<StartedRange>>,
+    /// Room for the sums of its other polls, once it has had any.
+    sums: AtomicPtr<[u64; 2]>,
+}
+
+impl Slot {
+    /// The slot that this handle names, whether or not its range is still open.
+    pub(super) fn of(handle: u64) -> Option<&'static Self> {
+        slot(index_of(handle))
+    }
+
+    /// # Safety
+    /// The slot is the caller's for `'a`, and `width` is the same at each call.
+    pub(super) unsafe fn sums<'a>(&self, width: usize) -> Option<&'a mut [[u64; 2]]> {
+        if self.sums.load(Relaxed).is_null() {
+            let room = FREE.lock().arena.array(width, [0; 2])?;
+            self.sums.store(room.as_mut_ptr(), Relaxed);
+        }
+        // SAFETY: the room was made for `width` pairs, is never freed, and belongs to this slot.
+        Some(unsafe { core::slice::from_raw_parts_mut(self.sums.load(Relaxed), width) })
+    }
+}
+
+type Page = [Slot; PAGE_SLOTS];
+
+static PAGES: [AtomicPtr<Page>; (1 << INDEX_BITS) / PAGE_SLOTS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; (1 << INDEX_BITS) / PAGE_SLOTS];
+
+fn slot(index: u32) -> Option<&'static Slot> {
+    // SAFETY: a page is published zeroed, and is never unmapped.
+    let page = unsafe { PAGES.get(index as usize / PAGE_SLOTS)?.load(Acquire).as_ref() }?;
+    Some(&page[index as usize % PAGE_SLOTS])
+}
+
+fn index_of(handle: u64) -> u32 {
+    (handle >> 1) as u32 & ((1 << INDEX_BITS) - 1)
+}
+
+/// The slots that no thread holds. `first` means nothing while `count` is 0.
+struct Free {
+    first: u32,
+    count: u32,
+    made: u32,
+    arena: Arena,
+}
+
+static FREE: Lock<Free> = Lock::new(Free { first: 0, count: 0, made: 0, arena: Arena::new() });
+
+pub(super) fn lock() -> &'static RawLock {
+    &FREE.raw
+}
+
+impl Free {
+    fn take(&mut self) -> Option<u32> {
+        if self.count > 0 {
+            self.count -= 1;
+            let next = slot(self.first)?.next_free.load(Relaxed);
+            return Some(core::mem::replace(&mut self.first, next));
+        }
+        if slot(self.made).is_none() {
+            let page = PAGES.get(self.made as usize / PAGE_SLOTS)?;
+            page.store(memory::zeroed(size_of::<Page>()).ok()?.cast().as_ptr(), Release);
+        }
+        self.made += 1;
+        Some(self.made - 1)
+    }
+
+    fn give(&mut self, index: u32, slot: &Slot) {
+        slot.next_free.store(core::mem::replace(&mut self.first, index), Relaxed);
+        self.count += 1;
+    }
+}
+
+/// A thread's own free slots, which spare it the lock.
+pub(super) struct Spares {
+    indexes: [u32; 16],
+    count: usize,
+}
+
+impl Spares {
+    pub(super) fn new() -> Self {
+        Self { indexes: [0; 16], count: 0 }
+    }
+
+    /// A free slot, and the handle that is to name it.
+    pub(super) fn take(&mut self) -> Option<(u64, &'static Slot)> {
+        let index = match self.count.checked_sub(1) {
+            Some(count) => {
+                self.count = count;
+                *self.indexes.get(count)?
+            }
+            None => FREE.lock().take()?,
+        };
+        let slot = slot(index)?;
+        let generation = (slot.generation.load(Relaxed) + 1) % (1 << GENERATION_BITS);
+        slot.generation.store(generation, Relaxed);
+        slot.resumes.store(0, Relaxed);
+        Some(((generation << INDEX_BITS | u64::from(index)) << 1 | 1, slot))
+    }
+
+    pub(super) fn give(&mut self, handle: u64, slot: &Slot) {
+        let index = index_of(handle);
+        let Some(place) = self.indexes.get_mut(self.count) else {
+            return FREE.lock().give(index, slot);
+        };
+        *place = index;
+        self.count += 1;
+    }
+}

@@ -1,0 +1,275 @@
+//! What the recorder and the reader share: the numbers of the format, and the rules of [`nesting`].
+//!
+//! `docs/format.md` describes the layout. A number that a release has written never changes meaning.
+//! Nothing here uses the heap.
+
+#![no_std]
+
+pub mod nesting;
+
+/// The first bytes of a recording. The high bit and line ends expose a transfer in text mode.
+pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
+/// Changes only when an older reader could no longer skip what it does not know.
+pub const VERSION: u32 = 1;
+/// Bytes of the file header.
+pub const HEADER_BYTES: usize = 128;
+/// Bytes of a block's kind and length.
+pub const BLOCK_HEADER_BYTES: usize = 8;
+/// Bytes of a chunk's thread, sequence number, committed length and base clock.
+pub const CHUNK_HEADER_BYTES: usize = 24;
+/// Ranges open at once on one thread.
+pub const MAX_DEPTH: usize = 4096;
+/// Counters read at range edges.
+pub const MAX_COUNTERS: usize = 32;
+
+/// Bits of the header's state.
+pub mod state {
+    /// The process reached `exit`.
+    pub const EXITED: u32 = 1;
+    /// A write failed, so recording stopped early.
+    pub const FAILED: u32 = 2;
+}
+
+/// Indexes of the header's tallies.
+pub mod tally {
+    /// Markers that were not delivered.
+    pub const DROPPED: usize = 0;
+    /// Ends and stops of ranges that were not open.
+    pub const END_WITHOUT_BEGIN: usize = 1;
+    /// Names and texts cut at their limit.
+    pub const TRUNCATED: usize = 2;
+    /// Names and paths past the limit on distinct ones.
+    pub const MERGED_NAMES: usize = 3;
+    /// Records of GPU work that were lost.
+    pub const GPU_DROPPED: usize = 4;
+    /// Fields whose key was past the limit on distinct ones.
+    pub const FIELDS_DROPPED: usize = 5;
+    /// Tallies that the header has room for.
+    pub const COUNT: usize = 12;
+}
+
+/// Kinds of block.
+pub mod block {
+    /// Aligns the next block.
+    pub const PADDING: u32 = 1;
+    /// Rank, host and command.
+    pub const PROCESS: u32 = 2;
+    /// One instant on the recorder's clock and on the system's.
+    pub const CLOCK: u32 = 3;
+    /// One counter that was asked for.
+    pub const COUNTER: u32 = 4;
+    /// One domain, site, field key or path.
+    pub const NAME: u32 = 5;
+    /// Records of one thread.
+    pub const CHUNK: u32 = 6;
+    /// Records of GPU work, laid out as a thread's.
+    pub const GPU: u32 = 16;
+    /// A backend that traces GPU work, or why it does not.
+    pub const SOURCE: u32 = 17;
+    /// The properties of one device.
+    pub const DEVICE: u32 = 18;
+    /// One sampled counter of one device.
+    pub const SERIES: u32 = 32;
+    /// Records of the sampler, laid out as a thread's.
+    pub const SAMPLES: u32 = 33;
+    /// Where the timeline ends.
+    pub const LIMIT: u32 = 48;
+    /// Rows of totals of what came after that.
+    pub const TOTALS: u32 = 49;
+}
+
+/// A row of totals: kind, path, name, width, how many began, and two stamped copies of its sums.
+pub mod row {
+    /// The calls of a site within a path.
+    pub const RANGE: u64 = 1;
+    /// The marks of a site within a path.
+    pub const MARK: u64 = 2;
+    /// Why a counter failed. Its index stands for the path.
+    pub const LOST: u64 = 3;
+    /// One counter of the kernels that a path launched.
+    pub const VALUES: u64 = 4;
+    /// Plus a kind of GPU work: that work, of one name and one path.
+    pub const WORK: u64 = 16;
+
+    /// Where the number of sums stands.
+    pub const WIDTH: usize = 3;
+    /// Where the count of begins or marks stands.
+    pub const BEGUN: usize = 4;
+    /// Words before the sums.
+    pub const HEAD_WORDS: usize = 5;
+    /// Among the bits of failed counters: a call was a started range that was never polled.
+    pub const NO_THREAD: u64 = 1 << 63;
+    /// Some call had a summed field as an integer.
+    pub const HAS_INTEGER: u64 = 1;
+    /// Some call had it as a float.
+    pub const HAS_FLOAT: u64 = 2;
+
+    /// The sums of a range's row.
+    pub const fn range_width(counters: usize) -> usize {
+        16 + 2 * counters
+    }
+
+    /// The words of a row that has `width` sums.
+    pub const fn words(width: usize) -> usize {
+        HEAD_WORDS + 2 * (width + 2)
+    }
+
+    /// The later of a row's copies whose stamps agree.
+    pub fn sums(row: &[u64]) -> Option<&[u64]> {
+        let copies = row.get(HEAD_WORDS..)?;
+        let whole = <[_; 2]>::from(copies.split_at(copies.len() / 2)).map(|copy| match copy {
+            [first, sums @ .., last] if first == last => Some((first, sums)),
+            _ => None,
+        });
+        whole.into_iter().flatten().max_by_key(|&(stamp, _)| stamp).map(|(_, sums)| sums)
+    }
+}
+
+/// Kinds of counter.
+pub mod counter {
+    /// Read at range edges.
+    pub const THREAD: u64 = 0;
+    /// A count that is sampled.
+    pub const CUMULATIVE: u64 = 1;
+    /// A level that is sampled, as the bits of a double.
+    pub const GAUGE: u64 = 2;
+    /// Not collected in this process; the reason follows.
+    pub const UNAVAILABLE: u64 = 3;
+    /// Measured for each kernel, and added up.
+    pub const LAUNCH_SUM: u64 = 4;
+    /// Measured for each kernel, and not to be added up.
+    pub const LAUNCH_SINGLE: u64 = 5;
+    /// Computed from others; the expression follows.
+    pub const DEFINED: u64 = 6;
+}
+
+/// Who numbers a device, and keeps a clock.
+pub mod vendor {
+    /// NVIDIA.
+    pub const CUDA: u64 = 0;
+    /// AMD.
+    pub const ROCM: u64 = 1;
+}
+
+/// Kinds of GPU work.
+pub mod work {
+    /// A kernel.
+    pub const KERNEL: u64 = 0;
+    /// A copy.
+    pub const COPY: u64 = 1;
+    /// A memset.
+    pub const MEMSET: u64 = 2;
+    /// Scratch memory was allocated or freed.
+    pub const SCRATCH: u64 = 3;
+    /// A call of a runtime, on the host.
+    pub const CALL: u64 = 4;
+}
+
+/// Kinds of name.
+pub mod name {
+    /// A library's switch.
+    pub const DOMAIN: u64 = 0;
+    /// A range's or mark's name within a domain.
+    pub const SITE: u64 = 1;
+    /// A field's key.
+    pub const KEY: u64 = 2;
+    /// A site within a parent path.
+    pub const PATH: u64 = 3;
+    /// The name of GPU work, or of a counter of it.
+    pub const TEXT: u64 = 4;
+}
+
+/// The low two bits of a record's first varint. The rest is the clock's advance.
+pub mod tag {
+    /// Ends the innermost open frame.
+    pub const END: u64 = 0;
+    /// Begins a range; a site follows.
+    pub const BEGIN: u64 = 1;
+    /// A mark; a site follows.
+    pub const MARK: u64 = 2;
+    /// A kind, a length and that many bytes follow.
+    pub const EXTENDED: u64 = 3;
+}
+
+/// Kinds of extended record.
+pub mod record {
+    /// Ends a frame that is not the innermost.
+    pub const END_BELOW: u64 = 0;
+    /// A field of the next begin, start or mark.
+    pub const FIELD: u64 = 1;
+    /// A field of a frame that is open.
+    pub const LATE_FIELD: u64 = 2;
+    /// How far each counter has advanced.
+    pub const COUNTERS: u64 = 3;
+    /// A counter that this thread cannot read from here on.
+    pub const COUNTER_LOST: u64 = 4;
+    /// Starts a range that may stop on any thread.
+    pub const START: u64 = 5;
+    /// Stops such a range.
+    pub const STOP: u64 = 6;
+    /// Opens a frame in which a started range runs: one poll of a future.
+    pub const RESUME: u64 = 7;
+    /// Opens a frame that lends its path to the ranges inside.
+    pub const CONTEXT: u64 = 8;
+    /// The value of a series.
+    pub const SAMPLE: u64 = 9;
+    /// A series that cannot be read from here on.
+    pub const SERIES_LOST: u64 = 10;
+    /// One piece of GPU work.
+    pub const WORK: u64 = 11;
+    /// Counters of one kernel.
+    pub const VALUES: u64 = 12;
+    /// One instant on the recorder's clock and on a vendor's.
+    pub const VENDOR_CLOCK: u64 = 13;
+    /// How much of the innermost frame its children past the limit have covered.
+    pub const COVERED: u64 = 14;
+    /// A started range's polls past the limit, as one.
+    pub const POLLS: u64 = 15;
+}
+
+/// Types of a field's value.
+pub mod value {
+    /// Up to eight bytes, without the high zero bytes.
+    pub const UNSIGNED: u32 = 0;
+    /// Two's complement, stored likewise.
+    pub const SIGNED: u32 = 1;
+    /// The bits of an IEEE 754 double, stored likewise.
+    pub const FLOAT: u32 = 2;
+    /// 0 or 1, stored likewise.
+    pub const BOOL: u32 = 3;
+    /// Bytes.
+    pub const TEXT: u32 = 4;
+}
+
+/// Encodes a number below 2^61 as a varint: little-endian bytes, and how many of them count.
+///
+/// The low three bits hold the length less one, so each direction takes one load or store.
+#[inline]
+pub const fn encode_varint(number: u64) -> (u64, usize) {
+    let extra = ((number << 3) | 1).ilog2() / 8;
+    ((number << 3) | extra as u64, extra as usize + 1)
+}
+
+/// Decodes the varint at the low end of `bytes`: its number and its length.
+#[inline]
+pub const fn decode_varint(bytes: u64) -> (u64, usize) {
+    let extra = bytes & 7;
+    let unused = 56 - 8 * extra;
+    ((bytes << unused) >> (unused + 3), extra as usize + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varints_round_trip_whatever_follows_them() {
+        for bits in 0..=61 {
+            let number = (1u64 << bits) - 1;
+            let (word, length) = encode_varint(number);
+            assert_eq!(length, (bits + 3usize).div_ceil(8));
+            let following = u64::MAX.checked_shl(8 * length as u32).unwrap_or(0);
+            assert_eq!(decode_varint(word | following), (number, length));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Environment variables, read without the heap and without `std`'s lock, which a fork can orphan.
+
+use core::ffi::{CStr, c_char};
+
+unsafe extern "C" {
+    fn secure_getenv(name: *const c_char) -> *mut c_char;
+}
+
+/// The variable's value. Use it at once: the host may change its environment.
+pub fn value(name: &CStr) -> Option<&[u8]> {
+    // SAFETY: `name` is a C string, and the result is null or one.
+    unsafe { c_str(libc::getenv(name.as_ptr())).map(CStr::to_bytes) }
+}
+
+/// A path that is not empty. A set-user-id host gets none, as it must not trust its caller's paths.
+pub fn path(name: &CStr) -> Option<&CStr> {
+    // SAFETY: `name` is a C string, and the result is null or one.
+    unsafe { c_str(secure_getenv(name.as_ptr())) }.filter(|path| !path.is_empty())
+}
+
+/// The items of a list separated by commas, trimmed, without the empty ones.
+pub fn list(name: &CStr) -> impl Iterator<Item = &[u8]> {
+    let items = value(name).unwrap_or_default().split(|&byte| byte == b',');
+    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// Whether `RANGEMARK_DOMAINS` names this domain, if it is set.
+pub fn names_domain(name: &[u8]) -> Option<bool> {
+    const DOMAINS: &CStr = c"RANGEMARK_DOMAINS";
+    value(DOMAINS)
+        .map(|_| list(DOMAINS).any(|item| item == name || item.eq_ignore_ascii_case(b"all")))
+}
+
+/// Decimal digits as a number, which stops growing at `u32::MAX`.
+pub fn parse_number(text: &[u8]) -> Option<u32> {
+    let digits = Some(text.trim_ascii()).filter(|digits| !digits.is_empty())?;
+    digits.iter().try_fold(0u32, |number, &digit| {
+        Some(number.saturating_mul(10).saturating_add(char::from(digit).to_digit(10)?))
+    })
+}
+
+/// On or off, or None for anything else.
+pub fn parse_switch(text: &[u8]) -> Option<bool> {
+    let text = text.trim_ascii();
+    let is_any =
+        |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+    match text {
+        _ if is_any(["true", "on", "yes"]) => Some(true),
+        _ if is_any(["false", "off", "no"]) || text.is_empty() => Some(false),
+        [b'+' | b'-', digits @ ..] | digits => parse_number(digits)
+            .filter(|_| digits.iter().all(u8::is_ascii_digit))
+            .map(|number| number != 0),
+    }
+}
+
+/// # Safety
+/// `text` is null, or a C string that lives for `'a`.
+unsafe fn c_str<'a>(text: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
+}

@@ -1,0 +1,134 @@
+//! A lock that fork handlers can hold across `fork`, which `std`'s and `parking_lot`'s cannot be.
+//!
+//! Its holder never calls the heap, the dynamic loader or a vendor, so it is always the last lock taken.
+
+use core::cell::UnsafeCell;
+use core::ffi::c_int;
+use core::ops::{Deref, DerefMut};
+use core::sync::atomic::{AtomicUsize, Ordering::*};
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
+}
+
+/// Holds off `pthread_cancel`, whose unwinding would abort the host if it started in our frames.
+pub struct Uncancellable(c_int);
+
+impl Uncancellable {
+    #[expect(clippy::new_without_default, reason = "it changes the thread's state")]
+    pub fn new() -> Self {
+        const PTHREAD_CANCEL_DISABLE: c_int = 1;
+        let mut before = 0;
+        // SAFETY: the pointer is to a live local.
+        unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before) };
+        Self(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        // SAFETY: the state is the one that the same call reported.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
+/// The part of a lock that does not depend on what it protects.
+pub struct RawLock {
+    /// The holder's `pthread_self`, or 0.
+    holder: AtomicUsize,
+    /// Whether `hold_for_fork` took the lock, rather than found this thread holding it.
+    held_for_fork: AtomicUsize,
+}
+
+fn this_thread() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::pthread_self() as usize }
+}
+
+impl RawLock {
+    fn acquire(&self) {
+        let mut tries = 0u32;
+        while self.holder.load(Relaxed) != 0
+            || self.holder.compare_exchange_weak(0, this_thread(), Acquire, Relaxed).is_err()
+        {
+            // Spin for about as long as one chunk takes to write.
+            tries = tries.saturating_add(1);
+            if tries < 2000 {
+                core::hint::spin_loop();
+            } else {
+                std::thread::sleep(core::time::Duration::from_micros(50));
+            }
+        }
+    }
+
+    fn release(&self) {
+        self.holder.store(0, Release);
+    }
+
+    /// Waits out other holders. A signal handler may fork while its own thread is the holder.
+    pub fn hold_for_fork(&self) {
+        if self.holder.load(Relaxed) != this_thread() {
+            self.acquire();
+            self.held_for_fork.store(1, Relaxed);
+        }
+    }
+
+    pub fn release_after_fork(&self) {
+        if self.held_for_fork.swap(0, Relaxed) != 0 {
+            self.release();
+        }
+    }
+}
+
+pub struct Lock<T> {
+    pub raw: RawLock,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder reaches the value.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        let raw = RawLock { holder: AtomicUsize::new(0), held_for_fork: AtomicUsize::new(0) };
+        Self { raw, value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock(&self) -> Guard<'_, T> {
+        let _uncancellable = Uncancellable::new();
+        self.raw.acquire();
+        Guard { lock: self, _uncancellable }
+    }
+
+    /// Like `lock`, unless the calling thread is the holder.
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        (self.raw.holder.load(Relaxed) != this_thread()).then(|| self.lock())
+    }
+}
+
+pub struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    _uncancellable: Uncancellable,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        self.lock.raw.release();
+    }
+}

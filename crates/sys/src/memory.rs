@@ -1,0 +1,111 @@
+//! Memory straight from the kernel, so that a marker never calls the host's allocator.
+
+use super::errno::Errno;
+use core::alloc::Layout;
+use core::ffi::c_int;
+use core::ptr::{self, NonNull};
+
+const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+
+pub fn page_size() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+fn map(bytes: usize, flags: c_int, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
+    // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
+    let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_WRITE, flags, file, offset as _) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(Errno::last)
+}
+
+/// Zeroed pages, which take no memory until they are touched.
+pub fn zeroed(bytes: usize) -> Result<NonNull<u8>, Errno> {
+    map(bytes, ANONYMOUS, -1, 0)
+}
+
+/// `count` copies of `value`, in pages of their own.
+pub fn filled<T: Copy>(count: usize, value: T) -> Option<&'static mut [T]> {
+    let start = zeroed(Layout::array::<T>(count).ok()?.size()).ok()?.cast::<T>();
+    // SAFETY: the pages are aligned, large enough and handed out once.
+    Some(unsafe { fill(start, count, value) })
+}
+
+/// Pages of a file, whose changes outlive the process.
+pub fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
+    map(bytes, libc::MAP_SHARED, file, offset)
+}
+
+/// # Safety
+/// The pages came from this module, and nothing uses them again.
+pub unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::munmap(start.as_ptr().cast(), bytes) };
+}
+
+/// Puts zeroed private pages in place of shared ones, so that later writes reach no file.
+///
+/// # Safety
+/// The pages came from this module, and all-zero is a valid value of what they hold.
+pub unsafe fn make_private(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        libc::mmap(start.as_ptr().cast(), bytes, READ_WRITE, ANONYMOUS | libc::MAP_FIXED, -1, 0)
+    };
+}
+
+/// Hands out memory that lives as long as the process.
+#[derive(Default)]
+pub struct Arena {
+    next: *mut u8,
+    left: usize,
+}
+
+// SAFETY: the arena alone owns the bytes that it has not handed out.
+unsafe impl Send for Arena {}
+
+impl Arena {
+    const STEP: usize = 256 << 10;
+
+    pub const fn new() -> Self {
+        Self { next: ptr::null_mut(), left: 0 }
+    }
+
+    fn take(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        let mut padding = self.next.align_offset(layout.align());
+        if padding + layout.size() > self.left {
+            let bytes = layout.size().max(Self::STEP);
+            (self.next, self.left, padding) = (zeroed(bytes).ok()?.as_ptr(), bytes, 0);
+        }
+        let start = self.next.wrapping_add(padding);
+        self.next = start.wrapping_add(layout.size());
+        self.left -= padding + layout.size();
+        NonNull::new(start)
+    }
+
+    pub fn keep<T>(&mut self, value: T) -> Option<&'static mut T> {
+        let mut place = self.take(Layout::new::<T>())?.cast::<T>();
+        // SAFETY: the place is aligned, large enough, handed out once and never freed.
+        unsafe {
+            place.write(value);
+            Some(place.as_mut())
+        }
+    }
+
+    /// `count` copies of `value`.
+    pub fn array<T: Copy>(&mut self, count: usize, value: T) -> Option<&'static mut [T]> {
+        let start = self.take(Layout::array::<T>(count).ok()?)?;
+        // SAFETY: the place is aligned, large enough, handed out once and never freed.
+        Some(unsafe { fill(start.cast(), count, value) })
+    }
+}
+
+/// # Safety
+/// `start` has room for `count` values, and nothing else reaches it while the slice is in use.
+unsafe fn fill<T: Copy>(start: NonNull<T>, count: usize, value: T) -> &'static mut [T] {
+    // SAFETY: the caller's promise, and each place is written first.
+    unsafe {
+        (0..count).for_each(|index| start.add(index).write(value));
+        core::slice::from_raw_parts_mut(start.as_ptr(), count)
+    }
+}

@@ -1,0 +1,6 @@
+//! Names from outside that the collector and the readers must understand alike.
+
+pub mod launcher;
+mod spelling;
+
+pub use spelling::{is_same_name, suggestion};
