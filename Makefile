@@ -9,15 +9,25 @@ RELEASED := tests/fixtures/released
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
-.PHONY: demo build install dist gpu-bundle header test lint bench clean
+.PHONY: demo demo-device examples build install dist gpu-bundle header test lint bench clean
 
 # The example solver under `rangemark run`.
-demo: build
+demo: build examples
 	@rm -rf $(TARGET)/demo
 	$(TARGET)/release/rangemark run -o $(TARGET)/demo --counters cpu:time,cpu:page_faults -- $(TARGET)/release/solve
 
+# A solver whose kernels run through OpenCL. With no other driver, PoCL runs them on the CPU.
+demo-device: build examples
+	tools/fetch opencl
+	@rm -rf $(TARGET)/demo-device
+	$(TARGET)/release/rangemark run -o $(TARGET)/demo-device --gpu -- $(TARGET)/release/solve-opencl
+
+# Apart from `build`, whose features would add a collector to them.
+examples:
+	$(CARGO) build --locked --release -p mylib -p mylib-opencl
+
 build:
-	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p mylib
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-preload -p rangemark-rocm
 	@ln -sf librangemark.so $(TARGET)/release/librangemark.so.0
 	@ln -sf librangemark_preload.so $(TARGET)/release/librangemark-preload.so
 
@@ -45,11 +55,11 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers
+	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers opencl opencl-clients
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	tools/fetch linters libclang nvtx-headers cupti nvidia-driver
+	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
 	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON)
 	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
@@ -65,6 +75,7 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --no-default-features -- -D warnings
+	$(CARGO) clippy --locked -p rangemark --no-default-features --features client -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --features layer,off -- -D warnings
 	$(CARGO) clippy $(BENCHES) --workspace --all-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps --document-private-items --features layer

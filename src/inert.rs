@@ -123,9 +123,24 @@ pub(crate) fn start(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) -> Hand
 #[inline(always)]
 pub(crate) fn mark(_: &Site, _: Option<Arguments<'_>>, _: &[Field<'_>]) {}
 
+#[derive(Debug)]
+pub(crate) struct Ticket;
+
+impl Ticket {
+    pub(crate) const NONE: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn finish(&mut self, _: Option<[u64; 2]>) {}
+}
+
+#[inline(always)]
+pub(crate) fn launch(_: &Site, _: Option<Arguments<'_>>) -> Ticket {
+    Ticket
+}
+
 pub(crate) fn flush() {}
 
-#[cfg(feature = "std")]
+#[cfg(feature = "client")]
 pub(crate) fn capture(work: impl FnOnce()) -> std::vec::Vec<crate::testing::Row> {
     work();
     std::vec::Vec::new()

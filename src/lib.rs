@@ -21,20 +21,21 @@
 //! # Limits
 //!
 //! - Markers work on 64-bit little-endian Linux, and x86-64 is the tested platform. Everywhere
-//!   else, without the `std` feature, and under Miri, they compile to nothing.
+//!   else, without the `client` feature, and under Miri, they compile to nothing.
 //! - A thread's first enabled marker, and a domain's first use, are not async-signal-safe.
 //!
 //! # Features
 //!
 //! | Feature | Effect |
 //! |---|---|
-//! | `std` (default) | Markers can be switched on |
+//! | `client` | Markers can be switched on, reach roctx and NVTX, and record through `librangemark.so` |
+//! | `std` (default) | `client`, and a collector of its own for where that library is missing |
 //! | `layer` | `GpuLayer`, for programs that use `tracing` |
 //! | `off` | Compiles every marker out; for the final binary to set |
 
 #![no_std]
 
-#[cfg(feature = "std")]
+#[cfg(feature = "client")]
 extern crate std;
 
 mod context;
@@ -42,12 +43,12 @@ mod domain;
 #[cfg(feature = "layer")]
 mod layer;
 mod marker;
-#[cfg(feature = "std")]
+#[cfg(feature = "client")]
 pub mod testing;
 
 cfg_if::cfg_if! {
     if #[cfg(all(
-        feature = "std",
+        feature = "client",
         not(feature = "off"),
         not(miri),
         target_os = "linux",
@@ -79,7 +80,7 @@ pub use context::Context;
 pub use domain::Domain;
 #[cfg(feature = "layer")]
 pub use layer::{GpuLayer, Sample, SpanCounters};
-pub use marker::guard::{Range, Started};
+pub use marker::guard::{Launch, Range, Started};
 
 /// Makes each call of a function or method one range.
 ///

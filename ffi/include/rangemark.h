@@ -77,6 +77,13 @@
 /* A number or a C string, on the innermost open range. "flops" and "bytes" give rates. */
 #define RANGEMARK_FIELD(domain, key, value) RANGEMARK_IMPL_FIELD(domain, key, value)
 
+/* ---- Kernels that a library times itself ---- */
+
+/* Gives a rangemark_launch, which is charged to the ranges that are open here. */
+#define RANGEMARK_LAUNCH(domain, name) RANGEMARK_IMPL_LAUNCH(domain, name)
+/* Later, on any thread: the kernel's start and end in nanoseconds, on the device's own clock. */
+#define RANGEMARK_FINISH(launch, start_ns, end_ns) RANGEMARK_IMPL_FINISH(launch, start_ns, end_ns)
+
 /* ================================================================================================
  * The implementation. First what every platform shares, then the markers that vanish, then the
  * live ones: the inline part, the switch, joining a collector, and the vendors without one.
@@ -99,6 +106,12 @@ typedef struct rangemark_handle {
   struct rangemark_impl_domain *impl_domain;
   uint64_t impl_roctx, impl_nvtx;
 } rangemark_handle;
+
+/* All-zero is a kernel that was not noted. */
+typedef struct rangemark_launch {
+  uint64_t impl_ticket;
+  void (*impl_finish)(uint64_t ticket, const uint64_t *times);
+} rangemark_launch;
 
 #ifdef __cplusplus
 #define RANGEMARK_IMPL_C extern "C"
@@ -197,6 +210,10 @@ int rangemark_impl_arguments(const char *format, ...);
 #define RANGEMARK_IMPL_START(d, name) \
   (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_handle))
 #define RANGEMARK_IMPL_STOP(handle) RANGEMARK_IMPL_CAST(void, handle)
+#define RANGEMARK_IMPL_LAUNCH(d, name) \
+  (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_launch))
+#define RANGEMARK_IMPL_FINISH(launch, start, end) \
+  (RANGEMARK_IMPL_CAST(void, launch), RANGEMARK_IMPL_USE(start), RANGEMARK_IMPL_USE(end))
 #define RANGEMARK_IMPL_MARK(d, name) RANGEMARK_IMPL_USE(name)
 #define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), RANGEMARK_IMPL_USE(value))
 
@@ -262,6 +279,9 @@ struct rangemark_impl_table {
   void (*mark)(const struct rangemark_impl_event *event);
   void (*field)(uint64_t token, const struct rangemark_impl_field *field);
   void (*count_dropped)(void);
+  void (*unused[10])(void);
+  uint64_t (*launch)(const struct rangemark_impl_event *event);
+  void (*finish)(uint64_t ticket, const uint64_t *times);
 };
 
 /* A switch's low byte is the highest level that is on, and switches of one name are kept equal in
@@ -323,6 +343,7 @@ struct rangemark_impl_calls {
   void (*mark)(struct rangemark_impl_domain *, const char *, int form);
   void (*field)(struct rangemark_impl_domain *, const char *key, uint32_t kind, uint64_t bits,
                 const char *text);
+  rangemark_launch (*launch)(struct rangemark_impl_domain *, const char *, int form);
 };
 
 struct rangemark_impl_domain {
@@ -360,7 +381,7 @@ struct rangemark_impl_domain {
   RANGEMARK_IMPL_ANYWHERE RANGEMARK_IMPL_HIDDEN __attribute__((__always_inline__)) inline
 #define RANGEMARK_IMPL_FUNCTION RANGEMARK_IMPL_HIDDEN inline
 #define RANGEMARK_IMPL_RARE RANGEMARK_IMPL_HIDDEN __attribute__((__noinline__)) inline
-inline namespace rangemark_impl_1 {
+inline namespace rangemark_impl_2 {
 #else
 /* Not `static`, which a C99 `inline` function may not call. */
 #define RANGEMARK_IMPL_INLINE extern __inline__ __attribute__((__always_inline__, __gnu_inline__))
@@ -398,6 +419,17 @@ RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_stop(rangemark_handle handle) {
   if (__builtin_expect(handle.impl_token != 0, 0)) handle.impl_domain->calls.stop(handle);
+}
+
+RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_not_launched(void) {
+  rangemark_launch launch = {0, NULL};
+  return launch;
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, uint64_t start,
+                                                 uint64_t end) {
+  const uint64_t times[2] = {start, end};
+  launch.impl_finish(launch.impl_ticket, times);
 }
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_set_float(struct rangemark_impl_domain *d,
@@ -481,7 +513,7 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
 
 #endif
 
-#define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_1_domain_##d)
+#define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_2_domain_##d)
 #define RANGEMARK_IMPL_COUNTS_PUSHES(d) \
   __builtin_expect(rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)), 0)
 #define RANGEMARK_IMPL_IS_ON(d, level) \
@@ -512,6 +544,17 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
                                     RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
                               : rangemark_impl_not_started())
 #define RANGEMARK_IMPL_STOP(handle) rangemark_impl_stop(handle)
+#define RANGEMARK_IMPL_LAUNCH(d, name)                                                         \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.launch(                        \
+                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
+                              : rangemark_impl_not_launched())
+#define RANGEMARK_IMPL_FINISH(launch, start, end)                                   \
+  __extension__({                                                                   \
+    const rangemark_launch rangemark_impl_l = (launch);                             \
+    if (__builtin_expect(rangemark_impl_l.impl_ticket != 0, 0))                     \
+      rangemark_impl_finish(rangemark_impl_l, RANGEMARK_IMPL_CAST(uint64_t, start), \
+                            RANGEMARK_IMPL_CAST(uint64_t, end));                    \
+  })
 #define RANGEMARK_IMPL_MARK(d, name)                                                           \
   (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.mark(                          \
                                     RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
@@ -519,7 +562,7 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
 
 #define RANGEMARK_IMPL_DECLARE(d)          \
   RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
-  RANGEMARK_IMPL_C RANGEMARK_IMPL_HIDDEN struct rangemark_impl_domain rangemark_impl_1_domain_##d
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_HIDDEN struct rangemark_impl_domain rangemark_impl_2_domain_##d
 
 /* A domain is its shared object's own, but its count of pushes is visible to the loader, so that a
  * header-only library may push in one shared object and pop in another. */
@@ -527,16 +570,16 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
   extern RANGEMARK_IMPL_EXPORT __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d; \
   RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d = {  \
       0, 0, {0}};                                                                                 \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_push_##d(const char *impl_text, int impl_form,    \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_push_##d(const char *impl_text, int impl_form,    \
                                                          uint64_t impl_style) {                   \
     rangemark_impl_push(RANGEMARK_IMPL_DOMAIN(d), impl_text, impl_form, impl_style,               \
                         rangemark_impl_once(&rangemark_impl_1_pushes_##d));                       \
   }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_skip_##d(void) {                                  \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_skip_##d(void) {                                  \
     rangemark_impl_skip_push(RANGEMARK_IMPL_DOMAIN(d),                                            \
                              rangemark_impl_once(&rangemark_impl_1_pushes_##d));                  \
   }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_1_pop_##d(void) {                                   \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_pop_##d(void) {                                   \
     rangemark_impl_pop(RANGEMARK_IMPL_DOMAIN(d),                                                  \
                        rangemark_impl_once(&rangemark_impl_1_pushes_##d));                        \
   }
@@ -554,20 +597,21 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
   RANGEMARK_IMPL_C_OPEN                                                                           \
   RANGEMARK_IMPL_DEFINE_PUSHES(d, linkage)                                                        \
   RANGEMARK_IMPL_##linkage RANGEMARK_IMPL_KEPT                                                    \
-  struct rangemark_impl_domain rangemark_impl_1_domain_##d = {                                    \
+  struct rangemark_impl_domain rangemark_impl_2_domain_##d = {                                    \
       {sizeof(struct rangemark_impl_slot), RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL,              \
        RANGEMARK_IMPL_NULL, 0},                                                                   \
       {RANGEMARK_IMPL_UNREAD, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL},                         \
       {rangemark_impl_read_switch, rangemark_impl_begin, rangemark_impl_begin_method,             \
-       rangemark_impl_begin_formatted, rangemark_impl_end_now, rangemark_impl_1_push_##d,         \
-       rangemark_impl_1_skip_##d, rangemark_impl_1_pop_##d, rangemark_impl_start,                 \
-       rangemark_impl_stop_now, rangemark_impl_mark, rangemark_impl_set_field},                   \
+       rangemark_impl_begin_formatted, rangemark_impl_end_now, rangemark_impl_2_push_##d,         \
+       rangemark_impl_2_skip_##d, rangemark_impl_2_pop_##d, rangemark_impl_start,                 \
+       rangemark_impl_stop_now, rangemark_impl_mark, rangemark_impl_set_field,                    \
+       rangemark_impl_launch},                                                                    \
       variable, flags, RANGEMARK_IMPL_STYLE(color, category), 0, 0, 0, 0,                         \
       RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL};                                                  \
   RANGEMARK_IMPL_C_CLOSE                                                                          \
   __asm__(".pushsection .note.rangemark, \"a\", %note\n"                                          \
           ".balign 4\n.long 10, 4, 1\n.asciz \"rangemark\"\n"                                     \
-          ".balign 4\n.long rangemark_impl_1_domain_" #d " - .\n"                                 \
+          ".balign 4\n.long rangemark_impl_2_domain_" #d " - .\n"                                 \
           ".popsection");                                                                         \
   RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 1),   \
                                 rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 0),               \
@@ -1365,7 +1409,8 @@ rangemark_impl_once(struct rangemark_impl_pushes *pushes) {
 
 RANGEMARK_IMPL_RARE void rangemark_impl_count_dropped(struct rangemark_impl_domain *d) {
   const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  if (table && table->size >= sizeof *table) table->count_dropped();
+  if (table && table->size > offsetof(struct rangemark_impl_table, count_dropped))
+    table->count_dropped();
 }
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
@@ -1438,6 +1483,22 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
     (void)rangemark_impl_call_vendors(handle.impl_domain, RANGEMARK_IMPL_NVTX_STOP, NULL, &handle);
 }
 
+RANGEMARK_IMPL_FUNCTION rangemark_launch rangemark_impl_launch(struct rangemark_impl_domain *d,
+                                                               const char *text, int form) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  rangemark_launch launch = {0, NULL};
+  struct rangemark_impl_event event;
+  if (table && table->size > offsetof(struct rangemark_impl_table, finish)) {
+    rangemark_impl_describe(d, table, &name, &event);
+    launch.impl_ticket = table->launch(&event);
+    launch.impl_finish = table->finish;
+  } else {
+    rangemark_impl_count_dropped(d);
+  }
+  return launch;
+}
+
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_mark(struct rangemark_impl_domain *d, const char *text,
                                                  int form) {
   const struct rangemark_impl_table *table = rangemark_impl_collector(d);
@@ -1467,7 +1528,7 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_set_field(struct rangemark_impl_doma
 }
 
 #ifdef __cplusplus
-} /* namespace rangemark_impl_1 */
+} /* namespace rangemark_impl_2 */
 #ifndef __NVCC__
 #pragma GCC diagnostic pop
 #endif

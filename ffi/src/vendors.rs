@@ -44,3 +44,37 @@ pub extern "C" fn InitializeInjection() -> c_int {
 pub extern "C" fn rangemark_rocprofiler_configure(version: u32) -> *const c_void {
     guarded(|| rangemark_backends::configure(version, join))
 }
+
+/// OpenCL's loader calls this in each library that `OPENCL_LAYERS` names.
+///
+/// # Safety
+/// The pointers are as `cl_layer.h` asks.
+///
+/// cbindgen:ignore
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clGetLayerInfo(
+    question: u32,
+    size: usize,
+    buffer: *mut c_void,
+    needed: *mut usize,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { rangemark_backends::layer_info(question, size, buffer, needed) }
+}
+
+/// OpenCL's loader calls this next, to exchange dispatch tables.
+///
+/// # Safety
+/// `target` has `count` entries.
+///
+/// cbindgen:ignore
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clInitLayer(
+    count: u32,
+    target: *const usize,
+    our_count: Option<&mut u32>,
+    our_table: Option<&mut *const usize>,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { rangemark_backends::init_layer(count, target, (our_count, our_table), join) }
+}

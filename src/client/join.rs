@@ -3,8 +3,10 @@
 //! Any number of threads and copies may race here: nothing waits, and one compare-and-swap on the
 //! first slot decides. A table's owner is pinned before the table is published.
 
+use super::fallback;
 use super::protocol::{Process, publish};
 use super::slot::{self, Loaded};
+use crate::Domain;
 use core::cell::Cell;
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
@@ -20,11 +22,22 @@ use std::boxed::Box;
 /// Null, or a table that has every function that this copy knows.
 static JOINED: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
 
-/// The collector's table. Using it starts the collector.
+/// The collector's table, or one that does nothing if there can be none. Using it starts the collector.
 #[inline(always)]
 pub fn table() -> &'static Table {
+    joined().or_else(|| join(None)).unwrap_or(&ABSENT)
+}
+
+/// The collector for a marker of this domain. None where the marker has to be forwarded or dropped.
+#[inline(always)]
+pub(super) fn collector(domain: &Domain) -> Option<&'static Table> {
+    joined().or_else(|| join(Some(domain)))
+}
+
+#[inline(always)]
+fn joined() -> Option<&'static Table> {
     // SAFETY: a table lives as long as the process.
-    unsafe { JOINED.load(Acquire).as_ref() }.unwrap_or_else(join)
+    unsafe { JOINED.load(Acquire).as_ref() }
 }
 
 /// The table if any copy has published one, else one that does nothing.
@@ -44,30 +57,31 @@ pub(super) fn has_hinted() -> bool {
 }
 
 #[cold]
-fn join() -> &'static Table {
+fn join(domain: Option<&Domain>) -> Option<&'static Table> {
     std::thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
     // The loader calls the allocator, which may have markers.
-    if IS_JOINING.replace(true) {
-        return &ABSENT;
+    if fallback::is_in_use() || IS_JOINING.replace(true) {
+        return None;
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
-    let table = find_or_publish();
+    let table = find_or_publish(domain);
     IS_JOINING.set(false);
-    table.unwrap_or(&ABSENT)
+    table
 }
 
-/// None inside `dlclose`, where no collector can be started.
-fn find_or_publish() -> Option<&'static Table> {
+/// Inside `dlclose` no collector can be started.
+fn find_or_publish(domain: Option<&Domain>) -> Option<&'static Table> {
     let mut winner = publish(&Loaded, ptr::null_mut());
-    if winner.is_null() {
-        if library::is_in_dlclose() {
-            return None;
-        }
-        winner = publish(&Loaded, shared_library().unwrap_or_else(own_pinned).cast_mut());
+    if winner.is_null() && library::is_in_dlclose() {
+        return None;
     }
     Loaded.for_each(|other| {
         _ = slot::own().has_hinted.fetch_or(other.has_hinted.load(Relaxed), Relaxed)
     });
+    if winner.is_null() {
+        let candidate = shared_library().or_else(|| fallback::collector(domain))?;
+        winner = publish(&Loaded, candidate.cast_mut());
+    }
     // SAFETY: a published table starts with its size, and its owner is pinned.
     let table = unsafe { padded(winner) };
     JOINED.store(ptr::from_ref(table).cast_mut(), Release);
@@ -87,14 +101,13 @@ fn shared_library() -> Option<*const Table> {
     };
     let named = env::path(c"RANGEMARK_LIBRARY").map(|path| table_of(path.to_bytes()));
     let named = named.and_then(|found| {
-        found.map_err(|why| warn_once!("cannot use RANGEMARK_LIBRARY: {why}")).ok()
+        let complain = |why| {
+            warn_once!("cannot use RANGEMARK_LIBRARY: {why}");
+            fallback::note_complaint();
+        };
+        found.map_err(complain).ok()
     });
     named.or_else(|| table_of(b"librangemark.so.0").ok())
-}
-
-fn own_pinned() -> *const Table {
-    library::pin(ptr::from_ref(&rangemark_collector::TABLE).cast());
-    &rangemark_collector::TABLE
 }
 
 /// An older collector's table, with functions that do nothing in place of those that it lacks.

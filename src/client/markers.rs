@@ -3,9 +3,9 @@
 //! The inline functions are compiled into the marked function, and only test and call.
 
 use super::formatted::Formatted;
-use super::join::{self, table, table_if_any};
+use super::join::{self, collector, table, table_if_any};
 use super::preserve::preserving;
-use super::{captured, function_name};
+use super::{captured, fallback, function_name};
 use crate::Domain;
 use crate::marker::site::{Name, Site, rarely};
 use core::ffi::c_void;
@@ -18,7 +18,7 @@ use rangemark_abi::table::{self, Event};
 #[cfg(feature = "layer")]
 use super::spans;
 
-/// A token of the collector, which is odd, or a word whose low byte is 0.
+/// A token of the collector, a capture or the forwarder, or a number whose low byte is 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token(pub(super) u64);
 
@@ -35,6 +35,8 @@ impl Token {
 pub(crate) struct SiteCache {
     /// The collector's site.
     name: AtomicPtr<c_void>,
+    #[cfg_attr(feature = "std", expect(dead_code, reason = "only forwarding has labels"))]
+    pub(super) label: fallback::LabelCache,
     #[cfg(feature = "layer")]
     pub(super) callsite: spans::CallsiteCache,
 }
@@ -43,6 +45,7 @@ impl SiteCache {
     pub(crate) const fn new() -> Self {
         Self {
             name: AtomicPtr::new(ptr::null_mut()),
+            label: fallback::LabelCache::new(),
             #[cfg(feature = "layer")]
             callsite: spans::CallsiteCache::new(),
         }
@@ -148,7 +151,7 @@ pub(crate) fn begin(site: &'static Site) -> Token {
     extern "C" fn callee(site: &'static Site) -> u64 {
         let name = site.cache.name.load(Acquire);
         if name.is_null() || !site.domain.switch.is_settled() {
-            return in_full(site);
+            return fallback::begin_known(site).unwrap_or_else(|| in_full(site));
         }
         #[cfg(feature = "layer")]
         if spans::is_wanted() {
@@ -179,16 +182,17 @@ impl Invocation<'_> {
         if self.site.domain.switch.is_settled() { None } else { take(self) }
     }
 
-    /// Begins the range in the collector.
+    /// Begins the range in the collector, or else in the sinks.
     #[inline(always)]
     pub(super) fn begin(&self) -> u64 {
+        let Some(table) = collector(self.site.domain) else { return fallback::begin(self) };
         let event = self.event();
         // SAFETY: the event's site came from this table, and the rest is borrowed from `self`.
         unsafe {
             if self.name.is_none() && self.fields.is_empty() {
-                (table().begin)(event.site)
+                (table.begin)(event.site)
             } else {
-                (table().begin_with)(&event)
+                (table.begin_with)(&event)
             }
         }
     }
@@ -224,6 +228,9 @@ pub(crate) fn end(token: Token) {
         if captured::owns(token) {
             return captured::end(token);
         }
+        if fallback::end(token) {
+            return;
+        }
         (table().end)(token);
         #[cfg(feature = "layer")]
         spans::leave(token);
@@ -239,8 +246,9 @@ extern "C" fn mark_call(call: &Invocation<'_>) {
     if call.offer(|_| captured::Path::current()).is_some() {
         return;
     }
+    let Some(table) = collector(call.site.domain) else { return fallback::mark(call) };
     // SAFETY: as in `Invocation::begin`.
-    unsafe { (table().mark)(&call.event()) };
+    unsafe { (table.mark)(&call.event()) };
     #[cfg(feature = "layer")]
     spans::emit_event(call);
 }

@@ -1,10 +1,15 @@
 //! The runtime where markers work: this library's side of the collector's table.
 
 mod captured;
+// What this copy does in a process that has no collector, and no `librangemark.so`.
+#[cfg_attr(feature = "std", path = "embedded.rs")]
+#[cfg_attr(not(feature = "std"), path = "forwarding/mod.rs")]
+mod fallback;
 mod formatted;
 mod function_name;
 mod future;
 pub(crate) mod join;
+mod launch;
 pub(crate) mod markers;
 mod path;
 mod preserve;
@@ -16,6 +21,7 @@ mod started;
 mod switch;
 mod tree;
 
+pub(crate) use launch::{Ticket, launch};
 pub(crate) use markers::{SiteCache, Token, begin, begin_with, end, flush, is_on, mark};
 pub(crate) use path::Path;
 pub(crate) use started::{Handle, start};

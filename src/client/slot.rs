@@ -17,7 +17,7 @@ pub(super) fn own() -> &'static Slot {
     static SLOT: Slot = Slot {
         size: size_of::<Slot>(),
         table: AtomicPtr::new(ptr::null_mut()),
-        offered: AtomicPtr::new(ptr::from_ref(&rangemark_collector::TABLE).cast_mut()),
+        offered: AtomicPtr::new(super::fallback::OFFERED.cast_mut()),
         switches: AtomicPtr::new(ptr::null_mut()),
         has_hinted: AtomicU64::new(0),
     };

@@ -2,6 +2,7 @@
 //!
 //! Switches of one name are kept equal across the process, whichever library or language has them.
 
+use super::fallback::LabelCache;
 use super::protocol::{Shared, UNREAD, Words};
 use super::slot::Loaded;
 use super::{Token, captured};
@@ -20,6 +21,8 @@ const DISABLED: u64 = 256;
 pub(crate) struct Switch {
     words: Words,
     has_warned: AtomicBool,
+    #[cfg_attr(feature = "std", expect(dead_code, reason = "only forwarding has labels"))]
+    pub(super) label: LabelCache,
 }
 
 impl Switch {
@@ -30,7 +33,7 @@ impl Switch {
         }
         let is_listed = AtomicBool::new(false);
         let words = Words { gate: unread(name), aside: unread(name), is_listed };
-        Self { words, has_warned: AtomicBool::new(false) }
+        Self { words, has_warned: AtomicBool::new(false), label: LabelCache::new() }
     }
 
     fn name(&self) -> &'static [u8] {

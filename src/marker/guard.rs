@@ -56,3 +56,36 @@ impl Drop for Started {
         self.0.stop();
     }
 }
+
+/// A kernel from [`launch!`](crate::launch) that has no time yet.
+///
+/// If it is dropped or never finished, the device time of its ranges is reported as a lower bound.
+///
+/// ```
+/// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+/// let work: rangemark::Launch = rangemark::launch!(GPU_DOMAIN, "saxpy");
+/// work.finish(1000, 3500);
+/// ```
+#[must_use = "call `finish` with the kernel's times"]
+#[derive(Debug)]
+pub struct Launch(pub(crate) runtime::Ticket);
+
+impl Launch {
+    /// Gives the kernel's start and end, in nanoseconds on the device's own clock. Any thread may.
+    ///
+    /// ```
+    /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+    /// rangemark::launch!(GPU_DOMAIN, "saxpy").finish(1000, 3500);
+    /// ```
+    #[inline]
+    pub fn finish(mut self, start_ns: u64, end_ns: u64) {
+        self.0.finish(Some([start_ns, end_ns]));
+    }
+}
+
+impl Drop for Launch {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.finish(None);
+    }
+}

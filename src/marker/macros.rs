@@ -1,4 +1,4 @@
-//! `range!`, `start!` and `mark!`, and the expansion that they share with `#[instrument_gpu]`.
+//! `range!`, `start!`, `mark!` and `launch!`, and the expansion that they share with `#[instrument_gpu]`.
 //!
 //! Arguments are evaluated inline behind the check, not in a closure: a closure would put every
 //! variable that it borrows on the stack even while the marker is off.
@@ -47,6 +47,22 @@ macro_rules! start {
 #[macro_export]
 macro_rules! mark {
     ($($arguments:tt)*) => { $crate::__parse_marker!(mark, $($arguments)*) };
+}
+
+/// Notes a kernel that this library times itself, and gives a [`Launch`](crate::Launch) to finish.
+///
+/// The form is `launch!(DOMAIN, [level = N,] "format" [, arguments])`. The kernel is charged to the
+/// ranges that are open here, however late it runs. It needs a recording, and no `--gpu`.
+///
+/// ```
+/// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+/// let work = rangemark::launch!(GPU_DOMAIN, "saxpy");
+/// # let (start_ns, end_ns) = (1000, 3500);
+/// std::thread::spawn(move || work.finish(start_ns, end_ns)).join().unwrap();
+/// ```
+#[macro_export]
+macro_rules! launch {
+    ($($arguments:tt)*) => { $crate::__parse_marker!(launch, $($arguments)*) };
 }
 
 #[doc(hidden)]
@@ -121,11 +137,15 @@ macro_rules! __marker {
             $crate::__private::Site::not_begun()
         }
     };
+    (@on launch $site:ident, $plain:expr, [$($key:ident)+], $name:expr, $fields:expr) => {
+        ::core::compile_error!("a launch has no fields; give them to the range around it")
+    };
     (@on $kind:ident $site:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
         if $site.is_on() { $site.$kind($name, $fields) } else { $crate::__marker!(@off $kind) }
     };
     (@off range $gate:ident) => { $gate.skip() };
     (@off start $($gate:ident)?) => { $crate::__private::Site::not_started() };
+    (@off launch $($gate:ident)?) => { $crate::__private::Site::not_launched() };
     (@off mark $($gate:ident)?) => {{}};
 }
 

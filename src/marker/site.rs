@@ -3,7 +3,7 @@
 //! While the switch is off, a marker runs [`Gate::read`] and nothing else.
 
 use crate::runtime::{self, SiteCache, Token};
-use crate::{Domain, Range, Started};
+use crate::{Domain, Launch, Range, Started};
 use core::fmt::Arguments;
 use core::panic::Location;
 use rangemark_abi::field::Field;
@@ -89,6 +89,18 @@ impl Site {
     #[inline(always)]
     pub fn mark(&'static self, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
         runtime::mark(self, name, fields);
+    }
+
+    /// Notes a kernel at a site that is on.
+    #[inline(always)]
+    pub fn launch(&'static self, name: Option<Arguments<'_>>, _: &[Field<'_>]) -> Launch {
+        Launch(runtime::launch(self, name))
+    }
+
+    /// A kernel that was not noted.
+    #[inline(always)]
+    pub fn not_launched() -> Launch {
+        Launch(runtime::Ticket::NONE)
     }
 
     /// The guard of a range that did not begin.

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #if CUDA_VERSION >= 13000
 typedef CUpti_ActivityKernel10 kernel_record;
@@ -189,8 +190,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
 }
 
 CUresult cuCtxSynchronize(void) {
-  while (now() < busy_until) nanosleep(&(struct timespec){0, 100000}, NULL);
-  return CUDA_SUCCESS;
+  CALL(cuCtxSynchronize, NULL, while (now() < busy_until) usleep(100));
 }
 
 #define GIVES(function, statement, ...) \

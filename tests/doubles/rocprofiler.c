@@ -130,7 +130,7 @@ enum { COUNTERS = sizeof counters / sizeof *counters };
 
 static struct record records[1000];
 static size_t count;
-static u64 contexts, correlation, busy_until, born, dropped, traced, device_config;
+static u64 contexts, correlation, busy_until, born, dropped, traced, requested, device_config;
 static int is_tracing, has_hsa, is_locked, has_ended;
 static struct tool *tool;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -173,14 +173,15 @@ CONFIGURE(buffer_tracing_service, traced |= 1ull << kind, u32 kind, u32 *operati
           u64 buffer)
 CONFIGURE(callback_tracing_service, on_symbol = callback, u32 kind, u32 *operations, size_t number,
           void *callback, void *data)
-CONFIGURE(external_correlation_id_request_service, on_request = callback, u32 *kinds, size_t number,
+CONFIGURE(external_correlation_id_request_service, on_request = callback;
+          while (number--) requested |= 1ull << kinds[number], u32 *kinds, size_t number,
           void *callback, void *data)
 CONFIGURE(callback_dispatch_counting_service, (on_dispatch = a, on_counters = b), void *a,
           void *a_data, void *b, void *b_data)
 CONFIGURE(device_counting_service, if (agent != GPU) abort(); on_device = callback;
           device_data = data, u64 buffer, u64 agent, void *callback, void *data)
 SDK(query_buffer_tracing_kind_operation_name, 0,
-    *name = kind == HIP   ? "hipLaunchKernel"
+    *name = kind == HIP   ? operation ? "hipDeviceSynchronize" : "hipLaunchKernel"
             : kind == HSA ? "hsa_init"
                           : "SCRATCH_MEMORY_ALLOC",
     u32 kind, u32 operation, const char **name, u64 *length)
@@ -333,5 +334,8 @@ void sim_copy(u64 bytes) {
 }
 
 void sim_wait(void) {
+  u64 called = now(), id = ++correlation, external = 0;
+  if (is_tracing && requested >> HIP & 1) on_request((u64)gettid(), 0, HIP, 1, id, &external, NULL);
   while (now() < busy_until) usleep(100);
+  keep((struct record){0, HIP, 1, {.call = {{id, external}, called, now(), (u64)gettid()}}});
 }

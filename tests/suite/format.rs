@@ -66,12 +66,10 @@ fn duplicate_chunks_count_once_and_a_thread_stops_at_its_first_gap() {
 
 #[test]
 fn a_later_version_is_refused_by_name() {
-    let error = rangemark_analysis::read(&[recording(2, &[]).path().into()], Default::default())
+    let error = rangemark_analysis::read(&[recording(3, &[]).path().into()], Default::default())
         .err()
         .unwrap();
-    assert!(
-        format!("{error:#}").ends_with(
-            "it has format version 2, and this release reads version 1; upgrade rangemark"
-        )
-    );
+    assert!(format!("{error:#}").ends_with(
+        "it has format version 3, and this release reads up to version 2; upgrade rangemark"
+    ));
 }

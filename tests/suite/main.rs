@@ -7,6 +7,7 @@ mod builds;
 mod c;
 mod capture;
 mod catalogue;
+mod client;
 mod command;
 mod counters;
 mod derived;

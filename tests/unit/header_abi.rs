@@ -44,7 +44,7 @@ fn rangemark_h_declares_what_this_crate_does() {
     ];
     let facts = [
         &sizes,
-        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped),
+        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped, launch, finish),
         offsets!(rangemark_impl_event = Event<'_>: size, site, name, fields, field_count, color, category),
         offsets!(rangemark_impl_field = Field<'_>: key, kind = value.kind, bits = value.bits, text = value.text),
         offsets!(rangemark_impl_slot = Slot: size, table, offered, switches, has_hinted),

@@ -41,4 +41,6 @@ pub static ABSENT: Table = table_of_nothing! {
     is_in_marker() -> bool = false;
     count_dropped();
     text(Name) -> Text<'static> = Text::NONE;
+    launch(&Event<'_>) -> u64 = 0;
+    finish(u64, Option<&[u64; 2]>);
 };

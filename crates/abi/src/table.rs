@@ -72,7 +72,7 @@ pub struct Sample {
     pub value: f64,
 }
 
-/// Tokens and handles are odd. 0 says that nothing began, and is accepted wherever they are.
+/// Tokens, handles and tickets are odd. 0 says that nothing began, and is accepted wherever they are.
 #[repr(C)]
 pub struct Table {
     /// Bytes in this table.
@@ -122,4 +122,8 @@ pub struct Table {
     pub is_in_marker: extern "C" fn() -> bool,
     /// The name that a site has.
     pub text: unsafe extern "C" fn(site: Name) -> Text<'static>,
+    /// Notes a kernel that the caller times itself, within this thread's path, and gives its ticket.
+    pub launch: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    /// Gives that kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
+    pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
 }

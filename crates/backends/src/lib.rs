@@ -10,6 +10,7 @@ mod cupti;
 mod gpa;
 mod launches;
 mod nvml;
+mod opencl;
 mod per_kernel;
 pub mod probe;
 mod rocprofiler;
@@ -17,6 +18,7 @@ mod search;
 
 pub use cupti::image::{Image, ImageRange, decode};
 pub use cupti::tracer::inject;
+pub use opencl::layer::{init_layer, layer_info};
 pub use rocprofiler::tool::configure;
 
 use rangemark_collector::counters::{self, Backend};
@@ -46,7 +48,7 @@ pub fn register() {
     devices::register(&RUNTIMES);
 }
 
-static RUNTIMES: &[&dyn Runtime] = &[&cupti::Cuda, &rocprofiler::Rocm];
+static RUNTIMES: &[&dyn Runtime] = &[&cupti::Cuda, &rocprofiler::Rocm, &opencl::OpenCl];
 static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
 static IN_COMMAND: &[&dyn Backend] = vendors!(Place::Command);
 

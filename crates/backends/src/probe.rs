@@ -5,10 +5,10 @@ use crate::cupti::driver::Driver;
 use crate::rocprofiler::{definitions, sdk::Sdk};
 use anyhow::{Result, anyhow, ensure};
 
-fn listed(names: impl IntoIterator<Item = String>, vendor: &str) -> Result<String> {
+fn listed(names: impl IntoIterator<Item = String>, device: &str) -> Result<String> {
     let mut counts = indexmap::IndexMap::<_, usize>::new();
     names.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
-    ensure!(!counts.is_empty(), "there is no {vendor} GPU");
+    ensure!(!counts.is_empty(), "there is no {device}");
     Ok(Vec::from_iter(counts.iter().map(|(name, count)| format!("{count} × {name}"))).join(", "))
 }
 
@@ -18,7 +18,12 @@ pub fn cuda() -> Result<String> {
     driver.start()?;
     let (devices, version) =
         (driver.devices().into_iter().map(|device| device.name), driver.version());
-    Ok(format!("{}, CUDA {}.{}", listed(devices, "NVIDIA")?, version / 1000, version % 1000 / 10))
+    Ok(format!(
+        "{}, CUDA {}.{}",
+        listed(devices, "NVIDIA GPU")?,
+        version / 1000,
+        version % 1000 / 10
+    ))
 }
 
 /// The file of CUPTI.
@@ -36,7 +41,7 @@ pub fn cupti_profiler() -> Result<String> {
 /// The devices that NVML would sample.
 pub fn nvml() -> Result<String> {
     let devices = crate::nvml::devices().map_err(|reason| anyhow!(reason))?;
-    listed(devices.into_iter().map(|(uuid, device)| device.name().unwrap_or(uuid)), "NVIDIA")
+    listed(devices.into_iter().map(|(uuid, device)| device.name().unwrap_or(uuid)), "NVIDIA GPU")
 }
 
 /// The file of rocprofiler-sdk.
@@ -47,7 +52,7 @@ pub fn rocprofiler() -> Result<String> {
 /// AMD's devices.
 pub fn rocm() -> Result<String> {
     let agents = Sdk::load()?.agents().into_iter().filter(|agent| agent.is_usable);
-    listed(agents.map(|agent| format!("{} ({})", agent.product, agent.architecture)), "AMD")
+    listed(agents.map(|agent| format!("{} ({})", agent.product, agent.architecture)), "AMD GPU")
 }
 
 /// The file of ROCm's counter definitions.
@@ -58,4 +63,14 @@ pub fn definitions() -> Result<String> {
 /// The version of GPUPerfAPI's counter library.
 pub fn gpa() -> Result<String> {
     crate::gpa::version()
+}
+
+/// The file of an OpenCL loader that takes layers.
+pub fn opencl_loader() -> Result<String> {
+    Ok(crate::opencl::loader::with_layers()?.display().to_string())
+}
+
+/// OpenCL's devices.
+pub fn opencl() -> Result<String> {
+    listed(crate::opencl::loader::devices()?, "OpenCL device")
 }

@@ -33,7 +33,7 @@ type Probe = fn() -> Result<String>;
 
 /// Each with its name, what it gives, and the next step without it.
 #[rustfmt::skip]
-const CHECKS: [(Probe, [&str; 3]); 15] = [
+const CHECKS: [(Probe, [&str; 3]); 17] = [
     (shared_library, ["librangemark.so", "recording C libraries, and all GPU backends", "`make install`, or set RANGEMARK_LIBRARY"]),
     (roctx, ["roctx", "ranges in rocprofv3", "install ROCm, or set RANGEMARK_ROCTX_LIBRARY"]),
     (nsys, ["nsys", "ranges in Nsight Systems", "install Nsight Systems, and put nsys on PATH"]),
@@ -43,6 +43,8 @@ const CHECKS: [(Probe, [&str; 3]); 15] = [
     (probe::nvml, ["NVML", "nvml: counters", "install NVIDIA's driver; in a container, add the utility capability"]),
     (probe::rocprofiler, ["rocprofiler-sdk", "run --gpu, and rocprofiler: counters", "install it from ROCm 6.4 or 7, or set ROCM_PATH"]),
     (amd_gpu, ["AMD GPU", "everything of rocprofiler-sdk's", "join the render group; in a container, pass in /dev/kfd and /dev/dri"]),
+    (probe::opencl_loader, ["OpenCL loader", "run --gpu, through a layer", "install ocl-icd 2.3 or later, and put it first on the loader's path"]),
+    (probe::opencl, ["OpenCL device", "run --gpu for OpenCL programs", "install the device's OpenCL driver, or PoCL for the CPU"]),
     (probe::definitions, ["ROCm's definitions", "counters --device gfx90a, and planning passes", "set ROCM_PATH, or name a copy with --defs"]),
     (probe::gpa, ["GPUPerfAPI", "counters --device gpa:0x744C", "get a release of GPUPerfAPI, and set RANGEMARK_GPA_LIBRARY"]),
     (|| counter("cpu:instructions"), ["perf", "cpu:cycles and the other hardware counters", "set kernel.perf_event_paranoid to 2 or less, on a machine that is not virtual"]),

@@ -43,6 +43,19 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
     {
         command.envs(shared().map(|path| ("CUDA_INJECTION64_PATH", path)));
     }
+    if let Some(layer) = shared().filter(|_| is_asked || has("cupti:") || has("rocprofiler:")) {
+        // The first layer is the nearest to the driver, so the others see the program's own calls.
+        let others = variable("OPENCL_LAYERS")
+            .into_iter()
+            .flat_map(|list| Vec::from_iter(env::split_paths(&list)));
+        let others = others.filter(|other| *other != layer);
+        match env::join_paths([layer.clone()].into_iter().chain(others)) {
+            Ok(layers) => _ = command.env("OPENCL_LAYERS", layers),
+            Err(_) => {
+                say(format_args!("OpenCL cannot load {}, whose path has a colon", layer.display()))
+            }
+        }
+    }
     if (is_asked || has("rocprofiler"))
         && let Some(tool) = beside("librangemark_rocm.so")
         && silently("", probe::rocm).is_ok()

@@ -27,7 +27,7 @@ pub(crate) struct Entry {
     pub(crate) id_varint: (u64, usize),
     pub(crate) id: u64,
     pub(crate) kind: u64,
-    /// A site's domain, or a path's parent.
+    /// A site's domain, a path's parent, or the runtime of a kind of work.
     pub(crate) parent: Option<&'static Entry>,
     /// A path's innermost site. [`ROOT`] here tells a foreign domain from one of ours of its name.
     site: Option<&'static Entry>,
@@ -266,6 +266,14 @@ pub(crate) fn text(text: &[u8]) -> Option<&'static Entry> {
         tallies::count(tally::MERGED_NAMES);
         named(name::TEXT, None, OTHER_NAMES, BUDGET)
     })
+}
+
+pub(crate) fn runtime(text: &[u8]) -> Option<&'static Entry> {
+    named(name::RUNTIME, None, text, BUDGET)
+}
+
+pub(crate) fn work_kind(runtime: &'static Entry, text: &[u8]) -> Option<&'static Entry> {
+    named(name::WORK_KIND, Some(runtime), text, BUDGET)
 }
 
 pub(crate) fn literal(domain: &'static Entry, text: &[u8]) -> Option<&'static Entry> {

@@ -6,11 +6,12 @@
 #![no_std]
 
 pub mod nesting;
+pub mod work;
 
 /// The first bytes of a recording. The high bit and line ends expose a transfer in text mode.
 pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
 /// Changes only when an older reader could no longer skip what it does not know.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// Bytes of the file header.
 pub const HEADER_BYTES: usize = 128;
 /// Bytes of a block's kind and length.
@@ -88,7 +89,7 @@ pub mod row {
     pub const LOST: u64 = 3;
     /// One counter of the kernels that a path launched.
     pub const VALUES: u64 = 4;
-    /// Plus a kind of GPU work: that work, of one name and one path.
+    /// Plus the id of a kind of work: that work, of one name and one path.
     pub const WORK: u64 = 16;
 
     /// Where the number of sums stands.
@@ -143,28 +144,6 @@ pub mod counter {
     pub const DEFINED: u64 = 6;
 }
 
-/// Who numbers a device, and keeps a clock.
-pub mod vendor {
-    /// NVIDIA.
-    pub const CUDA: u64 = 0;
-    /// AMD.
-    pub const ROCM: u64 = 1;
-}
-
-/// Kinds of GPU work.
-pub mod work {
-    /// A kernel.
-    pub const KERNEL: u64 = 0;
-    /// A copy.
-    pub const COPY: u64 = 1;
-    /// A memset.
-    pub const MEMSET: u64 = 2;
-    /// Scratch memory was allocated or freed.
-    pub const SCRATCH: u64 = 3;
-    /// A call of a runtime, on the host.
-    pub const CALL: u64 = 4;
-}
-
 /// Kinds of name.
 pub mod name {
     /// A library's switch.
@@ -177,6 +156,10 @@ pub mod name {
     pub const PATH: u64 = 3;
     /// The name of GPU work, or of a counter of it.
     pub const TEXT: u64 = 4;
+    /// A device runtime, which numbers its devices and keeps their clock.
+    pub const RUNTIME: u64 = 5;
+    /// A kind of work within a runtime, as [`work`](crate::work) describes it.
+    pub const WORK_KIND: u64 = 6;
 }
 
 /// The low two bits of a record's first varint. The rest is the clock's advance.
@@ -219,8 +202,8 @@ pub mod record {
     pub const WORK: u64 = 11;
     /// Counters of one kernel.
     pub const VALUES: u64 = 12;
-    /// One instant on the recorder's clock and on a vendor's.
-    pub const VENDOR_CLOCK: u64 = 13;
+    /// One instant on the recorder's clock and on a runtime's.
+    pub const RUNTIME_CLOCK: u64 = 13;
     /// How much of the innermost frame its children past the limit have covered.
     pub const COVERED: u64 = 14;
     /// A started range's polls past the limit, as one.

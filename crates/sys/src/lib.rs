@@ -17,6 +17,8 @@ pub mod lock;
 pub mod memory;
 pub mod message;
 pub mod quantity;
+pub mod reentrancy;
 pub mod signals;
 pub mod text;
+pub mod thread_exit;
 pub mod time;

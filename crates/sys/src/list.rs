@@ -1,4 +1,4 @@
-//! A list with a fixed capacity, whose pages take memory only as it grows into them.
+//! A list that grows only when it is told to, whose pages take memory only as it grows into them.
 
 use super::memory;
 use core::mem::MaybeUninit;
@@ -21,10 +21,33 @@ impl<T: Copy> List<T> {
         self.length = 0;
         if self.places.len() < capacity {
             let start = memory::zeroed(capacity * size_of::<T>()).ok()?.cast();
-            // SAFETY: the pages are aligned, large enough, handed out once and never unmapped.
+            // SAFETY: the pages are aligned, large enough, and this list's alone.
             self.places = unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), capacity) };
         }
         Some(())
+    }
+
+    /// Makes room for one more, by moving to twice the pages if need be. None at `limit` items.
+    pub fn make_room(&mut self, limit: usize) -> Option<()> {
+        if self.length < self.places.len() {
+            return Some(());
+        }
+        let mut larger = Self::default();
+        larger.reset(Some((2 * self.length).max(256)).filter(|_| self.length < limit)?)?;
+        self.iter().for_each(|&item| larger.push(item));
+        let old = core::mem::replace(self, larger).places;
+        if !old.is_empty() {
+            let bytes = size_of_val(old);
+            // SAFETY: the pages came from `reset`, and this was the only reference to them.
+            unsafe { memory::unmap(core::ptr::NonNull::from(old).cast(), bytes) };
+        }
+        Some(())
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let last = *self.last()?;
+        self.length -= 1;
+        Some(last)
     }
 
     /// There must be room.

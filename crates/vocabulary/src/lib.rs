@@ -1,5 +1,6 @@
 //! Names from outside that the collector and the readers must understand alike.
 
+pub mod calls;
 pub mod launcher;
 mod spelling;
 

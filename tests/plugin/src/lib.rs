@@ -1,4 +1,4 @@
-//! The library `rusty`, or with the feature `second` the library `crabby`.
+//! The library `rusty`, or with the feature `second` the library `crabby`. Without `std` it is `slim`.
 
 use rangemark::{Context, Domain};
 use std::ffi::c_void;
@@ -28,7 +28,9 @@ macro_rules! library {
     };
 }
 
-#[cfg(not(feature = "second"))]
+#[cfg(not(feature = "std"))]
+library!(slim, "SLIM_ROCTX");
+#[cfg(all(feature = "std", not(feature = "second")))]
 library!(rusty, "RUSTY_ROCTX");
 #[cfg(feature = "second")]
 library!(crabby, "CRABBY_ROCTX");

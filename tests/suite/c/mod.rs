@@ -4,4 +4,4 @@ mod api;
 mod compilers;
 mod header;
 mod installing;
-mod one_collector;
+pub mod one_collector;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 /// A directory with the Rust libraries: `librusty.so` is stripped and built with LTO.
-fn rust_libraries() -> &'static Path {
+pub fn rust_libraries() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
         let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin");
@@ -18,6 +18,7 @@ fn rust_libraries() -> &'static Path {
         let builds = [
             ("librusty.so", "cdylib", &lto[..]),
             ("librusty.a", "staticlib", &[]),
+            ("libslim.so", "cdylib", &["--no-default-features"]),
             ("libcrabby.so", "cdylib", &["--features=second"]),
             ("libcrabby.a", "staticlib", &["--features=second"]),
         ];
@@ -29,6 +30,7 @@ fn rust_libraries() -> &'static Path {
                 "--message-format=json-render-diagnostics",
                 "-p",
                 "plugin",
+                "--lib",
                 "--crate-type",
                 kind,
             ]);
@@ -40,21 +42,21 @@ fn rust_libraries() -> &'static Path {
     })
 }
 
-const SHARED: &str = "-O2 -fPIC -shared -fvisibility=hidden $C/library.c -ldl";
+pub const SHARED: &str = "-O2 -fPIC -shared -fvisibility=hidden $C/library.c -ldl";
 
 /// With `host`, the Rust libraries, and C libraries `a` and `b`.
-fn workshop() -> Workshop {
+pub fn workshop() -> Workshop {
     let workshop = Workshop::new();
     workshop.sh(&format!("ln -s {}/lib* .; cc $C/host.c -o host -ldl -pthread; for name in a b; do cc -DNAME=$name {SHARED} -o lib$name.so; done", rust_libraries().display()));
     workshop
 }
 
 /// With the collector of a Rust library, and with `librangemark.so`.
-fn both_ways(workshop: &Workshop, line: &str) -> [Subject; 2] {
+pub fn both_ways(workshop: &Workshop, line: &str) -> [Subject; 2] {
     [workshop.subject(line), workshop.with_library(line)]
 }
 
-fn nested(names: &[&str]) -> Vec<String> {
+pub fn nested(names: &[&str]) -> Vec<String> {
     (1..=names.len()).map(|depth| format!("{} 1", names[..depth].join("/"))).collect()
 }
 

@@ -1,11 +1,13 @@
-//! GPU work and its counters, through doubles that are loaded as the real libraries are.
+//! GPU work and its counters, on PoCL, and through doubles of the vendors' libraries.
 
 mod amd;
 mod bundle;
 mod doctor;
+mod launch;
 mod mutations;
 mod nvidia;
 mod nvml;
+mod opencl;
 pub mod work;
 
 use crate::harness::{Outcome, Subject, fetched, plugin, program, repository};

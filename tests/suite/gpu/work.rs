@@ -42,9 +42,16 @@ fn work_goes_to_the_range_that_launched_it_and_none_to_one_that_waits() {
             {"name": "void spmv<double>(double const*, int)", "launches": 1, "gpu_ns": 100 * MS, "self_ns": 0},
             {"name": "dot", "launches": 2501, "gpu_ns": 5005, "self_ns": 5},
         ]);
+        let waited = report.row("solve").0["gpu"]["wait_ns"].as_u64().unwrap();
+        let b = report.row("solve/b");
+        assert!(
+            (1..=b.number("total_ns") / 1000 * 1001)
+                .contains(&b.0["gpu"]["wait_ns"].as_u64().unwrap()),
+            "{b:?}"
+        );
         assert_eq!(
             report.row("solve").0["gpu"],
-            json!({"self_ns": 5, "launches": 2502, "copies": 1, "bytes_copied": 4096, "kernels": kernels, "complete": true})
+            json!({"self_ns": 5, "kernel_ns": a + 5 - 50, "copy_ns": 50, "wait_ns": waited, "launches": 2502, "copies": 1, "bytes_copied": 4096, "kernels": kernels, "complete": true})
         );
         assert_eq!(
             (&report.0["outside"]["gpu_ns"], &report.0["anomalies"]),
@@ -59,7 +66,7 @@ fn work_goes_to_the_range_that_launched_it_and_none_to_one_that_waits() {
             assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);
         }
         let csv = written(&outcome.recordings(), None, Format::Csv);
-        assert!(csv.contains(&format!(",{a},{a},2501,1,4096,true\n")), "{csv}");
+        assert!(csv.contains(&format!(",{a},{a},2501,1,4096,true,{},50,", a - 50)), "{csv}");
     }
 }
 

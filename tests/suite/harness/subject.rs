@@ -55,6 +55,11 @@ impl Subject {
         subject
     }
 
+    /// Run where its outcome looks for `out`.
+    pub fn in_its_own_directory(&self) -> Self {
+        Self { directory: None, ..self.clone() }
+    }
+
     /// With every domain on.
     pub fn on(&self) -> Self {
         self.env("RANGEMARK_DOMAINS", "all")

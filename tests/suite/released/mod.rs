@@ -2,6 +2,7 @@
 
 mod c;
 mod command;
+mod libraries;
 mod recordings;
 #[path = "../../fixtures/released/client.rs"]
 mod rust;

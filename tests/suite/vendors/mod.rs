@@ -2,6 +2,7 @@
 
 mod databases;
 mod export;
+mod real;
 mod rocprofv3;
 
 use crate::harness::{Report, skip};

@@ -2,7 +2,7 @@
 
 mod page;
 mod parquet;
-mod perfetto;
+pub mod perfetto;
 
 use crate::gpu::{Device, Machine};
 use crate::harness::{Outcome, Report, block_on, sleep_ms, yield_once};

@@ -21,7 +21,7 @@ pub fn ask<const N: usize>(outcome: &Outcome, queries: [(&str, &str); N]) -> Opt
     Vec::from_iter(answers.lines().map(|line| serde_json::from_str(line).unwrap())).try_into().ok()
 }
 
-const FLOWS: &str = "flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in";
+pub const FLOWS: &str = "flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in";
 
 #[test]
 fn it_has_the_reports_sums_with_flows_fields_and_counters() {

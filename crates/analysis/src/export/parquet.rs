@@ -134,7 +134,7 @@ impl Timeline for Writer {
                     .map(|number| Some(number).filter(|_| work.is_launched()));
                 let rest = [work.ns, None, device, queue, work.bytes.filter(|&bytes| bytes > 0)];
                 (
-                    work.kind.name(),
+                    profile.gpu.kind_of(work),
                     [domain, Some(name.clone()), path],
                     [None, None],
                     work.launch.thread,

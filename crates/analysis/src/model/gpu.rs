@@ -1,10 +1,11 @@
 //! GPU work, charged to the path that launched it and to that path's ancestors.
 
-use super::work::{Agent, GpuWork, Launch, NameId, WorkKind};
-use super::{Anomaly, Event, NodeId, Origin, Profile, Totals, Tree};
+use super::busy::{DeviceKey, Occupancy};
+use super::work::{Agent, Class, GpuWork, Launch, NameId};
+use super::{Anomaly, Event, NodeId, Origin, Profile, Totals, Tree, Work};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
@@ -32,8 +33,11 @@ pub(super) fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct GpuSum {
-    /// Of kernels, copies and memsets.
+    /// Of kernels, copies and other work on memory.
     pub(crate) ns: u64,
+    /// The host's time in calls that waited for a device.
+    #[serde(default)]
+    wait_ns: u64,
     /// Kernels, in each pass.
     pub(super) launches: Vec<u64>,
     pub(crate) copies: u64,
@@ -52,6 +56,12 @@ impl GpuSum {
         self.launches.get(pass).copied().unwrap_or(0)
     }
 
+    /// The kernels' part of the time, and that of copies and other work on memory.
+    pub(crate) fn kernel_and_copy_ns(&self) -> [u64; 2] {
+        let kernel_ns = self.kernels.values().fold(0u64, |sum, tally| sum.saturating_add(tally.ns));
+        [kernel_ns, self.ns.saturating_sub(kernel_ns)]
+    }
+
     pub(crate) fn bytes_copied(&self) -> Option<u64> {
         (self.unsized_copies == 0).then_some(self.bytes_copied)
     }
@@ -60,15 +70,20 @@ impl GpuSum {
     fn add_work(&mut self, work: &GpuWork, pass: usize, [count, untimed]: [u64; 2]) {
         let ns = work.ns.unwrap_or(0);
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
-        add(slot(&mut self.launches, pass), if work.kind == WorkKind::Kernel { count } else { 0 });
+        add(slot(&mut self.launches, pass), if work.is_kernel() { count } else { 0 });
         if pass > 0 {
             return;
         }
+        if work.class == Class::Wait {
+            return add(&mut self.wait_ns, ns);
+        }
         add(&mut self.ns, ns);
         add(&mut self.untimed, untimed);
-        match work.kind {
-            WorkKind::Kernel => self.kernels.entry(work.name).or_default().add(Tally { count, ns }),
-            WorkKind::Copy => {
+        match work.class {
+            Class::Kernel | Class::OwnKernel => {
+                self.kernels.entry(work.name).or_default().add(Tally { count, ns })
+            }
+            Class::Copy => {
                 add(&mut self.copies, count);
                 add(&mut self.bytes_copied, work.bytes.unwrap_or(0));
                 add(&mut self.unsized_copies, work.bytes.is_none().into());
@@ -104,6 +119,7 @@ impl GpuSum {
         }
         self.unsized_copies = self.unsized_copies.saturating_add(more.unsized_copies);
         self.ns = self.ns.saturating_add(more.ns);
+        self.wait_ns = self.wait_ns.saturating_add(more.wait_ns);
         self.copies = self.copies.saturating_add(more.copies);
         self.bytes_copied = self.bytes_copied.saturating_add(more.bytes_copied);
         self.untimed = self.untimed.saturating_add(more.untimed);
@@ -134,6 +150,13 @@ pub(crate) struct Gpu {
     pub(crate) is_traced: bool,
     /// Why some did not, or lost part of it.
     pub(crate) gaps: IndexSet<String>,
+    /// Whether some process's work was traced, and its waiting was not.
+    pub(crate) lacks_waits: bool,
+    /// Whether some work is known only by its sums.
+    pub(crate) has_sums: bool,
+    pub(super) devices: IndexMap<DeviceKey, Occupancy>,
+    /// A device's place in those, by the process's number, the runtime and the device's number.
+    pub(super) device_places: HashMap<(usize, NameId, u64), usize>,
     /// By the process's number, the path and the thread, in the order of time.
     spans: HashMap<(usize, NodeId, u32), Vec<Span>>,
 }
@@ -168,6 +191,16 @@ impl Gpu {
         ranked
     }
 
+    /// What exports call this kind of work.
+    pub(crate) fn kind_of(&self, work: &GpuWork) -> &str {
+        match (work.kind, work.class) {
+            (Some(name), _) => &self.names[name as usize],
+            (None, Class::Memory) => "memset",
+            (None, Class::Wait) => Class::Call.word(),
+            (None, class) => class.word(),
+        }
+    }
+
     /// A name as its author wrote it.
     pub(crate) fn demangled(&self, name: NameId) -> String {
         let name = &*self.names[name as usize];
@@ -191,10 +224,11 @@ impl Profile {
     /// Adds work, once its process's calls have been added.
     pub(crate) fn add_work(&mut self, origin: &Origin, work: &GpuWork) {
         self.emit(origin, Event::Work(work));
+        self.occupy(origin, work);
         self.add_work_sums(origin, work, 1, work.ns.is_none().into());
     }
 
-    /// The same for `count` pieces, of which `work` has the time and the bytes.
+    /// Adds `count` pieces of work, of which `work` has the time and the bytes.
     pub(crate) fn add_work_sums(
         &mut self,
         origin: &Origin,
@@ -207,6 +241,9 @@ impl Profile {
             let tally = Tally { count, ns: work.ns.unwrap_or(0) };
             if pass == 0 {
                 self.gpu.calls.entry(work.name).or_default().add(tally);
+            }
+            if work.class == Class::Wait && pass == 0 {
+                self.charge(process, &work.launch, |sum| sum.add_work(work, pass, [count, 0]));
             }
             return;
         }
@@ -229,7 +266,7 @@ impl Profile {
         self.add_value_sums(origin, launch, 1, values);
     }
 
-    /// The same for the sums of `count` kernels.
+    /// Adds the sums of the counters of `count` kernels.
     pub(crate) fn add_value_sums(
         &mut self,
         origin: &Origin,
@@ -266,6 +303,7 @@ impl Profile {
 
     /// Gives each path its descendants' work. The root keeps only what is outside any range.
     pub(crate) fn roll_up_gpu(&mut self) {
+        self.gpu.devices.values_mut().for_each(Occupancy::finish);
         for index in (0..self.tree.nodes.len()).rev() {
             let (earlier, [node, ..]) = self.tree.nodes.split_at_mut(index) else { continue };
             let Some(gpu) = &mut node.totals.gpu else { continue };
@@ -294,6 +332,33 @@ impl Profile {
     pub(crate) fn whole_gpu_ns(&self, totals: &Totals, is_own: bool) -> Option<u64> {
         let ns = totals.gpu.as_ref().map_or(0, |gpu| if is_own { gpu.own.ns } else { gpu.all.ns });
         (self.gpu.is_traced && self.is_gpu_complete(totals)).then_some(ns)
+    }
+
+    /// Why GPU totals are missing, or are lower bounds.
+    pub(crate) fn gpu_gaps(&self, has_untimed: bool) -> Option<String> {
+        let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
+        let reasons: Vec<_> = self.gpu.gaps.iter().map(String::as_str).chain(untimed).collect();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
+
+    /// None if the input does not say when the host waited.
+    pub(crate) fn wait_ns(&self, sum: &GpuSum) -> Option<u64> {
+        (!self.gpu.lacks_waits).then_some(sum.wait_ns)
+    }
+
+    /// A field's rate over the device time of a row's work. None unless all of that time is known,
+    /// and all of it belongs to calls that had the field.
+    pub(crate) fn gpu_rate(&self, totals: &Totals, work: Work) -> Option<f64> {
+        let is_every_call = work.ns == totals.total_ns && totals.open == 0;
+        Work { ns: self.whole_gpu_ns(totals, false).filter(|_| is_every_call)?, ..work }
+            .per_second()
+    }
+
+    /// The rate that a table shows: over device time for a row that launched work.
+    pub(crate) fn shown_rate(&self, totals: &Totals, work: Work) -> Option<f64> {
+        let has_launched =
+            totals.gpu.as_ref().is_some_and(|gpu| gpu.all.ns > 0 || gpu.all.untimed > 0);
+        if has_launched { self.gpu_rate(totals, work) } else { work.per_second() }
     }
 
     /// The work that no range launched.

@@ -1,5 +1,6 @@
 //! What all readers produce: totals per path, merged over threads and processes.
 
+mod busy;
 mod counters;
 mod derived;
 mod devices;
@@ -15,6 +16,7 @@ mod tree;
 mod value;
 mod work;
 
+pub(crate) use busy::Busy;
 pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind, PerLaunch};
 pub use derived::Definition;
 pub(crate) use derived::Shown;
@@ -29,7 +31,7 @@ use totals::Missing;
 pub(crate) use totals::{Amount, Call, Calls, Counted, Fields, Totals, Work};
 pub(crate) use tree::{Label, LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
-pub(crate) use work::{Agent, GpuWork, Launch, NameId, Vendor, WorkKind, call};
+pub(crate) use work::{Agent, Class, GpuWork, Launch, NameId, call};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -77,6 +79,8 @@ pub(crate) struct Origin {
     /// The pass's own number, if there are passes.
     pub(crate) pass_number: Option<u32>,
     pub(crate) has_gpu: bool,
+    /// Its devices, as it numbers them.
+    pub(crate) agents: Vec<Agent>,
     pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
     /// How many ranks its job has.
@@ -148,6 +152,7 @@ pub(crate) enum Anomaly {
     UnknownLaunch,
     OtherToolsFile,
     DroppedField,
+    RepeatedLaunch,
 }
 
 impl Anomaly {
@@ -161,6 +166,9 @@ impl Anomaly {
             Self::PassMismatch => "paths whose calls differ between passes",
             Self::DroppedGpuRecord => "records of GPU work among the dropped",
             Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
+            Self::RepeatedLaunch => {
+                "kernels timed by their library and left out, as the runtime reported their range's kernels"
+            }
             Self::OtherToolsFile => {
                 "files of other tools in the directory, left out unless they are named"
             }

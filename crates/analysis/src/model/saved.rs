@@ -2,6 +2,7 @@
 //!
 //! The names of these members, and of those in the types that they hold, are the format.
 
+use super::busy::{DeviceKey, Occupancy};
 use super::counters::Column;
 use super::{Account, Agent, Anomaly, NodeId, Process, Profile, Tally, Totals, Tree};
 use anyhow::{Context, Result, ensure};
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 
 /// How a totals file starts.
 pub(crate) const MAGIC: &[u8] = br#"{"rangemark_totals":"#;
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Path<'a> {
@@ -37,6 +38,13 @@ pub(crate) struct Saved<'a> {
     gpu_names: Vec<Cow<'a, str>>,
     gpu_is_traced: bool,
     gpu_gaps: Vec<Cow<'a, str>>,
+    /// Version 1 lacks this and the next two.
+    #[serde(default)]
+    gpu_has_waits: bool,
+    #[serde(default)]
+    gpu_has_sums: bool,
+    #[serde(default)]
+    gpus: Vec<(DeviceKey, Occupancy)>,
     runtime_calls: BTreeMap<u32, Tally>,
     agents: Cow<'a, [Agent]>,
     dropped: u64,
@@ -78,6 +86,9 @@ impl Profile {
             gpu_names: texts(&self.gpu.names),
             gpu_is_traced: self.gpu.is_traced,
             gpu_gaps: texts(&self.gpu.gaps),
+            gpu_has_waits: !self.gpu.lacks_waits,
+            gpu_has_sums: self.gpu.has_sums,
+            gpus: self.gpu.devices.clone().into_iter().collect(),
             runtime_calls: self.gpu.calls.iter().map(|(&name, &tally)| (name, tally)).collect(),
             agents: (&self.gpu.agents).into(),
             dropped: self.dropped,
@@ -129,6 +140,12 @@ impl Profile {
         }
         for (name, tally) in saved.runtime_calls {
             self.gpu.calls.entry(*names.get(name as usize)?).or_default().add(tally);
+        }
+        self.gpu.lacks_waits |= saved.gpu_is_traced && !saved.gpu_has_waits;
+        self.gpu.has_sums |=
+            saved.gpu_has_sums || (saved.gpu_is_traced && saved.rangemark_totals == 1);
+        for (key, device) in saved.gpus {
+            self.gpu.devices.entry(key).or_default().merge(device);
         }
         self.gpu.is_traced |= saved.gpu_is_traced;
         self.gpu.gaps.extend(saved.gpu_gaps.into_iter().map(Cow::into_owned));

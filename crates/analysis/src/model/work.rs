@@ -2,29 +2,11 @@
 
 use super::{NodeId, Value};
 use indexmap::IndexMap;
+pub(crate) use rangemark_format::work::Class;
 use serde::{Deserialize, Serialize};
 
 /// An index into `Gpu::names`.
 pub(crate) type NameId = u32;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Vendor {
-    Nvidia,
-    #[default]
-    Amd,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum WorkKind {
-    #[default]
-    Kernel,
-    Copy,
-    Memset,
-    Scratch,
-    /// Of a runtime, on the host.
-    Call,
-}
 
 /// Where work came from.
 #[derive(Clone, Copy, Default)]
@@ -37,8 +19,11 @@ pub(crate) struct Launch {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct GpuWork {
-    pub(crate) vendor: Vendor,
-    pub(crate) kind: WorkKind,
+    /// The runtime that numbers its device.
+    pub(crate) runtime: NameId,
+    pub(crate) class: Class,
+    /// What the runtime calls this kind of work, if not by its class.
+    pub(crate) kind: Option<NameId>,
     pub(crate) name: NameId,
     pub(crate) launch: Launch,
     pub(crate) start_ns: u64,
@@ -46,31 +31,23 @@ pub(crate) struct GpuWork {
     pub(crate) ns: Option<u64>,
     pub(crate) device: u64,
     pub(crate) queue: u64,
-    /// 0 if it is not known. On NVIDIA it is the queue.
+    /// 0 if it is not known.
     pub(crate) stream: u64,
     pub(crate) correlation: u64,
     /// None if it is not known.
     pub(crate) bytes: Option<u64>,
-    /// As `docs/format.md` lists them for its kind, and 0 where they are not known.
+    /// In the order in which `format::work` lists them for its class, and 0 where they are not known.
     pub(crate) details: [u64; 13],
 }
 
-impl WorkKind {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Kernel => "kernel",
-            Self::Copy => "copy",
-            Self::Memset => "memset",
-            Self::Scratch => "scratch",
-            Self::Call => "call",
-        }
-    }
-}
-
 impl GpuWork {
-    /// Whether a range can have launched it.
+    /// Whether it took a device's time, which goes to the range that launched it.
     pub(crate) fn is_launched(&self) -> bool {
-        !matches!(self.kind, WorkKind::Call | WorkKind::Scratch)
+        !matches!(self.class, Class::Call | Class::Wait | Class::Scratch)
+    }
+
+    pub(crate) fn is_kernel(&self) -> bool {
+        matches!(self.class, Class::Kernel | Class::OwnKernel)
     }
 }
 
@@ -92,7 +69,8 @@ pub(crate) mod call {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Agent {
     pub(crate) host: String,
-    pub(crate) vendor: Vendor,
+    /// The runtime that numbers it.
+    pub(crate) vendor: String,
     pub(crate) number: u64,
     pub(crate) properties: IndexMap<String, Value>,
 }

@@ -10,6 +10,7 @@ mod totals;
 mod trace;
 
 pub use files::is_input;
+pub(crate) use rocprofv3::RUNTIME as ROCM;
 
 use crate::Profile;
 use crate::model::{Anomaly, Tap, Timeline};

@@ -3,12 +3,13 @@
 use super::sqlite::{Database, numbers, text};
 use super::trace::{NEVER, Shape, Span, Trace};
 use crate::Profile;
-use crate::model::{Agent, GpuWork, Launch, Value, Vendor, WorkKind};
+use crate::model::{Agent, Class, GpuWork, Launch, Value};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use rangemark_vocabulary::launcher;
 use rusqlite::Row;
 
+pub(super) const RUNTIME: &str = "nvidia";
 /// The domain of ranges that name none.
 const DEFAULT_DOMAIN: &str = "nvtx";
 const MARK: u64 = 34;
@@ -73,9 +74,9 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
     let mut each = |table: &str,
                     name: &str,
                     more: &str,
-                    kind,
+                    class,
                     change: &dyn Fn(&Row<'_>, &mut GpuWork) -> Result<()>| {
-        let place = if kind == WorkKind::Call {
+        let place = if class == Class::Call {
             "globalTid, correlationId, start, end, 0, 0"
         } else {
             "globalPid, correlationId, start, end, deviceId, streamId"
@@ -95,8 +96,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 let (name, launch) =
                     (profile.gpu.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
                 let mut work = GpuWork {
-                    vendor: Vendor::Nvidia,
-                    kind,
+                    class,
                     name,
                     launch,
                     start_ns,
@@ -118,13 +118,13 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                      WHEN copyKind = 9 THEN 'host to host' ELSE 'device to device' END";
     let details = ", gridX * blockX, gridY * blockY, gridZ * blockZ, blockX, blockY, blockZ, \
                    staticSharedMemory + dynamicSharedMemory, localMemoryPerThread, gridId, 0, registersPerThread, 0, 0";
-    each("RUNTIME", &string("nameId"), "", WorkKind::Call, &|_, _| Ok(()))?;
-    each("KERNEL", &string("demangledName"), details, WorkKind::Kernel, &|row, work| {
+    each("RUNTIME", &string("nameId"), "", Class::Call, &|_, _| Ok(()))?;
+    each("KERNEL", &string("demangledName"), details, Class::Kernel, &|row, work| {
         numbers(row, 7).map(|details| work.details = details)
     })?;
-    each("GRAPH_TRACE", "'(graph)'", "", WorkKind::Kernel, &|_, _| Ok(()))?;
-    each("MEMCPY", direction, ", bytes", WorkKind::Copy, &sized)?;
-    each("MEMSET", "'memset'", ", bytes", WorkKind::Memset, &sized)
+    each("GRAPH_TRACE", "'(graph)'", "", Class::Kernel, &|_, _| Ok(()))?;
+    each("MEMCPY", direction, ", bytes", Class::Copy, &sized)?;
+    each("MEMSET", "'memset'", ", bytes", Class::Memory, &sized)
 }
 
 fn describe(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
@@ -156,7 +156,7 @@ fn describe(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Re
         let properties = [("product_name".into(), Value::Text(text(row, 0)?.into()))].into();
         profile.gpu.add_agent(Agent {
             host: trace.origin.host.clone(),
-            vendor: Vendor::Nvidia,
+            vendor: RUNTIME.into(),
             number: row.get(1)?,
             properties,
         });

@@ -2,11 +2,11 @@
 //!
 //! The id that ties work to its launch is `stack_id`, and a marker's message is in `extdata`.
 
-use super::rocprofv3::{MARKERS, call_details, copy_name, counter_column};
+use super::rocprofv3::{MARKERS, RUNTIME, call_details, copy_name, counter_column};
 use super::sqlite::{Database, numbers, text};
 use super::trace::{Shape, Span, Trace};
 use crate::Profile;
-use crate::model::{Agent, GpuWork, Launch, Value, Vendor, WorkKind};
+use crate::model::{Agent, Class, GpuWork, Launch, Value};
 use anyhow::{Context, Result};
 use rusqlite::Row;
 
@@ -15,19 +15,14 @@ const MESSAGE: &str = "CASE WHEN json_valid(extdata) THEN json_extract(extdata, 
 const WORK: &str = "pid, tid, stack_id, start, end";
 
 /// A row that starts with a name and [`WORK`], and its pid.
-fn work(
-    row: &Row<'_>,
-    kind: WorkKind,
-    name: &str,
-    profile: &mut Profile,
-) -> Result<(u32, GpuWork)> {
+fn work(row: &Row<'_>, class: Class, name: &str, profile: &mut Profile) -> Result<(u32, GpuWork)> {
     let [pid, thread, correlation, start_ns, end] = numbers(row, 1)?;
     let ns = Some(end.checked_sub(start_ns).context("it ends before it starts")?);
     let (name, launch) =
         (profile.gpu.name(name), Launch { thread: thread as u32, ..Launch::default() });
     Ok((
         pid as u32,
-        GpuWork { kind, name, launch, start_ns, ns, correlation, ..GpuWork::default() },
+        GpuWork { class, name, launch, start_ns, ns, correlation, ..GpuWork::default() },
     ))
 }
 
@@ -51,7 +46,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
             let properties = keys.into_iter().enumerate().map(property).collect::<Result<_>>()?;
             profile.gpu.add_agent(Agent {
                 host: trace.origin.host.clone(),
-                vendor: Vendor::Amd,
+                vendor: RUNTIME.into(),
                 number: row.get(5)?,
                 properties,
             });
@@ -68,7 +63,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 let (name, category, message) = (text(row, 0)?, text(row, 6)?, text(row, 7)?);
                 if !category.starts_with("MARKER_CORE") {
                     if category.contains("_API") {
-                        let (pid, call) = work(row, WorkKind::Call, &name, profile)?;
+                        let (pid, call) = work(row, Class::Call, &name, profile)?;
                         trace.add_work(
                             Some(pid),
                             GpuWork { details: call_details(category.as_bytes()), ..call },
@@ -105,7 +100,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         "",
         |row| {
             let ((pid, mut kernel), [device, queue]) =
-                (work(row, WorkKind::Kernel, &text(row, 0)?, profile)?, numbers(row, 6)?);
+                (work(row, Class::Kernel, &text(row, 0)?, profile)?, numbers(row, 6)?);
             kernel.details[..10].copy_from_slice(&numbers::<10>(row, 8)?);
             trace.add_work(Some(pid), GpuWork { device, queue, ..kernel }, profile);
             Ok(())
@@ -118,7 +113,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         |row| {
             let name = copy_name(&text(row, 0)?);
             let ((pid, mut copy), [bytes, from, to]) =
-                (work(row, WorkKind::Copy, &name, profile)?, numbers(row, 6)?);
+                (work(row, Class::Copy, &name, profile)?, numbers(row, 6)?);
             copy.details[..2].copy_from_slice(&[from, to]);
             let device = if name.starts_with("host") { to } else { from };
             trace.add_work(Some(pid), GpuWork { bytes: Some(bytes), device, ..copy }, profile);
@@ -132,7 +127,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         |row| {
             let name = format!("SCRATCH_MEMORY_{}", text(row, 0)?);
             let ((pid, scratch), [device, queue]) =
-                (work(row, WorkKind::Scratch, &name, profile)?, numbers(row, 6)?);
+                (work(row, Class::Scratch, &name, profile)?, numbers(row, 6)?);
             trace.add_work(Some(pid), GpuWork { device, queue, ..scratch }, profile);
             Ok(())
         },
@@ -142,7 +137,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         "counters_collection",
         "",
         |row| {
-            let (pid, mut kernel) = work(row, WorkKind::Kernel, &text(row, 0)?, profile)?;
+            let (pid, mut kernel) = work(row, Class::Kernel, &text(row, 0)?, profile)?;
             kernel.details[8] = row.get(6)?;
             trace.add_value(
                 pid,

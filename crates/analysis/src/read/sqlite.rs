@@ -57,14 +57,13 @@ pub(super) fn numbers<const N: usize>(row: &Row<'_>, first: usize) -> Result<[u6
 
 pub(super) fn read(path: &Path, pass: Option<u32>, profile: &mut Profile) -> Result<()> {
     let database = Database(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?);
-    let mut trace = Trace::new(pass, profile);
-    if database.has("regions")? {
-        rocpd::read(&database, &mut trace, profile)?;
-    } else if database.has("StringIds")? {
-        nsys::read(&database, &mut trace, profile)?;
-    } else {
-        bail!("the database is neither rocprofv3's rocpd nor an export of nsys");
-    }
+    let (runtime, read): (_, fn(&Database, &mut Trace, &mut Profile) -> _) = match () {
+        () if database.has("regions")? => (super::ROCM, rocpd::read),
+        () if database.has("StringIds")? => (nsys::RUNTIME, nsys::read),
+        () => bail!("the database is neither rocprofv3's rocpd nor an export of nsys"),
+    };
+    let mut trace = Trace::new(runtime, pass, profile);
+    read(&database, &mut trace, profile)?;
     trace.finish(path, profile);
     Ok(())
 }

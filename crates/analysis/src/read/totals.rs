@@ -18,8 +18,8 @@ pub(super) fn read(path: &Path, profile: &mut Profile) -> Result<()> {
     let bytes = std::fs::read(path)?;
     let version = serde_json::from_slice::<Version>(&bytes).context(DAMAGED)?.rangemark_totals;
     ensure!(
-        version == TOTALS_VERSION,
-        "it has format version {version}, and this release reads version {TOTALS_VERSION}; upgrade rangemark"
+        (1..=TOTALS_VERSION).contains(&version),
+        "it has format version {version}, and this release reads up to version {TOTALS_VERSION}; upgrade rangemark"
     );
     let saved: Saved<'_> = serde_json::from_slice(&bytes).context(DAMAGED)?;
     let identities = saved

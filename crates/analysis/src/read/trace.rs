@@ -4,11 +4,12 @@
 
 use crate::Profile;
 use crate::model::{
-    Call, Event, Fields, GpuWork, LabelId, Moment, NodeId, Origin, Process, Tree, WorkKind,
+    Call, Class, Event, Fields, GpuWork, LabelId, Moment, NameId, NodeId, Origin, Process, Tree,
 };
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use rangemark_format::{MAX_DEPTH, nesting::Measure};
+use rangemark_vocabulary::calls;
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -45,6 +46,9 @@ struct Pending {
 pub(super) struct Trace {
     /// What its processes have in common.
     pub(super) origin: Origin,
+    runtime: NameId,
+    /// Whether the host waits in the call of each name, if that is known.
+    waiting: HashMap<NameId, Option<bool>>,
     pub(super) programs: HashMap<u32, String>,
     /// By pid and thread.
     threads: IndexMap<(u32, u32), Vec<Span>, foldhash::fast::RandomState>,
@@ -66,7 +70,7 @@ struct OpenSpan {
 }
 
 impl Trace {
-    pub(super) fn new(pass: Option<u32>, profile: &mut Profile) -> Self {
+    pub(super) fn new(runtime: &str, pass: Option<u32>, profile: &mut Profile) -> Self {
         let origin = Origin {
             pass: profile.passes.insert_full(pass.unwrap_or(1)).0,
             pass_number: pass,
@@ -75,6 +79,8 @@ impl Trace {
         let (programs, threads, kernels) = Default::default();
         Self {
             origin,
+            runtime: profile.gpu.name(runtime),
+            waiting: HashMap::default(),
             programs,
             threads,
             last_thread: 0,
@@ -100,17 +106,21 @@ impl Trace {
     }
 
     /// Its launch has only the thread, or 0. A call of a runtime needs its pid.
-    pub(super) fn add_work(&mut self, pid: Option<u32>, work: GpuWork, profile: &mut Profile) {
-        if let (WorkKind::Call, Some(pid)) = (work.kind, pid) {
+    pub(super) fn add_work(&mut self, pid: Option<u32>, mut work: GpuWork, profile: &mut Profile) {
+        work.runtime = self.runtime;
+        if let (Class::Call, Some(pid)) = (work.class, pid) {
             self.thread((pid, work.launch.thread));
             self.calls.push((work.correlation, pid, work.launch.thread, work.start_ns));
-            // Without a timeline, nothing needs to be kept of it.
-            if profile.tap.is_none() {
+            let waits = || calls::waits(&profile.gpu.names[work.name as usize]);
+            if *self.waiting.entry(work.name).or_insert_with(waits) == Some(true) {
+                work.class = Class::Wait;
+            } else if profile.tap.is_none() {
+                // Without a timeline, nothing needs to be kept of it.
                 return profile.add_work(&self.origin, &work);
             }
         }
         let fresh = Pending { pid, work, values: Vec::new(), is_implied: false };
-        match (work.kind == WorkKind::Kernel).then(|| self.kernel(&work)) {
+        match (work.class == Class::Kernel).then(|| self.kernel(&work)) {
             Some(place) if self.pending.get(place).is_some_and(|known| known.is_implied) => {
                 let known = &mut self.pending[place];
                 (known.work, known.is_implied) = (work, false);
@@ -132,7 +142,7 @@ impl Trace {
         if place == self.pending.len() {
             self.pending.push(Pending {
                 pid: Some(pid),
-                work,
+                work: GpuWork { runtime: self.runtime, ..work },
                 values: Vec::new(),
                 is_implied: true,
             });
@@ -186,7 +196,28 @@ impl Trace {
                 if is_span { work.correlation } else { 0 },
             ));
         }
+        self.add_waits(&mut launches);
         launches
+    }
+
+    /// A wait is its own launch. One within another, as the driver's is within the runtime's, is only a call.
+    fn add_waits(&mut self, launches: &mut HashMap<(u32, u32), Launches>) {
+        let waits =
+            self.pending.iter_mut().enumerate().filter(|(_, one)| one.work.class == Class::Wait);
+        let mut waits = Vec::from_iter(waits.map(|(place, Pending { pid, work, .. })| {
+            ((pid.unwrap_or(0), work.launch.thread), place, work)
+        }));
+        waits.sort_by_key(|(thread, _, work)| (*thread, work.start_ns, Reverse(work.ns)));
+        let mut last = None;
+        for (thread, place, work) in waits {
+            if last.is_some_and(|(other, end)| other == thread && work.start_ns < end) {
+                work.class = Class::Call;
+            } else {
+                last = Some((thread, work.start_ns.saturating_add(work.ns.unwrap_or(0))));
+                work.launch.ns = Some(work.start_ns);
+                launches.entry(thread).or_default().push((work.start_ns, place, 0));
+            }
+        }
     }
 
     fn replay(
@@ -299,6 +330,8 @@ impl Trace {
                 profile,
             );
         }
+        let has_work = self.pending.iter().any(|pending| pending.work.is_launched());
+        profile.gpu.lacks_waits |= has_work && self.waiting.values().all(Option::is_none);
         let has_ranges = profile.tree.has_paths();
         for same in self.pending.chunk_by(|a, b| a.pid == b.pid) {
             let origin = origin_of(same[0].pid.or(first_pid), profile);

@@ -38,6 +38,19 @@ fn gpu_cells(profile: &Profile, totals: &Totals) -> Vec<String> {
     cells.filter(|_| profile.gpu.is_traced).collect()
 }
 
+/// They stand last, since a script may take the earlier columns by their places.
+const GPU_PARTS: [&str; 5] =
+    ["gpu_kernel_ns", "gpu_copy_ns", "gpu_wait_ns", "flops_gpu_per_second", "bytes_gpu_per_second"];
+
+fn gpu_part_cells(profile: &Profile, totals: &Totals) -> Vec<String> {
+    let none = GpuTotals::default();
+    let all = &totals.gpu.as_deref().unwrap_or(&none).all;
+    let times = all.kernel_and_copy_ns().map(Some).into_iter().chain([profile.wait_ns(all)]);
+    let rates = [totals.flops(), totals.bytes()]
+        .map(|work| number(work.and_then(|work| profile.gpu_rate(totals, work))));
+    times.map(number).chain(rates).filter(|_| profile.gpu.is_traced).collect()
+}
+
 fn rank_cells(totals: &Totals) -> [String; 5] {
     let numbers = totals
         .spread()
@@ -68,6 +81,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
         let suffixes = ["", " self"].into_iter().chain(shared).chain([" basis", " reason"]);
         header.extend(suffixes.map(|suffix| text(&format!("{}{suffix}", counter.name))));
     }
+    header.extend(GPU_PARTS.into_iter().filter(|_| profile.gpu.is_traced).map(String::from));
     output.write_record(header)?;
 
     for row in profile.rows().iter().filter(|row| row.is_match && row.is_range()) {
@@ -96,6 +110,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
             cells.extend(gpu_cells(profile, totals));
             cells.extend(rank_cells(totals).into_iter().take(rank_columns));
             cells.extend(shown.iter().flat_map(|one| counter_cells(one, Some(one.value(totals)))));
+            cells.extend(gpu_part_cells(profile, totals));
             output.write_record(cells)?;
         }
     }
@@ -105,6 +120,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
         cells.extend(gpu_cells(profile, profile.outside_totals()));
         cells.extend(vec![String::new(); rank_columns]);
         cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside().map(Ok))));
+        cells.extend(gpu_part_cells(profile, profile.outside_totals()));
         output.write_record(cells)?;
     }
     Ok(output.flush()?)

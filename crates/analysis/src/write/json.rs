@@ -2,8 +2,8 @@
 
 use crate::Profile;
 use crate::model::{
-    Agent, Anomaly, CounterValue, GpuTotals, Job, Kind, Number, Process, Row, Shown, Split, Spread,
-    Tally, Totals, Value, Work,
+    Agent, Anomaly, Busy, CounterValue, GpuTotals, Job, Kind, Number, Process, Row, Shown, Split,
+    Spread, Tally, Totals, Value, Work,
 };
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
@@ -17,6 +17,7 @@ struct Report<'a, R, M> {
     marks: M,
     outside: Outside<'a>,
     devices: Vec<Split<'a>>,
+    gpus: Vec<Busy<'a>>,
     agents: &'a [Agent],
     runtime_calls: Vec<RuntimeCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,6 +72,9 @@ struct GpuDetail {
 #[derive(Serialize)]
 struct GpuSums {
     self_ns: u64,
+    kernel_ns: u64,
+    copy_ns: u64,
+    wait_ns: Option<u64>,
     launches: u64,
     copies: u64,
     bytes_copied: Option<u64>,
@@ -102,14 +106,18 @@ impl OnGpu {
             gpu_ns: ns,
             self_ns: row.own_ns(name),
         };
+        let [kernel_ns, copy_ns] = all.kernel_and_copy_ns();
         let sums = gpu.is_traced.then(|| GpuSums {
             self_ns: own.ns,
+            kernel_ns,
+            copy_ns,
+            wait_ns: profile.wait_ns(all),
             launches: all.launches(0),
             copies: all.copies,
             bytes_copied: all.bytes_copied(),
             kernels: gpu.top_kernels(all, TOP_KERNELS).into_iter().map(kernel).collect(),
         });
-        let reason = super::notes::gpu_gaps(profile, all.untimed > 0);
+        let reason = profile.gpu_gaps(all.untimed > 0);
         let is_asked = sums.is_some() || reason.is_some();
         Self {
             gpu_ns: (!gpu.is_unavailable()).then_some(all.ns),
@@ -122,6 +130,7 @@ impl OnGpu {
 struct Rate {
     total: Number,
     per_second: Option<f64>,
+    gpu_per_second: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -182,7 +191,11 @@ fn range<'a>(
     value: Option<&'a Value>,
     totals: &Totals,
 ) -> Range<'a> {
-    let rate = |work: Work| Rate { total: work.sum, per_second: work.per_second() };
+    let rate = |work: Work| Rate {
+        total: work.sum,
+        per_second: work.per_second(),
+        gpu_per_second: profile.gpu_rate(totals, work),
+    };
     Range {
         path: row.path(),
         domain: &row.label.domain,
@@ -237,6 +250,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
             counters: outside.collect(),
         },
         devices: profile.splits(),
+        gpus: profile.busy_devices(),
         agents: &profile.gpu.agents,
         runtime_calls: calls.collect(),
         ranks: profile.job(),

@@ -14,6 +14,7 @@ fn section(
     profile: &Profile,
     title: &str,
     top: &[(NameId, Tally)],
+    copy_ns: u64,
     output: &mut dyn Write,
 ) -> io::Result<()> {
     writeln!(output, "{}", textwrap::fill(&printable(title), super::table::WIDTH))?;
@@ -24,6 +25,9 @@ fn section(
             name = format!("{}…", start.map_or("", |start| start.word));
         }
         writeln!(output, "{:>10}{count:>10}×  {name}", duration(ns))?;
+    }
+    if copy_ns > 0 {
+        writeln!(output, "{:>10}{:13}(copies, fills and maps)", duration(copy_ns), "")?;
     }
     Ok(())
 }
@@ -36,15 +40,17 @@ pub(super) fn write(profile: &Profile, rows: &[Row<'_>], output: &mut dyn Write)
     for (title, totals) in
         launchers.chain([("Kernels outside any range".into(), profile.outside_totals())])
     {
-        sections.extend(
-            totals.gpu.as_ref().map(|gpu| (title, profile.gpu.top_kernels(&gpu.own, KERNELS))),
-        );
+        sections.extend(totals.gpu.as_ref().map(|gpu| {
+            (title, profile.gpu.top_kernels(&gpu.own, KERNELS), gpu.own.kernel_and_copy_ns()[1])
+        }));
     }
     let calls = profile.gpu.ranked(&profile.gpu.calls).into_iter().take(CALLS);
-    sections.push(("Calls of the runtime".into(), calls.collect()));
-    sections.retain(|(_, top)| !top.is_empty());
+    sections.push(("Calls of the runtime".into(), calls.collect(), 0));
+    sections.retain(|(_, top, copy_ns)| !top.is_empty() || *copy_ns > 0);
     if !sections.is_empty() {
         writeln!(output)?;
     }
-    sections.iter().try_for_each(|(title, top)| section(profile, title, top, output))
+    sections
+        .iter()
+        .try_for_each(|(title, top, copy_ns)| section(profile, title, top, *copy_ns, output))
 }

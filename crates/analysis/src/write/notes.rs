@@ -2,7 +2,7 @@
 
 use super::units::{amount, duration, printable};
 use crate::Profile;
-use crate::model::{Basis, Kind, Number, Row, Shown, Split};
+use crate::model::{Basis, Busy, Kind, Number, Row, Shown, Split};
 use indexmap::{IndexMap, IndexSet};
 
 /// Incomplete processes, and paths whose passes differ, beyond these are only counted.
@@ -13,12 +13,36 @@ pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> V
         .job()
         .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
     [
+        busy(profile),
         sampled(profile, shown, rows),
         unavailable(shown, rows),
         Vec::from_iter(slowest),
         warnings(profile),
     ]
     .concat()
+}
+
+/// One sentence for each device that had work.
+fn busy(profile: &Profile) -> Vec<String> {
+    const LISTED: usize = 8;
+    let devices = profile.busy_devices();
+    let has_hosts = devices.iter().any(|device| device.host != devices[0].host);
+    let sentence = |device: &Busy<'_>| {
+        let Busy { vendor, number, busy_ns, span_ns, .. } = *device;
+        let name = device.name.map(|name| format!(" ({name})")).unwrap_or_default();
+        let host = if has_hosts { format!(" on {}", device.host) } else { String::new() };
+        let (busy, span) = (duration(busy_ns), duration(span_ns));
+        let share = 100.0 * busy_ns as f64 / span_ns.max(1) as f64;
+        printable(&match device.complete {
+            true => {
+                format!("{vendor} {number}{name}{host}: busy for {busy} of {span}, {share:.1}%")
+            }
+            false => format!("{vendor} {number}{name}{host}: busy for ≥{busy} of ≥{span}"),
+        })
+    };
+    let more = devices.len().checked_sub(LISTED).filter(|&more| more > 0);
+    let more = more.map(|more| format!("the JSON has {more} more devices"));
+    devices.iter().take(LISTED).map(sentence).chain(more).collect()
 }
 
 /// Such as `3, 8-11`, for the first of `count` ranks.
@@ -86,13 +110,6 @@ fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
     reasons.into_iter().map(sentence).collect()
 }
 
-/// Why GPU totals are missing, or are lower bounds.
-pub(super) fn gpu_gaps(profile: &Profile, has_untimed: bool) -> Option<String> {
-    let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
-    let reasons: Vec<_> = profile.gpu.gaps.iter().map(String::as_str).chain(untimed).collect();
-    (!reasons.is_empty()).then(|| reasons.join("; "))
-}
-
 /// Where the timelines that reached their limit end.
 fn timeline_end(profile: &Profile) -> Option<String> {
     let ends: Vec<_> = profile.processes.iter().filter_map(|one| one.timeline_end_ns).collect();
@@ -140,7 +157,7 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
             );
         }
     }
-    notes.extend(gpu_gaps(profile, profile.has_untimed_work()).map(|reasons| {
+    notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
         let state =
             if profile.gpu.is_traced { "totals are lower bounds" } else { "work is unavailable" };
         printable(&format!("GPU {state}: {reasons}"))

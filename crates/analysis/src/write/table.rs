@@ -126,8 +126,8 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
 }
 
 /// A range that never ended has its GPU work too.
-fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 3] {
-    let column = |heading: &str, number: fn(&GpuSum) -> u64, unit: &str| {
+fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 4] {
+    let column = |heading: &str, number: &dyn Fn(&GpuSum) -> u64, unit: &str| {
         let totals = lines.iter().map(|line| match line.content {
             Content::Range(totals) => Some(totals),
             Content::Outside => Some(profile.outside_totals()),
@@ -146,14 +146,16 @@ fn gpu_columns(profile: &Profile, lines: &[Line<'_>]) -> [Option<Column>; 3] {
             )
         };
         let cells = numbers.iter().map(|number| number.as_ref().map(cell).unwrap_or_default());
-        let is_shown = unit != "B" || numbers.iter().flatten().any(|&(_, number)| number > 0);
+        let is_shown = ["GPU", "launches"].contains(&heading)
+            || numbers.iter().flatten().any(|&(_, number)| number > 0);
         (profile.gpu.is_traced && is_shown)
             .then(|| Column { cells: [heading.into()].into_iter().chain(cells).collect() })
     };
     [
-        column("GPU", |sum| sum.ns, "ns"),
-        column("launches", |sum| sum.launches(0), ""),
-        column("copied", |sum| sum.bytes_copied().unwrap_or(0), "B"),
+        column("GPU", &|sum| sum.ns, "ns"),
+        column("waiting", &|sum| profile.wait_ns(sum).unwrap_or(0), "ns"),
+        column("launches", &|sum| sum.launches(0), ""),
+        column("copied", &|sum| sum.bytes_copied().unwrap_or(0), "B"),
     ]
 }
 
@@ -166,7 +168,8 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
             .filter(|column| column.cells[1..].iter().any(|cell| !cell.is_empty()))
     };
     let whole = profile.whole_ns().max(1) as f64;
-    let per_second = |work: Option<Work>| work?.per_second().map(rate);
+    let per_second =
+        |totals: &Totals, work: Option<Work>| profile.shown_rate(totals, work?).map(rate);
     let mut columns = vec![
         counts("calls", &|content| match *content {
             Content::Range(totals) => Some(totals.calls),
@@ -182,8 +185,8 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
         Column::new("share", lines, "", |totals| {
             Some(format!("{:.1}%", 100.0 * totals.total_ns as f64 / whole))
         }),
-        Column::new("FLOP/s", lines, "", |totals| per_second(totals.flops())),
-        Column::new("B/s", lines, "", |totals| per_second(totals.bytes())),
+        Column::new("FLOP/s", lines, "", |totals| per_second(totals, totals.flops())),
+        Column::new("B/s", lines, "", |totals| per_second(totals, totals.bytes())),
     ];
     columns.extend(gpu_columns(profile, lines));
     if profile.job().is_some() {

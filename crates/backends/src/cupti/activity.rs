@@ -1,12 +1,12 @@
 //! CUPTI's activity buffers, turned into records of work.
 
+use super::kinds;
 use super::sys::ERROR_MAX_LIMIT_REACHED;
 use super::tracer::Tracer;
 use super::tracing_sys as sys;
 use crate::launches::lock;
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Work};
-use rangemark_format::{vendor, work};
 use std::ffi::c_void;
 use std::ptr;
 
@@ -69,11 +69,10 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
             // A kernel that has not finished has no end.
             let is_timed = $record.start > 0 && $record.end >= $record.start;
             journal.work(&Work {
-                vendor: vendor::CUDA,
-                kind: $kind,
+                kind: $kind.id(journal),
                 name: journal.text($name),
                 launch,
-                time: if is_timed { [$record.start, $record.end] } else { [0; 2] },
+                time: is_timed.then_some([$record.start, $record.end]),
                 device: $record.deviceId.into(),
                 queue: $record.streamId.into(),
                 correlation: $record.correlationId.into(),
@@ -101,7 +100,7 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
                     0,
                     kernel.registersPerThread.into(),
                 ];
-                write!(kernel, work::KERNEL, bytes(kernel.name), 0, &details);
+                write!(kernel, kinds::KERNEL, bytes(kernel.name), 0, &details);
             }
             sys::KIND_MEMCPY => {
                 let copy = record.cast::<sys::Memcpy>().read_unaligned();
@@ -111,16 +110,16 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
                     sys::HOST_TO_HOST => "host to host",
                     _ => "device to device",
                 };
-                write!(copy, work::COPY, name.as_bytes(), copy.bytes, &[]);
+                write!(copy, kinds::COPY, name.as_bytes(), copy.bytes, &[]);
             }
             sys::KIND_PEER_COPY => {
                 let copy = record.cast::<sys::PeerCopy>().read_unaligned();
                 let ends = [copy.srcDeviceId, copy.dstDeviceId].map(u64::from);
-                write!(copy, work::COPY, b"device to device", copy.bytes, &ends);
+                write!(copy, kinds::COPY, b"device to device", copy.bytes, &ends);
             }
             sys::KIND_MEMSET => {
                 let set = record.cast::<sys::Memset>().read_unaligned();
-                write!(set, work::MEMSET, b"memset", set.bytes, &[]);
+                write!(set, kinds::MEMSET, b"memset", set.bytes, &[]);
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! The driver's calls that launch work, which CUPTI shows us on the calling thread.
 
 use super::NAME;
+use super::kinds::{self, RUNTIME};
 use super::library::code_of;
 use super::profiler::Session;
 use super::sys::{ERROR_INSUFFICIENT_PRIVILEGES, ERROR_VIRTUALIZED_PRIVILEGES};
@@ -11,8 +12,8 @@ use crate::search::bytes;
 use anyhow::Result;
 use foldhash::HashMap;
 use rangemark_abi::field::Field;
-use rangemark_collector::devices::{self, Journal, Launch, Work};
-use rangemark_format::vendor;
+use rangemark_collector::devices::{self, Journal, Launch, Wait, Work};
+use rangemark_vocabulary::calls;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,6 +25,9 @@ pub(super) enum Call {
     Kernel,
     Graph,
     Transfer,
+    /// A copy that returns when it is done.
+    BlockingTransfer,
+    Wait,
     BeginCapture,
     EndCapture,
 }
@@ -40,7 +44,12 @@ impl Call {
             ("cuStreamBeginCapture", Some(Self::BeginCapture)),
             ("cuStreamEndCapture", Some(Self::EndCapture)),
         ];
-        starts.into_iter().find(|(start, _)| name.starts_with(start))?.1
+        let call = starts.into_iter().find(|(start, _)| name.starts_with(start));
+        match (call.and_then(|(_, call)| call), calls::waits(name) == Some(true)) {
+            (call, false) => call,
+            (Some(_), true) => Some(Self::BlockingTransfer),
+            (None, true) => Some(Self::Wait),
+        }
     }
 }
 
@@ -67,6 +76,7 @@ struct Underway {
 thread_local! {
     /// Set while we or the profiler may call the driver.
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+    static WAIT: Cell<Option<Wait>> = const { Cell::new(None) };
     static IS_CAPTURING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -125,6 +135,10 @@ impl Tracer {
                 std::ptr::with_exposed_provenance_mut::<Underway>(*data.correlationData as usize);
             (*data.functionReturnValue != 0, (!kept.is_null()).then(|| Box::from_raw(kept)))
         };
+        if let Some(wait) = WAIT.take() {
+            // SAFETY: the name is null or a C string.
+            wait.end(&kinds::WAIT, unsafe { bytes(data.functionName) });
+        }
         match (call, underway) {
             (_, Some(underway)) => self.after(*underway, has_failed, data),
             (Call::BeginCapture, _) if !has_failed => {
@@ -149,6 +163,10 @@ impl Tracer {
             Journal::with(|journal| self.describe_devices(journal));
         }
         let (launch, is_quiet) = (Launch::here(), self.measuring.captures.load(Relaxed) == 0);
+        WAIT.set(matches!(call, Call::Wait | Call::BlockingTransfer).then(|| Wait::begin(launch)));
+        if call == Call::Wait {
+            return None;
+        }
         if call == Call::Kernel && is_quiet && self.measuring.is_on() {
             let mut sessions = lock(&self.measuring.sessions);
             match self.start_measuring(&mut sessions, data.context) {
@@ -170,11 +188,7 @@ impl Tracer {
     fn describe_devices(&self, journal: &Journal) {
         for (device, number) in self.driver.devices().iter().zip(0..) {
             let count = Field::new("multiprocessors", &device.multiprocessors);
-            journal.device(
-                vendor::CUDA,
-                number,
-                &[Field::new("product_name", &*device.name), count],
-            );
+            journal.device(RUNTIME, number, &[Field::new("product_name", &*device.name), count]);
         }
     }
 
@@ -229,10 +243,10 @@ impl Tracer {
         Journal::with(|journal| {
             // SAFETY: the name is null or a C string.
             let name = journal.text(unsafe { bytes(data.symbolName) });
-            let time = measured.as_ref().map_or([0; 2], |measured| [start, start + measured.ns]);
-            let (vendor, correlation) = (vendor::CUDA, data.correlationId.into());
+            let time = measured.as_ref().map(|measured| [start, start + measured.ns]);
+            let correlation = data.correlationId.into();
             journal.work(&Work {
-                vendor,
+                kind: kinds::KERNEL.id(journal),
                 name,
                 launch,
                 time,
@@ -241,7 +255,7 @@ impl Tracer {
                 ..Work::default()
             });
             if let Some(measured) = measured {
-                journal.values(launch, [vendor, correlation, 0], &measured.values);
+                journal.values(RUNTIME, launch, [correlation, 0], &measured.values);
             }
         });
     }

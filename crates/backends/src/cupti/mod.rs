@@ -7,6 +7,7 @@ mod chip;
 pub(crate) mod driver;
 mod host;
 pub(crate) mod image;
+mod kinds;
 mod library;
 mod metrics;
 mod profiler;

@@ -5,6 +5,7 @@
 
 use super::calls::{self, Call, Measuring};
 use super::driver::Driver;
+use super::kinds::{self, RUNTIME};
 use super::library::{Cupti, code_of};
 use super::sys::ERROR_MULTIPLE_SUBSCRIBERS;
 use super::tracing_sys::{self as sys, Tracing};
@@ -13,7 +14,6 @@ use crate::launches::{Launches, lock};
 use crate::search::text;
 use anyhow::{Result, anyhow};
 use rangemark_collector::devices::{self, Journal, Refusal, Work};
-use rangemark_format::vendor;
 use rangemark_sys::env::path;
 use rangemark_sys::heap::leak;
 use rangemark_sys::library::Library;
@@ -58,7 +58,7 @@ impl Tracer {
     }
 
     pub(super) fn note_clock(&self, journal: &Journal) {
-        journal.clock(vendor::CUDA, || self.now());
+        journal.clock(RUNTIME, || self.now());
     }
 
     pub(super) fn enable(&self, kind: u32) -> Result<()> {
@@ -113,7 +113,9 @@ impl Tracer {
         let mut kinds =
             [sys::KIND_MEMCPY, sys::KIND_PEER_COPY, sys::KIND_MEMSET].into_iter().chain(kernels);
         kinds.try_for_each(|kind| self.enable(kind))?;
-        Journal::with(|journal| self.note_clock(journal));
+        Journal::with(|journal| {
+            self.note_clock(journal);
+        });
         // SAFETY: the handlers' code stays loaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(in_child));
@@ -138,6 +140,12 @@ fn attach(driver: Driver) -> Result<(), String> {
 }
 
 pub(super) fn start() -> Result<(), Refusal> {
+    find()?;
+    Journal::with(|journal| _ = kinds::WAIT.id(journal));
+    Ok(())
+}
+
+fn find() -> Result<(), Refusal> {
     if let Some(injected) = path(c"CUDA_INJECTION64_PATH") {
         let is_ours = Library::loaded(injected.to_bytes()).is_some_and(|library| {
             // SAFETY: the function is not called.
@@ -181,7 +189,7 @@ extern "C" fn finish() {
         let name = journal.text(b"(not reported)");
         for (correlation, launch) in lock(&tracer.launches).take_owed() {
             journal.work(&Work {
-                vendor: vendor::CUDA,
+                kind: kinds::KERNEL.id(journal),
                 name,
                 launch,
                 correlation,

@@ -1,10 +1,10 @@
 //! Agents and their properties.
 
+use super::kinds::RUNTIME;
 use super::sys;
 use crate::search::text;
 use rangemark_abi::field::Field;
 use rangemark_collector::devices::Journal;
-use rangemark_format::vendor;
 
 pub(crate) struct Agent {
     pub(super) id: u64,
@@ -69,6 +69,6 @@ impl Agent {
         let numbers = self.numbers.iter().map(|(name, value)| Field::new(name, value));
         let fields: Vec<_> =
             texts.iter().map(|&(name, text)| Field::new(name, text)).chain(numbers).collect();
-        journal.device(vendor::ROCM, self.number, &fields);
+        journal.device(RUNTIME, self.number, &fields);
     }
 }

@@ -3,6 +3,7 @@
 
 use super::agents::Agent;
 use super::counters::{Counters, Recipe};
+use super::kinds::RUNTIME;
 use super::sdk::Sdk;
 use super::tool::Tool;
 use super::{PER_DISPATCH, sys};
@@ -11,7 +12,6 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use rangemark_collector::devices::{self, Journal};
 use rangemark_expression::expand;
-use rangemark_format::vendor;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Mutex;
@@ -130,10 +130,6 @@ unsafe extern "C" fn on_counters(
             sums.into_iter().map(|(number, sum)| [number, sum.to_bits()]).collect();
         let [correlation, ticket] = data.correlation_id;
         let launch = lock(&tool.launches).report(ticket);
-        journal.values(
-            launch,
-            [vendor::ROCM, correlation, data.dispatch_info.dispatch_id],
-            &values,
-        );
+        journal.values(RUNTIME, launch, [correlation, data.dispatch_info.dispatch_id], &values);
     });
 }

@@ -5,6 +5,7 @@ mod backend;
 mod counters;
 pub(crate) mod definitions;
 mod dispatch;
+mod kinds;
 mod passes;
 mod records;
 mod sampling;

@@ -1,14 +1,15 @@
 //! The SDK's tracing records, turned into records of work.
 //!
-//! The SDK asks for an external correlation id on the thread that dispatches or copies. Ours is a
+//! The SDK asks for an external correlation id on the thread that dispatches, copies or calls HIP. Ours is a
 //! ticket for that thread's launch.
 
+use super::kinds;
 use super::sys::{self, rocm6, rocm7};
 use super::tool::Tool;
 use crate::launches::lock;
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Launch, Work};
-use rangemark_format::{vendor, work};
+use rangemark_vocabulary::calls;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -54,15 +55,20 @@ unsafe fn keep(symbol: &sys::Symbol) {
 pub(super) unsafe extern "C" fn on_launch(
     _: u64,
     _: u64,
-    _: u32,
-    _: u32,
+    kind: u32,
+    operation: u32,
     _: u64,
     external: *mut u64,
     _: *mut c_void,
 ) -> c_int {
     static TICKETS: AtomicU64 = AtomicU64::new(1);
-    let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
-    Tool::get().inspect(|tool| lock(&tool.launches).add(ticket, launch, true));
+    let is_call = kind == sys::REQUEST_HIP;
+    let tool = Tool::get().filter(|tool| !is_call || tool.waits(operation));
+    let ticket = tool.map_or(0, |tool| {
+        let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
+        lock(&tool.launches).add(ticket, launch, !is_call);
+        ticket
+    });
     // SAFETY: the SDK gives a place for the id.
     unsafe { *external = ticket };
     0
@@ -95,15 +101,21 @@ impl Tool {
         self.agent(agent).map_or(0, |agent| agent.number)
     }
 
-    fn operation(&self, kind: u32, operation: u32, journal: &Journal) -> u64 {
+    fn operation(&self, kind: u32, operation: u32) -> &[u8] {
         let mut name = ptr::null();
         // SAFETY: the pointers are to live locals, and the SDK leaves null or a C string.
-        journal.text(unsafe {
+        unsafe {
             (self.sdk.api.rocprofiler_query_buffer_tracing_kind_operation_name)(
                 kind, operation, &mut name, &mut 0,
             );
             bytes(name)
-        })
+        }
+    }
+
+    /// Whether the host waits for a device in this function of HIP's.
+    fn waits(&self, operation: u32) -> bool {
+        let name = str::from_utf8(self.operation(sys::HIP_RUNTIME_API, operation));
+        name.ok().and_then(calls::waits) == Some(true)
     }
 
     fn dispatch(&self, record: &sys::Dispatch, journal: &Journal) {
@@ -121,11 +133,10 @@ impl Tool {
             info.kernel_id,
         ];
         journal.work(&Work {
-            vendor: vendor::ROCM,
-            kind: work::KERNEL,
+            kind: kinds::KERNEL.id(journal),
             name,
             launch: lock(&self.launches).report(ticket),
-            time: [record.start_timestamp, record.end_timestamp],
+            time: Some([record.start_timestamp, record.end_timestamp]).filter(|&[_, end]| end > 0),
             device: self.number(info.agent_id),
             queue: info.queue_id,
             correlation,
@@ -149,11 +160,10 @@ impl Tool {
             _ => ("device to device", ends[0]),
         };
         journal.work(&Work {
-            vendor: vendor::ROCM,
-            kind: work::COPY,
+            kind: kinds::COPY.id(journal),
             name: journal.text(name.as_bytes()),
             launch: lock(&self.launches).report(record.correlation_id[1]),
-            time: [record.start_timestamp, record.end_timestamp],
+            time: Some([record.start_timestamp, record.end_timestamp]).filter(|&[_, end]| end > 0),
             device,
             queue: 0,
             correlation: record.correlation_id[0],
@@ -168,10 +178,10 @@ impl Tool {
         macro_rules! on_host {
             ($record:ident) => {
                 Work {
-                    vendor: vendor::ROCM,
-                    name: self.operation(kind, $record.operation, journal),
+                    name: journal.text(self.operation(kind, $record.operation)),
                     launch: Launch::on_thread($record.thread_id as u32),
-                    time: [$record.start_timestamp, $record.end_timestamp],
+                    time: Some([$record.start_timestamp, $record.end_timestamp])
+                        .filter(|&[_, end]| end > 0),
                     correlation: $record.correlation_id[0],
                     ..Work::default()
                 }
@@ -188,10 +198,13 @@ impl Tool {
                     }
                     sys::HIP_RUNTIME_API | sys::HSA_CORE_API | sys::HSA_AMD_EXT_API => {
                         let call = payload.cast::<$release::Call>().read_unaligned();
-                        journal.work(&Work {
-                            kind: work::CALL,
-                            details: &[kind.into()],
-                            ..on_host!(call)
+                        let work = Work { details: &[kind.into()], ..on_host!(call) };
+                        journal.work(&match call.correlation_id[1] {
+                            ticket @ 1.. if kind == sys::HIP_RUNTIME_API => {
+                                let launch = lock(&self.launches).report(ticket);
+                                Work { kind: kinds::WAIT.id(journal), launch, ..work }
+                            }
+                            _ => Work { kind: kinds::CALL.id(journal), ..work },
                         });
                     }
                     $release::SCRATCH_MEMORY => {
@@ -199,7 +212,7 @@ impl Tool {
                         let (device, queue) = (self.number(scratch.agent_id), scratch.queue_id);
                         let details = &[scratch.flags.into()];
                         journal.work(&Work {
-                            kind: work::SCRATCH,
+                            kind: kinds::SCRATCH.id(journal),
                             device,
                             queue,
                             details,

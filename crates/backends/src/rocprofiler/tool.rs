@@ -1,12 +1,12 @@
 //! Being a tool of rocprofiler-sdk, which calls us before HSA starts and again at exit.
 
 use super::agents::Agent;
+use super::kinds::{self, RUNTIME};
 use super::sdk::Sdk;
 use super::{PER_DEVICE, PER_DISPATCH, dispatch, records, sampling, sys};
 use crate::launches::{Launches, lock};
 use foldhash::HashMap;
 use rangemark_collector::devices::{self, Journal, Refusal};
-use rangemark_format::vendor;
 use rangemark_sys::library::Library;
 use rangemark_sys::signals::blocked;
 use std::ffi::{c_int, c_void};
@@ -53,7 +53,7 @@ impl Tool {
     }
 
     pub(super) fn note_clock(&self, journal: &Journal) {
-        journal.clock(vendor::ROCM, || self.sdk.now());
+        journal.clock(RUNTIME, || self.sdk.now());
     }
 
     fn flush(&self) {
@@ -75,7 +75,7 @@ impl Tool {
             sys::HSA_CORE_API,
             sys::HSA_AMD_EXT_API,
         ];
-        let requests = [sys::REQUEST_DISPATCH, sys::REQUEST_COPY];
+        let requests = [sys::REQUEST_HIP, sys::REQUEST_DISPATCH, sys::REQUEST_COPY];
         // SAFETY: each array has the length given, and the callbacks have this release's types.
         unsafe {
             let create = api.rocprofiler_create_buffer;
@@ -189,7 +189,10 @@ pub(super) const NOT_EXPECTED: &str = "rocprofiler-sdk has not loaded us; `range
 
 pub(super) fn start() -> Result<(), Refusal> {
     match (is_expected(), Library::loaded(b"libhsa-runtime64.so.1")) {
-        (true, _) => Ok(()),
+        (true, _) => {
+            Journal::with(|journal| _ = kinds::WAIT.id(journal));
+            Ok(())
+        }
         (false, Some(_)) => Err(Refusal::Failed(NOT_EXPECTED.into())),
         (false, None) => Err(Refusal::Absent("no AMD GPU is traced".into())),
     }

@@ -1,75 +1,67 @@
 //! The records of GPU work. Any thread writes them, a vendor's too, into one stream. Past the limit
 //! on the timeline they are added to rows.
 
-use crate::names::{self, Entry};
+use super::pending::Pending;
+use super::work::{KindId, Launch, Work};
+use crate::names;
 use crate::outputs::Outputs;
 use crate::recorder::{self, Rows, Stream, Sums};
 use crate::{reentrancy, tallies};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rangemark_abi::field::Field;
+use rangemark_format::work::Class;
 use rangemark_format::{self as format, counter, record, row, tally};
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::lock::{Lock, RawLock};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Where and when work was launched. The default says that this is not known.
-#[derive(Clone, Copy, Default)]
-pub struct Launch {
-    /// The path's id plus 1.
-    path: u32,
-    /// The kernel's id of the thread.
-    pub thread: u32,
-    ticks: u64,
+struct Output {
+    stream: Stream,
+    rows: Rows,
+    pending: Pending,
+    /// Whether the recording says that a library times its own work.
+    has_own_source: bool,
 }
 
-impl Launch {
-    pub(crate) fn new(path: &Entry, thread: u32, ticks: u64) -> Self {
-        Self { path: path.id as u32 + 1, thread, ticks }
-    }
-
-    /// For what is itself work of this thread, and belongs to no launch.
-    pub fn on_thread(thread: u32) -> Self {
-        Self { thread, ..Self::default() }
-    }
-
-    fn numbers(self) -> [u64; 3] {
-        [self.path.into(), self.thread.into(), self.ticks]
-    }
-}
-
-/// A kernel, a copy, a memset, a change of scratch memory or a call of a runtime.
-#[derive(Clone, Copy, Default)]
-pub struct Work<'a> {
-    /// One of `format::vendor`.
-    pub vendor: u64,
-    /// One of `format::work`.
-    pub kind: u64,
-    /// From [`Journal::text`].
-    pub name: u64,
-    /// What caused it.
-    pub launch: Launch,
-    /// Nanoseconds on the vendor's clock. Both are 0 if it was not timed.
-    pub time: [u64; 2],
-    /// The vendor's number for the device.
-    pub device: u64,
-    /// And for the stream or queue.
-    pub queue: u64,
-    /// And for the call that launched it.
-    pub correlation: u64,
-    /// Copied or set.
-    pub bytes: u64,
-    /// As `docs/format.md` lists them for its kind.
-    pub details: &'a [u64],
-}
-
-static OUTPUT: Lock<Option<(Stream, Rows)>> = Lock::new(None);
+static OUTPUT: Lock<Option<Output>> = Lock::new(None);
 
 pub(crate) fn lock() -> &'static RawLock {
     &OUTPUT.raw
 }
 
 pub(super) fn leave_parents_chunk() {
-    if let Some((mut stream, _)) = OUTPUT.try_lock().and_then(|mut output| output.take()) {
+    if let Some(Output { mut stream, .. }) = OUTPUT.try_lock().and_then(|mut output| output.take())
+    {
         stream.disown();
+    }
+}
+
+impl Output {
+    fn write(&mut self, kind: u64, numbers: &[&[u64]]) -> bool {
+        self.stream.wides(kind, numbers);
+        self.stream.is_open()
+    }
+
+    fn aggregate(&mut self, key: [u64; 3], width: usize, add: impl FnOnce(&mut Sums<'_>)) -> bool {
+        let is_added = self.rows.find(key, width).map(|row| row.update(add)).is_some();
+        self.stream.keep_totals(self.stream.clock.now());
+        is_added
+    }
+
+    fn work(&mut self, work: &Work<'_>) -> bool {
+        let Work { kind: KindId(Some(kind)), name, launch, time, .. } = *work else { return false };
+        let ns = time.and_then(|[start, end]| end.checked_sub(start));
+        if recorder::is_past_limit() {
+            let more = [1, ns.unwrap_or(0), ns.is_none().into(), work.bytes];
+            let key = [row::WORK + kind.id, launch.path.into(), name];
+            return self.aggregate(key, more.len(), |sums| {
+                more.into_iter().for_each(|more| _ = sums.add(more));
+            });
+        }
+        let when = [time.map_or(0, |[start, _]| start), ns.map_or(0, |ns| ns.saturating_add(1))];
+        let what = [kind.parent_id(), kind.id, name];
+        let place = [work.device, work.queue, work.correlation, work.bytes];
+        self.write(record::WORK, &[&launch.numbers(), &what, &when, &place, work.details])
     }
 }
 
@@ -89,29 +81,22 @@ impl Journal {
     }
 
     /// `work` says whether it could write.
-    fn output(&self, work: impl FnOnce(&mut Stream, &mut Rows) -> bool) {
-        let Some(Outputs { recorder: settings, .. }) = Outputs::get() else { return };
+    fn output(&self, work: impl FnOnce(&mut Output) -> bool) {
+        let Some(outputs) = Outputs::get() else { return };
         let mut output = OUTPUT.lock();
-        let (stream, rows) =
-            output.get_or_insert_with(|| (Stream::open_for_gpu(settings), Rows::default()));
-        if !work(stream, rows) {
+        let output = output.get_or_insert_with(|| Output {
+            stream: Stream::open_for_gpu(&outputs.recorder),
+            rows: Rows::default(),
+            pending: Pending::default(),
+            has_own_source: false,
+        });
+        if !work(output) {
             self.dropped(1);
         }
     }
 
-    fn write(&self, kind: u64, numbers: &[&[u64]]) {
-        self.output(|stream, _| {
-            stream.wides(kind, numbers);
-            stream.is_open()
-        });
-    }
-
-    fn aggregate(&self, key: [u64; 3], width: usize, add: impl FnOnce(&mut Sums<'_>)) {
-        self.output(|stream, rows| {
-            let is_added = rows.find(key, width).map(|row| row.update(add)).is_some();
-            stream.keep_totals(stream.clock.now());
-            is_added
-        });
+    fn runtime(&self, name: &str) -> u64 {
+        names::runtime(name.as_bytes()).map_or(0, |entry| entry.id)
     }
 
     /// The number that stands for a name in records. 0 past the limit on names.
@@ -124,55 +109,88 @@ impl Journal {
         tallies::add(tally::GPU_DROPPED, count);
     }
 
-    /// Relates the vendor's clock to ours.
-    pub fn clock(&self, vendor: u64, read: impl Fn() -> u64) {
+    /// Relates the runtime's clock to ours.
+    pub fn clock(&self, runtime: &str, read: impl Fn() -> u64) {
         let outputs = Outputs::get().filter(|_| !recorder::is_past_limit());
         let Some(clock) = outputs.map(|outputs| outputs.recorder.clock) else { return };
         let tries = [(); 3].map(|()| {
             let (before, ns, after) = (clock.now(), read(), clock.now());
-            (after.wrapping_sub(before), [vendor, before.midpoint(after), ns])
+            (after.wrapping_sub(before), [self.runtime(runtime), before.midpoint(after), ns])
         });
-        self.write(record::VENDOR_CLOCK, &[&tries.into_iter().min().unwrap_or_default().1]);
+        let pair = tries.into_iter().min().unwrap_or_default().1;
+        self.output(|output| output.write(record::RUNTIME_CLOCK, &[&pair]));
     }
 
     /// Records one piece of work, or past the limit adds it to its row.
     pub fn work(&self, work: &Work<'_>) {
-        let ([start, end], Work { vendor, kind, name, launch, .. }) = (work.time, *work);
-        let duration =
-            end.checked_sub(start).filter(|_| end > 0).map_or(0, |ns| ns.saturating_add(1));
-        if recorder::is_past_limit() {
-            let more = [1, duration.saturating_sub(1), (duration == 0).into(), work.bytes];
-            return self.aggregate(
-                [row::WORK + kind, launch.path.into(), name],
-                more.len(),
-                |sums| {
-                    more.into_iter().for_each(|more| _ = sums.add(more));
-                },
-            );
+        self.output(|output| output.work(work));
+    }
+
+    /// Keeps work that has been launched until [`complete`](Self::complete) gets the ticket, and gives
+    /// it a correlation id. What has not completed at exit is recorded without a time.
+    pub fn expect(&self, work: &Work<'_>) -> u64 {
+        // It goes on in a forked child, where the parent's tickets must find nothing.
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let mut ticket = None;
+        self.output(|output| {
+            ticket = output.pending.add(work, SERIAL.fetch_add(1, Relaxed));
+            ticket.is_some() || output.work(&Work { time: None, ..*work })
+        });
+        ticket.unwrap_or(0)
+    }
+
+    /// Records expected work. A ticket that is not pending is ignored.
+    pub fn complete(&self, ticket: u64, time: Option<[u64; 2]>) {
+        self.output(|output| {
+            output.pending.take(ticket).is_none_or(|expected| output.work(&expected.timed(time)))
+        });
+    }
+
+    /// Expects a kernel that the library with this domain times itself.
+    pub(crate) fn expect_own(&self, domain: &[u8], name: &[u8], launch: Launch) -> u64 {
+        self.output(|output| {
+            if !core::mem::replace(&mut output.has_own_source, true) {
+                recorder::write_source("launch", "");
+            }
+            true
+        });
+        let kind = KindId::define(domain, Class::OwnKernel, "kernel", &[]);
+        self.expect(&Work { kind, name: self.text(name), launch, ..Work::default() })
+    }
+
+    /// At exit: records the expected work that is left, without a time.
+    pub(super) fn give_up_on_pending(&self) {
+        if let Some(output) = &mut *OUTPUT.lock() {
+            while let Some(expected) = output.pending.close() {
+                self.dropped((!output.work(&expected.timed(None))).into());
+            }
         }
-        let place = [start, duration, work.device, work.queue, work.correlation, work.bytes];
-        self.write(record::WORK, &[&launch.numbers(), &[vendor, kind, name], &place, work.details]);
     }
 
     /// Records one kernel's counters, each as the number of its name and the bits of its value.
-    pub fn values(&self, launch: Launch, ids: [u64; 3], values: &[[u64; 2]]) {
+    /// `ids` are its correlation id and dispatch id.
+    pub fn values(&self, runtime: &str, launch: Launch, ids: [u64; 2], values: &[[u64; 2]]) {
         if recorder::is_past_limit() {
             let values = values.iter().map(|&[name, bits]| (name, f64::from_bits(bits)));
             return values.filter(|(_, value)| value.is_finite()).for_each(|(name, value)| {
-                self.aggregate([row::VALUES, launch.path.into(), name], 2, |sums| {
-                    sums.add(1);
-                    sums.add_float(value);
+                self.output(|output| {
+                    output.aggregate([row::VALUES, launch.path.into(), name], 2, |sums| {
+                        sums.add(1);
+                        sums.add_float(value);
+                    })
                 });
             });
         }
+        let runtime = [self.runtime(runtime)];
         for part in values.chunks(256) {
-            self.write(record::VALUES, &[&launch.numbers(), &ids, part.as_flattened()]);
+            let numbers = [&launch.numbers()[..], &runtime, &ids, part.as_flattened()];
+            self.output(|output| output.write(record::VALUES, &numbers));
         }
     }
 
-    /// Describes a device.
-    pub fn device(&self, vendor: u64, number: u64, properties: &[Field<'_>]) {
-        recorder::write_device([vendor, number], properties);
+    /// Describes a device. A property `uuid` tells it from others where processes number them differently.
+    pub fn device(&self, runtime: &str, number: u64, properties: &[Field<'_>]) {
+        recorder::write_device([self.runtime(runtime), number], properties);
     }
 
     /// Declares a counter whose values add up over launches, or one whose values do not.

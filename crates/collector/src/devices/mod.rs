@@ -4,15 +4,20 @@
 //! however late that is reported. So every record carries its own path.
 
 mod journal;
+mod pending;
+mod wait;
+mod work;
 
+pub use journal::Journal;
 pub(crate) use journal::lock;
-pub use journal::{Journal, Launch, Work};
+pub use wait::Wait;
+pub use work::{KindId, Launch, Work, WorkKind};
 
 use crate::counters::Counter;
 use crate::outputs::Outputs;
 use crate::recorder;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use once_cell::race::OnceRef;
+use once_cell::race::{OnceBox, OnceRef};
 use rangemark_sys::claim::Claim;
 use rangemark_sys::message::warn_once;
 use rangemark_sys::signals;
@@ -21,7 +26,9 @@ use rangemark_sys::signals;
 pub enum Refusal {
     /// The machine has none of the vendor's software, which matters only if no vendor is traced.
     Absent(String),
-    /// It has, so work may have gone unseen.
+    /// Absent so far, but the runtime may still call the backend, which then says that it [`traces`].
+    Awaited(String),
+    /// The software is there, so work may have gone unseen.
     Failed(String),
 }
 
@@ -35,6 +42,9 @@ pub trait Runtime: Sync {
 
     /// Records the work that has finished.
     fn flush(&self);
+
+    /// Called at exit, before expected work is given up.
+    fn finish(&self) {}
 }
 
 static RUNTIMES: OnceRef<'static, &[&dyn Runtime]> = OnceRef::new();
@@ -48,7 +58,13 @@ fn runtimes() -> &'static [&'static dyn Runtime] {
     RUNTIMES.get().copied().unwrap_or_default()
 }
 
+/// The source that stands for all backends, where none traces.
+const NO_BACKEND: &str = "";
+
 static STARTED: Claim = Claim::new();
+/// Why nothing is traced so far, and the process that is to say so at exit if that lasts.
+static UNSAID: OnceBox<(u32, String)> = OnceBox::new();
+static HAS_LATE_RUNTIME: AtomicBool = AtomicBool::new(false);
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Whether GPU work is to be recorded. False before the collector has started.
@@ -75,10 +91,15 @@ pub(crate) fn start() {
 }
 
 fn attach() {
-    let (mut absences, mut has_answer) = (Vec::new(), false);
+    let (mut absences, mut has_answer, mut is_awaited) = (Vec::new(), false, false);
     for backend in runtimes() {
         let reason = match backend.start() {
             Err(Refusal::Absent(reason)) if counters_of(backend.name()).is_empty() => {
+                absences.push(reason);
+                continue;
+            }
+            Err(Refusal::Awaited(reason)) => {
+                is_awaited = true;
                 absences.push(reason);
                 continue;
             }
@@ -94,19 +115,42 @@ fn attach() {
     if absences.is_empty() {
         absences.push("it takes librangemark.so; see RANGEMARK_LIBRARY".into());
     }
-    if !has_answer {
-        refuse("", &absences.join(", and "));
+    let reason = absences.join(", and ");
+    match (has_answer, is_awaited) {
+        (true, _) => {}
+        (false, false) => refuse(NO_BACKEND, &reason),
+        (false, true) => {
+            recorder::write_source(NO_BACKEND, &reason);
+            let _ = UNSAID.set(Box::new((std::process::id(), reason)));
+        }
     }
+}
+
+/// Says that a backend whose runtime was awaited traces its work from now on.
+pub fn traces(backend: &str) {
+    HAS_LATE_RUNTIME.store(true, Relaxed);
+    crate::reentrancy::ignoring_markers(|| {
+        [backend, NO_BACKEND].into_iter().for_each(|name| recorder::write_source(name, ""));
+    });
 }
 
 /// Says that a backend traces nothing after all.
 pub fn refuse(backend: &str, reason: &str) {
-    complain(&format_args!("GPU work is not recorded: {reason}"));
-    crate::reentrancy::ignoring_markers(|| recorder::write_source(backend, reason));
+    say_not_recorded(reason);
+    leaves_out(backend, reason);
     for counter in counters_of(backend) {
         let name = format!("{backend}:{}", counter.name);
         Journal::with(|journal| journal.unavailable(&name, &format!("not collected: {reason}")));
     }
+}
+
+/// Says in the recording alone that some work goes unseen, which makes the totals lower bounds.
+pub fn leaves_out(part: &str, reason: &str) {
+    crate::reentrancy::ignoring_markers(|| recorder::write_source(part, reason));
+}
+
+fn say_not_recorded(reason: &str) {
+    complain(&format_args!("GPU work is not recorded: {reason}"));
 }
 
 /// The one message about GPUs. The report has every reason.
@@ -125,5 +169,17 @@ pub(crate) fn forget() {
 pub(crate) fn flush() {
     if IS_TAKEN.load(Relaxed) {
         runtimes().iter().for_each(|backend| backend.flush());
+    }
+}
+
+/// At exit: records what the backends still have, and what will never finish.
+pub(crate) fn finish() {
+    if IS_TAKEN.load(Relaxed) {
+        runtimes().iter().for_each(|runtime| runtime.finish());
+    }
+    Journal::with(Journal::give_up_on_pending);
+    let unsaid = UNSAID.get().filter(|(pid, _)| *pid == std::process::id());
+    if let Some((_, reason)) = unsaid.filter(|_| !HAS_LATE_RUNTIME.load(Relaxed)) {
+        say_not_recorded(reason);
     }
 }

@@ -127,7 +127,7 @@ pub(crate) fn write_source(backend: &str, reason: &str) {
     with(|recording| recording.write_block(format::block::SOURCE, describe, reason.as_bytes()));
 }
 
-/// Describes the device that has this vendor and number.
+/// Describes the device that has this runtime and number.
 pub(crate) fn write_device(numbers: [u64; 2], properties: &[Field<'_>]) {
     const MAX_TEXT: usize = 256;
     let mut buffer = vec![0; (1 + properties.len()) * 4 * MAX_TEXT];

@@ -2,6 +2,7 @@
 
 use super::ranges::Marker;
 use super::{fast_path, thread};
+use crate::devices::Journal;
 use crate::names::Entry;
 use crate::outputs::Outputs;
 use crate::sampler::{self, history};
@@ -35,6 +36,8 @@ pub static TABLE: Table = Table {
     is_in_marker,
     count_dropped,
     text,
+    launch,
+    finish,
 };
 
 /// # Safety
@@ -252,4 +255,16 @@ extern "C" fn count_dropped() {
 unsafe extern "C" fn text(site: Name) -> Text<'static> {
     // SAFETY: the table's contract.
     unsafe { entry(site) }.map_or(Text::NONE, |site| Text::new(site.text))
+}
+
+unsafe extern "C" fn launch(event: &Event<'_>) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.launch_own(&marker)))
+}
+
+extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>) {
+    // A thread that only finishes work needs no state. Within a marker the work stays untimed.
+    if ticket != 0 && !is_in_marker() {
+        Journal::with(|journal| journal.complete(ticket, time.copied()));
+    }
 }

@@ -6,14 +6,13 @@
 use super::aggregate::{FrameKind, Work};
 use super::stack::OpenFrame;
 use super::thread::Thread;
+use crate::devices::Journal;
 use crate::names::{self, Entry};
 use crate::tallies;
 use rangemark_abi::field::Field;
 use rangemark_abi::table::{FOREIGN, HAS_LISTENER, INNERMOST};
 use rangemark_format::tally;
 use rangemark_sink::{Message, Sinks};
-use rangemark_sys::message::warn_once;
-use rangemark_sys::text::Shown;
 
 /// A range or mark that is about to be delivered.
 pub(super) struct Marker<'a> {
@@ -91,11 +90,7 @@ impl Thread {
             }
             let has_listener = flags & HAS_LISTENER != 0;
             if !(has_listener || thread.sinks.any() || thread.outputs.is_recording()) {
-                warn_once!(
-                    "ranges of \"{}\" are on, but nothing listens; use `rangemark run`, rocprofv3 or \
-                     nsys, or set RANGEMARK_OUTPUT to a directory",
-                    Shown(domain)
-                );
+                rangemark_sink::say_that_nothing_listens(domain);
             }
             let domain = names::domain(domain)?;
             thread.sinks.introduce(&domain.label);
@@ -237,6 +232,16 @@ impl Thread {
             }
             thread.record(marker, |thread| thread.stream.mark(site));
         });
+    }
+
+    /// Notes a kernel that its library times itself, and gives its ticket.
+    pub(super) fn launch_own(&mut self, marker: &Marker<'_>) -> u64 {
+        let (Some(launch), mut ticket) = (self.launch(), 0) else { return 0 };
+        let (domain, name) = (marker.site.domain().text, marker.name.unwrap_or(marker.site.text));
+        self.unmetered(|_| {
+            Journal::with(|journal| ticket = journal.expect_own(domain, name, launch))
+        });
+        ticket
     }
 
     pub(super) fn current_path(&mut self) -> Option<&'static Entry> {

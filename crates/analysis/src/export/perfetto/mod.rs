@@ -7,7 +7,7 @@ mod proto;
 
 use crate::Profile;
 use crate::model::{
-    Event, Fields, GpuWork, Kind, Moment, NodeId, Number, Origin, Timeline, Value, WorkKind,
+    Class, Event, Fields, GpuWork, Kind, Moment, NameId, NodeId, Number, Origin, Timeline, Value,
 };
 use crate::write::Draft;
 use anyhow::{Context, Result};
@@ -25,6 +25,8 @@ enum Place {
     Started,
     /// By device and queue.
     Queue(u64, u64),
+    /// By the library that timed them.
+    OwnKernels(NameId),
     Copies(u64),
     Scratch(u64),
 }
@@ -135,21 +137,20 @@ impl Writer {
             None => self.text(&profile.gpu.demangled(work.name))?,
         };
         self.kernels.insert(work.name, name);
-        let mut event = TrackEvent {
-            name,
-            category: Some(self.text(work.kind.name())?),
-            ..TrackEvent::default()
-        };
-        let place = match work.kind {
-            WorkKind::Kernel | WorkKind::Memset => Place::Queue(work.device, work.queue),
-            WorkKind::Copy => Place::Copies(work.device),
-            WorkKind::Scratch => Place::Scratch(work.device),
-            WorkKind::Call => Place::Thread(work.launch.thread),
+        let kind = profile.gpu.kind_of(work);
+        let mut event =
+            TrackEvent { name, category: Some(self.text(kind)?), ..TrackEvent::default() };
+        let place = match work.class {
+            Class::Kernel | Class::Memory => Place::Queue(work.device, work.queue),
+            Class::OwnKernel => Place::OwnKernels(work.runtime),
+            Class::Copy => Place::Copies(work.device),
+            Class::Scratch => Place::Scratch(work.device),
+            Class::Call | Class::Wait => Place::Thread(work.launch.thread),
         };
         event
             .annotations
             .extend(work.bytes.filter(|&bytes| bytes > 0).map(|bytes| integer("bytes", bytes)));
-        if work.kind == WorkKind::Kernel && work.details[0] > 0 {
+        if work.class == Class::Kernel && work.details[0] > 0 {
             let sizes = work
                 .details
                 .as_chunks::<3>()
@@ -163,7 +164,7 @@ impl Writer {
                     .map(|(name, size)| annotation(name, &size)),
             );
         }
-        if let Some(launched) = work.launch.ns {
+        if let Some(launched) = work.launch.ns.filter(|_| work.is_launched()) {
             let (flow, id) = (Some(self.output.id()), self.text("launch")?);
             event.ending_flow = flow;
             let launch = TrackEvent { name: id, category: Some(id), flow, ..TrackEvent::default() };
@@ -202,7 +203,7 @@ impl Writer {
         )
     }
 
-    fn end(&mut self, origin: &Origin) -> io::Result<()> {
+    fn end(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
         let Held { slices, bytes } = self.held.remove(&origin.number).unwrap_or_default();
         // Machines have pids in common, and no real one is this high.
         let own = origin.pid.unwrap_or(0);
@@ -219,6 +220,9 @@ impl Writer {
                 Place::Thread(tid) => format!("overlapping on thread {tid}"),
                 Place::Started => "start/stop ranges".into(),
                 Place::Queue(device, queue) => format!("GPU {device}, queue {queue}"),
+                Place::OwnKernels(library) => {
+                    format!("GPU, timed by {}", profile.gpu.names[library as usize])
+                }
                 Place::Copies(device) => format!("GPU {device}, copies"),
                 Place::Scratch(device) => format!("GPU {device}, scratch memory"),
             };
@@ -262,7 +266,7 @@ impl Writer {
                 )?;
             }
             Event::Values { .. } => {}
-            Event::End => self.end(origin)?,
+            Event::End => self.end(profile, origin)?,
         }
         Ok(())
     }

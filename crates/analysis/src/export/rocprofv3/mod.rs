@@ -6,7 +6,7 @@ mod statistics;
 
 use crate::Profile;
 use crate::model::{
-    Agent, Event, GpuWork, Moment, NameId, NodeId, Origin, Timeline, Value, Vendor, WorkKind, call,
+    Agent, Class, Event, GpuWork, Moment, NameId, NodeId, Origin, Timeline, Value, call,
 };
 use crate::write::cannot_write;
 use anyhow::{Context, Result, ensure};
@@ -82,19 +82,21 @@ impl Process {
         self.call(&files::MARKERS, names, (thread, FIRST_MARKER_ID + self.markers), when)
     }
 
-    fn work(&mut self, work: &GpuWork, name: &str, has_counters: bool) -> Result<()> {
+    fn work(&mut self, profile: &Profile, work: &GpuWork, name: &str) -> Result<()> {
         let GpuWork { ns: Some(ns), correlation: id, queue, launch, details, .. } = *work else {
             return Ok(());
         };
         let (start, device, thread) =
             (work.start_ns.wrapping_add(self.to_boot_time), agent(work.device), launch.thread);
-        let (end, stream) = (
-            start.saturating_add(ns),
-            if work.vendor == Vendor::Nvidia { queue } else { work.stream },
-        );
-        launch.ns.inspect(|&launched| _ = self.launches.insert(id, (thread, launched)));
-        match work.kind {
-            WorkKind::Call => {
+        // Only ROCm has streams besides its queues.
+        let is_rocm = &*profile.gpu.names[work.runtime as usize] == crate::read::ROCM;
+        let (end, stream) = (start.saturating_add(ns), if is_rocm { work.stream } else { queue });
+        launch
+            .ns
+            .filter(|_| work.is_launched())
+            .inspect(|&launched| _ = self.launches.insert(id, (thread, launched)));
+        match work.class {
+            Class::Call | Class::Wait => {
                 self.called.insert(id);
                 let domain = call::DOMAINS
                     .iter()
@@ -108,9 +110,11 @@ impl Process {
                 self.call(file, [domain, name], (thread, id), (work.start_ns, ns))
             }
             // ROCm sets memory with a kernel.
-            WorkKind::Kernel | WorkKind::Memset => {
+            Class::Kernel | Class::OwnKernel | Class::Memory => {
                 let [gx, gy, gz, x, y, z, lds, scratch, dispatch, kernel, vgpr, accum, sgpr] =
                     details;
+                let has_counters =
+                    profile.columns.values().any(|column| column.per_launch.is_some());
                 self.kernels.extend(has_counters.then_some(([id, dispatch], *work)));
                 let cells: [&dyn Display; 22] = [
                     &Quoted("KERNEL_DISPATCH"),
@@ -138,7 +142,7 @@ impl Process {
                 ];
                 self.files.add(&files::KERNELS, Some((name, ns)), &cells)
             }
-            WorkKind::Copy => {
+            Class::Copy => {
                 let direction = format!("MEMORY_COPY_{}", name.to_uppercase().replace(' ', "_"));
                 let [from, to] = if details[..2] == [0; 2] {
                     [work.device; 2]
@@ -158,7 +162,7 @@ impl Process {
                 ];
                 self.files.add(&files::COPIES, Some((&direction, ns)), &cells)
             }
-            WorkKind::Scratch => {
+            Class::Scratch => {
                 let cells: [&dyn Display; 8] = [
                     &Quoted("SCRATCH_MEMORY"),
                     &Quoted(name),
@@ -239,7 +243,7 @@ impl Process {
         names: &HashMap<NameId, String>,
     ) -> Result<()> {
         self.counters(profile, names)?;
-        // A launch is tied to its range by a call, and CUDA's calls are not recorded.
+        // A launch is tied to its range by a call, and only ROCm's calls are recorded.
         let mut uncalled: Vec<_> =
             self.launches.drain().filter(|(id, _)| !self.called.contains(id)).collect();
         uncalled.sort_unstable();
@@ -319,11 +323,7 @@ impl Timeline for Writer {
             Event::Work(work) => {
                 let name =
                     self.names.entry(work.name).or_insert_with(|| profile.gpu.demangled(work.name));
-                process.work(
-                    work,
-                    name,
-                    profile.columns.values().any(|column| column.per_launch.is_some()),
-                )
+                process.work(profile, work, name)
             }
             Event::Values { ids, values } => {
                 match process.values.last_mut().filter(|(last, _)| *last == ids) {

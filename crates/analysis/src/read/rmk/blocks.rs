@@ -22,6 +22,7 @@ const MAX_BLOCK: u64 = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Header {
+    pub(super) version: u32,
     bytes: u32,
     pub(super) pid: Option<u32>,
     pub(super) state: u32,
@@ -44,11 +45,11 @@ impl Header {
         let mut fields = Decoder(rest);
         let version = fields.u32().unwrap_or(format::VERSION);
         ensure!(
-            version == format::VERSION,
-            "it has format version {version}, and this release reads version {}; upgrade rangemark",
+            (1..=format::VERSION).contains(&version),
+            "it has format version {version}, and this release reads up to version {}; upgrade rangemark",
             format::VERSION
         );
-        let mut header = Self { length: HEADER_BYTES as u64, ..Self::default() };
+        let mut header = Self { version, length: HEADER_BYTES as u64, ..Self::default() };
         (header.bytes, header.pid) =
             (fields.u32().unwrap_or(0).max(HEADER_BYTES as u32), fields.u32());
         if bytes.len() == HEADER_BYTES {
@@ -279,9 +280,11 @@ impl Index {
                 self.sources.insert(fields.text()?.into(), fields.text()?.into());
                 self.origin.has_gpu = true;
             }
-            block::DEVICE => super::gpu::agent(fields, &self.origin.host)?
-                .into_iter()
-                .for_each(|agent| profile.gpu.add_agent(agent)),
+            block::DEVICE => {
+                let agent = super::gpu::agent(fields, self, profile)?;
+                self.origin.agents.push(agent.clone());
+                profile.gpu.add_agent(agent);
+            }
             block::LIMIT => self.limit = Some(fields.u64()?),
             block::TOTALS => self.pages.push((offset, length)),
             block::NAME => self.names.define(fields, profile)?,

@@ -10,6 +10,7 @@ mod clock;
 mod decoder;
 mod frames;
 mod gpu;
+mod kinds;
 mod ledger;
 mod names;
 mod replay;
@@ -92,11 +93,11 @@ impl Recording {
     /// Adds the process and its GPU work, once its threads have been replayed.
     fn conclude(self, mut is_whole: bool, profile: &mut Profile) -> Result<()> {
         let Self { path, index } = self;
-        if !index.gpu_chunks.is_empty() {
-            is_whole &= gpu::read(&File::open(&path)?, &index, profile)?;
-        }
-        if !index.pages.is_empty() {
-            is_whole &= totals::read(&File::open(&path)?, &index, profile)?;
+        if !(index.gpu_chunks.is_empty() && index.pages.is_empty()) {
+            let file = File::open(&path)?;
+            let reported = gpu::Reported::find(&file, &index, profile)?;
+            is_whole &= gpu::read(&file, &index, &reported, profile)?;
+            is_whole &= index.pages.is_empty() || totals::read(&file, &index, &reported, profile)?;
         }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {

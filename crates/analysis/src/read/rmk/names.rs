@@ -1,8 +1,9 @@
 //! A recording's names, by id, as the profile knows them.
 
 use super::decoder::Decoder;
+use super::kinds::WorkKind;
 use crate::Profile;
-use crate::model::{LabelId, NameId, NodeId, Tree};
+use crate::model::{Class, LabelId, NameId, NodeId, Tree};
 use rangemark_format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
@@ -19,6 +20,8 @@ enum Name {
     Key(Key),
     Path { node: NodeId, depth: u32 },
     Text(NameId),
+    Runtime(NameId),
+    WorkKind(Box<WorkKind>),
     Unknown,
 }
 
@@ -54,7 +57,11 @@ impl Names {
                 Name::Path { node: profile.tree.child(node, self.site(site)?), depth: depth + 1 }
             }
             (name::TEXT, _) => Name::Text(profile.gpu.name(&text)),
-            (name::SITE | name::PATH, _) => return None,
+            (name::RUNTIME, _) => Name::Runtime(profile.gpu.name(&text)),
+            (name::WORK_KIND, Some(&Name::Runtime(runtime))) => {
+                Name::WorkKind(WorkKind::parse(runtime, &text, profile).into())
+            }
+            (name::SITE | name::PATH | name::WORK_KIND, _) => return None,
             _ => Name::Unknown,
         };
         self.0.push(name);
@@ -72,6 +79,19 @@ impl Names {
 
     pub(super) fn text(&self, id: usize) -> Option<NameId> {
         if let Name::Text(name) = self.0.get(id)? { Some(*name) } else { None }
+    }
+
+    pub(super) fn runtime(&self, id: usize) -> Option<NameId> {
+        if let Name::Runtime(name) = self.0.get(id)? { Some(*name) } else { None }
+    }
+
+    pub(super) fn work_kind(&self, id: usize) -> Option<WorkKind> {
+        if let Name::WorkKind(kind) = self.0.get(id)? { Some(**kind) } else { None }
+    }
+
+    /// Whether any kind of work has this class.
+    pub(super) fn has_class(&self, class: Class) -> bool {
+        self.0.iter().any(|name| matches!(name, Name::WorkKind(kind) if kind.class == Some(class)))
     }
 
     pub(super) fn path(&self, id: usize) -> Option<NodeId> {

@@ -2,7 +2,7 @@
 
 use super::blocks::Index;
 use super::clock::Clock;
-use super::gpu::{kind_of, launching_path};
+use super::gpu::{self, Reported, launching_path};
 use crate::Profile;
 use crate::model::{Amount, Calls, Counted, GpuWork, Launch, NodeId, Number, Work};
 use foldhash::HashMap;
@@ -46,6 +46,15 @@ fn each_row(
     Ok(is_whole)
 }
 
+/// Gives `take` the path plus 1 and the kind of each row of GPU work.
+pub(super) fn each_work_row(
+    file: &File,
+    index: &Index,
+    mut take: impl FnMut(u64, u64) -> Option<()>,
+) -> io::Result<bool> {
+    each_row(file, index, |row| take(row.path as u64, row.kind.checked_sub(row::WORK)?))
+}
+
 /// The counters of calls past the limit, from each one's total and self value and the bits of those
 /// that failed. `reason` says why one did.
 pub(super) fn counted(
@@ -74,6 +83,7 @@ pub(super) fn counted(
 struct Reader<'a> {
     index: &'a Index,
     clock: &'a Clock,
+    reported: &'a Reported,
     /// Why each counter failed.
     reasons: HashMap<usize, usize>,
     /// Begins less ends. A started range may have them in different rows.
@@ -130,11 +140,15 @@ impl Reader<'_> {
                 profile.add_value_sums(origin, &self.launch(row)?, count, &sum);
             }
             (row::WORK.., &[count, ns, untimed, bytes, ..]) => {
-                if let Some(kind) = kind_of(row.kind - row::WORK) {
+                let kind = gpu::kind([0, row.kind - row::WORK], self.index, profile)?;
+                if let Some(class) = kind.class {
                     let (name, launch) = (names.text(row.name)?, self.launch(row)?);
                     let (ns, bytes) = (Some(ns), Some(bytes));
-                    let work = GpuWork { kind, name, launch, ns, bytes, ..GpuWork::default() };
-                    profile.add_work_sums(origin, &work, count, untimed);
+                    let work = GpuWork { class, name, launch, ns, bytes, ..GpuWork::default() };
+                    if !self.reported.repeats(&work, count, profile) {
+                        profile.gpu.has_sums |= work.is_launched();
+                        profile.add_work_sums(origin, &work, count, untimed);
+                    }
                 }
             }
             _ => {}
@@ -144,9 +158,15 @@ impl Reader<'_> {
 }
 
 /// Says whether every row could be read.
-pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
+pub(super) fn read(
+    file: &File,
+    index: &Index,
+    reported: &Reported,
+    profile: &mut Profile,
+) -> io::Result<bool> {
     let Some(clock) = &Clock::new(&index.pairs) else { return Ok(false) };
-    let mut reader = Reader { index, clock, reasons: HashMap::default(), open: HashMap::default() };
+    let mut reader =
+        Reader { index, clock, reported, reasons: HashMap::default(), open: HashMap::default() };
     each_row(file, index, |row| {
         let text = index.names.text(row.name).filter(|_| row.kind == row::LOST)?;
         let reason = profile.reason(&profile.gpu.names[text as usize].clone());

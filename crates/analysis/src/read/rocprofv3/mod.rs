@@ -8,12 +8,13 @@ pub(super) use counters::counter_column;
 use super::files::Input;
 use super::trace::{Shape, Span, Trace};
 use crate::Profile;
-use crate::model::{Agent, GpuWork, Launch, Number, Tally, Value, Vendor, WorkKind, call};
+use crate::model::{Agent, Class, GpuWork, Launch, Number, Tally, Value, call};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use std::path::Path;
 use table::{Content, Table};
 
+pub(crate) const RUNTIME: &str = "amd";
 /// The domain of roctx's ranges.
 pub(super) const MARKERS: &str = "roctx";
 
@@ -119,12 +120,12 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
                 cached(&mut names, row, name, |name| profile.gpu.name(name)),
                 Launch { thread, ..Launch::default() },
             );
-            let (kind, ns, details) =
-                (WorkKind::Call, Some(end - start), call_details(row.bytes(domain)));
+            let (class, ns, details) =
+                (Class::Call, Some(end - start), call_details(row.bytes(domain)));
             trace.add_work(
                 Some(pid),
                 GpuWork {
-                    kind,
+                    class,
                     name,
                     launch,
                     start_ns: start,
@@ -143,11 +144,11 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
 /// Kernels, their counters, copies and scratch memory have most of their columns in common.
 fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
     let optional = |names: &str| table.column(&Vec::from_iter(names.split('|')));
-    let (kind, name, details) = match table.content {
-        Content::Copies => (WorkKind::Copy, "Direction", "Source_Agent_Id Destination_Agent_Id"),
-        Content::Scratch => (WorkKind::Scratch, "Operation", "Alloc_Flags"),
+    let (class, name, details) = match table.content {
+        Content::Copies => (Class::Copy, "Direction", "Source_Agent_Id Destination_Agent_Id"),
+        Content::Scratch => (Class::Scratch, "Operation", "Alloc_Flags"),
         _ => (
-            WorkKind::Kernel,
+            Class::Kernel,
             "Kernel_Name",
             "Grid_Size_X|Grid_Size Grid_Size_Y Grid_Size_Z Workgroup_Size_X|Workgroup_Size Workgroup_Size_Y Workgroup_Size_Z \
              LDS_Block_Size|Group_Segment_Size Scratch_Size|Private_Segment_Size Dispatch_Id Kernel_Id VGPR_Count Accum_VGPR_Count SGPR_Count",
@@ -175,13 +176,9 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
     each_row(table, profile, |row, profile| {
         let when = when.map(|columns| times(row, columns)).transpose()?;
         let mut work = GpuWork {
-            kind,
+            class,
             name: cached(&mut names, row, name, |name| {
-                profile.gpu.name(&if kind == WorkKind::Copy {
-                    copy_name(name)
-                } else {
-                    name.into()
-                })
+                profile.gpu.name(&if class == Class::Copy { copy_name(name) } else { name.into() })
             }),
             launch: Launch { thread: row.optional(thread)? as u32, ..Launch::default() },
             start_ns: when.map_or(0, |(start, _)| start),
@@ -195,7 +192,7 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
         for (detail, &column) in work.details.iter_mut().zip(&details) {
             *detail = row.optional(column)?;
         }
-        if kind == WorkKind::Copy {
+        if class == Class::Copy {
             work.device = work.details[usize::from(row.bytes(name).ends_with(b"HOST_TO_DEVICE"))];
         }
         match counter {
@@ -242,7 +239,12 @@ fn agents(table: &mut Table, host: &str, profile: &mut Profile) -> Result<()> {
             .get(number)
             .and_then(|cell| cell.parse().ok())
             .context("Logical_Node_Id is not a whole number")?;
-        profile.gpu.add_agent(Agent { host: host.into(), vendor: Vendor::Amd, number, properties });
+        profile.gpu.add_agent(Agent {
+            host: host.into(),
+            vendor: RUNTIME.into(),
+            number,
+            properties,
+        });
     }
     Ok(())
 }
@@ -262,7 +264,7 @@ fn statistics(table: &mut Table, profile: &mut Profile) -> Result<()> {
 
 /// Reads the files of one run. Statistics count only where there is no trace that they would repeat.
 pub(super) fn read(files: &[Input], profile: &mut Profile) -> Result<()> {
-    let mut trace = Trace::new(files[0].pass, profile);
+    let mut trace = Trace::new(RUNTIME, files[0].pass, profile);
     let content = |file: &Input| Some(Table::open(&file.path).ok()??.content);
     let has_trace = files
         .iter()

@@ -35,11 +35,13 @@ fn short(name: &str) -> String {
 fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> {
     let time = |ns: u64| Some((ns as f64, duration(ns)));
     let count = |count: u64| Some((count as f64, count.to_string()));
-    let per_second = |work: Option<Work>| work?.per_second().map(|value| (value, rate(value)));
+    let per_second = move |totals: &Totals, work: Option<Work>| {
+        profile.shown_rate(totals, work?).map(|value| (value, rate(value)))
+    };
     let whole = profile.whole_ns().max(1) as f64;
     let gpu = move |totals: &Totals,
                     unit: &str,
-                    number: fn(&crate::model::GpuSum) -> Option<u64>| {
+                    number: &dyn Fn(&crate::model::GpuSum) -> Option<u64>| {
         let number = totals
             .gpu
             .as_ref()
@@ -63,14 +65,18 @@ fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> 
                 .map(|share| (share, format!("{share:.1}%")))
         }),
     );
-    add("FLOP/s", Box::new(move |totals| per_second(totals.flops())));
-    add("B/s", Box::new(move |totals| per_second(totals.bytes())));
-    add("GPU", Box::new(move |totals| gpu(totals, "ns", |sum| Some(sum.ns))));
-    add("launches", Box::new(move |totals| gpu(totals, "", |sum| Some(sum.launches(0)))));
+    add("FLOP/s", Box::new(move |totals| per_second(totals, totals.flops())));
+    add("B/s", Box::new(move |totals| per_second(totals, totals.bytes())));
+    add("GPU", Box::new(move |totals| gpu(totals, "ns", &|sum| Some(sum.ns))));
+    add(
+        "waiting",
+        Box::new(move |totals| gpu(totals, "ns", &|sum| profile.wait_ns(sum).filter(|&ns| ns > 0))),
+    );
+    add("launches", Box::new(move |totals| gpu(totals, "", &|sum| Some(sum.launches(0)))));
     add(
         "copied",
         Box::new(move |totals| {
-            gpu(totals, "B", |sum| sum.bytes_copied().filter(|&bytes| bytes > 0))
+            gpu(totals, "B", &|sum| sum.bytes_copied().filter(|&bytes| bytes > 0))
                 .filter(|(bytes, _)| *bytes > 0.0)
         }),
     );

@@ -1,0 +1,155 @@
+//! The layer's entry points, and when it counts as tracing.
+//!
+//! A loader may start a layer and have no platform. So tracing starts with the program's first queue.
+
+use super::sys::{self, Dispatch, Handle, NEXT, entry, next};
+use super::{NAME, commands, events, kinds, loader, queues};
+use crate::search::bytes;
+use rangemark_collector::devices::{self, Journal, Refusal, Runtime};
+use rangemark_sys::boundary::guarded;
+use rangemark_sys::library::pin;
+use std::ffi::{c_char, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::*};
+
+static JOIN: OnceLock<fn() -> bool> = OnceLock::new();
+static HAS_QUEUE: AtomicBool = AtomicBool::new(false);
+static IS_TRACING: AtomicBool = AtomicBool::new(false);
+
+/// For `clGetLayerInfo`.
+///
+/// # Safety
+/// The pointers are as `cl_layer.h` asks.
+pub unsafe fn layer_info(
+    question: u32,
+    size: usize,
+    buffer: *mut c_void,
+    needed: *mut usize,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match question {
+            sys::LAYER_API_VERSION => {
+                sys::answer(&[sys::LAYER_API_VERSION_100], size, buffer, needed)
+            }
+            sys::LAYER_NAME => sys::answer(b"rangemark\0", size, buffer, needed),
+            _ => sys::INVALID_VALUE,
+        }
+    }
+}
+
+/// For `clInitLayer`. `join` starts the collector, and says whether it is this library's.
+///
+/// A second loader in the process, or a second mention in `OPENCL_LAYERS`, calls through the first
+/// one's table too. That finds each object's driver as well as its own would, and cannot lead back here.
+///
+/// # Safety
+/// `target` has `count` entries.
+pub unsafe fn init_layer(
+    count: u32,
+    target: *const usize,
+    results: (Option<&mut u32>, Option<&mut *const usize>),
+    join: fn() -> bool,
+) -> i32 {
+    static OURS: OnceLock<Dispatch> = OnceLock::new();
+    let length = size_of::<Dispatch>() / size_of::<usize>();
+    let (Some(our_count), Some(our_table)) = results else { return sys::INVALID_VALUE };
+    if target.is_null() || (count as usize) < length {
+        return sys::INVALID_VALUE;
+    }
+    JOIN.get_or_init(|| join);
+    // SAFETY: the caller's promise.
+    let next = NEXT.get_or_init(|| unsafe { target.cast::<Dispatch>().read() });
+    // Events may complete after the program has closed the loader.
+    pin(next[entry::clGetEventProfilingInfo] as *const c_void);
+    let ours = OURS.get_or_init(|| {
+        let mut table = [0; size_of::<Dispatch>() / size_of::<usize>()];
+        [commands::intercept, events::intercept, queues::intercept]
+            .iter()
+            .for_each(|fill| fill(&mut table));
+        table[entry::clGetExtensionFunctionAddress] = extension as *const () as usize;
+        table[entry::clGetExtensionFunctionAddressForPlatform] =
+            platforms_extension as *const () as usize;
+        table
+    });
+    (*our_count, *our_table) = (length as u32, ours.as_ptr());
+    0
+}
+
+/// Whether work is recorded. Called as the program makes or uses a queue.
+pub(super) fn start_tracing() -> bool {
+    if !IS_TRACING.load(Acquire) {
+        HAS_QUEUE.store(true, Release);
+        if guarded(|| JOIN.get().is_some_and(|join| join()) && devices::is_wanted()) {
+            Journal::with(|journal| _ = kinds::WAIT.id(journal));
+            devices::traces(NAME);
+            IS_TRACING.store(true, Release);
+        }
+    }
+    is_tracing()
+}
+
+#[inline]
+pub(super) fn is_tracing() -> bool {
+    IS_TRACING.load(Acquire)
+}
+
+/// The program calls an extension's functions in the driver, past every layer.
+///
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn note_extension(name: *const c_char, function: *mut c_void) -> *mut c_void {
+    const WORK: [&str; 5] = ["Mem", "CommandBuffer", "Kernel", "Copy", "Fill"];
+    // SAFETY: the caller's promise.
+    let name = String::from_utf8_lossy(unsafe { bytes(name) });
+    let launches = name.starts_with("clEnqueue") && WORK.iter().any(|word| name.contains(word));
+    if launches && !function.is_null() && start_tracing() {
+        let reason = "the program took an OpenCL extension whose commands no layer sees";
+        devices::leaves_out(&format!("{NAME} extensions"), reason);
+    }
+    function
+}
+
+unsafe extern "C" fn extension(name: *const c_char) -> *mut c_void {
+    // SAFETY: the program's own argument.
+    unsafe { note_extension(name, next!(clGetExtensionFunctionAddress(name) -> *mut c_void)) }
+}
+
+unsafe extern "C" fn platforms_extension(platform: Handle, name: *const c_char) -> *mut c_void {
+    // SAFETY: the program's own arguments.
+    unsafe {
+        note_extension(
+            name,
+            next!(clGetExtensionFunctionAddressForPlatform(platform, name) -> *mut c_void),
+        )
+    }
+}
+
+pub(crate) struct OpenCl;
+
+impl Runtime for OpenCl {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn start(&self) -> Result<(), Refusal> {
+        match () {
+            () if HAS_QUEUE.load(Acquire) => Ok(()),
+            () if loader::names_us() => Err(Refusal::Awaited("no OpenCL device was used".into())),
+            () => Err(Refusal::Absent("OPENCL_LAYERS does not name librangemark.so".into())),
+        }
+    }
+
+    fn flush(&self) {
+        events::let_callbacks_finish();
+    }
+
+    fn finish(&self) {
+        match NEXT.get() {
+            Some(_) => self.flush(),
+            None => loader::why_it_passed_us_by()
+                .into_iter()
+                .for_each(|why| devices::refuse(NAME, &why)),
+        }
+    }
+}

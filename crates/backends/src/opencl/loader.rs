@@ -1,0 +1,93 @@
+//! The ICD loader: whether it takes layers, and what devices it has.
+
+use super::sys::{self, Handle};
+use anyhow::{Context, Result, anyhow, ensure};
+use rangemark_sys::env;
+use rangemark_sys::library::Library;
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+const FILE: &[u8] = b"libOpenCL.so.1";
+const VARIABLE: &std::ffi::CStr = c"OPENCL_LAYERS";
+
+pub(super) fn names_us() -> bool {
+    let layers = env::path(VARIABLE).unwrap_or_default().to_string_lossy();
+    layers.contains("librangemark.so")
+}
+
+/// A loader has no call that says so, but one that takes layers holds the variable's name.
+fn check_for_layers(loader: &Path) -> Result<()> {
+    let (bytes, name) = (std::fs::read(loader)?, VARIABLE.to_bytes());
+    ensure!(
+        bytes.windows(name.len()).any(|window| window == name),
+        "the OpenCL loader {} is too old for layers; use ocl-icd 2.3 or Khronos's loader of 2021 or later",
+        loader.display()
+    );
+    Ok(())
+}
+
+fn path(loader: &Library) -> Option<PathBuf> {
+    loader.path_of(c"clGetPlatformIDs")
+}
+
+/// In a process whose loader never started the layer: why work may have gone unseen, if it may.
+pub(super) fn why_it_passed_us_by() -> Option<String> {
+    let loader = path(&Library::loaded(FILE)?)?;
+    match check_for_layers(&loader) {
+        Err(error) => Some(error.to_string()),
+        Ok(()) if names_us() => None,
+        Ok(()) => Some(
+            "the program loaded OpenCL, and OPENCL_LAYERS does not name librangemark.so".into(),
+        ),
+    }
+}
+
+fn open() -> Result<Library> {
+    Library::open(FILE).map_err(|_| anyhow!("there is no OpenCL loader (libOpenCL.so.1)"))
+}
+
+/// The file of the loader, if it takes layers.
+pub(crate) fn with_layers() -> Result<PathBuf> {
+    let loader = path(&open()?).context("libOpenCL.so.1 is not an OpenCL loader")?;
+    check_for_layers(&loader).map(|()| loader)
+}
+
+functions!(Api {
+    clGetPlatformIDs(u32, *mut Handle, *mut u32) -> i32;
+    clGetDeviceIDs(Handle, u64, u32, *mut Handle, *mut u32) -> i32;
+    clGetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> i32;
+});
+
+/// What a function lists that takes a capacity, an array and a place for the count.
+pub(super) fn list(ask: impl Fn(u32, *mut Handle, *mut u32) -> i32) -> Vec<Handle> {
+    let mut count = 0;
+    ask(0, null_mut(), &mut count);
+    let mut handles = vec![null_mut(); count as usize];
+    if count > 0 && ask(count, handles.as_mut_ptr(), null_mut()) == 0 {
+        handles
+    } else {
+        Vec::new()
+    }
+}
+
+/// The names of every platform's devices. This starts their drivers.
+pub(crate) fn devices() -> Result<Vec<String>> {
+    let api = Api::load(&open()?)?;
+    // SAFETY: the handles are the loader's, and `list` and `text` give buffers of the sizes that they state.
+    unsafe {
+        let platforms = list(|most, handles, count| (api.clGetPlatformIDs)(most, handles, count));
+        ensure!(!platforms.is_empty(), "there is no OpenCL platform");
+        let devices = platforms.into_iter().flat_map(|platform| {
+            list(|most, handles, count| {
+                (api.clGetDeviceIDs)(platform, sys::DEVICE_TYPE_ALL, most, handles, count)
+            })
+        });
+        let name = |device| {
+            sys::text(|size, text, needed| {
+                (api.clGetDeviceInfo)(device, sys::DEVICE_NAME, size, text, needed)
+            })
+        };
+        Ok(devices.map(name).collect())
+    }
+}

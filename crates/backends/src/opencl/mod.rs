@@ -1,0 +1,16 @@
+//! OpenCL, as a layer of the ICD loader: it reaches every vendor's driver, and needs none of their tools.
+//!
+//! It turns profiling on in each queue, and reads each command's times when its event completes. The
+//! program sees the properties, events, reference counts and errors that it would without the layer.
+
+mod commands;
+mod events;
+mod kinds;
+pub(crate) mod layer;
+pub(crate) mod loader;
+mod queues;
+mod sys;
+
+pub(crate) use layer::OpenCl;
+
+const NAME: &str = "opencl";

@@ -1,0 +1,98 @@
+//! One piece of a device's work, and where it came from.
+
+use crate::names::{self, Entry};
+use once_cell::race::OnceRef;
+use rangemark_format::work::Class;
+use rangemark_sys::text::StackText;
+
+/// Where and when work was launched. The default says that this is not known.
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    /// The path's id plus 1.
+    pub(super) path: u32,
+    /// The kernel's id of the thread.
+    pub thread: u32,
+    pub(super) ticks: u64,
+}
+
+impl Launch {
+    pub(crate) fn new(path: &Entry, thread: u32, ticks: u64) -> Self {
+        Self { path: path.id as u32 + 1, thread, ticks }
+    }
+
+    /// For what is itself work of this thread, and belongs to no launch.
+    pub fn on_thread(thread: u32) -> Self {
+        Self { thread, ..Self::default() }
+    }
+
+    pub(super) fn numbers(self) -> [u64; 3] {
+        [self.path.into(), self.thread.into(), self.ticks]
+    }
+}
+
+/// A kind of work, as its backend describes it to the recording.
+pub struct WorkKind {
+    runtime: &'static str,
+    class: Class,
+    name: &'static str,
+    details: &'static [&'static str],
+    id: OnceRef<'static, Entry>,
+}
+
+impl WorkKind {
+    /// `name` and each of `details` are one word.
+    pub const fn new(
+        runtime: &'static str,
+        class: Class,
+        name: &'static str,
+        details: &'static [&'static str],
+    ) -> Self {
+        Self { runtime, class, name, details, id: OnceRef::new() }
+    }
+
+    /// What records call it. The first call describes it in the recording.
+    pub fn id(&self, _: &super::Journal) -> KindId {
+        let define =
+            || KindId::define(self.runtime.as_bytes(), self.class, self.name, self.details);
+        KindId(self.id.get_or_try_init(|| define().0.ok_or(())).ok())
+    }
+}
+
+/// A kind of work that the recording knows, unless the limit on names has been reached.
+#[derive(Clone, Copy, Default)]
+pub struct KindId(pub(super) Option<&'static Entry>);
+
+impl KindId {
+    pub(super) fn define(runtime: &[u8], class: Class, name: &str, details: &[&str]) -> Self {
+        let mut text = StackText::<512>::new();
+        text.push(class.word().as_bytes());
+        for word in [name].iter().chain(details) {
+            text.push(b" ");
+            text.push(word.as_bytes());
+        }
+        Self(names::runtime(runtime).and_then(|runtime| names::work_kind(runtime, text.as_bytes())))
+    }
+}
+
+/// Something that a device or its runtime did.
+#[derive(Clone, Copy, Default)]
+pub struct Work<'a> {
+    /// From [`WorkKind::id`].
+    pub kind: KindId,
+    /// From [`Journal::text`](super::Journal::text).
+    pub name: u64,
+    /// What caused it.
+    pub launch: Launch,
+    /// Its start and end in nanoseconds on the runtime's clock, if it was timed.
+    pub time: Option<[u64; 2]>,
+    /// The runtime's number for the device.
+    pub device: u64,
+    /// The runtime's number for the stream or queue.
+    pub queue: u64,
+    /// The runtime's number for the call that launched it.
+    pub correlation: u64,
+    /// Copied or set.
+    pub bytes: u64,
+    /// The first of those that its kind names.
+    pub details: &'a [u64],
+}

@@ -1,0 +1,51 @@
+//! Running a function when a thread exits, through a pthread key.
+
+use core::ffi::c_void;
+use core::sync::atomic::{AtomicU64, Ordering::*};
+
+const NO_KEY: u64 = u64::MAX;
+
+/// The handler's code must be pinned before it is installed.
+pub struct ThreadExit {
+    key: AtomicU64,
+    handler: extern "C" fn(*mut c_void),
+}
+
+impl ThreadExit {
+    pub const fn new(handler: extern "C" fn(*mut c_void)) -> Self {
+        Self { key: AtomicU64::new(NO_KEY), handler }
+    }
+
+    fn key(&self) -> Option<libc::pthread_key_t> {
+        self.key.load(Acquire).try_into().ok()
+    }
+
+    /// Says whether this call was the first. Threads may race here.
+    pub fn install(&self) -> bool {
+        let mut key = 0;
+        // SAFETY: the pointer is to a live local, and the handler stays loaded.
+        unsafe {
+            if libc::pthread_key_create(&mut key, Some(self.handler)) != 0 {
+                key = libc::pthread_key_t::MAX;
+            }
+            let is_first = self.key.compare_exchange(NO_KEY, key as u64, AcqRel, Acquire).is_ok();
+            if !is_first {
+                libc::pthread_key_delete(key);
+            }
+            is_first
+        }
+    }
+
+    /// Has the handler called when this thread exits, unless `state` is null. In the handler, it
+    /// asks for another round; POSIX grants four.
+    pub fn watch(&self, state: *mut c_void) {
+        // SAFETY: the call refuses a key that is not valid.
+        self.key().map(|key| unsafe { libc::pthread_setspecific(key, state) });
+    }
+
+    /// What this thread last gave to [`watch`](Self::watch), or null.
+    pub fn watched(&self) -> *mut c_void {
+        // SAFETY: the call gives null for a key that is not valid.
+        self.key().map_or(core::ptr::null_mut(), |key| unsafe { libc::pthread_getspecific(key) })
+    }
+}

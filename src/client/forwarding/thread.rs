@@ -1,0 +1,147 @@
+//! The ranges that one thread has pushed to the sinks. Its memory comes from the kernel, not the heap.
+
+use core::ffi::{CStr, c_void};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use rangemark_abi::table::MAX_NAME;
+use rangemark_format::MAX_DEPTH;
+use rangemark_sink::{Label, Message, Owed, Pushed, Scratch, Sinks, c_parts};
+use rangemark_sys::errno::ErrnoLocation;
+use rangemark_sys::memory::{self, Arena};
+use rangemark_sys::reentrancy::{StatePointer, exclusively};
+use rangemark_sys::text::truncate;
+use rangemark_sys::thread_exit::ThreadExit;
+
+#[derive(Clone, Copy)]
+struct PushedRange {
+    token: u64,
+    site: Option<&'static Label>,
+    owed: Owed,
+}
+
+impl Pushed for PushedRange {
+    #[inline(always)]
+    fn label(&self) -> Option<&'static Label> {
+        self.site
+    }
+
+    #[inline(always)]
+    fn owed(&mut self) -> &mut Owed {
+        &mut self.owed
+    }
+}
+
+/// Apart from `sinks` and `errno`, all-zero is a valid value of each member.
+#[repr(C)]
+pub(super) struct Forwarder {
+    pub(super) sinks: Sinks,
+    errno: ErrnoLocation,
+    last_token: u64,
+    depth: usize,
+    /// How often the thread's exit has been put off.
+    reprieves: u8,
+    /// For labels, which outlive the thread.
+    arena: Arena,
+    ranges: [PushedRange; MAX_DEPTH],
+    pub(super) scratch: Scratch,
+}
+
+std::thread_local!(static CURRENT: StatePointer<Forwarder> = const { StatePointer::null() });
+static THREAD_EXIT: ThreadExit = ThreadExit::new(on_thread_exit);
+
+pub(super) fn install() {
+    THREAD_EXIT.install();
+}
+
+#[cold]
+fn create(sinks: &Sinks) -> *mut Forwarder {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    let _errno = ErrnoLocation::here().keep();
+    let Ok(pages) = memory::zeroed(size_of::<Forwarder>()) else { return ptr::null_mut() };
+    let state = pages.as_ptr().cast::<Forwarder>();
+    // SAFETY: the pages are aligned, large enough and this thread's alone.
+    unsafe {
+        (&raw mut (*state).sinks).write(*sinks);
+        (&raw mut (*state).errno).write(ErrnoLocation::here());
+        // A token is even, its low byte is not 0, and no other state's matches it.
+        (*state).last_token = (THREADS.fetch_add(1, Relaxed) % (1 << 15)) << 48 | 2;
+    }
+    THREAD_EXIT.watch(state.cast());
+    state
+}
+
+extern "C" fn on_thread_exit(_: *mut c_void) {
+    exclusively(&CURRENT, |state| {
+        // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
+        let Some(forwarder) = (unsafe { state.as_mut() }) else { return (state, ()) };
+        // Another key's destructor may still end the open ranges.
+        if forwarder.depth > 0 && forwarder.reprieves < 2 {
+            forwarder.reprieves += 1;
+            THREAD_EXIT.watch(state.cast());
+            return (state, ());
+        }
+        // SAFETY: the pages came from `create`, and the pointer to them is cleared.
+        unsafe { memory::unmap(NonNull::from(forwarder).cast(), size_of::<Forwarder>()) };
+        (ptr::null_mut(), ())
+    });
+}
+
+/// Runs `work`, which cannot panic, unless the thread is in another marker.
+#[inline(always)]
+pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option<R>) -> Option<R> {
+    exclusively(
+        &CURRENT,
+        #[inline(always)]
+        |state| {
+            let state = if state.is_null() { create(sinks) } else { state };
+            // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
+            let Some(forwarder) = (unsafe { state.as_mut() }) else { return (state, None) };
+            let _errno = forwarder.errno.keep();
+            (state, work(forwarder))
+        },
+    )?
+}
+
+impl Forwarder {
+    /// A label that lasts. NVTX is told of it if it `is_literal`.
+    #[cold]
+    pub(super) fn label(
+        &mut self,
+        text: &[u8],
+        domain: Option<&'static Label>,
+        is_literal: bool,
+    ) -> Option<&'static Label> {
+        let parts = || c_parts(truncate(text, MAX_NAME)).flatten();
+        let bytes = self.arena.array(parts().count() + 1, 0)?;
+        bytes.iter_mut().zip(parts()).for_each(|(place, &byte)| *place = byte);
+        let label = self.arena.keep(Label::new(CStr::from_bytes_until_nul(bytes).ok()?, domain))?;
+        if is_literal {
+            self.sinks.introduce(label);
+        }
+        Some(label)
+    }
+
+    /// Gives the range's token. `site` is the message's.
+    #[inline(always)]
+    pub(super) fn push(&mut self, site: &'static Label, message: &Message<'_>) -> Option<u64> {
+        let token = self.last_token.wrapping_add(256);
+        *self.ranges.get_mut(self.depth)? =
+            PushedRange { token, site: Some(site), owed: Owed::default() };
+        (self.last_token, self.depth) = (token, self.depth + 1);
+        self.sinks.push(message, &mut self.scratch);
+        Some(token)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self, token: u64) -> Option<()> {
+        let open = self.ranges.get_mut(..self.depth)?;
+        let index = open.iter().rposition(|range| range.token == token)?;
+        let (range, above) = open[index..].split_first_mut()?;
+        self.sinks.pop(*range, above);
+        if !above.is_empty() {
+            open.copy_within(index + 1.., index);
+        }
+        self.depth -= 1;
+        Some(())
+    }
+}
