@@ -4,15 +4,25 @@
 //! outlive the signals that would end us, so that its ranges are still reported, and pass on those
 //! that were sent to us alone.
 
+use crate::witness::Witness;
 use std::ffi::c_int;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{io, mem, ptr};
 
-const PASSED_ON: [c_int; 6] =
-    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+/// Every signal that another process or a timer may send, and that would end us.
+fn passed_on() -> impl Iterator<Item = c_int> {
+    use libc::*;
+    let named = [
+        SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ,
+        SIGVTALRM, SIGPROF, SIGIO, SIGPWR,
+    ];
+    named.into_iter().chain(SIGRTMIN()..=SIGRTMAX())
+}
 
+/// Whether Ctrl-C has ended the command.
+static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 static WAS_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Runs before Rust's runtime, which ignores SIGPIPE and forgets how it was.
@@ -33,13 +43,15 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
     // makes only async-signal-safe calls.
     let (awaited, given_mask, given_sigchld) = unsafe {
         let [mut awaited, mut given_mask]: [libc::sigset_t; 2] = mem::zeroed();
-        for signal in PASSED_ON.into_iter().chain([libc::SIGCHLD]) {
+        for signal in passed_on().chain([libc::SIGCHLD]) {
             libc::sigaddset(&mut awaited, signal);
         }
         libc::sigprocmask(libc::SIG_BLOCK, &awaited, &mut given_mask);
         // While SIGCHLD is ignored, a child leaves no status.
         let given_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         command.pre_exec(move || {
+            // SIGKILL cannot be passed on in any other way.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             libc::signal(libc::SIGCHLD, given_sigchld);
             libc::signal(
                 libc::SIGPIPE,
@@ -51,6 +63,7 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
         (awaited, given_mask, given_sigchld)
     };
 
+    let (mut witness, mut has_sigint) = (Witness::start(), false);
     let mut child = command.spawn()?;
     let status = loop {
         if let Some(status) = child.try_wait()? {
@@ -60,20 +73,38 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             let signal = libc::sigwaitinfo(&awaited, &mut info);
-            // What the kernel sends, as for Ctrl-C, has reached the whole process group already.
-            if PASSED_ON.contains(&signal)
-                && info.si_code != libc::SI_KERNEL
-                && info.si_pid() != child.id() as libc::pid_t
-            {
-                libc::kill(child.id() as libc::pid_t, signal);
+            if signal <= 0 || signal == libc::SIGCHLD {
+                continue;
+            }
+            has_sigint |= signal == libc::SIGINT;
+            let pid = child.id() as libc::pid_t;
+            let is_for_group = witness.as_mut().is_ok_and(|witness| witness.has_got(signal));
+            let has_reached_it = is_for_group && libc::getpgid(pid) == libc::getpgrp();
+            if !has_reached_it && info.si_pid() != pid {
+                libc::kill(pid, signal);
             }
         }
     };
+    drop(witness);
     // SAFETY: as above. Signals that came with the command's end are not meant for the report.
     unsafe {
-        while libc::sigtimedwait(&awaited, ptr::null_mut(), &mem::zeroed()) > 0 {}
+        while let signal @ 1.. = libc::sigtimedwait(&awaited, ptr::null_mut(), &mem::zeroed()) {
+            has_sigint |= signal == libc::SIGINT;
+        }
         libc::signal(libc::SIGCHLD, given_sigchld);
         libc::sigprocmask(libc::SIG_SETMASK, &given_mask, ptr::null_mut());
     }
+    WAS_INTERRUPTED.store(has_sigint && status.signal() == Some(libc::SIGINT), Relaxed);
     Ok(status)
+}
+
+/// Ends this process by SIGINT if that is how the command ended. A shell leaves its loop only then.
+pub(crate) fn end_as_interrupted() {
+    if WAS_INTERRUPTED.load(Relaxed) {
+        // SAFETY: the calls take no pointer, and nothing is left to do.
+        unsafe {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            libc::raise(libc::SIGINT);
+        }
+    }
 }

@@ -12,6 +12,8 @@ mod libraries;
 mod passes;
 mod report;
 mod run;
+mod silence;
+mod witness;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser};

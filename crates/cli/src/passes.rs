@@ -29,3 +29,16 @@ pub(crate) fn plan(
     );
     Ok(runs.counters)
 }
+
+/// `--kernel` chooses among kernels for the counters that are measured for each.
+pub(crate) fn check_for_kernels(counters: &[String], has_pattern: bool) -> Result<()> {
+    let is_per_kernel = |name: &String| {
+        ["cupti:", "rocprofiler:"].iter().any(|prefix| name.to_lowercase().starts_with(prefix))
+    };
+    ensure!(
+        !has_pattern || counters.iter().any(is_per_kernel),
+        "--kernel limits the counters of kernels, and none is asked for; add --counters with a \
+         cupti: or rocprofiler: counter"
+    );
+    Ok(())
+}

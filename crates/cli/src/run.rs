@@ -1,6 +1,6 @@
 //! `rangemark run`.
 
-use crate::{child, inputs, job, libraries, passes, say};
+use crate::{child, inputs, job, libraries, passes, say, silence};
 use anyhow::{Context, Result};
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// Charge kernels and copies to the ranges that launch them
     #[arg(long)]
     gpu: bool,
+    /// Collect counters of kernels only for those whose demangled name matches
+    #[arg(long, value_name = "REGEX")]
+    kernel: Option<regex_lite::Regex>,
     /// Also record the command's own roctx and NVTX calls
     #[arg(long)]
     foreign: bool,
@@ -40,6 +43,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
+    let kernels = arguments.kernel.as_ref().map(regex_lite::Regex::as_str);
+    passes::check_for_kernels(&passes.concat(), kernels.is_some())?;
     let foreign = if arguments.foreign { libraries::foreign_variables()? } else { Vec::new() };
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
@@ -66,6 +71,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.gpu {
         command.env("RANGEMARK_GPU", "1");
     }
+    command.envs(kernels.map(|pattern| ("RANGEMARK_KERNEL", pattern)));
     if arguments.replay {
         command.env("RANGEMARK_PASS", "1");
     }
@@ -75,7 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let status = match run_passes(&mut command, &passes) {
         Ok(status) => {
             match rank {
-                None => report(&directory, &run, &arguments.derive)
+                None => report(&directory, &run, status, arguments)
                     .unwrap_or_else(|error| say(format_args!("{error:#}"))),
                 Some(job::Rank { is_first: true, .. }) => say(format_args!(
                     "when all ranks have ended, run: rangemark report {}",
@@ -90,10 +96,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
         }
     };
-    if chosen.is_none() {
+    if chosen.is_none() && silence::still_running(&run).is_empty() {
         // This succeeds only if nothing was recorded.
         let _ = fs::remove_dir(&directory);
     }
+    child::end_as_interrupted();
     Ok(status.into())
 }
 
@@ -147,7 +154,7 @@ fn fresh_directory() -> io::Result<PathBuf> {
     }
 }
 
-fn report(directory: &Path, run: &str, derived: &[analysis::Definition]) -> Result<()> {
+fn report(directory: &Path, run: &str, status: ExitStatus, arguments: &Arguments) -> Result<()> {
     let suffix = format!("-{run}.rmk");
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
@@ -159,11 +166,12 @@ fn report(directory: &Path, run: &str, derived: &[analysis::Definition]) -> Resu
     });
     files.sort();
     if files.is_empty() {
-        say("no ranges were recorded; the command reached no marker that was switched on");
+        let cause = silence::cause(directory, run, status, arguments.foreign);
+        say(format_args!("no ranges were recorded in {}: {cause}", directory.display()));
         return Ok(());
     }
     let mut profile = analysis::read(&files, inputs::with_progress())?;
-    profile.derive(derived)?;
+    profile.derive(&arguments.derive)?;
     profile.write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
     say(format_args!("recorded in {}", directory.display()));
     Ok(())

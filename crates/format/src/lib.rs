@@ -142,6 +142,8 @@ pub mod counter {
     pub const LAUNCH_SINGLE: u64 = 5;
     /// Computed from others; the expression follows.
     pub const DEFINED: u64 = 6;
+    /// Says that a counter of kernels is measured only for those that match; the pattern follows.
+    pub const MATCHING_KERNELS: u64 = 7;
 }
 
 /// Kinds of name.
@@ -160,6 +162,8 @@ pub mod name {
     pub const RUNTIME: u64 = 5;
     /// A kind of work within a runtime, as [`work`](crate::work) describes it.
     pub const WORK_KIND: u64 = 6;
+    /// Where the marker of a site stands: the line, a space, and the file.
+    pub const SOURCE: u64 = 7;
 }
 
 /// The low two bits of a record's first varint. The rest is the clock's advance.
