@@ -261,6 +261,8 @@ struct rangemark_impl_event {
   const struct rangemark_impl_field *fields;
   size_t field_count;
   uint32_t color, category;
+  struct rangemark_impl_text file;
+  uint32_t line;
 };
 
 /* The collector. Every table has the functions up to `mark`. Its tokens are odd. */
@@ -323,22 +325,26 @@ struct rangemark_impl_pushes {
   uint64_t delivered[RANGEMARK_IMPL_MAX_DEPTH / 64];
 };
 
-/* The forms of a name: one that may change, and one that lasts. */
+/* The forms of a name: one that may change, and one that lasts. A marker adds twice its line. */
 enum { RANGEMARK_IMPL_CHANGING, RANGEMARK_IMPL_LITERAL };
+#define RANGEMARK_IMPL_HERE(form) (form) + 2 * __LINE__, __FILE__
 
 /* Markers call through this, so only the file that defines a domain compiles the rest. */
 struct rangemark_impl_calls {
   uint64_t (*read_switch)(struct rangemark_impl_domain *);
-  uint64_t (*begin)(struct rangemark_impl_domain *, const char *, int form, uint64_t style);
+  uint64_t (*begin)(struct rangemark_impl_domain *, const char *, int form, const char *file,
+                    uint64_t style);
   uint64_t (*begin_method)(struct rangemark_impl_domain *, const char *signature,
-                           const char *function);
-  __attribute__((__format__(__printf__, 2, 3)))
-  uint64_t (*begin_formatted)(struct rangemark_impl_domain *, const char *, ...);
+                           const char *function, int form, const char *file);
+  __attribute__((__format__(__printf__, 4, 5)))
+  uint64_t (*begin_formatted)(struct rangemark_impl_domain *, int form, const char *file,
+                              const char *, ...);
   void (*end)(struct rangemark_impl_domain *, uint64_t token);
-  void (*push)(const char *, int form, uint64_t style);
+  void (*push)(const char *, int form, const char *file, uint64_t style);
   void (*skip_push)(void);
   void (*pop)(void);
-  rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, int form);
+  rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, int form,
+                            const char *file);
   void (*stop)(rangemark_handle);
   void (*mark)(struct rangemark_impl_domain *, const char *, int form);
   void (*field)(struct rangemark_impl_domain *, const char *key, uint32_t kind, uint64_t bits,
@@ -441,7 +447,8 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_set_float(struct rangemark_impl_domain
 
 #ifdef __cplusplus
 
-struct RANGEMARK_IMPL_HIDDEN rangemark_impl_scope {
+/* Not hidden, since it may be a member of a coroutine's frame. */
+struct rangemark_impl_scope {
   rangemark_range range;
   RANGEMARK_IMPL_INLINE ~rangemark_impl_scope() { rangemark_impl_end(range); }
 };
@@ -468,10 +475,14 @@ RANGEMARK_IMPL_SETTER(Integer, d->calls.field(d, key,
 #define RANGEMARK_IMPL_FIELD(d, key, value) \
   (RANGEMARK_IMPL_IS_ON(d, 1) ? rangemark_impl_set(RANGEMARK_IMPL_DOMAIN(d), key, value) : void())
 
-#define RANGEMARK_IMPL_BEGIN_METHOD(d) \
-  RANGEMARK_IMPL_RANGE(d, 1, begin_method(RANGEMARK_IMPL_DOMAIN(d), __PRETTY_FUNCTION__, __func__))
+#define RANGEMARK_IMPL_BEGIN_METHOD(d)                                                       \
+  RANGEMARK_IMPL_RANGE(d, 1,                                                                 \
+                       begin_method(RANGEMARK_IMPL_DOMAIN(d), __PRETTY_FUNCTION__, __func__, \
+                                    RANGEMARK_IMPL_HERE(0)))
 
 #else
+
+#ifdef __clang__
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range) {
   rangemark_impl_end(*range);
@@ -480,6 +491,53 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
 #define RANGEMARK_IMPL_SCOPE(range)                                                           \
   __extension__ const rangemark_range RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__) \
       __attribute__((__cleanup__(rangemark_impl_end_scope), __unused__)) = range
+
+#else
+
+/* gcc lets a goto or a switch pass a scope's start, and still runs its end, on whatever the stack
+ * held. So a scope that began is sealed, and its end breaks the seal. It is volatile because a
+ * register could hold the sealed scope of a caller. */
+struct rangemark_impl_scope {
+  uint64_t token, seal;
+  struct rangemark_impl_domain *domain;
+};
+
+#define RANGEMARK_IMPL_SEAL(token, domain) \
+  ((token)*0x9E3779B97F4A7C15u ^ (uintptr_t)(domain) ^ 0x52414E47454D4152u)
+
+RANGEMARK_IMPL_INLINE int rangemark_impl_open_scope(volatile struct rangemark_impl_scope *scope,
+                                                    rangemark_range range) {
+  scope->token = range.impl_token;
+  if (__builtin_expect(range.impl_token != 0, 0)) {
+    scope->domain = range.impl_domain;
+    scope->seal = RANGEMARK_IMPL_SEAL(range.impl_token, range.impl_domain);
+  }
+  return 0;
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_impl_scope *scope) {
+  uint64_t token = scope->token;
+  if (__builtin_expect(token != 0, 0)) {
+    struct rangemark_impl_domain *d = scope->domain;
+    if (scope->seal != RANGEMARK_IMPL_SEAL(token, d)) return;
+    scope->seal = 0;
+    d->calls.end(d, token);
+  }
+}
+#pragma GCC diagnostic pop
+
+#define RANGEMARK_IMPL_SCOPE(range) \
+  RANGEMARK_IMPL_SCOPE_NAMED(RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__), range)
+#define RANGEMARK_IMPL_SCOPE_NAMED(name, range)                              \
+  volatile struct rangemark_impl_scope name                                  \
+      __attribute__((__cleanup__(rangemark_impl_end_scope)));                \
+  const int RANGEMARK_IMPL_JOIN(name, _opened) __attribute__((__unused__)) = \
+      rangemark_impl_open_scope(&name, range)
+
+#endif
 
 /* C99 has no overloads. Each branch of a choice has to compile, whatever the value's type. */
 #define RANGEMARK_IMPL_IS_FLOAT(value) \
@@ -527,22 +585,25 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
   rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), \
                        RANGEMARK_IMPL_IS_ON(d, level) ? RANGEMARK_IMPL_DOMAIN(d)->calls.call : 0)
 #define RANGEMARK_IMPL_BEGIN(d, level, name, form, style) \
-  RANGEMARK_IMPL_RANGE(d, level, begin(RANGEMARK_IMPL_DOMAIN(d), name, form, style))
+  RANGEMARK_IMPL_RANGE(d, level,                          \
+                       begin(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_HERE(form), style))
 #define RANGEMARK_IMPL_BEGINF(d, ...) \
-  RANGEMARK_IMPL_RANGE(d, 1, begin_formatted(RANGEMARK_IMPL_DOMAIN(d), __VA_ARGS__))
+  RANGEMARK_IMPL_RANGE(               \
+      d, 1, begin_formatted(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_HERE(0), __VA_ARGS__))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
-#define RANGEMARK_IMPL_PUSH(d, name, style)                                           \
-  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                    \
-   : RANGEMARK_IMPL_IS_ON(d, 1)                                                       \
-       ? RANGEMARK_IMPL_DOMAIN(d)->calls.push(name, RANGEMARK_IMPL_FORM(name), style) \
-       : RANGEMARK_IMPL_DOMAIN(d)->calls.skip_push())
+#define RANGEMARK_IMPL_PUSH(d, name, style)                                                            \
+  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                                     \
+   : RANGEMARK_IMPL_IS_ON(d, 1)     ? RANGEMARK_IMPL_DOMAIN(d)->calls.push(                            \
+                                          name, RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name)), style) \
+                                : RANGEMARK_IMPL_DOMAIN(d)->calls.skip_push())
 #define RANGEMARK_IMPL_POP(d)                                              \
   (RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_DOMAIN(d)->calls.pop() \
                                    : RANGEMARK_IMPL_CAST(void, 0))
 #define RANGEMARK_IMPL_START(d, name)                                                          \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.start(                         \
-                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
-                              : rangemark_impl_not_started())
+  (RANGEMARK_IMPL_IS_ON(d, 1)                                                                  \
+       ? RANGEMARK_IMPL_DOMAIN(d)->calls.start(RANGEMARK_IMPL_DOMAIN(d), name,                 \
+                                               RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name))) \
+       : rangemark_impl_not_started())
 #define RANGEMARK_IMPL_STOP(handle) rangemark_impl_stop(handle)
 #define RANGEMARK_IMPL_LAUNCH(d, name)                                                         \
   (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.launch(                        \
@@ -570,9 +631,9 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
   extern RANGEMARK_IMPL_EXPORT __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d; \
   RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d = {  \
       0, 0, {0}};                                                                                 \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_push_##d(const char *impl_text, int impl_form,    \
-                                                         uint64_t impl_style) {                   \
-    rangemark_impl_push(RANGEMARK_IMPL_DOMAIN(d), impl_text, impl_form, impl_style,               \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_push_##d(                                         \
+      const char *impl_text, int impl_form, const char *impl_file, uint64_t impl_style) {         \
+    rangemark_impl_push(RANGEMARK_IMPL_DOMAIN(d), impl_text, impl_form, impl_file, impl_style,    \
                         rangemark_impl_once(&rangemark_impl_1_pushes_##d));                       \
   }                                                                                               \
   RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_skip_##d(void) {                                  \
@@ -642,9 +703,8 @@ struct rangemark_impl_symbol_info {
   void *address;
 };
 
-struct rangemark_impl_pollfd {
-  int descriptor;
-  short events, returned;
+struct rangemark_impl_signals {
+  uint64_t bits[16];
 };
 
 int rangemark_impl_dl_iterate_phdr(int (*)(struct rangemark_impl_object *, size_t, void *), void *)
@@ -652,15 +712,54 @@ int rangemark_impl_dl_iterate_phdr(int (*)(struct rangemark_impl_object *, size_
 int rangemark_impl_dladdr(const void *, struct rangemark_impl_symbol_info *)
     RANGEMARK_IMPL_ALIAS("dladdr");
 char *rangemark_impl_secure_getenv(const char *) RANGEMARK_IMPL_ALIAS("secure_getenv");
-int rangemark_impl_poll(struct rangemark_impl_pollfd *, unsigned long, int)
-    RANGEMARK_IMPL_ALIAS("poll");
+int rangemark_impl_poll(void *, unsigned long, int) RANGEMARK_IMPL_ALIAS("poll");
 long rangemark_impl_write(int, const void *, size_t) RANGEMARK_IMPL_ALIAS("write");
 
-/* One line on stderr, unless that is a closed pipe, which would end the host. */
+unsigned long rangemark_impl_getauxval(unsigned long) RANGEMARK_IMPL_ALIAS("getauxval");
+void *rangemark_impl_mmap(void *, size_t, int, int, int, long) RANGEMARK_IMPL_ALIAS("mmap");
+int rangemark_impl_munmap(void *, size_t) RANGEMARK_IMPL_ALIAS("munmap");
+int rangemark_impl_sigprocmask(int, const struct rangemark_impl_signals *,
+                               struct rangemark_impl_signals *) RANGEMARK_IMPL_ALIAS("sigprocmask");
+int rangemark_impl_sigpending(struct rangemark_impl_signals *) RANGEMARK_IMPL_ALIAS("sigpending");
+int rangemark_impl_sigtimedwait(const struct rangemark_impl_signals *, void *, const long *)
+    RANGEMARK_IMPL_ALIAS("sigtimedwait");
+#ifdef __GLIBC__
+/* Its pthread_atfork needed -pthread before 2.28. The handle has the handlers removed at dlclose.
+ */
+int rangemark_impl_register_atfork(void (*)(void), void (*)(void), void (*)(void), void *)
+    RANGEMARK_IMPL_ALIAS("__register_atfork");
+extern void *rangemark_impl_dso_handle __asm__("__dso_handle") RANGEMARK_IMPL_HIDDEN;
+#endif
+
+#ifdef __mips__
+enum { RANGEMARK_IMPL_BLOCK = 1, RANGEMARK_IMPL_SETMASK = 3, RANGEMARK_IMPL_SIGXFSZ = 31 };
+#else
+enum { RANGEMARK_IMPL_BLOCK = 0, RANGEMARK_IMPL_SETMASK = 2, RANGEMARK_IMPL_SIGXFSZ = 25 };
+#endif
+
+/* Writes to stderr. A closed pipe or a full log would raise a signal that ends the host. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_complain(const char *line, size_t length) {
+  const uint64_t broken_pipe = (uint64_t)1 << (13 - 1),
+                 too_large = (uint64_t)1 << (RANGEMARK_IMPL_SIGXFSZ - 1);
+  const long at_once[2] = {0, 0};
+  struct rangemark_impl_signals fatal = {{0}}, before, pending = {{0}};
+  fatal.bits[0] = broken_pipe | too_large;
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &fatal, &before);
+  (void)rangemark_impl_sigpending(&pending);
+  if (rangemark_impl_write(2, line, length) < 0) {
+    fatal.bits[0] = (errno == EPIPE   ? broken_pipe
+                     : errno == EFBIG ? too_large
+                                      : 0) &
+                    ~pending.bits[0];
+    if (fatal.bits[0]) (void)rangemark_impl_sigtimedwait(&fatal, NULL, at_once);
+  }
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
+}
+
+/* One line on stderr. */
 __attribute__((__format__(__printf__, 1, 2))) RANGEMARK_IMPL_RARE void
 rangemark_impl_say(const char *format, ...) {
-  enum { prefix = sizeof "rangemark: " - 1, error_or_hangup = 0x08 | 0x10 };
-  struct rangemark_impl_pollfd target = {2, 0, 0};
+  enum { prefix = sizeof "rangemark: " - 1 };
   char line[1024] = "rangemark: ";
   size_t length;
   int host_errno = errno;
@@ -671,9 +770,120 @@ rangemark_impl_say(const char *format, ...) {
   for (length = 0; line[length]; length++)
     if ((unsigned char)line[length] < ' ') line[length] = '?';
   line[length++] = '\n';
-  (void)rangemark_impl_poll(&target, 1, 0);
-  if (!(target.returned & error_or_hangup)) (void)rangemark_impl_write(2, line, length);
+  rangemark_impl_complain(line, length);
   errno = host_errno;
+}
+
+/* Runs `work` on a stack of its own: the dynamic loader alone needs more than a small thread or a
+ * signal handler has. Signals wait meanwhile, since off its alternate stack a handler would have
+ * its frames overwritten. Valgrind takes a move of under 2 MB for a frame, so that much stays
+ * unused. */
+RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl_domain *),
+                                              struct rangemark_impl_domain *d) {
+#ifdef __x86_64__
+  enum {
+    bytes = 11 << 20,
+    top = 8 << 20,
+    read_write = 3,
+    private_lazy_stack = 0x24022,
+    faults = 0x400004D8
+  };
+  struct rangemark_impl_signals all = {{~(uint64_t)faults}}, before;
+  char *stack = (char *)rangemark_impl_mmap(NULL, bytes, read_write, private_lazy_stack, -1, 0);
+  /* Asking for it makes a frame pointer, by which an unwinder walks back to the first stack. */
+  void *volatile frame = __builtin_frame_address(0);
+  (void)frame;
+  if ((intptr_t)stack != -1) {
+    char *start = stack + top;
+    (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, &before);
+    __asm__ __volatile__("{xchg %%rbx, %%rsp|xchg rsp, rbx}\n\t{call *%%rax|call rax}\n\t{xchg "
+                         "%%rbx, %%rsp|xchg rsp, rbx}"
+                         : "+b"(start), "+a"(work), "+D"(d)
+                         :
+                         : "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory");
+    (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
+    (void)rangemark_impl_munmap(stack, bytes);
+    return;
+  }
+#endif
+  work(d);
+}
+
+/* A library that a static program loaded would bring a second C library, which shares no state with
+ * the first. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_static(void) {
+  enum { at_headers = 3, at_header_count = 5, interpreter = 3 };
+  const struct rangemark_impl_segment *segments =
+      (const struct rangemark_impl_segment *)rangemark_impl_getauxval(at_headers);
+  unsigned long count = rangemark_impl_getauxval(at_header_count);
+  while (count && segments[count - 1].type != interpreter) count--;
+  return !count;
+}
+
+/* ---- No fork during a walk of the loader's objects. glibc would leave the walk's lock held in the
+ * child. Each side waits for the other for at most a second, and no thread waits for itself. ----
+ */
+
+struct rangemark_impl_gate {
+  int has_handlers, walks, forks;
+};
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_gate *rangemark_impl_the_gate(void) {
+  static struct rangemark_impl_gate gate;
+  return &gate;
+}
+
+/* How many walks and forks this thread is within. */
+RANGEMARK_IMPL_FUNCTION int *rangemark_impl_gate_depth(void) {
+  static __thread int depth;
+  return &depth;
+}
+
+#define RANGEMARK_IMPL_ADD(place, more) __atomic_add_fetch(&(place), more, __ATOMIC_SEQ_CST)
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_wait_for_none(int *count, int *waited) {
+  int host_errno = errno;
+  while (RANGEMARK_IMPL_ADD(*count, 0) > 0 && ++*waited < 1000)
+    (void)rangemark_impl_poll(NULL, 0, 1);
+  errno = host_errno;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_before_fork(void) {
+  int waited = 0;
+  (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->forks, 1);
+  if (!(*rangemark_impl_gate_depth())++)
+    rangemark_impl_wait_for_none(&rangemark_impl_the_gate()->walks, &waited);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_in_parent(void) {
+  --*rangemark_impl_gate_depth();
+  (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->forks, -1);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_in_child(void) {
+  RANGEMARK_IMPL_STORE(rangemark_impl_the_gate()->forks, 0);
+  if (!--*rangemark_impl_gate_depth()) RANGEMARK_IMPL_STORE(rangemark_impl_the_gate()->walks, 0);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_enter_gate(void) {
+  struct rangemark_impl_gate *gate = rangemark_impl_the_gate();
+  int waited = 0;
+  if ((*rangemark_impl_gate_depth())++) return;
+#ifdef __GLIBC__
+  if (!__atomic_exchange_n(&gate->has_handlers, 1, __ATOMIC_SEQ_CST))
+    (void)rangemark_impl_register_atfork(rangemark_impl_before_fork, rangemark_impl_in_parent,
+                                         rangemark_impl_in_child, rangemark_impl_dso_handle);
+#endif
+  while (RANGEMARK_IMPL_ADD(gate->walks, 1) && RANGEMARK_IMPL_ADD(gate->forks, 0) > 0 &&
+         waited < 1000) {
+    (void)RANGEMARK_IMPL_ADD(gate->walks, -1);
+    rangemark_impl_wait_for_none(&gate->forks, &waited);
+  }
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_leave_gate(void) {
+  if (!--*rangemark_impl_gate_depth())
+    (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->walks, -1);
 }
 
 RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_path(const char *variable) {
@@ -731,14 +941,16 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_object(struct rangemark_impl_ob
   return 0;
 }
 
-/* The loader's lock keeps walks apart. The domain's own slot comes last if its note was dropped. */
+/* glibc's lock keeps walks apart. The domain's own slot comes last if its note was dropped. */
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_visit_all(struct rangemark_impl_walk *walk,
                                                       void (*visit)(struct rangemark_impl_walk *,
                                                                     struct rangemark_impl_slot *,
                                                                     const char *)) {
   struct rangemark_impl_tour tour = {walk, 0};
   walk->visit = visit;
+  rangemark_impl_enter_gate();
   (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, &tour);
+  rangemark_impl_leave_gate();
   if (!tour.has_seen_own) visit(walk, &walk->domain->slot, "");
 }
 
@@ -1107,28 +1319,34 @@ RANGEMARK_IMPL_RARE uint32_t rangemark_impl_look_for_listeners(struct rangemark_
   char path[RANGEMARK_IMPL_MAX_PATH] = "";
   struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
   const char *const entry = "rangemark_collector";
-  rangemark_impl_function call;
-  int is_heard;
+  rangemark_impl_function call = NULL;
+  int is_heard, can_load = !rangemark_impl_is_static();
 
   rangemark_impl_visit_all(&walk, rangemark_impl_publish);
   if (walk.table) return 1;
-  if (rangemark_impl_is_in_dlclose()) return 0;
+  if (can_load && rangemark_impl_is_in_dlclose()) return 0;
   rangemark_impl_visit_all(&walk, rangemark_impl_find_hint);
-  call = rangemark_impl_symbol(rangemark_impl_open_named(&walk, "RANGEMARK_LIBRARY", entry), entry);
-  if (call ||
-      (call = rangemark_impl_symbol(rangemark_impl_open("librangemark.so.0"), entry)) != NULL)
-    walk.table = ((const struct rangemark_impl_table *(*)(void))call)();
+  if (can_load)
+    call =
+        rangemark_impl_symbol(rangemark_impl_open_named(&walk, "RANGEMARK_LIBRARY", entry), entry);
+  if (can_load && !call)
+    call = rangemark_impl_symbol(rangemark_impl_open("librangemark.so.0"), entry);
+  if (call) walk.table = ((const struct rangemark_impl_table *(*)(void))call)();
   rangemark_impl_borrow_collector(&walk);
   if (walk.table) {
     rangemark_impl_visit_all(&walk, rangemark_impl_publish);
     return 1;
   }
 
-  is_heard = rangemark_impl_find_roctx(&walk);
-  is_heard |= rangemark_impl_find_nvtx(&walk);
+  is_heard = can_load && rangemark_impl_find_roctx(&walk);
+  is_heard |= can_load && rangemark_impl_find_nvtx(&walk);
   if (is_heard && !rangemark_impl_path("RANGEMARK_OUTPUT") && !walk.number) return 1;
   if (__atomic_exchange_n(&d->slot.has_hinted, 1, __ATOMIC_SEQ_CST) || walk.number) return 1;
-  if (rangemark_impl_path("RANGEMARK_OUTPUT"))
+  if (!can_load)
+    rangemark_impl_say("the ranges of \"%s\" are not recorded: the program is linked statically, "
+                       "so it cannot load librangemark.so",
+                       d->state.name.start);
+  else if (rangemark_impl_path("RANGEMARK_OUTPUT"))
     rangemark_impl_say("recording the ranges of \"%s\" needs librangemark.so; install it, or set "
                        "RANGEMARK_LIBRARY to its path",
                        d->state.name.start);
@@ -1139,11 +1357,17 @@ RANGEMARK_IMPL_RARE uint32_t rangemark_impl_look_for_listeners(struct rangemark_
   return 1;
 }
 
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_look(struct rangemark_impl_domain *d) {
+  if (rangemark_impl_look_for_listeners(d)) RANGEMARK_IMPL_STORE(d->has_looked, 1u);
+  (void)dlerror();
+}
+
 /* What this thread is doing without a collector. */
 struct rangemark_impl_thread {
   /* Set while it looks for listeners or calls a vendor. A marker in there is dropped. */
   int is_busy;
   uint32_t open;
+  uint64_t token;
 };
 
 RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread(void) {
@@ -1164,8 +1388,7 @@ rangemark_impl_collector(struct rangemark_impl_domain *d) {
   if (!table && !RANGEMARK_IMPL_LOAD(d->has_looked) && !rangemark_impl_this_thread()->is_busy) {
     int host_errno = errno;
     rangemark_impl_this_thread()->is_busy = 1;
-    if (rangemark_impl_look_for_listeners(d)) RANGEMARK_IMPL_STORE(d->has_looked, 1u);
-    (void)dlerror();
+    rangemark_impl_roomy(rangemark_impl_look, d);
     rangemark_impl_this_thread()->is_busy = 0;
     errno = host_errno;
     table = rangemark_impl_joined(d);
@@ -1206,14 +1429,18 @@ struct rangemark_impl_name {
   /* An address that stands for this text for good, or null. */
   const char *key;
   uint64_t style;
+  const char *file;
+  uint32_t line;
 };
 
 RANGEMARK_IMPL_FUNCTION struct rangemark_impl_name
 rangemark_impl_name_of(struct rangemark_impl_domain *d, const char *text, int form,
-                       uint64_t style) {
+                       const char *file, uint64_t style) {
   struct rangemark_impl_name name;
   name.text = text ? text : "(null)";
-  name.key = form == RANGEMARK_IMPL_LITERAL ? text : NULL;
+  name.key = form & RANGEMARK_IMPL_LITERAL ? text : NULL;
+  name.file = file;
+  name.line = (uint32_t)form / 2;
   name.style = style ? style : d->style;
   return name;
 }
@@ -1240,8 +1467,16 @@ rangemark_impl_method(char *buffer, size_t size, const char *signature, const ch
 
 /* ---- Delivering a marker ---- */
 
-/* The token of a range that went straight to the vendors. */
+/* The token of a started range that went straight to the vendors. */
 enum { RANGEMARK_IMPL_DIRECT = 2 };
+
+/* That of a pushed one names its thread, since a pop on another would end that thread's range. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_direct_token(void) {
+  static uint64_t threads;
+  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
+  if (!thread->token) thread->token = RANGEMARK_IMPL_ADD(threads, 2);
+  return thread->token;
+}
 
 /* Makes one call on each vendor: `id` is one of NVTX's. `name` is null for a pop or a stop. */
 RANGEMARK_IMPL_RARE int rangemark_impl_call_vendors(struct rangemark_impl_domain *d, int id,
@@ -1315,6 +1550,8 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_describe(struct rangemark_impl_domai
   event->site = name->key ? rangemark_impl_site(d, table, line ? &line->site : NULL, name->text)
                           : rangemark_impl_site(d, table, &d->unnamed_site, NULL);
   event->name = rangemark_impl_text_of(name->key ? NULL : name->text);
+  event->file = rangemark_impl_text_of(name->file);
+  event->line = name->line;
   event->fields = NULL;
   event->field_count = 0;
   event->color = (uint32_t)name->style;
@@ -1325,15 +1562,18 @@ RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_named(
     struct rangemark_impl_domain *d, const struct rangemark_impl_name *name) {
   const struct rangemark_impl_table *table = rangemark_impl_collector(d);
   struct rangemark_impl_event event;
-  if (!table) return (uint64_t)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_PUSH, name, NULL);
+  if (!table)
+    return rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_PUSH, name, NULL)
+               ? rangemark_impl_direct_token()
+               : 0;
   rangemark_impl_describe(d, table, name, &event);
-  return name->key && !name->style ? table->begin(event.site) : table->begin_with(&event);
+  return table->begin_with(&event);
 }
 
 RANGEMARK_IMPL_RARE uint64_t rangemark_impl_begin_in_full(struct rangemark_impl_domain *d,
                                                           const char *text, int form,
-                                                          uint64_t style) {
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, style);
+                                                          const char *file, uint64_t style) {
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, file, style);
   return rangemark_impl_begin_named(d, &name);
 }
 
@@ -1343,34 +1583,38 @@ RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_known_site(struct rangemark_i
                                                               const char *text, int form,
                                                               uint64_t style) {
   struct rangemark_impl_line *line = rangemark_impl_line_of(d, text, 0);
-  if (form != RANGEMARK_IMPL_LITERAL || style || d->style) return NULL;
+  if (!(form & RANGEMARK_IMPL_LITERAL) || style || d->style) return NULL;
   return RANGEMARK_IMPL_LOAD(line->name) == text && RANGEMARK_IMPL_LOAD(line->domain) == d
              ? RANGEMARK_IMPL_LOAD(line->site)
              : NULL;
 }
 
 RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin(struct rangemark_impl_domain *d,
-                                                      const char *text, int form, uint64_t style) {
+                                                      const char *text, int form, const char *file,
+                                                      uint64_t style) {
   const void *site = rangemark_impl_known_site(d, text, form, style);
   return site ? rangemark_impl_joined(d)->begin(site)
-              : rangemark_impl_begin_in_full(d, text, form, style);
+              : rangemark_impl_begin_in_full(d, text, form, file, style);
 }
 
 RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_method(struct rangemark_impl_domain *d,
                                                              const char *signature,
-                                                             const char *function) {
+                                                             const char *function, int form,
+                                                             const char *file) {
   struct rangemark_impl_line *line = rangemark_impl_line_of(d, signature, 1);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, function, RANGEMARK_IMPL_CHANGING, 0);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, function, form, file, 0);
   char buffer[512];
   name.key = signature;
   /* Once the collector has the name, the text is not read. */
   if (!line || !RANGEMARK_IMPL_LOAD(line->site))
     name.text = rangemark_impl_method(buffer, sizeof buffer, signature, function);
+  else if (!name.style) return rangemark_impl_joined(d)->begin(RANGEMARK_IMPL_LOAD(line->site));
   return rangemark_impl_begin_named(d, &name);
 }
 
-__attribute__((__format__(__printf__, 2, 3))) RANGEMARK_IMPL_FUNCTION uint64_t
-rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *format, ...) {
+__attribute__((__format__(__printf__, 4, 5))) RANGEMARK_IMPL_FUNCTION uint64_t
+rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, int form, const char *file,
+                               const char *format, ...) {
   char buffer[513] = "(null)", *longer = NULL;
   int host_errno = errno, length = 0;
   uint64_t token;
@@ -1388,7 +1632,7 @@ rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *form
                                        longer       ? longer
                                        : length < 0 ? format
                                                     : buffer,
-                                       RANGEMARK_IMPL_CHANGING, 0);
+                                       form, file, 0);
   if (longer) free(longer);
   errno = host_errno;
   return token;
@@ -1396,8 +1640,9 @@ rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *form
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_end_now(struct rangemark_impl_domain *d,
                                                     uint64_t token) {
-  if (token != RANGEMARK_IMPL_DIRECT) rangemark_impl_joined(d)->end(token);
-  else (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
+  if (token & 1) rangemark_impl_joined(d)->end(token);
+  else if (token == rangemark_impl_direct_token())
+    (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
 }
 
 /* Hides where a thread-local's address came from, or the compiler asks the loader at each use. */
@@ -1414,7 +1659,7 @@ RANGEMARK_IMPL_RARE void rangemark_impl_count_dropped(struct rangemark_impl_doma
 }
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
-                                                 int form, uint64_t style,
+                                                 int form, const char *file, uint64_t style,
                                                  struct rangemark_impl_pushes *pushes) {
   const void *site = rangemark_impl_known_site(d, text, form, style);
   uint32_t index = pushes->depth++;
@@ -1424,9 +1669,9 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d
     return;
   }
   token = site ? rangemark_impl_joined(d)->push(site)
-               : rangemark_impl_begin_in_full(d, text, form, style);
+               : rangemark_impl_begin_in_full(d, text, form, file, style);
   if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;
-  if (token == RANGEMARK_IMPL_DIRECT) pushes->direct = index + 1;
+  if (token && !(token & 1)) pushes->direct = index + 1;
   else if (token && !site) rangemark_impl_joined(d)->keep(token);
 }
 
@@ -1464,9 +1709,10 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_pop(struct rangemark_impl_domain *d,
 }
 
 RANGEMARK_IMPL_FUNCTION rangemark_handle rangemark_impl_start(struct rangemark_impl_domain *d,
-                                                              const char *text, int form) {
+                                                              const char *text, int form,
+                                                              const char *file) {
   const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, file, 0);
   rangemark_handle handle = {0, d, 0, 0};
   struct rangemark_impl_event event;
   if (table) rangemark_impl_describe(d, table, &name, &event);
@@ -1486,7 +1732,7 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
 RANGEMARK_IMPL_FUNCTION rangemark_launch rangemark_impl_launch(struct rangemark_impl_domain *d,
                                                                const char *text, int form) {
   const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, NULL, 0);
   rangemark_launch launch = {0, NULL};
   struct rangemark_impl_event event;
   if (table && table->size > offsetof(struct rangemark_impl_table, finish)) {
@@ -1502,7 +1748,7 @@ RANGEMARK_IMPL_FUNCTION rangemark_launch rangemark_impl_launch(struct rangemark_
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_mark(struct rangemark_impl_domain *d, const char *text,
                                                  int form) {
   const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, 0);
+  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, NULL, 0);
   struct rangemark_impl_event event;
   if (table) {
     rangemark_impl_describe(d, table, &name, &event);

@@ -12,11 +12,11 @@ use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 use rangemark_abi::absent::ABSENT;
 use rangemark_abi::table::{self, Table};
-use rangemark_sys::env;
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::library::{self, Library};
 use rangemark_sys::lock::Uncancellable;
 use rangemark_sys::message::warn_once;
+use rangemark_sys::{env, host, stack};
 use std::boxed::Box;
 
 /// Null, or a table that has every function that this copy knows.
@@ -64,7 +64,7 @@ fn join(domain: Option<&Domain>) -> Option<&'static Table> {
         return None;
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
-    let table = find_or_publish(domain);
+    let table = stack::roomy(|| find_or_publish(domain));
     IS_JOINING.set(false);
     table
 }
@@ -90,6 +90,9 @@ fn find_or_publish(domain: Option<&Domain>) -> Option<&'static Table> {
 
 /// `librangemark.so` is preferred as it is the newest, so an old library never holds a process back.
 fn shared_library() -> Option<*const Table> {
+    if host::is_static() {
+        return None;
+    }
     let table_of = |path: &[u8]| {
         // SAFETY: the type is the one in `rangemark_api.h`.
         let entry = unsafe {

@@ -107,7 +107,9 @@ impl<'a> Invocation<'a> {
             unknown if unknown.is_null() => register(self.site, self.name.is_some()),
             known => known,
         };
-        Event::new(site, name, self.fields)
+        let (file, line) =
+            (Text::new(self.site.location.file().as_bytes()), self.site.location.line());
+        Event { file, line, ..Event::new(site, name, self.fields) }
     }
 }
 
@@ -186,10 +188,12 @@ impl Invocation<'_> {
     #[inline(always)]
     pub(super) fn begin(&self) -> u64 {
         let Some(table) = collector(self.site.domain) else { return fallback::begin(self) };
+        // Only an event tells the collector where a site stands.
+        let is_known = !self.site.cache.name.load(Relaxed).is_null();
         let event = self.event();
         // SAFETY: the event's site came from this table, and the rest is borrowed from `self`.
         unsafe {
-            if self.name.is_none() && self.fields.is_empty() {
+            if is_known && self.name.is_none() && self.fields.is_empty() {
                 (table.begin)(event.site)
             } else {
                 (table.begin_with)(&event)

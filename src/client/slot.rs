@@ -7,6 +7,7 @@ use super::protocol::{Process, Slot};
 use core::ffi::{c_int, c_void};
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use rangemark_sys::fork_gate::without_forks;
 
 const NOTE_NAME: &[u8] = b"rangemark\0";
 const NOTE_KIND: u32 = 1;
@@ -41,8 +42,9 @@ pub(super) fn own() -> &'static Slot {
     &SLOT
 }
 
-/// The objects that the loader lists. It holds its lock, which is recursive, during a walk: no
-/// object goes away, and no two walks interleave.
+/// The objects that the loader lists. glibc's holds its lock, which is recursive, during a walk: no
+/// object goes away, and no two walks interleave. musl's never unloads an object, but holds no lock,
+/// so there two toggles that race may leave switches of one name unequal.
 pub(super) struct Loaded;
 
 /// Visits objects in load order, until `visit` gives true.
@@ -58,7 +60,9 @@ fn find_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     }
     let mut erased: Visit<'_> = &mut visit;
     // SAFETY: the callback takes what it is given here.
-    unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) };
+    without_forks(|| {
+        _ = unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) }
+    });
 }
 
 impl Process for Loaded {

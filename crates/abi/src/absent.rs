@@ -21,14 +21,14 @@ macro_rules! table_of_nothing {
 pub static ABSENT: Table = table_of_nothing! {
     site(Text<'_>, Text<'_>, u32) -> Name = core::ptr::null();
     begin(Name) -> u64 = 0;
-    begin_with(&Event<'_>) -> u64 = 0;
+    begin_with(*const Event<'_>) -> u64 = 0;
     end(u64);
     push(Name) -> u64 = 0;
     keep(u64);
     pop(Name);
-    start(&Event<'_>) -> u64 = 0;
+    start(*const Event<'_>) -> u64 = 0;
     stop(u64);
-    mark(&Event<'_>);
+    mark(*const Event<'_>);
     field(u64, &Field<'_>);
     resume(u64) -> u64 = 0;
     path() -> Name = core::ptr::null();
@@ -41,6 +41,6 @@ pub static ABSENT: Table = table_of_nothing! {
     is_in_marker() -> bool = false;
     count_dropped();
     text(Name) -> Text<'static> = Text::NONE;
-    launch(&Event<'_>) -> u64 = 0;
+    launch(*const Event<'_>) -> u64 = 0;
     finish(u64, Option<&[u64; 2]>);
 };

@@ -41,10 +41,14 @@ pub struct Event<'a> {
     pub color: u32,
     /// For NVTX; 0 is none.
     pub category: u32,
+    /// Where the marker stands, or none. An event of the first release ends before this.
+    pub file: Text<'a>,
+    /// Its line there.
+    pub line: u32,
 }
 
 impl<'a> Event<'a> {
-    /// With no colour or category.
+    /// With no colour, category or source.
     #[inline(always)]
     pub fn new(site: Name, name: Text<'a>, fields: &'a [Field<'a>]) -> Self {
         Self {
@@ -55,6 +59,8 @@ impl<'a> Event<'a> {
             field_count: fields.len(),
             color: 0,
             category: 0,
+            file: Text::NONE,
+            line: 0,
         }
     }
 }
@@ -83,7 +89,7 @@ pub struct Table {
     /// Begins a range on this thread, and gives its token.
     pub begin: unsafe extern "C" fn(site: Name) -> u64,
     /// Like `begin`, with a name made at run time or with fields.
-    pub begin_with: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    pub begin_with: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
     /// Ends what gave this token on this thread, in any order.
     pub end: extern "C" fn(token: u64),
     /// `begin` and `keep` in one call.
@@ -93,11 +99,11 @@ pub struct Table {
     /// Ends the innermost range on this thread whose token was kept, in this site's domain.
     pub pop: unsafe extern "C" fn(site: Name),
     /// Starts a range that any thread may stop, and gives its handle.
-    pub start: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    pub start: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
     /// Stops a started range.
     pub stop: extern "C" fn(handle: u64),
     /// Marks an instant.
-    pub mark: unsafe extern "C" fn(event: &Event<'_>),
+    pub mark: unsafe extern "C" fn(event: *const Event<'_>),
     /// Sets a field of a range that is open on this thread.
     pub field: extern "C" fn(token: u64, field: &Field<'_>),
     /// Counts a marker that its caller could not deliver.
@@ -123,7 +129,7 @@ pub struct Table {
     /// The name that a site has.
     pub text: unsafe extern "C" fn(site: Name) -> Text<'static>,
     /// Notes a kernel that the caller times itself, within this thread's path, and gives its ticket.
-    pub launch: unsafe extern "C" fn(event: &Event<'_>) -> u64,
+    pub launch: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
     /// Gives that kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
     pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
 }

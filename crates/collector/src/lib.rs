@@ -8,6 +8,8 @@
 // A module uses only those above it, which a test checks.
 mod tallies;
 
+mod epoch;
+
 mod reentrancy;
 
 mod names;

@@ -5,18 +5,21 @@
 use crate::tallies;
 use core::ffi::CStr;
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, Ordering::*};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*};
 use once_cell::race::OnceRef;
 use rangemark_abi::table::MAX_NAME;
 use rangemark_format::{self as format, name, tally};
 use rangemark_sink::{Label, c_parts};
 use rangemark_sys::lock::{Lock, RawLock};
 use rangemark_sys::memory::Arena;
+use rangemark_sys::text::StackText;
 
 /// The memory that names made at run time and paths may take: about 600,000 short ones.
 const RUN_TIME_BUDGET: usize = 80 << 20;
 /// Literal names may still be added after that.
 const BUDGET: usize = RUN_TIME_BUDGET + (16 << 20);
+/// Sources are kept only for the first sites, and leave the room to names.
+const SOURCE_BUDGET: usize = 4 << 20;
 /// Distinct keys of fields, besides `flops` and `bytes`.
 const MAX_KEYS: usize = 4096;
 /// Stands for the names past the budget.
@@ -38,6 +41,8 @@ pub(crate) struct Entry {
     pub(crate) text: &'static [u8],
     /// The text as the sinks take it.
     pub(crate) label: Label,
+    /// Of a site: its source has been given.
+    is_located: AtomicBool,
     same_bucket: Option<&'static Entry>,
     next_defined: Link,
 }
@@ -75,6 +80,7 @@ impl Entry {
             is_foreign: false,
             text: &[],
             label: Label::new(c"", None),
+            is_located: AtomicBool::new(false),
             same_bucket: None,
             next_defined: Link::new(),
         }
@@ -102,6 +108,22 @@ impl Entry {
         (!self.is_foreign).then_some(&self.label)
     }
 
+    /// Records where a site's marker stands, the first time.
+    #[inline(always)]
+    pub(crate) fn locate(&'static self, (file, line): (&[u8], u32)) {
+        #[cold]
+        fn define(site: &'static Entry, file: &[u8], line: u32) {
+            site.is_located.store(true, Relaxed);
+            let mut text = StackText::<512>::format(format_args!("{line} "));
+            // Of a long path, the end says the most.
+            text.push(&file[file.len().saturating_sub(500)..]);
+            named(name::SOURCE, Some(site), text.as_bytes(), SOURCE_BUDGET);
+        }
+        if !self.is_located.load(Relaxed) {
+            define(self, file, line);
+        }
+    }
+
     /// The entry whose id is one higher.
     pub(crate) fn next_defined(&self) -> Option<&'static Self> {
         self.next_defined.get()
@@ -120,13 +142,14 @@ static BUCKETS: [Link; 1 << BUCKET_BITS] = [const { Link::new() }; 1 << BUCKET_B
 
 struct Writer {
     arena: Arena,
-    bytes: usize,
     keys: usize,
     last: &'static Entry,
 }
 
-static WRITER: Lock<Writer> =
-    Lock::new(Writer { arena: Arena::new(), bytes: 0, keys: 0, last: &ROOT });
+static WRITER: Lock<Writer> = Lock::new(Writer { arena: Arena::new(), keys: 0, last: &ROOT });
+
+/// What the entries take. It changes only under the lock.
+static BYTES: AtomicUsize = AtomicUsize::new(0);
 
 static LISTENER: OnceRef<'static, fn()> = OnceRef::new();
 
@@ -194,19 +217,23 @@ impl Key<'_> {
 
     #[cold]
     fn insert(&self, bucket: &Link, budget: usize) -> Option<&'static Entry> {
-        let mut writer = WRITER.lock();
-        if let Some(entry) = self.find(bucket) {
-            return Some(entry);
-        }
         // The text is followed by its C form only where that differs.
         let c_length: usize = c_parts(self.text).map(<[u8]>::len).sum();
         let c_start = if c_length == self.text.len() { 0 } else { self.text.len() };
         let size = size_of::<Entry>() + c_start + c_length + 1;
+        let is_too_large = || BYTES.load(Relaxed) + size > budget;
+        if is_too_large() {
+            return self.find(bucket);
+        }
+        let mut writer = WRITER.lock();
+        if let Some(entry) = self.find(bucket) {
+            return Some(entry);
+        }
         let is_counted = self.kind == name::KEY && !matches!(self.text, b"flops" | b"bytes");
-        if writer.bytes + size > budget || (is_counted && writer.keys == MAX_KEYS) {
+        if is_too_large() || (is_counted && writer.keys == MAX_KEYS) {
             return None;
         }
-        writer.bytes += size;
+        BYTES.fetch_add(size, Relaxed);
         writer.keys += usize::from(is_counted);
         let bytes = writer.arena.array(c_start + c_length + 1, 0u8)?;
         let source = self.text[..c_start].iter().chain(c_parts(self.text).flatten());

@@ -20,7 +20,7 @@ pub(crate) fn suspend() {
 
 /// Whether [`suspend`] came in the middle of a marker.
 pub(crate) fn was_in_marker() -> bool {
-    SUSPENDED.get() == BUSY
+    StatePointer::is_busy(SUSPENDED.get())
 }
 
 pub(crate) fn resume() {
@@ -34,6 +34,12 @@ pub(crate) fn ignoring_markers(work: impl FnOnce()) {
     work();
     compiler_fence(SeqCst);
     replace(state);
+}
+
+/// See [`StatePointer::drop_if_abandoned`].
+#[cold]
+pub(crate) fn drop_if_abandoned(here: usize) {
+    CURRENT.with(|current| current.drop_if_abandoned(here));
 }
 
 fn replace(state: *mut ()) -> *mut () {

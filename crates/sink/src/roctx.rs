@@ -34,7 +34,7 @@ impl Roctx {
     ///
     /// A profiler preloads its roctx, and a handle to any other library would bypass it silently.
     pub fn find() -> Option<Self> {
-        Self::from_override().or_else(|| Self::from(&Library::process())).or_else(Self::search)
+        Self::from_override().or_else(|| Self::from(&Library::process()?)).or_else(Self::search)
     }
 
     fn from_override() -> Option<Self> {

@@ -35,6 +35,9 @@ impl Library {
     }
 
     fn open_with(path: &[u8], flags: c_int) -> Result<Self, String> {
+        if crate::host::is_static() {
+            return Err("the program is linked statically, and cannot load a library".into());
+        }
         // SAFETY: loading runs the library's constructors, which its user asked for by switching
         // profiling on.
         match unsafe { loader::Library::open(Some(OsStr::from_bytes(path)), flags) } {
@@ -44,8 +47,8 @@ impl Library {
     }
 
     /// The symbols that the whole process sees, preloaded ones first.
-    pub fn process() -> Self {
-        Self(ManuallyDrop::new(loader::Library::this()))
+    pub fn process() -> Option<Self> {
+        (!crate::host::is_static()).then(|| Self(ManuallyDrop::new(loader::Library::this())))
     }
 
     /// An exported function.

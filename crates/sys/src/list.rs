@@ -9,9 +9,15 @@ pub struct List<T: 'static> {
     length: usize,
 }
 
+impl<T> List<T> {
+    pub const fn new() -> Self {
+        Self { places: &mut [], length: 0 }
+    }
+}
+
 impl<T> Default for List<T> {
     fn default() -> Self {
-        Self { places: &mut [], length: 0 }
+        Self::new()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Its holder never calls the heap, the dynamic loader or a vendor, so it is always the last lock taken.
 
+use crate::signals::Deferred;
 use core::cell::UnsafeCell;
 use core::ffi::c_int;
 use core::ops::{Deref, DerefMut};
@@ -34,35 +35,45 @@ impl Drop for Uncancellable {
 
 /// The part of a lock that does not depend on what it protects.
 pub struct RawLock {
+    /// Its waiters sleep, and ThreadSanitizer sees what it orders.
+    mutex: UnsafeCell<libc::pthread_mutex_t>,
     /// The holder's `pthread_self`, or 0.
     holder: AtomicUsize,
     /// Whether `hold_for_fork` took the lock, rather than found this thread holding it.
     held_for_fork: AtomicUsize,
 }
 
+// SAFETY: a mutex is made to be shared.
+unsafe impl Sync for RawLock {}
+
 fn this_thread() -> usize {
     // SAFETY: the call has no precondition.
     unsafe { libc::pthread_self() as usize }
 }
 
+// SAFETY (each call below): every lock is a `static`, so its mutex never moves. Only its holder,
+// or that holder's forked child, unlocks it.
 impl RawLock {
     fn acquire(&self) {
-        let mut tries = 0u32;
-        while self.holder.load(Relaxed) != 0
-            || self.holder.compare_exchange_weak(0, this_thread(), Acquire, Relaxed).is_err()
-        {
-            // Spin for about as long as one chunk takes to write.
-            tries = tries.saturating_add(1);
-            if tries < 2000 {
-                core::hint::spin_loop();
-            } else {
-                std::thread::sleep(core::time::Duration::from_micros(50));
-            }
-        }
+        // SAFETY: see above.
+        unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
+        self.holder.store(this_thread(), Relaxed);
     }
 
     fn release(&self) {
-        self.holder.store(0, Release);
+        self.holder.store(0, Relaxed);
+        // SAFETY: see above.
+        unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
+    }
+
+    /// For a child that was made without the fork handlers, in which a holder may not exist.
+    pub fn is_free(&self) -> bool {
+        // SAFETY: see above.
+        let is_free = unsafe { libc::pthread_mutex_trylock(self.mutex.get()) } == 0;
+        if is_free {
+            self.release();
+        }
+        is_free
     }
 
     /// Waits out other holders. A signal handler may fork while its own thread is the holder.
@@ -82,6 +93,7 @@ impl RawLock {
 
 pub struct Lock<T> {
     pub raw: RawLock,
+    defers_signals: bool,
     value: UnsafeCell<T>,
 }
 
@@ -89,26 +101,36 @@ pub struct Lock<T> {
 unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
+    /// A lock whose holder takes no signal.
     pub const fn new(value: T) -> Self {
-        let raw = RawLock { holder: AtomicUsize::new(0), held_for_fork: AtomicUsize::new(0) };
-        Self { raw, value: UnsafeCell::new(value) }
+        let mut lock = Self::interruptible(value);
+        lock.defers_signals = true;
+        lock
     }
 
-    pub fn lock(&self) -> Guard<'_, T> {
-        let _uncancellable = Uncancellable::new();
+    /// A lock that spares the two system calls. A handler that jumps out of its holder leaves it held.
+    pub const fn interruptible(value: T) -> Self {
+        let mutex = UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER);
+        let raw =
+            RawLock { mutex, holder: AtomicUsize::new(0), held_for_fork: AtomicUsize::new(0) };
+        Self { raw, defers_signals: false, value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock(&'static self) -> Guard<'static, T> {
+        let _guest = (Uncancellable::new(), self.defers_signals.then(Deferred::new));
         self.raw.acquire();
-        Guard { lock: self, _uncancellable }
+        Guard { lock: self, _guest }
     }
 
     /// Like `lock`, unless the calling thread is the holder.
-    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+    pub fn try_lock(&'static self) -> Option<Guard<'static, T>> {
         (self.raw.holder.load(Relaxed) != this_thread()).then(|| self.lock())
     }
 }
 
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
-    _uncancellable: Uncancellable,
+    _guest: (Uncancellable, Option<Deferred>),
 }
 
 impl<T> Deref for Guard<'_, T> {

@@ -31,9 +31,21 @@ pub fn filled<T: Copy>(count: usize, value: T) -> Option<&'static mut [T]> {
     Some(unsafe { fill(start, count, value) })
 }
 
-/// Pages of a file, whose changes outlive the process.
+/// Pages for a stack. A huge page would take longer to clear than the work on it.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn stack(bytes: usize) -> Result<NonNull<u8>, Errno> {
+    let start = map(bytes, ANONYMOUS | libc::MAP_STACK | libc::MAP_NORESERVE, -1, 0)?;
+    // SAFETY: the pages are ours, and the advice changes no content.
+    unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_NOHUGEPAGE) };
+    Ok(start)
+}
+
+/// Bytes of a file, at any offset, whose changes outlive the process. They have a mapping of their own.
 pub fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Errno> {
-    map(bytes, libc::MAP_SHARED, file, offset)
+    let before = offset as usize % page_size();
+    let start = map(before + bytes, libc::MAP_SHARED, file, offset - before as u64)?;
+    // SAFETY: the mapping has that many bytes.
+    Ok(unsafe { start.add(before) })
 }
 
 /// # Safety
@@ -48,10 +60,10 @@ pub unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
 /// # Safety
 /// The pages came from this module, and all-zero is a valid value of what they hold.
 pub unsafe fn make_private(start: NonNull<u8>, bytes: usize) {
+    let before = start.addr().get() % page_size();
+    let (first, bytes) = (start.as_ptr().wrapping_sub(before), before + bytes);
     // SAFETY: the caller's promise.
-    unsafe {
-        libc::mmap(start.as_ptr().cast(), bytes, READ_WRITE, ANONYMOUS | libc::MAP_FIXED, -1, 0)
-    };
+    unsafe { libc::mmap(first.cast(), bytes, READ_WRITE, ANONYMOUS | libc::MAP_FIXED, -1, 0) };
 }
 
 /// Hands out memory that lives as long as the process.

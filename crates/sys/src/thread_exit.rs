@@ -1,19 +1,22 @@
 //! Running a function when a thread exits, through a pthread key.
 
+use crate::host::{Keys, SetKey};
 use core::ffi::c_void;
-use core::sync::atomic::{AtomicU64, Ordering::*};
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
 
 const NO_KEY: u64 = u64::MAX;
 
 /// The handler's code must be pinned before it is installed.
 pub struct ThreadExit {
     key: AtomicU64,
+    /// The host's `pthread_setspecific`, from before there is a key.
+    set: AtomicPtr<()>,
     handler: extern "C" fn(*mut c_void),
 }
 
 impl ThreadExit {
     pub const fn new(handler: extern "C" fn(*mut c_void)) -> Self {
-        Self { key: AtomicU64::new(NO_KEY), handler }
+        Self { key: AtomicU64::new(NO_KEY), set: AtomicPtr::new(core::ptr::null_mut()), handler }
     }
 
     fn key(&self) -> Option<libc::pthread_key_t> {
@@ -22,15 +25,16 @@ impl ThreadExit {
 
     /// Says whether this call was the first. Threads may race here.
     pub fn install(&self) -> bool {
-        let mut key = 0;
+        let (keys, mut key) = (Keys::find(), 0);
+        self.set.store(keys.set as *mut (), Relaxed);
         // SAFETY: the pointer is to a live local, and the handler stays loaded.
         unsafe {
-            if libc::pthread_key_create(&mut key, Some(self.handler)) != 0 {
+            if (keys.create)(&mut key, Some(self.handler)) != 0 {
                 key = libc::pthread_key_t::MAX;
             }
             let is_first = self.key.compare_exchange(NO_KEY, key as u64, AcqRel, Acquire).is_ok();
             if !is_first {
-                libc::pthread_key_delete(key);
+                (keys.delete)(key);
             }
             is_first
         }
@@ -39,13 +43,9 @@ impl ThreadExit {
     /// Has the handler called when this thread exits, unless `state` is null. In the handler, it
     /// asks for another round; POSIX grants four.
     pub fn watch(&self, state: *mut c_void) {
-        // SAFETY: the call refuses a key that is not valid.
-        self.key().map(|key| unsafe { libc::pthread_setspecific(key, state) });
-    }
-
-    /// What this thread last gave to [`watch`](Self::watch), or null.
-    pub fn watched(&self) -> *mut c_void {
-        // SAFETY: the call gives null for a key that is not valid.
-        self.key().map_or(core::ptr::null_mut(), |key| unsafe { libc::pthread_getspecific(key) })
+        // SAFETY: the call refuses a key that is not valid, and `install` stored it before the key.
+        self.key().map(|key| unsafe {
+            core::mem::transmute::<*mut (), SetKey>(self.set.load(Relaxed))(key, state)
+        });
     }
 }

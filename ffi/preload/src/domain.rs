@@ -75,7 +75,7 @@ impl Domain {
         &self,
         name: &[u8],
         fields: &[Field<'_>],
-        call: unsafe extern "C" fn(&Event<'_>) -> R,
+        call: unsafe extern "C" fn(*const Event<'_>) -> R,
     ) -> Option<R> {
         // SAFETY: the site came from the table that has `call`, and the rest is borrowed.
         self.site().map(|site| unsafe { call(&Event::new(site, Text::new(name), fields)) })

@@ -16,7 +16,7 @@ use rangemark_abi::table::{MAX_NAME, Table};
 use rangemark_sink::{Ids, Label, Message, Sinks};
 use rangemark_sys::message::say;
 use rangemark_sys::text::{Shown, truncate};
-use rangemark_sys::{env, heap, library};
+use rangemark_sys::{env, heap, host, library};
 use thread::Forwarder;
 
 /// This copy has no collector that other libraries could borrow.
@@ -66,6 +66,11 @@ fn start(domain: &Domain) {
     let is_asked_to_record = env::path(c"RANGEMARK_OUTPUT").is_some();
     if (is_asked_to_record || !sinks.any()) && slot::own().has_hinted.swap(1, SeqCst) == 0 {
         match is_asked_to_record {
+            true if host::is_static() => say(format_args!(
+                "the ranges of \"{}\" are not recorded: the program is linked statically, so it cannot \
+                 load librangemark.so",
+                Shown(domain.name.as_bytes())
+            )),
             true => say(format_args!(
                 "recording the ranges of \"{}\" needs librangemark.so; install it, or set \
                  RANGEMARK_LIBRARY to its path",

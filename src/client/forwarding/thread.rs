@@ -89,7 +89,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
 /// Runs `work`, which cannot panic, unless the thread is in another marker.
 #[inline(always)]
 pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option<R>) -> Option<R> {
-    exclusively(
+    let result = exclusively(
         &CURRENT,
         #[inline(always)]
         |state| {
@@ -99,7 +99,12 @@ pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option
             let _errno = forwarder.errno.keep();
             (state, work(forwarder))
         },
-    )?
+    );
+    if result.is_none() {
+        let here = rangemark_sys::stack::pointer();
+        CURRENT.with(|current| current.drop_if_abandoned(here));
+    }
+    result?
 }
 
 impl Forwarder {

@@ -23,7 +23,9 @@ struct Output {
     has_own_source: bool,
 }
 
-static OUTPUT: Lock<Option<Output>> = Lock::new(None);
+/// It is taken for each piece of work. Markers defer signals themselves, and a runtime's calls are
+/// not safe to jump out of in any case.
+static OUTPUT: Lock<Option<Output>> = Lock::interruptible(None);
 
 pub(crate) fn lock() -> &'static RawLock {
     &OUTPUT.raw
@@ -71,6 +73,9 @@ pub struct Journal(());
 impl Journal {
     /// Lends the journal to `work`, from which no panic escapes.
     pub fn with(work: impl FnOnce(&Self)) {
+        if crate::epoch::is_in_unsettled_child() {
+            return;
+        }
         let _errno = ErrnoLocation::here().keep();
         reentrancy::ignoring_markers(|| {
             if catch_unwind(AssertUnwindSafe(|| work(&Self(())))).is_err() {
@@ -160,7 +165,7 @@ impl Journal {
 
     /// At exit: records the expected work that is left, without a time.
     pub(super) fn give_up_on_pending(&self) {
-        if let Some(output) = &mut *OUTPUT.lock() {
+        if let Some(Some(output)) = OUTPUT.try_lock().as_deref_mut() {
             while let Some(expected) = output.pending.close() {
                 self.dropped((!output.work(&expected.timed(None))).into());
             }

@@ -6,10 +6,11 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use rangemark_format::{self as format, block};
 
-/// Small enough to stay in the second-level cache, and a multiple of every page size.
-pub(super) const BYTES: usize = 64 << 10;
+/// What a thread starts with, so that one with few ranges takes little room on disk.
+pub(super) const SMALL: usize = 2 << 10;
+/// What a busy thread gets. It stays in the second-level cache.
+pub(super) const LARGE: usize = 64 << 10;
 const HEAD_BYTES: usize = format::BLOCK_HEADER_BYTES + format::CHUNK_HEADER_BYTES;
-pub(super) const CAPACITY: usize = BYTES - HEAD_BYTES;
 
 #[repr(C)]
 struct Head {
@@ -28,34 +29,45 @@ pub(super) fn block_header(kind: u32, length: usize) -> [u8; format::BLOCK_HEADE
     (u64::from(kind) | (length as u64) << 32).to_le_bytes()
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Chunk(NonNull<u8>);
+#[derive(Clone, Copy)]
+pub(super) struct Chunk {
+    memory: NonNull<u8>,
+    pub(super) bytes: u32,
+    /// Its place among the recording's.
+    pub(super) index: u32,
+}
 
 // SAFETY: the header is atomic, and only a chunk's one writer touches bytes past the committed ones.
 unsafe impl Send for Chunk {}
 
 impl Chunk {
     /// The block header of a chunk at its full size.
-    pub(super) fn empty_block() -> [u8; format::BLOCK_HEADER_BYTES] {
-        block_header(block::CHUNK, BYTES - format::BLOCK_HEADER_BYTES)
+    pub(super) fn empty_block(bytes: usize) -> [u8; format::BLOCK_HEADER_BYTES] {
+        block_header(block::CHUNK, bytes - format::BLOCK_HEADER_BYTES)
     }
 
     /// # Safety
-    /// `memory` is [`BYTES`] of pages from `os::memory` that are never unmapped.
-    pub(super) unsafe fn new(memory: NonNull<u8>) -> Self {
-        Self(memory)
+    /// `memory` is `bytes` from `sys::memory` that are aligned, and never unmapped.
+    pub(super) unsafe fn new(memory: NonNull<u8>, bytes: usize, index: usize) -> Self {
+        Self { memory, bytes: bytes as u32, index: index as u32 }
+    }
+
+    /// The bytes of records that it holds.
+    #[inline(always)]
+    pub(super) fn capacity(self) -> usize {
+        self.bytes as usize - HEAD_BYTES
     }
 
     #[inline(always)]
     fn head(&self) -> &Head {
-        // SAFETY: the pages are aligned, and any bytes are a valid `Head`.
-        unsafe { self.0.cast().as_ref() }
+        // SAFETY: the memory is aligned, and any bytes are a valid `Head`.
+        unsafe { self.memory.cast().as_ref() }
     }
 
-    /// Where the records start; [`CAPACITY`] bytes follow.
+    /// Where the records start.
     #[inline(always)]
     pub(super) fn records(self) -> *mut u8 {
-        self.0.as_ptr().wrapping_add(HEAD_BYTES)
+        self.memory.as_ptr().wrapping_add(HEAD_BYTES)
     }
 
     pub(super) fn tid(self) -> u32 {
@@ -84,17 +96,32 @@ impl Chunk {
         head.base.store(base, Release);
     }
 
+    /// Has this empty chunk go on where `other`, which has just advanced, would.
+    pub(super) fn succeed(self, other: Self) {
+        let head = other.head();
+        let [kind, thread, tid] = [&head.kind, &head.thread, &head.tid].map(|n| n.load(Relaxed));
+        self.assign(kind, thread, tid, head.base.load(Relaxed));
+        self.head().sequence.store(other.sequence(), Release);
+    }
+
+    /// How often its thread has filled a chunk.
+    pub(super) fn sequence(self) -> u32 {
+        self.head().sequence.load(Relaxed)
+    }
+
     /// Empties the chunk, which has been copied, for the same thread's next records.
     pub(super) fn advance(self, base: u64) {
-        self.commit(0);
-        self.head().sequence.fetch_add(1, AcqRel);
+        // An empty chunk leaves no copy, and a reader stops at a gap in the sequence.
+        if self.head().committed.swap(0, AcqRel) > 0 {
+            self.head().sequence.fetch_add(1, AcqRel);
+        }
         self.head().base.store(base, Release);
     }
 
     /// The committed part as a block of its own. Needs the recorder's lock, which `advance` does too.
     pub(super) fn snapshot(&self) -> ([u8; HEAD_BYTES], &[u8]) {
         let head = self.head();
-        let length = CAPACITY.min(head.committed.load(Acquire) as usize);
+        let length = self.capacity().min(head.committed.load(Acquire) as usize);
         let copy = Head {
             kind: head.kind.load(Relaxed).into(),
             length: (format::CHUNK_HEADER_BYTES + length) as u32,
@@ -116,6 +143,6 @@ impl Chunk {
     /// In a forked child: keeps writes that are already under way out of the parent's file.
     pub(super) fn disown(self) {
         // SAFETY: see `new`; all-zero is an empty chunk.
-        unsafe { rangemark_sys::memory::make_private(self.0, BYTES) };
+        unsafe { rangemark_sys::memory::make_private(self.memory, self.bytes as usize) };
     }
 }

@@ -1,9 +1,10 @@
 //! The recording's file, written so that nothing the host does can turn a write against it.
 
-use super::chunk::block_header;
+use super::chunk::{self, block_header};
 use core::ffi::c_int;
 use core::mem;
 use core::ptr::NonNull;
+use core::sync::atomic::AtomicU8;
 use rangemark_format::{BLOCK_HEADER_BYTES, HEADER_BYTES, block};
 use rangemark_sys::descriptor::identity;
 use rangemark_sys::errno::Errno;
@@ -12,10 +13,14 @@ use rangemark_sys::{descriptor, memory};
 
 pub(super) type Path = StackText<{ libc::PATH_MAX as usize }>;
 
+const WRITABLE: libc::mode_t = 0o222;
+
 pub(super) struct File {
     pub(super) path: Path,
     descriptor: c_int,
     identity: (u64, u64),
+    /// The permissions that it was created with.
+    mode: libc::mode_t,
     pub(super) length: u64,
     /// Whether pages of this file are mapped, or kept in memory and written out.
     pub(super) is_mapped: bool,
@@ -32,7 +37,11 @@ fn is_safe_to_map(descriptor: c_int) -> bool {
     unsafe {
         let mut status: libc::statfs = mem::zeroed();
         libc::fstatfs(descriptor, &mut status) == 0
-            && [EXT, XFS, TMPFS, OVERLAY].contains(&(status.f_type as u32))
+            && match status.f_type as u32 {
+                // An overlay passes on its upper file system's count of inodes, and Btrfs has none.
+                OVERLAY => status.f_files > 0,
+                kind => [EXT, XFS, TMPFS].contains(&kind),
+            }
     }
 }
 
@@ -52,25 +61,43 @@ impl File {
         check_size_limit(HEADER_BYTES as u64)?;
         let descriptor =
             descriptor::open(path.as_c_str(), libc::O_RDWR | libc::O_CREAT | libc::O_EXCL)?;
-        Ok(Self {
-            path,
-            descriptor,
-            identity: identity(descriptor)?,
-            length: 0,
-            is_mapped: is_safe_to_map(descriptor),
-        })
+        // SAFETY: all-zero is a valid `stat`, and the pointer is to a live local.
+        let mode = unsafe {
+            let mut status: libc::stat = mem::zeroed();
+            Errno::check(libc::fstat(descriptor, &mut status))?;
+            status.st_mode & 0o777
+        };
+        let (identity, is_mapped) = (identity(descriptor)?, is_safe_to_map(descriptor));
+        let file = Self { path, descriptor, identity, mode, length: 0, is_mapped };
+        // Truncating it, as `cp` onto it does, would raise SIGBUS at the host's next marker.
+        if is_mapped {
+            file.set_mode(mode & !WRITABLE);
+        }
+        Ok(file)
+    }
+
+    fn reopen(&mut self, flags: c_int) -> Result<c_int, Errno> {
+        let reopened = descriptor::open(self.path.as_c_str(), flags)?;
+        if identity(reopened) != Ok(self.identity) {
+            // SAFETY: it was opened just now.
+            unsafe { descriptor::close(reopened) };
+            return Err(Errno(libc::ESTALE));
+        }
+        Ok(reopened)
     }
 
     /// A descriptor that is this file. If the host has closed ours, the file is opened again.
     fn descriptor(&mut self) -> Result<c_int, Errno> {
         if identity(self.descriptor) != Ok(self.identity) {
-            let reopened = descriptor::open(self.path.as_c_str(), libc::O_RDWR)?;
-            if identity(reopened) != Ok(self.identity) {
-                // SAFETY: it was opened just now.
-                unsafe { descriptor::close(reopened) };
-                return Err(Errno(libc::ESTALE));
+            self.descriptor = self.reopen(libc::O_RDONLY)?;
+            self.set_mode(self.mode);
+            let writable = self.reopen(libc::O_RDWR);
+            if self.is_mapped {
+                self.set_mode(self.mode & !WRITABLE);
             }
-            self.descriptor = reopened;
+            // SAFETY: it was opened just now.
+            unsafe { descriptor::close(self.descriptor) };
+            self.descriptor = writable?;
         }
         Ok(self.descriptor)
     }
@@ -107,24 +134,35 @@ impl File {
         Ok(())
     }
 
-    /// Appends a block of `bytes` that is `head` and zeros, at a multiple of the page size, and gives
-    /// its offset. Writing it first makes a full disk an error here, and not SIGBUS later.
+    /// Appends a block of `bytes` that is `head` and zeros, and gives its offset. Writing it first
+    /// makes a full disk an error here, and not SIGBUS later.
     pub(super) fn reserve(&mut self, head: &[u8], bytes: usize) -> Result<u64, Errno> {
-        let zeros = memory::zeroed(bytes)?;
+        /// No two threads write to one cache line.
+        const ALIGNMENT: u64 = 64;
+        /// With atomics it takes no room in the library's file.
+        static ZEROS: [AtomicU8; chunk::LARGE] = [const { AtomicU8::new(0) }; chunk::LARGE];
+        // SAFETY: nothing ever writes them.
+        let zeros = unsafe { core::slice::from_raw_parts(ZEROS.as_ptr().cast(), ZEROS.len()) };
         let after_header = self.length + BLOCK_HEADER_BYTES as u64;
-        let start = after_header.next_multiple_of(memory::page_size().min(bytes) as u64);
+        let start = after_header.next_multiple_of(ALIGNMENT);
         let padding = (start - after_header) as usize;
-        // SAFETY: the pages are readable, and unmapped only after the slice's last use.
-        unsafe {
-            let all = core::slice::from_raw_parts(zeros.as_ptr(), bytes);
-            let before = block_header(block::PADDING, padding);
-            let written = self.append([&before, &all[..padding], head, &all[head.len()..]]);
-            memory::unmap(zeros, bytes);
-            written.map(|()| start)
+        let before = block_header(block::PADDING, padding);
+        self.append([&before, &zeros[..padding], head, &zeros[head.len()..bytes]]).map(|()| start)
+    }
+
+    fn set_mode(&self, mode: libc::mode_t) {
+        // SAFETY: the descriptor has just been checked or opened.
+        unsafe { libc::fchmod(self.descriptor, mode) };
+    }
+
+    /// At exit: lets the file be written again.
+    pub(super) fn unprotect(&mut self) {
+        if self.is_mapped && self.descriptor().is_ok() {
+            self.set_mode(self.mode);
         }
     }
 
-    /// Memory that starts as `content`, which has been written at `offset`, a multiple of the page size.
+    /// Memory that starts as `content`, which has been written at `offset`.
     pub(super) fn view(
         &mut self,
         offset: u64,

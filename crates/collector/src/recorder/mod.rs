@@ -10,6 +10,7 @@ mod encoder;
 mod file;
 mod header;
 mod limit;
+mod loans;
 mod pages;
 mod process;
 mod recording;
@@ -97,15 +98,21 @@ fn open(destination: &'static Destination, settings: &'static Settings) {
     names::listen(&(write_new_names as fn()));
     let mut state = STATE.lock();
     if matches!(*state, State::NotOpened) {
-        *state = Recording::create(destination, settings).map_or_else(
-            |error| {
-                let directory = Shown(destination.directory.as_os_str().as_bytes());
-                warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
-                State::Failed
-            },
-            State::Open,
-        );
+        create(&mut state, destination, settings);
     }
+}
+
+/// Apart from its caller, which every thread runs, as its frame is large.
+#[inline(never)]
+fn create(state: &mut State, destination: &Destination, settings: &Settings) {
+    *state = Recording::create(destination, settings).map_or_else(
+        |error| {
+            let directory = Shown(destination.directory.as_os_str().as_bytes());
+            warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
+            State::Failed
+        },
+        State::Open,
+    );
 }
 
 /// Writes the names that the file does not have yet.
@@ -158,10 +165,7 @@ pub(crate) fn flush_if_exiting() {
 
 /// Notes that the process has reached `exit`. Ranges may still follow.
 pub(crate) fn note_exit() {
-    with(|recording| {
-        recording.header.set(format::state::EXITED);
-        recording.flush()
-    });
+    with(Recording::note_exit);
 }
 
 pub(crate) fn lock() -> &'static RawLock {
@@ -171,12 +175,10 @@ pub(crate) fn lock() -> &'static RawLock {
 /// In a forked child: lets go of the parent's file, so that the next marker creates another.
 pub(crate) fn leave_parents_file(is_in_marker: bool) {
     tallies::withdraw();
-    // A signal handler that forked may have interrupted the lock's holder, which is this thread.
-    if let Some(mut state) = STATE.try_lock() {
-        if let (State::Open(recording), true) = (&*state, is_in_marker) {
-            recording.pages.disown();
-        }
-        limit::set_reached(false);
-        *state = State::NotOpened;
+    let mut state = STATE.lock();
+    if let (State::Open(recording), true) = (&*state, is_in_marker) {
+        recording.disown();
     }
+    limit::set_reached(false);
+    *state = State::NotOpened;
 }

@@ -8,12 +8,12 @@ use rangemark_format::{BLOCK_HEADER_BYTES, block, row};
 use rangemark_sys::errno::Errno;
 use rangemark_sys::memory::{self, Arena};
 
-const WORDS: usize = (chunk::BYTES - BLOCK_HEADER_BYTES) / size_of::<u64>();
-/// 192 MiB: a row for each path that there can be, on one thread.
-const MAX_PAGES: usize = 3072;
+const WORDS: usize = (chunk::LARGE - BLOCK_HEADER_BYTES) / size_of::<u64>();
+/// A row for each path that there can be, on one thread.
+const MAX_BYTES: usize = 192 << 20;
 
 struct Page {
-    words: &'static [AtomicU64; WORDS],
+    words: &'static [AtomicU64],
     /// Of its first word, in the file.
     offset: u64,
     earlier: Option<&'static Page>,
@@ -21,7 +21,7 @@ struct Page {
 
 pub(super) struct Pages {
     last: Option<&'static Page>,
-    pub(super) count: usize,
+    pub(super) bytes: usize,
     arena: Arena,
     /// Where a page is copied to be written.
     copy: &'static mut [u64],
@@ -29,26 +29,33 @@ pub(super) struct Pages {
 
 impl Pages {
     pub(super) fn new() -> Self {
-        Self { last: None, count: 0, arena: Arena::new(), copy: &mut [] }
+        Self { last: None, bytes: 0, arena: Arena::new(), copy: &mut [] }
     }
 
     fn all(&self) -> impl Iterator<Item = &'static Page> + use<> {
         core::iter::successors(self.last, |page| page.earlier)
     }
 
-    /// A page of zeros, unless there are too many.
-    pub(super) fn add(&mut self, file: &mut File) -> Result<Option<&'static [AtomicU64]>, Errno> {
-        if self.count == MAX_PAGES {
+    /// A page of zeros, unless they take too much already.
+    pub(super) fn add(
+        &mut self,
+        bytes: usize,
+        file: &mut File,
+    ) -> Result<Option<&'static [AtomicU64]>, Errno> {
+        if self.bytes >= MAX_BYTES {
             return Ok(None);
         }
-        let head = block_header(block::TOTALS, chunk::BYTES - BLOCK_HEADER_BYTES);
-        let start = file.reserve(&head, chunk::BYTES)?;
-        let memory = file.view(start, chunk::BYTES, &head)?;
+        let head = block_header(block::TOTALS, bytes - BLOCK_HEADER_BYTES);
+        let start = file.reserve(&head, bytes)?;
+        let memory = file.view(start, bytes, &head)?;
         // SAFETY: the words lie within the view, which is aligned and never unmapped.
-        let words = unsafe { memory.add(BLOCK_HEADER_BYTES).cast().as_ref() };
+        let words = unsafe {
+            let count = (bytes - BLOCK_HEADER_BYTES) / size_of::<u64>();
+            core::slice::from_raw_parts(memory.add(BLOCK_HEADER_BYTES).cast().as_ptr(), count)
+        };
         let page = Page { words, offset: start + BLOCK_HEADER_BYTES as u64, earlier: self.last };
         self.last = Some(self.arena.keep(page).ok_or(Errno(libc::ENOMEM))?);
-        self.count += 1;
+        self.bytes += bytes;
         Ok(Some(words))
     }
 
@@ -72,7 +79,7 @@ impl Pages {
             // SAFETY: a view starts at its block's header, and all-zero is a page with no rows.
             unsafe {
                 let start = NonNull::from(page.words).cast::<u8>().sub(BLOCK_HEADER_BYTES);
-                memory::make_private(start, chunk::BYTES);
+                memory::make_private(start, BLOCK_HEADER_BYTES + size_of_val(page.words));
             }
         }
     }
@@ -85,7 +92,8 @@ impl Page {
         while let [kind, _, _, width, ..] = &self.words[length..]
             && kind.load(Acquire) != 0
         {
-            let place = length..WORDS.min(length + row::words(width.load(Acquire) as usize));
+            let place =
+                length..self.words.len().min(length + row::words(width.load(Acquire) as usize));
             for _ in 0..1000 {
                 let words = copy[place.clone()].iter_mut().zip(&self.words[place.clone()]);
                 words.for_each(|(to, from)| *to = from.load(Acquire));

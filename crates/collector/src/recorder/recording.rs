@@ -7,6 +7,7 @@ use super::clock::{Clock, Pair};
 use super::encoder::Encoder;
 use super::file::{self, File};
 use super::header::Header;
+use super::loans::Loans;
 use super::pages::Pages;
 use super::{Declaration, Destination, Settings, limit};
 use crate::names::{self, Entry};
@@ -14,7 +15,6 @@ use crate::tallies::{self, truncated};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rangemark_format::{self as format, block, state};
 use rangemark_sys::errno::Errno;
-use rangemark_sys::memory::Arena;
 use rangemark_sys::message::warn_once;
 use rangemark_sys::text::Shown;
 use std::os::unix::ffi::OsStrExt;
@@ -30,14 +30,6 @@ pub(super) fn is_pair_due(now: u64) -> bool {
     now >= NEXT_PAIR.load(Relaxed)
 }
 
-/// A live chunk, on the list of those lent or of those free.
-struct Loan {
-    chunk: Chunk,
-    /// How far it had got when it was last flushed.
-    copied: [u32; 3],
-    next: Option<&'static mut Loan>,
-}
-
 pub(super) struct Recording {
     file: File,
     pub(super) header: &'static Header,
@@ -45,14 +37,12 @@ pub(super) struct Recording {
     first_tick: u64,
     last_name: &'static Entry,
     threads: u32,
-    lent: Option<&'static mut Loan>,
-    free: Option<&'static mut Loan>,
-    arena: Arena,
+    loans: Loans,
     /// The length at which the timeline ends, until it has.
     limit: Option<u64>,
     /// From then on, the offset of the clock pair that is kept up to date.
     last_pair: Option<u64>,
-    pub(super) pages: Pages,
+    pages: Pages,
 }
 
 impl Recording {
@@ -76,9 +66,7 @@ impl Recording {
             first_tick: first_pair[0],
             last_name: &names::ROOT,
             threads: 0,
-            lent: None,
-            free: None,
-            arena: Arena::new(),
+            loans: Loans::default(),
             limit: None,
             last_pair: None,
             pages: Pages::new(),
@@ -188,7 +176,7 @@ impl Recording {
     /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
     fn write_pair(&mut self, pair: Pair) -> Option<()> {
         // Pages that are not mapped are saved with each pair, at about 4 MiB a second.
-        let rounds = if self.is_buffered() { 1 + self.pages.count as u64 / 64 } else { 1 };
+        let rounds = if self.is_buffered() { 1 + (self.pages.bytes >> 22) as u64 } else { 1 };
         let wait = rounds * pair[0].saturating_sub(self.first_tick).clamp(1 << 20, 1 << 31);
         NEXT_PAIR.store(pair[0].saturating_add(wait), Relaxed);
         let bytes = pair.map(u64::to_le_bytes);
@@ -223,33 +211,31 @@ impl Recording {
 
     /// Lends an empty chunk, as a block of this kind, to the calling thread, whose clock starts at `base`.
     pub(super) fn lend(&mut self, kind: u32, base: u64) -> Option<Chunk> {
-        let loan = match self.free.take() {
-            Some(loan) => {
-                self.free = loan.next.take();
-                loan
-            }
-            None => {
-                let chunk = self.attempt(reserve_chunk)?;
-                self.arena.keep(Loan { chunk, copied: [0; 3], next: None })?
-            }
-        };
+        let chunk = self.take_chunk(chunk::SMALL)?;
         // SAFETY: the call has no precondition.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) };
-        let chunk = loan.chunk;
         chunk.assign(kind, self.threads, tid as u32, base);
         self.threads = self.threads.wrapping_add(1);
-        loan.next = self.lent.take();
-        self.lent = Some(loan);
         self.check_limit();
         Some(chunk)
     }
 
-    /// Zeroed words in the file, for rows of totals.
-    pub(super) fn lend_page(&mut self) -> Option<&'static [AtomicU64]> {
-        self.with_pages(Pages::add)?
+    fn take_chunk(&mut self, bytes: usize) -> Option<Chunk> {
+        let mut loans = core::mem::take(&mut self.loans);
+        let chunk = self.attempt(|file| loans.take(bytes, file));
+        self.loans = loans;
+        chunk
     }
 
-    fn with_pages<T>(&mut self, work: fn(&mut Pages, &mut File) -> Result<T, Errno>) -> Option<T> {
+    /// Zeroed words in the file, for rows of totals. They take `bytes` there.
+    pub(super) fn lend_page(&mut self, bytes: usize) -> Option<&'static [AtomicU64]> {
+        self.with_pages(|pages, file| pages.add(bytes, file))?
+    }
+
+    fn with_pages<T>(
+        &mut self,
+        work: impl FnOnce(&mut Pages, &mut File) -> Result<T, Errno>,
+    ) -> Option<T> {
         let mut pages = core::mem::replace(&mut self.pages, Pages::new());
         let result = self.attempt(|file| work(&mut pages, file));
         self.pages = pages;
@@ -264,50 +250,61 @@ impl Recording {
     }
 
     /// Copies a chunk to the file's end and empties it. If that fails, it keeps its records.
-    pub(super) fn rotate(&mut self, chunk: Chunk, base: u64) -> Option<()> {
-        self.copy(chunk)?;
+    fn empty(&mut self, chunk: Chunk, base: u64) -> Option<()> {
+        self.loans.has(chunk).then(|| self.copy(chunk))??;
         chunk.advance(base);
         self.check_limit();
         self.write_pair_if_due()
     }
 
+    /// Empties a thread's chunk, and gives the one that it is to go on with, which has `room`.
+    pub(super) fn rotate(&mut self, chunk: Chunk, base: u64, room: usize) -> Option<Chunk> {
+        /// A thread that has filled a small chunk this often is busy.
+        const BUSY: u32 = 8;
+        self.empty(chunk, base)?;
+        if chunk.bytes as usize == chunk::LARGE
+            || (chunk.sequence() < BUSY && room <= chunk.capacity())
+        {
+            return Some(chunk);
+        }
+        let large = self.take_chunk(chunk::LARGE)?;
+        large.succeed(chunk);
+        self.loans.give(chunk);
+        Some(large)
+    }
+
     /// Takes back the chunk of a thread that exits.
     pub(super) fn take_back(&mut self, chunk: Chunk) -> Option<()> {
-        self.rotate(chunk, 0)?;
-        let mut link = &mut self.lent;
-        while link.as_ref()?.chunk != chunk {
-            link = &mut link.as_mut()?.next;
-        }
-        let loan = link.take()?;
-        *link = core::mem::replace(&mut loan.next, self.free.take());
-        self.free = Some(loan);
-        Some(())
+        self.empty(chunk, 0).map(|()| self.loans.give(chunk))
+    }
+
+    /// In a forked child: keeps what an interrupted marker still writes out of the parent's file.
+    pub(super) fn disown(&self) {
+        self.loans.all.iter().for_each(|loan| loan.chunk.disown());
+        self.pages.disown();
+    }
+
+    /// Notes that the process has reached `exit`.
+    pub(super) fn note_exit(&mut self) -> Option<()> {
+        self.header.set(state::EXITED);
+        self.file.unprotect();
+        self.flush()
     }
 
     pub(super) fn flush(&mut self) -> Option<()> {
         self.write_pair_if_due();
         if self.is_buffered() {
-            let mut lent = self.lent.take();
-            let mut next = lent.as_deref_mut();
-            while let Some(loan) = next {
-                if core::mem::replace(&mut loan.copied, loan.chunk.progress()) != loan.copied {
-                    self.copy(loan.chunk);
+            for index in 0..self.loans.all.len() {
+                let loan = &mut self.loans.all[index];
+                let chunk = loan.chunk;
+                if core::mem::replace(&mut loan.copied, chunk.progress()) != loan.copied {
+                    self.copy(chunk);
                 }
-                next = loan.next.as_deref_mut();
             }
-            self.lent = lent;
             self.with_pages(Pages::save);
             self.check_limit();
             self.file.write_at(0, [&self.header.to_bytes()]).ok()?;
         }
         Some(())
     }
-}
-
-fn reserve_chunk(file: &mut File) -> Result<Chunk, Errno> {
-    let head = Chunk::empty_block();
-    let start = if file.is_mapped { file.reserve(&head, chunk::BYTES)? } else { 0 };
-    let memory = file.view(start, chunk::BYTES, &head)?;
-    // SAFETY: the view has a chunk's size, and is never unmapped.
-    Ok(unsafe { Chunk::new(memory) })
 }

@@ -3,6 +3,7 @@
 //! A row has one writer and two copies of its sums. An update fills the older copy between two
 //! stamps, so whenever the process is killed one copy is whole.
 
+use super::chunk;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 use rangemark_format::row::{self, HEAD_WORDS};
@@ -82,6 +83,8 @@ pub(crate) struct Rows {
     count: usize,
     /// What is left of the last page.
     free: &'static [AtomicU64],
+    /// The size of that page. Each is twice the one before, up to a large chunk's.
+    page_bytes: usize,
 }
 
 impl Rows {
@@ -109,7 +112,8 @@ impl Rows {
             self.grow()?;
         }
         if self.free.len() < row::words(width) {
-            self.free = super::with(|recording| recording.lend_page())?;
+            self.page_bytes = (2 * self.page_bytes).clamp(chunk::SMALL, chunk::LARGE);
+            self.free = super::with(|recording| recording.lend_page(self.page_bytes))?;
         }
         let words = self.free.split_off(..row::words(width))?;
         words[row::WIDTH].store(width as u64, Relaxed);

@@ -1,6 +1,6 @@
 //! One thread's records. A record counts only once it is whole, so a kill never leaves half of one.
 
-use super::chunk::{self, Chunk};
+use super::chunk::Chunk;
 use super::clock::Clock;
 use super::encoder::{Encoder, VARINT_BYTES};
 use super::{Settings, recording};
@@ -61,8 +61,8 @@ impl Stream {
             super::open(destination, settings);
             stream.last = stream.clock.now();
             stream.chunk = super::with(|recording| recording.lend(kind, stream.last));
-            if stream.is_open() && allow_fast && stream.clock.is_tsc() {
-                stream.fast_limit = chunk::CAPACITY - SHORT_RECORD;
+            if let Some(chunk) = stream.chunk.filter(|_| allow_fast && stream.clock.is_tsc()) {
+                stream.fast_limit = chunk.capacity() - SHORT_RECORD;
             }
             stream.prepare_for_exit();
         }
@@ -186,18 +186,21 @@ impl Stream {
     }
 
     #[cold]
-    fn rotate(&mut self, chunk: Chunk) {
-        match super::with(|recording| recording.rotate(chunk, self.last)) {
-            Some(()) => self.length = 0,
-            None => *self = Self::closed(self.clock),
+    fn rotate(&mut self, chunk: Chunk, room: usize) {
+        let Some(next) = super::with(|recording| recording.rotate(chunk, self.last, room)) else {
+            return *self = Self::closed(self.clock);
+        };
+        (self.chunk, self.length) = (Some(next), 0);
+        if self.fast_limit > 0 {
+            self.fast_limit = next.capacity() - SHORT_RECORD;
         }
     }
 
     /// Writes one record of at most `room` bytes. `time` is asked only once there is room.
     #[inline(always)]
     fn write(&mut self, room: usize, tag: u64, time: Time, rest: impl FnOnce(&mut Encoder<'_>)) {
-        if let Some(chunk) = self.chunk.filter(|_| self.length + room > chunk::CAPACITY) {
-            self.rotate(chunk);
+        if let Some(chunk) = self.chunk.filter(|chunk| self.length + room > chunk.capacity()) {
+            self.rotate(chunk, room);
         }
         let Some(chunk) = self.chunk else { return };
         let advance = match time {
@@ -209,7 +212,7 @@ impl Stream {
         let free = unsafe {
             core::slice::from_raw_parts_mut(
                 chunk.records().add(self.length),
-                chunk::CAPACITY - self.length,
+                chunk.capacity() - self.length,
             )
         };
         let mut encoder = Encoder::new(free);
@@ -218,7 +221,7 @@ impl Stream {
         self.length += encoder.finish().map_or(0, <[u8]>::len);
         chunk.commit(self.length);
         if self.writes_through {
-            self.rotate(chunk);
+            self.rotate(chunk, 0);
             super::flush();
         }
     }

@@ -79,7 +79,7 @@ fn launch(control: &'static Control, outputs: &'static Outputs) {
             control.thread.get_or_init(|| handle.thread().clone());
             // SAFETY: the handler's code is pinned. It is registered after the backends' own, so
             // it runs before them.
-            unsafe { libc::atexit(stop) };
+            unsafe { rangemark_sys::host::at_exit(stop) };
         }
         Err(error) => warn_once!("cannot start the sampler's thread: {error}"),
     }
@@ -136,7 +136,7 @@ pub(crate) fn flush() {
 }
 
 extern "C" fn stop() {
-    if let Some(control) = control() {
+    if let Some(control) = control().filter(|_| !crate::epoch::is_in_unsettled_child()) {
         control.is_stopping.store(true, Release);
         flush();
     }

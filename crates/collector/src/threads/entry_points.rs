@@ -10,6 +10,7 @@ use crate::{recorder, tallies};
 use core::ptr;
 use rangemark_abi::field::{Field, Text};
 use rangemark_abi::table::{Event, MAX_NAME, Name, Sample, Table};
+use rangemark_sys::signals::Deferred;
 
 /// This collector's functions.
 pub static TABLE: Table = Table {
@@ -55,20 +56,23 @@ fn name_of(entry: Option<&'static Entry>) -> Name {
 /// # Safety
 /// The event's site is as for [`entry`], and its fields are as many as it says.
 #[inline(always)]
-unsafe fn marker<'a>(event: &Event<'a>) -> Option<Marker<'a>> {
-    // SAFETY: the caller's promise.
+unsafe fn marker<'a>(event: *const Event<'a>) -> Option<Marker<'a>> {
+    // SAFETY: the caller's promise. An older event is shorter, so no reference to it is made.
     unsafe {
-        let fields = if event.fields.is_null() {
+        let source =
+            ((*event).size >= size_of::<Event<'_>>()).then(|| ((*event).file, (*event).line));
+        let fields = if (*event).fields.is_null() {
             &[]
         } else {
-            core::slice::from_raw_parts(event.fields, event.field_count)
+            core::slice::from_raw_parts((*event).fields, (*event).field_count)
         };
-        let name = event.name.get().map(|name| tallies::truncated(name, MAX_NAME));
+        let name = (*event).name.get().map(|name| tallies::truncated(name, MAX_NAME));
         Some(Marker {
-            site: entry(event.site)?,
+            site: entry((*event).site)?,
             name,
             fields,
-            style: [event.color, event.category],
+            style: [(*event).color, (*event).category],
+            source: source.and_then(|(file, line)| Some((file.get()?, line))),
         })
     }
 }
@@ -97,7 +101,7 @@ unsafe extern "C" fn begin(site: Name) -> u64 {
     thread::with_ready(|thread| thread.record_begin(site, false)).unwrap_or_else(|| in_full(site))
 }
 
-unsafe extern "C" fn begin_with(event: &Event<'_>) -> u64 {
+unsafe extern "C" fn begin_with(event: *const Event<'_>) -> u64 {
     // SAFETY: the table's contract.
     let Some(marker) = (unsafe { marker(event) }) else { return 0 };
     thread::with(
@@ -143,7 +147,7 @@ unsafe extern "C" fn push(name: Name) -> u64 {
 }
 
 extern "C" fn keep(token: u64) {
-    thread::with_ready(|thread| thread.stack.keep(token));
+    thread::with_any(|thread| thread.stack.keep(token));
 }
 
 unsafe extern "C" fn pop(site: Name) {
@@ -153,7 +157,7 @@ unsafe extern "C" fn pop(site: Name) {
     extern "C" fn in_full(site: &Entry) {
         // No range has this token, so ending it is counted.
         const STRAY: u64 = 4;
-        end(thread::with_ready(|thread| thread.stack.kept_token(site)).unwrap_or(STRAY));
+        end(thread::with_any(|thread| thread.stack.kept_token(site)).unwrap_or(STRAY));
     }
     match thread::with_ready(|thread| thread.record_end(|frame| frame.is_kept_in(site))) {
         Some(false) => {}
@@ -171,7 +175,7 @@ extern "C" fn field(token: u64, field: &Field<'_>) {
     thread::with(|thread| thread.late_field(token, field));
 }
 
-unsafe extern "C" fn start(event: &Event<'_>) -> u64 {
+unsafe extern "C" fn start(event: *const Event<'_>) -> u64 {
     // SAFETY: the table's contract.
     unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.start(&marker)))
 }
@@ -186,7 +190,7 @@ extern "C" fn stop(handle: u64) {
     }
 }
 
-unsafe extern "C" fn mark(event: &Event<'_>) {
+unsafe extern "C" fn mark(event: *const Event<'_>) {
     // SAFETY: the table's contract.
     if let Some(marker) = unsafe { marker(event) } {
         thread::with(|thread| thread.mark(&marker));
@@ -257,7 +261,7 @@ unsafe extern "C" fn text(site: Name) -> Text<'static> {
     unsafe { entry(site) }.map_or(Text::NONE, |site| Text::new(site.text))
 }
 
-unsafe extern "C" fn launch(event: &Event<'_>) -> u64 {
+unsafe extern "C" fn launch(event: *const Event<'_>) -> u64 {
     // SAFETY: the table's contract.
     unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.launch_own(&marker)))
 }
@@ -265,6 +269,7 @@ unsafe extern "C" fn launch(event: &Event<'_>) -> u64 {
 extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>) {
     // A thread that only finishes work needs no state. Within a marker the work stays untimed.
     if ticket != 0 && !is_in_marker() {
+        let _deferred = Deferred::new();
         Journal::with(|journal| journal.complete(ticket, time.copied()));
     }
 }

@@ -1,31 +1,28 @@
 //! What happens when a thread exits, the process forks, or the process exits.
 
-use super::slots;
 use super::thread::{self, Thread};
-use crate::recorder;
-use crate::{names, reentrancy};
+use super::{mail, pool, slots};
+use crate::outputs::Outputs;
+use crate::{devices, epoch, names, recorder, reentrancy, sampler};
 use core::ffi::c_void;
 use core::ptr;
-use core::sync::atomic::{AtomicU32, Ordering::*};
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rangemark_sys::errno::ErrnoLocation;
+use rangemark_sys::host;
 use rangemark_sys::lock::RawLock;
+use rangemark_sys::signals::Deferred;
 use rangemark_sys::thread_exit::ThreadExit;
 
 static THREAD_EXIT: ThreadExit = ThreadExit::new(on_thread_exit);
-static FORKS: AtomicU32 = AtomicU32::new(0);
 
-/// Tells this process from its ancestors.
-pub(super) fn forks() -> u32 {
-    FORKS.load(Relaxed)
-}
-
-/// Registers the handlers, once. Their code was pinned before its table was published.
+/// Registers the handlers, once.
 pub(super) fn install() {
+    epoch::begin();
     if THREAD_EXIT.install() {
-        // SAFETY: the handlers stay loaded.
+        // SAFETY: the handlers' code was pinned before its table was published.
         unsafe {
-            libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
-            libc::atexit(on_exit);
+            host::at_fork(before_fork, after_fork, in_child);
+            host::at_exit(on_exit);
         }
     }
 }
@@ -35,43 +32,69 @@ pub(super) fn watch(thread: *mut Thread) {
     THREAD_EXIT.watch(thread.cast());
 }
 
-extern "C" fn on_thread_exit(_: *mut c_void) {
+/// Runs `work` on this thread's state, if it has one, after that has taken in its last ends.
+/// `work` gives the state to keep.
+fn at_the_end(work: impl FnOnce(&'static mut Thread) -> *mut Thread) {
     thread::while_busy(|state| {
         // SAFETY: the state is this thread's, is never freed, and nothing else reaches it meanwhile.
         let Some(thread) = (unsafe { state.as_mut::<'static>() }) else { return (state, ()) };
+        thread.leave_ancestors_file();
+        thread.end_mailed();
+        (work(thread), ())
+    });
+}
+
+extern "C" fn on_thread_exit(_: *mut c_void) {
+    if settle_after_raw_fork().is_none() {
+        return;
+    }
+    at_the_end(|thread| {
         // Another key's destructor may still end the open ranges.
         if !thread.stack.open().is_empty() && thread.reprieves < 2 {
             thread.reprieves += 1;
-            watch(state);
-            return (state, ());
+            watch(thread);
+            return thread;
         }
         thread.retire();
-        (ptr::null_mut(), ())
+        ptr::null_mut()
     });
 }
 
 extern "C" fn on_exit() {
     let _errno = ErrnoLocation::here().keep();
-    thread::while_busy(|state| {
-        let _ = std::panic::catch_unwind(crate::devices::finish);
+    if settle_after_raw_fork().is_none() {
+        return;
+    }
+    // The exit is noted even if it comes from a signal handler that interrupted a marker.
+    reentrancy::ignoring_markers(|| {
+        let _ = std::panic::catch_unwind(devices::finish);
         recorder::note_exit();
-        // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
-        if let Some(thread) = unsafe { state.as_mut() } {
-            thread.stream.prepare_for_exit();
-        }
-        (state, ())
+    });
+    at_the_end(|thread| {
+        thread.stream.prepare_for_exit();
+        recorder::flush_if_exiting();
+        thread
     });
 }
 
 /// In the order in which they may nest.
-fn locks() -> [&'static RawLock; 5] {
-    [thread::lock(), slots::lock(), names::lock(), crate::devices::lock(), recorder::lock()]
+fn locks() -> [&'static RawLock; 6] {
+    [pool::lock(), mail::lock(), slots::lock(), names::lock(), devices::lock(), recorder::lock()]
 }
 
 /// Markers are dropped from here until after the fork: other handlers run with our locks held.
 extern "C" fn before_fork() {
+    settle_after_raw_fork();
     reentrancy::suspend();
-    locks().iter().for_each(|lock| lock.hold_for_fork());
+    if !epoch::is_in_unsettled_child() {
+        locks().iter().for_each(|lock| lock.hold_for_fork());
+    }
+    HAS_LOCKS.set(!epoch::is_in_unsettled_child());
+}
+
+std::thread_local! {
+    /// Whether this thread's fork has found the collector in a state that a child can go on from.
+    static HAS_LOCKS: core::cell::Cell<bool> = const { core::cell::Cell::new(false) };
 }
 
 extern "C" fn after_fork() {
@@ -82,16 +105,36 @@ extern "C" fn after_fork() {
 extern "C" fn in_child() {
     let _errno = ErrnoLocation::here().keep();
     locks().iter().for_each(|lock| lock.release_after_fork());
-    FORKS.fetch_add(1, Relaxed);
-    recorder::leave_parents_file(reentrancy::was_in_marker());
-    crate::sampler::forget();
-    crate::devices::forget();
-    // SAFETY: the key holds null or this thread's state. A marker that the fork interrupted goes
-    // on with a chunk that is still memory, only no longer the parent's.
-    let own = unsafe { THREAD_EXIT.watched().cast::<Thread>().as_mut() };
-    if let Some(thread) = own {
-        thread.stream.disown();
-        thread.is_stale = true;
+    if HAS_LOCKS.get() {
+        leave_parent(reentrancy::was_in_marker());
     }
     reentrancy::resume();
+}
+
+/// No thread's state is touched: a marker that the fork interrupted may be using its own. Each
+/// thread sees the new epoch at its next marker.
+fn leave_parent(is_in_marker: bool) {
+    recorder::leave_parents_file(is_in_marker);
+    sampler::forget();
+    devices::forget();
+    epoch::begin_in_child();
+}
+
+/// In a child that was made without the fork handlers: does their work late. None where that is not
+/// safe, and then the child's markers count as dropped in its parent's recording.
+///
+/// A lock may have been held by a thread that the child lacks, and so may the allocator's, which
+/// counters and GPU backends need.
+pub(super) fn settle_after_raw_fork() -> Option<()> {
+    static TRIED_IN: AtomicU32 = AtomicU32::new(0);
+    if !epoch::is_in_unsettled_child() {
+        return Some(());
+    }
+    let counters = &Outputs::get()?.counters;
+    let (_deferred, pid) = (Deferred::new(), std::process::id());
+    let is_safe = counters.chosen.is_empty()
+        && !counters.wants_gpu
+        && TRIED_IN.swap(pid, Relaxed) != pid
+        && locks().iter().all(|lock| lock.is_free());
+    is_safe.then(|| leave_parent(false))
 }

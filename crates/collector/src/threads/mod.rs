@@ -4,6 +4,8 @@ mod aggregate;
 mod entry_points;
 mod fast_path;
 mod lifecycle;
+mod mail;
+mod pool;
 mod ranges;
 mod slots;
 mod stack;

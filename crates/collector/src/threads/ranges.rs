@@ -4,7 +4,8 @@
 //! calls and the reading of its own counters.
 
 use super::aggregate::{FrameKind, Work};
-use super::stack::OpenFrame;
+use super::mail;
+use super::stack::{self, OpenFrame};
 use super::thread::Thread;
 use crate::devices::Journal;
 use crate::names::{self, Entry};
@@ -13,6 +14,7 @@ use rangemark_abi::field::Field;
 use rangemark_abi::table::{FOREIGN, HAS_LISTENER, INNERMOST};
 use rangemark_format::tally;
 use rangemark_sink::{Message, Sinks};
+use rangemark_sys::signals::Deferred;
 
 /// A range or mark that is about to be delivered.
 pub(super) struct Marker<'a> {
@@ -22,6 +24,8 @@ pub(super) struct Marker<'a> {
     pub(super) fields: &'a [Field<'a>],
     /// NVTX's colour and category.
     pub(super) style: [u32; 2],
+    /// Its file and line.
+    pub(super) source: Option<(&'a [u8], u32)>,
 }
 
 impl<'a> Marker<'a> {
@@ -34,7 +38,7 @@ impl<'a> Marker<'a> {
 
     #[inline(always)]
     pub(super) fn plain(site: &'static Entry) -> Self {
-        Self { site, name: None, fields: &[], style: [0; 2] }
+        Self { site, name: None, fields: &[], style: [0; 2], source: None }
     }
 }
 
@@ -105,12 +109,13 @@ impl Thread {
     /// The site that the recorder knows the marker by.
     #[inline(always)]
     pub(super) fn site_of(&self, marker: &Marker<'_>) -> Option<&'static Entry> {
-        match marker.name {
-            Some(name) if self.outputs.is_recording() => {
-                names::made_at_run_time(marker.site.domain(), name)
-            }
-            _ => Some(marker.site),
+        if !self.outputs.is_recording() {
+            return Some(marker.site);
         }
+        let made = |name| names::made_at_run_time(marker.site.domain(), name);
+        let site = marker.name.map_or(Some(marker.site), made)?;
+        marker.source.inspect(|&source| site.locate(source));
+        Some(site)
     }
 
     /// Writes the marker's fields and then its own record. If the recording has stopped, counts it.
@@ -174,7 +179,19 @@ impl Thread {
 
     #[inline(always)]
     pub(super) fn end(&mut self, token: u64) {
-        let mut time = self.stream.is_open().then(|| self.stream.clock.now());
+        self.end_at(token, self.stream.is_open().then(|| self.stream.clock.now()));
+    }
+
+    /// Ends the ranges that other threads have ended for this one.
+    pub(super) fn end_mailed(&mut self) {
+        while let Some(mail::End { token, time }) = mail::take(self.stack.number()) {
+            self.end_at(token, self.stream.is_open().then_some(time));
+        }
+    }
+
+    /// `time` is None while nothing is recorded.
+    #[inline(always)]
+    fn end_at(&mut self, token: u64, mut time: Option<u64>) {
         let since = self.pause_meter();
         if let Some(time) = time.take_if(|_| self.aggregator.is_on)
             && let Some(above) = self.stack.count_above(token)
@@ -199,7 +216,13 @@ impl Thread {
     #[cold]
     fn end_out_of_order(&mut self, token: u64) -> Option<usize> {
         let Some((frame, above)) = self.stack.remove(token) else {
-            tallies::count(tally::END_WITHOUT_BEGIN);
+            let owner = stack::owner_of(token);
+            let is_anothers =
+                token & 1 == 1 && owner != self.stack.number() && super::pool::exists(owner);
+            let end = mail::End { token, time: self.stream.clock.now() };
+            if is_anothers.then(|| mail::post(end)).flatten().is_none() {
+                tallies::count(tally::END_WITHOUT_BEGIN);
+            }
             return None;
         };
         self.sinks.pop(frame, above);
@@ -239,6 +262,7 @@ impl Thread {
         let (Some(launch), mut ticket) = (self.launch(), 0) else { return 0 };
         let (domain, name) = (marker.site.domain().text, marker.name.unwrap_or(marker.site.text));
         self.unmetered(|_| {
+            let _deferred = Deferred::new();
             Journal::with(|journal| ticket = journal.expect_own(domain, name, launch))
         });
         ticket

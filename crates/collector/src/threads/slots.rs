@@ -90,32 +90,38 @@ impl Free {
         Some(self.made - 1)
     }
 
-    fn give(&mut self, index: u32, slot: &Slot) {
+    fn give(&mut self, index: u32) {
+        let Some(slot) = slot(index) else { return };
         slot.next_free.store(core::mem::replace(&mut self.first, index), Relaxed);
         self.count += 1;
     }
 }
 
+/// How many slots move between a thread and the shared list at once.
+const BATCH: usize = 32;
+
 /// A thread's own free slots, which spare it the lock.
 pub(super) struct Spares {
-    indexes: [u32; 16],
+    indexes: [u32; 2 * BATCH],
     count: usize,
 }
 
 impl Spares {
     pub(super) fn new() -> Self {
-        Self { indexes: [0; 16], count: 0 }
+        Self { indexes: [0; 2 * BATCH], count: 0 }
     }
 
     /// A free slot, and the handle that is to name it.
     pub(super) fn take(&mut self) -> Option<(u64, &'static Slot)> {
-        let index = match self.count.checked_sub(1) {
-            Some(count) => {
-                self.count = count;
-                *self.indexes.get(count)?
+        if self.count == 0 {
+            let mut free = FREE.lock();
+            for (place, index) in self.indexes.iter_mut().zip((0..BATCH).map_while(|_| free.take()))
+            {
+                (*place, self.count) = (index, self.count + 1);
             }
-            None => FREE.lock().take()?,
-        };
+        }
+        self.count = self.count.checked_sub(1)?;
+        let index = *self.indexes.get(self.count)?;
         let slot = slot(index)?;
         let generation = (slot.generation.load(Relaxed) + 1) % (1 << GENERATION_BITS);
         slot.generation.store(generation, Relaxed);
@@ -123,12 +129,13 @@ impl Spares {
         Some(((generation << INDEX_BITS | u64::from(index)) << 1 | 1, slot))
     }
 
-    pub(super) fn give(&mut self, handle: u64, slot: &Slot) {
-        let index = index_of(handle);
-        let Some(place) = self.indexes.get_mut(self.count) else {
-            return FREE.lock().give(index, slot);
-        };
-        *place = index;
+    pub(super) fn give(&mut self, handle: u64) {
+        if self.count == self.indexes.len() {
+            let mut free = FREE.lock();
+            self.indexes[BATCH..].iter().for_each(|&index| free.give(index));
+            self.count = BATCH;
+        }
+        self.indexes[self.count] = index_of(handle);
         self.count += 1;
     }
 }

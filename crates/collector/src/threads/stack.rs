@@ -53,6 +53,13 @@ impl Pushed for OpenFrame {
     }
 }
 
+const OWNER_SHIFT: u32 = 40;
+
+/// The number of the stack that gave a token.
+pub(super) fn owner_of(token: u64) -> u64 {
+    token >> OWNER_SHIFT
+}
+
 pub(super) struct Stack {
     frames: &'static mut [OpenFrame; MAX_DEPTH],
     depth: usize,
@@ -62,7 +69,11 @@ pub(super) struct Stack {
 impl Stack {
     /// Each stack takes its tokens from a span of its own, so another thread's never matches.
     pub(super) fn new(frames: &'static mut [OpenFrame; MAX_DEPTH], number: u64) -> Self {
-        Self { frames, depth: 0, last_token: number << 40 | 1 }
+        Self { frames, depth: 0, last_token: number << OWNER_SHIFT | 1 }
+    }
+
+    pub(super) fn number(&self) -> u64 {
+        owner_of(self.last_token)
     }
 
     #[inline(always)]

@@ -1,7 +1,6 @@
 //! Ranges that start on one thread and may stop on another.
 
 use super::aggregate::{EndedCall, FrameKind, Work};
-use super::lifecycle;
 use super::ranges::{Marker, dropped};
 use super::slots::Slot;
 use super::stack::OpenFrame;
@@ -30,7 +29,7 @@ pub(super) struct StartedRange {
 impl StartedRange {
     /// The path, if the start is in this process's recording and not in an ancestor's.
     fn recorded_path(&self) -> Option<&'static Entry> {
-        self.path.filter(|_| self.forks == lifecycle::forks())
+        self.path.filter(|_| self.forks == crate::epoch::forks())
     }
 }
 
@@ -70,7 +69,7 @@ impl Thread {
             vendor_ids: marker
                 .message(&self.sinks)
                 .map_or([0; 2], |message| self.sinks.start(&message, self.scratch)),
-            forks: lifecycle::forks(),
+            forks: crate::epoch::forks(),
             aggregated_at: None,
             lost: row::NO_THREAD,
             work: Work::default(),
@@ -136,7 +135,7 @@ impl Thread {
                     None => thread.record_stop(time, handle, slot, range, polls.as_deref()),
                 }
             }
-            thread.spares.give(handle, slot);
+            thread.spares.give(handle);
         });
     }
 

@@ -1,40 +1,46 @@
-//! Each thread's state: making it, lending it to a marker, and passing it on when the thread exits.
+//! Each thread's state: lending it to a marker, and keeping it up to date.
 
 use super::aggregate::Aggregator;
-use super::lifecycle;
 use super::slots::Spares;
-use super::stack::{OpenFrame, Stack};
+use super::stack::Stack;
+use super::{lifecycle, pool};
 use crate::counters::Meter;
 use crate::devices::Launch;
 use crate::outputs::Outputs;
 use crate::recorder::{self, Stream};
-use crate::{reentrancy, tallies};
+use crate::{epoch, reentrancy, tallies};
 use core::ptr::{self, NonNull};
-use rangemark_format::{MAX_DEPTH, nesting::Role, tally};
+use core::sync::atomic::{AtomicU64, Ordering::*, fence};
+use rangemark_format::{nesting::Role, tally};
 use rangemark_sink::roctx::Roctx;
 use rangemark_sink::{Scratch, Sinks};
 use rangemark_sys::errno::ErrnoLocation;
-use rangemark_sys::lock::{Lock, RawLock};
-use rangemark_sys::memory::{self, Arena};
+use rangemark_sys::signals::Deferred;
+use rangemark_sys::stack;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// An epoch that never comes.
+const NEVER: u64 = u64::MAX;
 
 /// Aligned so that two threads never share a cache line.
 #[repr(C, align(128))]
 pub(super) struct Thread {
     pub(super) stream: Stream,
     pub(super) stack: Stack,
+    /// When it last caught up.
+    epoch: u64,
     /// roctx, if it is all that a range has to reach.
     pub(super) only_roctx: Option<Roctx>,
     pub(super) sinks: Sinks,
     pub(super) outputs: &'static Outputs,
     pub(super) scratch: &'static mut Scratch,
-    /// Set while `stream`, `meter` and `errno` are not yet this thread's, in this process.
-    pub(super) is_stale: bool,
+    /// The process in which `stream`, `meter` and `errno` were made this thread's.
+    forks: Option<u32>,
     /// How often the pthread key's destructor has put off its work.
     pub(super) reprieves: u8,
     pub(super) errno: ErrnoLocation,
     pub(super) spares: Spares,
-    next_free: Option<&'static mut Thread>,
+    pub(super) next_free: Option<&'static mut Thread>,
     pub(super) meter: Meter,
     pub(super) aggregator: Aggregator,
 }
@@ -54,7 +60,7 @@ pub(super) fn while_busy<R>(work: impl FnOnce(*mut Thread) -> (*mut Thread, R)) 
 
 /// Runs `work`, which cannot panic, if the thread has its state and is in no other marker.
 #[inline(always)]
-pub(super) fn with_ready<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
+pub(super) fn with_any<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
     while_busy(
         #[inline(always)]
         |state| {
@@ -62,6 +68,15 @@ pub(super) fn with_ready<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Opti
             (state, unsafe { state.as_mut() }.and_then(work))
         },
     )?
+}
+
+/// Like [`with_any`], if the state is also up to date.
+#[inline(always)]
+pub(super) fn with_ready<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
+    with_any(
+        #[inline(always)]
+        |thread| if thread.epoch == epoch::current() { work(thread) } else { None },
+    )
 }
 
 /// Runs `work` on this thread's state. Where that cannot be, it counts a dropped marker.
@@ -76,7 +91,7 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
                     // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
                     let thread = unsafe {
                         if state.as_ref().is_none_or(Thread::is_out_of_date) {
-                            prepare(&mut state);
+                            prepare(&mut state)?;
                         }
                         state.as_mut()?
                     };
@@ -87,85 +102,104 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
             (state, result.ok().flatten())
         },
     );
+    if result.is_none() {
+        reentrancy::drop_if_abandoned(stack::pointer());
+    }
     result.flatten().unwrap_or_else(|| {
         tallies::count(tally::DROPPED);
         R::default()
     })
 }
 
-/// The states of threads that have exited.
-struct Pool {
-    free: Option<&'static mut Thread>,
-    made: u64,
-    arena: Arena,
+/// Gives this thread a state if it has none, and brings that up to date. None if that cannot be.
+///
+/// # Safety
+/// `state` is null or this thread's, and nothing else reaches it meanwhile.
+#[cold]
+unsafe fn prepare(state: &mut *mut Thread) -> Option<()> {
+    let _errno = ErrnoLocation::here().keep();
+    lifecycle::settle_after_raw_fork()?;
+    // SAFETY: the caller's promise.
+    if unsafe { state.as_ref() }.is_none_or(|thread| thread.forks != Some(epoch::forks())) {
+        // SAFETY: likewise.
+        let set_up = || reentrancy::ignoring_markers(|| unsafe { set_up(state) });
+        // Once the recording is open, a thread with no counters needs little stack.
+        let is_light = Outputs::get().is_some_and(|outputs| {
+            outputs.counters.at_edges.is_empty()
+                && SET_UP_IN.load(Acquire) == u64::from(epoch::forks())
+        });
+        if is_light { Deferred::around(set_up) } else { stack::roomy(set_up) }
+    }
+    // SAFETY: likewise.
+    let thread = unsafe { state.as_mut() }?;
+    if recorder::is_past_limit() && !thread.aggregator.is_on {
+        thread.start_aggregating();
+    }
+    thread.catch_up();
+    Some(())
 }
 
-// SAFETY: a state in the pool belongs to no thread, and is refreshed before its next use.
-unsafe impl Send for Pool {}
+/// The process, by its count of forks, in which some thread has finished setting up.
+static SET_UP_IN: AtomicU64 = AtomicU64::new(u64::MAX);
 
-static POOL: Lock<Pool> = Lock::new(Pool { free: None, made: 0, arena: Arena::new() });
-
-pub(super) fn lock() -> &'static RawLock {
-    &POOL.raw
+/// At a thread's first marker, and at its first after a fork.
+///
+/// # Safety
+/// As for [`prepare`].
+unsafe fn set_up(state: &mut *mut Thread) {
+    if state.is_null() {
+        let outputs = Outputs::find(lifecycle::install);
+        *state = pool::take(outputs).map_or(ptr::null_mut(), NonNull::as_ptr);
+        lifecycle::watch(*state);
+    }
+    // SAFETY: the caller's promise.
+    if let Some(thread) = unsafe { state.as_mut() } {
+        thread.refresh();
+        SET_UP_IN.store(epoch::forks().into(), Release);
+    }
 }
 
-impl Pool {
-    fn take(&mut self, outputs: &'static Outputs) -> Option<NonNull<Thread>> {
-        if let Some(thread) = self.free.take() {
-            self.free = thread.next_free.take();
-            return Some(thread.into());
-        }
-        type Buffers = (Scratch, [OpenFrame; MAX_DEPTH]);
-        // SAFETY: the pages are never unmapped, and all-zero is an empty text and blank frames.
-        let (scratch, frames) =
-            unsafe { memory::zeroed(size_of::<Buffers>()).ok()?.cast::<Buffers>().as_mut() };
-        self.made += 1;
-        let thread = self.arena.keep(Thread {
+impl Thread {
+    pub(super) fn new(
+        outputs: &'static Outputs,
+        stack: Stack,
+        scratch: &'static mut Scratch,
+    ) -> Self {
+        Self {
             stream: Stream::closed(outputs.recorder.clock),
-            stack: Stack::new(frames, self.made),
+            stack,
             only_roctx: None,
             sinks: outputs.sinks,
             outputs,
             scratch,
-            is_stale: true,
+            forks: None,
+            epoch: NEVER,
             reprieves: 0,
             errno: ErrnoLocation::here(),
             spares: Spares::new(),
             next_free: None,
             meter: Meter::default(),
             aggregator: Aggregator::default(),
-        });
-        thread.map(NonNull::from)
-    }
-}
-
-/// Gives this thread a state if it has none, and makes that ready for use.
-///
-/// # Safety
-/// `state` is null or this thread's, and nothing else reaches it meanwhile.
-#[cold]
-unsafe fn prepare(state: &mut *mut Thread) {
-    let _errno = ErrnoLocation::here().keep();
-    if state.is_null() {
-        let outputs = Outputs::find(lifecycle::install);
-        *state = POOL.lock().take(outputs).map_or(ptr::null_mut(), NonNull::as_ptr);
-        lifecycle::watch(*state);
-    }
-    // SAFETY: the caller's promise.
-    if let Some(thread) = unsafe { state.as_mut() } {
-        if thread.is_stale {
-            thread.refresh();
-        }
-        if recorder::is_past_limit() {
-            thread.start_aggregating();
         }
     }
-}
 
-impl Thread {
     #[inline(always)]
     fn is_out_of_date(&self) -> bool {
-        self.is_stale || (recorder::is_past_limit() && !self.aggregator.is_on)
+        self.epoch != epoch::current() || (recorder::is_past_limit() && !self.aggregator.is_on)
+    }
+
+    /// Takes in what other threads have left for this one.
+    pub(super) fn catch_up(&mut self) {
+        self.epoch = epoch::current();
+        fence(SeqCst);
+        self.end_mailed();
+    }
+
+    /// In a forked child: lets go of the parent's chunk.
+    pub(super) fn leave_ancestors_file(&mut self) {
+        if self.forks != Some(epoch::forks()) {
+            self.stream.disown();
+        }
     }
 
     /// This thread's path, its id and the clock, while there is a recording.
@@ -174,11 +208,13 @@ impl Thread {
         Some(Launch::new(self.current_path()?, tid, self.stream.clock.now()))
     }
 
-    /// Opens the stream and the counters: at a thread's first marker, and at its first after a fork.
+    /// Opens the stream and the counters.
     #[cold]
     fn refresh(&mut self) {
         let outputs = self.outputs;
-        (self.is_stale, self.aggregator.is_on, self.errno) = (false, false, ErrnoLocation::here());
+        self.leave_ancestors_file();
+        (self.forks, self.aggregator.is_on) = (Some(epoch::forks()), false);
+        self.errno = ErrnoLocation::here();
         let allow_fast = !self.sinks.any() && outputs.counters.at_edges.is_empty();
         self.stream = Stream::open(&outputs.recorder, allow_fast);
         crate::devices::start();
@@ -199,9 +235,7 @@ impl Thread {
         self.stream.close();
         self.stack.clear();
         self.meter.close();
-        (self.is_stale, self.reprieves) = (true, 0);
-        let mut pool = POOL.lock();
-        self.next_free = pool.free.take();
-        pool.free = Some(self);
+        (self.forks, self.epoch, self.reprieves) = (None, NEVER, 0);
+        pool::give(self);
     }
 }

@@ -64,7 +64,7 @@ impl Thread {
 
     #[cold]
     pub(super) fn start_aggregating(&mut self) {
-        let forks = super::lifecycle::forks();
+        let forks = crate::epoch::forks();
         if self.aggregator.forks != forks {
             (self.aggregator.rows, self.aggregator.explained, self.aggregator.forks) =
                 (Rows::default(), 0, forks);

@@ -1,0 +1,56 @@
+//! A recording's live chunks: which are lent to threads, and which are free.
+
+use super::chunk::{self, Chunk};
+use super::file::File;
+use rangemark_sys::errno::Errno;
+use rangemark_sys::list::List;
+
+#[derive(Clone, Copy)]
+pub(super) struct Loan {
+    pub(super) chunk: Chunk,
+    /// How far it had got when it was last flushed.
+    pub(super) copied: [u32; 3],
+    next_free: Option<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Loans {
+    /// A free chunk is empty.
+    pub(super) all: List<Loan>,
+    /// The first of the small ones that are free, and of the large ones.
+    free: [Option<u32>; 2],
+}
+
+impl Loans {
+    /// An empty chunk of at least `bytes`, which is one of the two sizes.
+    pub(super) fn take(&mut self, bytes: usize, file: &mut File) -> Result<Chunk, Errno> {
+        for first in &mut self.free[usize::from(bytes > chunk::SMALL)..] {
+            if let Some(index) = *first {
+                let loan = self.all[index as usize];
+                *first = loan.next_free;
+                return Ok(loan.chunk);
+            }
+        }
+        self.all.make_room(u32::MAX as usize).ok_or(Errno(libc::ENOMEM))?;
+        let head = Chunk::empty_block(bytes);
+        let start = if file.is_mapped { file.reserve(&head, bytes)? } else { 0 };
+        let memory = file.view(start, bytes, &head)?;
+        // SAFETY: the view has that size, is aligned, and is never unmapped.
+        let chunk = unsafe { Chunk::new(memory, bytes, self.all.len()) };
+        self.all.push(Loan { chunk, copied: [0; 3], next_free: None });
+        Ok(chunk)
+    }
+
+    /// Takes back a chunk that is empty.
+    pub(super) fn give(&mut self, chunk: Chunk) {
+        let first = &mut self.free[usize::from(chunk.bytes as usize > chunk::SMALL)];
+        self.all[chunk.index as usize].next_free = first.replace(chunk.index);
+    }
+
+    /// Whether the chunk is this recording's, and not that of a process from which it was forked.
+    pub(super) fn has(&self, chunk: Chunk) -> bool {
+        self.all
+            .get(chunk.index as usize)
+            .is_some_and(|loan| loan.chunk.records() == chunk.records())
+    }
+}
