@@ -42,11 +42,11 @@ dist: build
 
 # For a machine with an NVIDIA GPU and no network: unpack it, and run `gpu-checks DIRECTORY`.
 gpu-bundle: BUNDLE := $(DIST)/rangemark-gpu-bundle
-gpu-bundle: build
+gpu-bundle: build examples
 	tools/fetch cupti
 	$(CARGO) build --locked --release -p gpu-checks
 	rm -rf "$(BUNDLE)"
-	install -D -s -t "$(BUNDLE)" $(addprefix $(TARGET)/release/,gpu-checks rangemark librangemark.so)
+	install -D -s -t "$(BUNDLE)" $(addprefix $(TARGET)/release/,gpu-checks rangemark librangemark.so solve-opencl)
 	for cuda in 12 13; do install -D -t "$(BUNDLE)/cupti/$$cuda" .cache/cupti/$$cuda/lib/libcupti.so.* .cache/cupti/$$cuda/lib/libnvperf_*.so; done
 	tar -C "$(DIST)" --owner=0 --group=0 -czf "$(BUNDLE).tar.gz" rangemark-gpu-bundle && rm -r "$(BUNDLE)"
 
@@ -55,7 +55,7 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers opencl opencl-clients
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers opencl opencl-clients
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:

@@ -19,7 +19,7 @@ static REGISTER: extern "C" fn() = {
 fn join() -> bool {
     let is_ours = std::ptr::eq(rangemark::__ffi::table(), &rangemark_collector::TABLE);
     if is_ours {
-        Launch::here();
+        Launch::prepare();
     } else {
         devices::complain(
             &"GPU work is not recorded: another collector came first; set RANGEMARK_LIBRARY",
@@ -37,12 +37,15 @@ pub extern "C" fn InitializeInjection() -> c_int {
     1
 }
 
-/// For `librangemark_rocm.so`.
+/// For `librangemark_rocm.so`. That of the first release passes no `text`, and any value does there.
 ///
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
-pub extern "C" fn rangemark_rocprofiler_configure(version: u32) -> *const c_void {
-    guarded(|| rangemark_backends::configure(version, join))
+pub extern "C" fn rangemark_rocprofiler_configure(
+    version: u32,
+    text: *const c_void,
+) -> *const c_void {
+    guarded(|| rangemark_backends::configure(version, text, join))
 }
 
 /// OpenCL's loader calls this in each library that `OPENCL_LAYERS` names.

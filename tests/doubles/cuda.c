@@ -2,7 +2,10 @@
  * The real CUPTI is linked behind it, for names, passes and walking a buffer.
  *
  * A kernel's first parameter is both its nanoseconds and its metrics' value. Records come in
- * reverse order, from another thread. The variable SIM chooses a way to go wrong. */
+ * reverse order, from another thread. The variable SIM chooses a way to go wrong.
+ *
+ * It aborts a client that uses the profiler otherwise than NVIDIA's sample profiling_injection
+ * does: one configuration for each enabling, and one context at a time. */
 #define _GNU_SOURCE
 #include <cupti.h>
 #include <cupti_profiler_host.h>
@@ -29,15 +32,20 @@ static struct record {
     CUpti_ActivityMemset4 set;
   } as;
 } records[1000];
-static size_t count, dropped, measured;
-static uint64_t busy_until, born, launched, last_parameter;
+static size_t count, dropped;
+static uint64_t busy_until, born, launched;
+/* The profiler's context, and the parameters of the kernels in its image. */
+static CUcontext profiled;
+static size_t most_ranges, measured, unmeasured;
+static uint64_t ranges[1024];
 static _Atomic uint32_t correlation;
 static char enabled[8][2048], kinds[64], is_profiling, is_capturing;
 static CUpti_CallbackFunc callback;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-#define CONTEXT ((CUcontext)&born)
+static char contexts[2];
+static _Thread_local CUcontext current = (CUcontext)contexts;
 
 static int is(const char *mode) {
   const char *chosen = getenv("SIM");
@@ -77,6 +85,13 @@ static void *deliver(void *unused) {
   return unused;
 }
 
+/* Unless it is forced, a flush leaves a buffer in which any record is unfinished. */
+static void flush(int is_forced) {
+  pthread_mutex_lock(&mutex);
+  if (count && (is_forced || busy_until <= now())) deliver(NULL);
+  pthread_mutex_unlock(&mutex);
+}
+
 static void deliver_elsewhere(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, deliver, NULL);
@@ -103,8 +118,10 @@ static void keep(struct record record) {
 static void run(const char *name, uint64_t parameter, uint32_t id) {
   if (is_capturing) return;
   uint64_t ns = strcmp(name, "read_all") ? parameter : parameter / 3000, start = queue(ns);
-  measured += (size_t)is_profiling;
-  last_parameter = parameter;
+  if (is_profiling && profiled == current) {
+    if (measured < most_ranges) ranges[measured++] = parameter;
+    else unmeasured++;
+  }
   keep((struct record){sizeof(kernel_record),
                        {.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                    .start = start,
@@ -126,7 +143,7 @@ static void run(const char *name, uint64_t parameter, uint32_t id) {
   uint64_t word = 0xBAD;                                                         \
   uint32_t id = ++correlation, cbid = CUPTI_DRIVER_TRACE_CBID_##function;        \
   CUpti_CallbackData data = {CUPTI_API_ENTER, #function, NULL,  &result, symbol, \
-                             CONTEXT,         1,         &word, id};             \
+                             current,         1,         &word, id};             \
   if (enabled[CUPTI_CB_DOMAIN_DRIVER_API][cbid])                                 \
     callback(NULL, CUPTI_CB_DOMAIN_DRIVER_API, cbid, &data);                     \
   pthread_mutex_lock(&mutex);                                                    \
@@ -156,21 +173,30 @@ CUresult cuLaunchKernel(CUfunction name, unsigned gx, unsigned gy, unsigned gz, 
        else result = CUDA_ERROR_INVALID_VALUE);
 }
 
-/* A graph is three kernels of 1000 ns. */
+/* A graph is three kernels of 1000 ns, or as many as its handle says. */
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
-  CALL(cuGraphLaunch, NULL, for (int i = 0; i < 3; i++) run("node", 1000, id));
+  CALL(cuGraphLaunch, NULL,
+       for (size_t left = graph ? (size_t)graph : 3; left > 0; left--) run("node", 1000, id));
+}
+
+static void copy(size_t bytes, uint64_t copies, uint32_t id) {
+  uint64_t start = queue(50);
+  keep((struct record){sizeof(CUpti_ActivityMemcpy6),
+                       {.copy = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                                 .copyKind = 1,
+                                 .bytes = bytes,
+                                 .start = start,
+                                 .end = start + 50,
+                                 .correlationId = id,
+                                 .copyCount = copies}}});
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
-  CALL(cuMemcpyHtoD_v2, NULL, uint64_t start = queue(50);
-       keep((struct record){sizeof(CUpti_ActivityMemcpy6),
-                            {.copy = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
-                                      .copyKind = 1,
-                                      .bytes = bytes,
-                                      .start = start,
-                                      .end = start + 50,
-                                      .correlationId = id}}}));
+  CALL(cuMemcpyHtoD_v2, NULL, if (bytes) copy(bytes, 1, id));
 }
+
+/* Three copies of 100 bytes, which have one record. */
+CUresult sim_batch(void) { CALL(cuMemcpyBatchAsync, NULL, copy(300, 3, id)); }
 
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
   CALL(cuMemsetD8_v2, NULL, uint64_t start = queue(5);
@@ -184,6 +210,15 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   CALL(cuStreamBeginCapture_v2, NULL, is_capturing = 1);
+}
+/* Of CUDA 13.5, whose CUPTI gives it this number. */
+enum { CUPTI_DRIVER_TRACE_CBID_cuStreamBeginRecaptureToGraph = 846 };
+static CUresult recapture(void) { CALL(cuStreamBeginRecaptureToGraph, NULL, is_capturing = 1); }
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name) {
+  __typeof__(cuptiGetCallbackName) *real = dlsym(RTLD_NEXT, __func__);
+  *name = "cuStreamBeginRecaptureToGraph";
+  return id == CUPTI_DRIVER_TRACE_CBID_cuStreamBeginRecaptureToGraph ? CUPTI_SUCCESS
+                                                                     : real(domain, id, name);
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   CALL(cuStreamEndCapture, NULL, is_capturing = 0);
@@ -205,8 +240,12 @@ GIVES(cuDeviceGetName, snprintf(name, (size_t)size, "Simulated H100"), char *nam
       CUdevice device)
 GIVES(cuDeviceGetAttribute, *value = 132, int *value, CUdevice_attribute which, CUdevice device)
 GIVES(cuCtxGetDevice, *device = 0, CUdevice *device)
-GIVES(cuDevicePrimaryCtxRetain, *context = CONTEXT, CUcontext *context, CUdevice device)
-GIVES(cuCtxSetCurrent, , CUcontext context)
+GIVES(cuDevicePrimaryCtxRetain, *context = (CUcontext)contexts, CUcontext *context, CUdevice device)
+#undef cuCtxCreate_v2
+GIVES(cuCtxCreate_v2, *context = current = (CUcontext)&contexts[1], CUcontext *context,
+      unsigned flags, CUdevice device)
+GIVES(cuCtxSetCurrent, current = context, CUcontext context)
+GIVES(cuDeviceGetUuid_v2, memset(uuid, 0xAB, sizeof *uuid), CUuuid *uuid, CUdevice device)
 GIVES(cuModuleLoadData, , CUmodule *module, const void *image)
 GIVES(cuModuleGetFunction, *function = (CUfunction)name, CUfunction *function, CUmodule module,
       const char *name)
@@ -233,25 +272,30 @@ ANSWERS(cuptiEnableCallback, CUPTI_SUCCESS, enabled[domain][id] = (char)on, uint
 ANSWERS(cuptiActivityRegisterCallbacks, CUPTI_SUCCESS, (request = a, complete = b),
         CUpti_BuffersCallbackRequestFunc a, CUpti_BuffersCallbackCompleteFunc b)
 ANSWERS(cuptiActivityEnable, CUPTI_SUCCESS, kinds[kind] = 1, CUpti_ActivityKind kind)
-ANSWERS(cuptiActivityFlushAll, CUPTI_SUCCESS, if (count) deliver(NULL), uint32_t flag)
+ANSWERS(cuptiActivityDisable, CUPTI_SUCCESS, kinds[kind] = 0, CUpti_ActivityKind kind)
+ANSWERS(cuptiActivityFlushAll, CUPTI_SUCCESS, flush(flag &CUPTI_ACTIVITY_FLAG_FLUSH_FORCED),
+        uint32_t flag)
 ANSWERS(cuptiActivityGetNumDroppedRecords, CUPTI_SUCCESS, (*number = dropped, dropped = 0),
         CUcontext context, uint32_t stream, size_t *number)
 ANSWERS(cuptiRangeProfilerEnable,
-        is("denied") ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS, ,
-        CUpti_RangeProfiler_Enable_Params *p)
+        is("denied") ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS, if (profiled) abort();
+        profiled = p->ctx, CUpti_RangeProfiler_Enable_Params *p)
 ANSWERS(cuptiRangeProfilerDecodeData,
-        is("failing") && ++launched == 2 ? CUPTI_ERROR_HARDWARE : CUPTI_SUCCESS, ,
+        is("failing") && ++launched == 2 ? CUPTI_ERROR_HARDWARE : CUPTI_SUCCESS,
+        (p->numOfRangeDropped = unmeasured, unmeasured = 0),
         CUpti_RangeProfiler_DecodeData_Params *p)
 PROFILER(cuptiProfilerInitialize, CUpti_Profiler_Initialize, )
 PROFILER(cuptiDeviceGetChipName, CUpti_Device_GetChipName, p->pChipName = "GH100")
-PROFILER(cuptiRangeProfilerDisable, CUpti_RangeProfiler_Disable, )
+PROFILER(cuptiRangeProfilerDisable, CUpti_RangeProfiler_Disable, (profiled = NULL, most_ranges = 0))
 PROFILER(cuptiRangeProfilerGetCounterDataSize, CUpti_RangeProfiler_GetCounterDataSize,
          p->counterDataSize = 8)
 PROFILER(cuptiRangeProfilerCounterDataImageInitialize,
          CUpti_RangeProfiler_CounterDataImage_Initialize, measured = 0)
-PROFILER(cuptiRangeProfilerSetConfig, CUpti_RangeProfiler_SetConfig, if (!p->configSize) abort())
+PROFILER(cuptiRangeProfilerSetConfig, CUpti_RangeProfiler_SetConfig,
+         if (!p->configSize || most_ranges || p->maxRangesPerPass > 1024) abort();
+         most_ranges = p->maxRangesPerPass)
 PROFILER(cuptiRangeProfilerStart, CUpti_RangeProfiler_Start,
-         if (is_profiling++ || is_capturing) abort())
+         if (is_profiling++ || is_capturing || !most_ranges) abort())
 PROFILER(cuptiRangeProfilerStop, CUpti_RangeProfiler_Stop, is_profiling = 0)
 PROFILER(cuptiRangeProfilerGetCounterDataInfo, CUpti_RangeProfiler_GetCounterDataInfo,
          p->numTotalRanges = measured)
@@ -263,7 +307,7 @@ cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Par
     const char *name = p->ppMetricNames[i];
     p->pMetricValues[i] = strstr(name, ".peak")   ? 1000
                           : strstr(name, "write") ? 0
-                                                  : (double)last_parameter;
+                                                  : (double)ranges[p->rangeIndex];
   }
   return CUPTI_SUCCESS;
 }
@@ -283,7 +327,20 @@ void sim_others(void) {
   cuStreamBeginCapture(NULL, 0);
   sim_kernel("node", 1000);
   cuStreamEndCapture(NULL, NULL);
+  recapture();
+  sim_kernel("node", 1000);
+  cuStreamEndCapture(NULL, NULL);
+  cuMemcpyHtoD(0, NULL, 0);
   cuGraphLaunch(NULL, NULL);
+}
+
+void sim_graph(uint64_t kernels) { cuGraphLaunch((CUgraphExec)kernels, NULL); }
+void sim_switch_context(void) { current = (CUcontext)&contexts[current == (CUcontext)contexts]; }
+
+/* Hands back a buffer that the client did not give, as after another has registered callbacks. */
+void sim_foreign_buffer(void) {
+  static uint64_t buffer[64];
+  complete(NULL, 0, (uint8_t *)buffer, sizeof buffer, 0);
 }
 
 void sim_die(void) {

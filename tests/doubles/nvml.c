@@ -1,5 +1,6 @@
 /* NVML, compiled against the real header: two boards of 100 W whose energy moves every 20 ms.
- * With SIM=old they have no GPM, and with SIM=lost they fall off the bus. */
+ * With SIM=old they have no GPM, with SIM=hiccup one sample of it fails, and with SIM=lost they
+ * fall off the bus. */
 #define _GNU_SOURCE
 #include <nvml.h>
 #include <stdio.h>
@@ -49,7 +50,9 @@ DEVICE(nvmlDeviceGetUtilizationRates, (rates->gpu = 80, rates->memory = 30),
 DEVICE(nvmlDeviceGetMemoryInfo_v2, memory->used = 1 << 30, nvmlMemory_v2_t *memory)
 DEVICE(nvmlGpmQueryDeviceSupport, support->isSupportedDevice = !is("old"),
        nvmlGpmSupport_t *support)
-DEVICE(nvmlGpmSampleGet, *(unsigned long long *)sample = ms(), nvmlGpmSample_t sample)
+DEVICE(nvmlGpmSampleGet, static int samples;
+       if (is("hiccup") && ++samples == 3) return NVML_ERROR_UNKNOWN;
+       *(unsigned long long *)sample = ms(), nvmlGpmSample_t sample)
 GIVES(nvmlGpmSampleAlloc, *sample = malloc(8), nvmlGpmSample_t *sample)
 GIVES(nvmlGpmSampleFree, free(sample), nvmlGpmSample_t sample)
 

@@ -133,7 +133,7 @@ static size_t count;
 static u64 contexts, correlation, busy_until, born, dropped, traced, requested, device_config;
 static int is_tracing, has_hsa, is_locked, has_ended;
 static struct tool *tool;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void (*on_buffer)(u64, u64, struct header **, size_t, void *, u64);
 static void (*on_symbol)(struct callback, u64 *, void *);
 static int (*on_request)(u64, u64, u32, u32, u64, u64 *, void *);
@@ -203,7 +203,7 @@ SDK(query_record_dimension_position, 0, *position = record & 255, u64 record, u6
 u32 rocprofiler_create_counter_config(u64 agent, const u64 *ids, size_t number, u64 *config) {
   *config = 0;
   while (number--) *config |= 1ull << ids[number];
-  return !has_hsa ? 22 : is("denied") ? 40 : *config >> 8 == 7 ? 38 : 0;
+  return !has_hsa ? 22 : *config >> 8 == 7 ? 38 : 0;
 }
 
 static size_t measure(u64 config, u64 ns, struct value *values) {
@@ -238,12 +238,14 @@ static u32 set_config(u64 context, u64 config) {
 
 u32 rocprofiler_flush_buffer(u64 buffer) {
   static struct header headers[1000], *list[1000];
+  pthread_mutex_lock(&mutex);
   for (size_t i = 0; i < count; i++) {
     headers[i] = (struct header){1, records[i].kind, &records[i]};
     list[count - 1 - i] = &headers[i];
   }
-  on_buffer(0, buffer, list, count, NULL, dropped);
+  if (count) on_buffer(0, buffer, list, count, NULL, dropped);
   count = dropped = 0;
+  pthread_mutex_unlock(&mutex);
   return 0;
 }
 
@@ -254,8 +256,12 @@ static void keep(struct record record) {
     dropped++;
     return;
   }
+  /* A kernel whose timestamps cannot be read gets no record, and is not counted as dropped. */
+  if (is("untimed") && record.kind == KERNEL && kernels++ % 2) return;
+  pthread_mutex_lock(&mutex);
   records[count++] = record;
   if (count == sizeof records / sizeof *records) rocprofiler_flush_buffer(9);
+  pthread_mutex_unlock(&mutex);
 }
 
 static void call(u32 kind, u64 start) {
@@ -263,21 +269,22 @@ static void call(u32 kind, u64 start) {
 }
 
 static void finalize(void) {
-  tool->finalize(tool->data);
+  if (tool) tool->finalize(tool->data);
   has_ended = 1;
 }
 
 void sim_start(void) {
   const char *list = getenv("ROCP_TOOL_LIBRARIES");
-  if (list) {
+  const char *enabled = getenv("ROCPROFILER_REGISTER_ENABLED");
+  if (has_hsa) return;
+  if (list && !(enabled && *enabled == '0')) {
     char *first = strndup(list, strcspn(list, ":"));
     struct tool *(*configure)(u32, const char *, u32, void *) =
         dlsym(dlopen(first, RTLD_LAZY), "rocprofiler_configure");
     free(first);
     atexit(finalize);
-    tool = configure(is("newer") ? 20000 : ROCM == 6 ? 600 : 10000, "", 0, (u64[3]){0});
-    if (!tool) abort();
-    tool->initialize(NULL, tool->data);
+    tool = configure(is("newer") ? 20000 : ROCM == 6 ? 600 : 10000, "1.0.0", 0, (u64[3]){0});
+    if (tool) tool->initialize(NULL, tool->data);
   }
   is_locked = has_hsa = 1;
   born = now();
@@ -286,6 +293,20 @@ void sim_start(void) {
   call(HSA, born);
   keep((struct record){0, SCRATCH, 1, {.scratch = {{0}, GPU, 1, 77, born, born + 30, 1}}});
 }
+
+/* What rocprofiler-register calls in the SDK that it has loaded. */
+int rocprofiler_set_api_table(const char *name, u64 version, u64 instance, void **tables,
+                              u64 number) {
+  sim_start();
+  return 0;
+}
+
+/* The SDK's roctx starts the SDK at its first call. */
+int roctxRangePushA(const char *name) {
+  sim_start();
+  return 0;
+}
+int roctxRangePop(void) { return 0; }
 
 /* Queues work, and gives its start. A skewed device is 5 ms behind, and loses 100 us a second. */
 static u64 queue(u32 kind, u64 ns, u64 *external) {

@@ -136,8 +136,29 @@ fn every_kind_of_nvtx_call_is_recorded_with_its_domain_payload_and_counters() {
 }
 
 #[test]
+fn markers_of_the_payload_extension_are_named_by_their_message_or_schema() {
+    let (workshop, Some(include)) = (Workshop::new(), fetched("nvtx-headers/include")) else {
+        return;
+    };
+    workshop.sh(&format!(
+        "cc {STRICT} -isystem {} $C/foreign_payloads.c -o payloads -ldl",
+        include.display()
+    ));
+    let (outcome, report) = run(&workshop, "--foreign ./payloads", |subject| subject);
+    assert!(outcome.status.success(), "{}", outcome.stderr);
+    assert_eq!(report.calls(), ["step 1", "step/read 1", "step/upload 1"]);
+    assert_eq!(report.marks(), ["step/(payload) 1", "step/rank 1"]);
+}
+
+#[test]
 fn pythons_nvtx_package_is_recorded() {
-    let (workshop, Some(package)) = (Workshop::new(), fetched("python-nvtx/wheels-nvtx")) else {
+    ["nvtx", "older"].into_iter().for_each(python_is_recorded_with);
+}
+
+fn python_is_recorded_with(release: &str) {
+    let (workshop, Some(package)) =
+        (Workshop::new(), fetched(&format!("python-nvtx/wheels-{release}")))
+    else {
         return;
     };
     let script = "import nvtx

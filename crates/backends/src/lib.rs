@@ -8,6 +8,7 @@ mod abi;
 pub mod catalogue;
 mod cupti;
 mod gpa;
+mod kernel_filter;
 mod launches;
 mod nvml;
 mod opencl;

@@ -55,6 +55,17 @@ pub fn rocm() -> Result<String> {
     listed(agents.map(|agent| format!("{} ({})", agent.product, agent.architecture)), "AMD GPU")
 }
 
+/// Whether this process has `CAP_PERFMON`, or `CAP_SYS_ADMIN`, which includes it.
+pub fn may_monitor() -> bool {
+    const CAP_SYS_ADMIN: u64 = 1 << 21;
+    const CAP_PERFMON: u64 = 1 << 38;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let set = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    set.unwrap_or(0) & (CAP_SYS_ADMIN | CAP_PERFMON) != 0
+}
+
 /// The file of ROCm's counter definitions.
 pub fn definitions() -> Result<String> {
     Ok(definitions::installed()?.display().to_string())

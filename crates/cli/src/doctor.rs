@@ -33,7 +33,7 @@ type Probe = fn() -> Result<String>;
 
 /// Each with its name, what it gives, and the next step without it.
 #[rustfmt::skip]
-const CHECKS: [(Probe, [&str; 3]); 17] = [
+const CHECKS: [(Probe, [&str; 3]); 18] = [
     (shared_library, ["librangemark.so", "recording C libraries, and all GPU backends", "`make install`, or set RANGEMARK_LIBRARY"]),
     (roctx, ["roctx", "ranges in rocprofv3", "install ROCm, or set RANGEMARK_ROCTX_LIBRARY"]),
     (nsys, ["nsys", "ranges in Nsight Systems", "install Nsight Systems, and put nsys on PATH"]),
@@ -43,6 +43,7 @@ const CHECKS: [(Probe, [&str; 3]); 17] = [
     (probe::nvml, ["NVML", "nvml: counters", "install NVIDIA's driver; in a container, add the utility capability"]),
     (probe::rocprofiler, ["rocprofiler-sdk", "run --gpu, and rocprofiler: counters", "install it from ROCm 6.4 or 7, or set ROCM_PATH"]),
     (amd_gpu, ["AMD GPU", "everything of rocprofiler-sdk's", "join the render group; in a container, pass in /dev/kfd and /dev/dri"]),
+    (perfmon, ["CAP_PERFMON", "rocprofiler_device: counters from a device that is locked for them", "run as root, or grant the capability; in a container, --cap-add PERFMON"]),
     (probe::opencl_loader, ["OpenCL loader", "run --gpu, through a layer", "install ocl-icd 2.3 or later, and put it first on the loader's path"]),
     (probe::opencl, ["OpenCL device", "run --gpu for OpenCL programs", "install the device's OpenCL driver, or PoCL for the CPU"]),
     (probe::definitions, ["ROCm's definitions", "counters --device gfx90a, and planning passes", "set ROCM_PATH, or name a copy with --defs"]),
@@ -71,20 +72,16 @@ fn nsys() -> Result<String> {
 }
 
 fn nvidia_counters() -> Result<String> {
-    const CAP_SYS_ADMIN: u64 = 1 << 21;
-    const CAP_PERFMON: u64 = 1 << 38;
     let chip = probe::cupti_profiler()?;
-    let value = |file, key: &str| {
-        let text = fs::read_to_string(file).ok()?;
-        u64::from_str_radix(text.lines().find_map(|line| line.strip_prefix(key))?.trim(), 16).ok()
-    };
-    let is_restricted = value("/proc/driver/nvidia/params", "RmProfilingAdminOnly:") == Some(1);
-    let capabilities = value("/proc/self/status", "CapEff:").unwrap_or(0);
-    ensure!(
-        !is_restricted || capabilities & (CAP_SYS_ADMIN | CAP_PERFMON) != 0,
-        "the driver keeps them to administrators"
-    );
+    let parameters = fs::read_to_string("/proc/driver/nvidia/params").unwrap_or_default();
+    let is_restricted = parameters.lines().any(|line| line == "RmProfilingAdminOnly: 1");
+    ensure!(!is_restricted || probe::may_monitor(), "the driver keeps them to administrators");
     Ok(chip)
+}
+
+fn perfmon() -> Result<String> {
+    ensure!(probe::may_monitor(), "this process does not have it");
+    Ok("this process has it".into())
 }
 
 fn amd_gpu() -> Result<String> {

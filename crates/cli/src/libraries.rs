@@ -65,6 +65,10 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
         let list: OsString =
             [tool.into()].into_iter().chain(others.into_iter().flatten()).collect();
         command.env("ROCP_TOOL_LIBRARIES", list);
+        // A program's own copy of rocprofiler-register, as in PyTorch's wheels, looks for the SDK
+        // only on the loader's path and beside itself, and aborts if it finds none.
+        let sdk = silently("", probe::rocprofiler).ok();
+        command.envs(sdk.map(|path| ("ROCPROFILER_REGISTER_LIBRARY", path)));
     }
 }
 

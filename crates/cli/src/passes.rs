@@ -20,7 +20,8 @@ pub(crate) fn plan(
     let ratios = Definition::ratios(derived);
     let crash = "a backend crashed while it planned the passes, so the command was not started";
     // The command's own processes say what is wrong with a backend.
-    let runs = silently(crash, || Ok(catalogue::runs(&names, &ratios)))?;
+    let runs = silently(crash, || catalogue::runs(&names, &ratios))?;
+    runs.warning.iter().for_each(|warning| crate::say(format_args!("{warning}")));
     ensure!(
         runs.pass_count == 1 || may_replay,
         "these counters need {} passes; add --replay to repeat the work, or ask for fewer \

@@ -20,6 +20,7 @@ pub mod counters;
 
 mod outputs;
 
+mod background;
 pub mod devices;
 
 mod sampler;

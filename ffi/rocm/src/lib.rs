@@ -9,12 +9,14 @@ unsafe extern "C" {
     fn secure_getenv(name: *const c_char) -> *const c_char;
 }
 
+type Configure = extern "C" fn(u32, *const c_char) -> *const c_void;
+
 /// Passes the SDK's call on to `librangemark.so`. Null declines.
 // SAFETY: the name is the one that the SDK looks for in a tool.
 #[unsafe(no_mangle)]
 pub extern "C" fn rocprofiler_configure(
     version: u32,
-    _: *const c_char,
+    version_text: *const c_char,
     _: u32,
     _: *mut c_void,
 ) -> *const c_void {
@@ -27,8 +29,7 @@ pub extern "C" fn rocprofiler_configure(
             return std::ptr::null();
         };
         let entry = libc::dlsym(library, c"rangemark_rocprofiler_configure".as_ptr());
-        let entry =
-            std::mem::transmute::<*mut c_void, Option<extern "C" fn(u32) -> *const c_void>>(entry);
-        entry.map_or(std::ptr::null(), |entry| entry(version))
+        let entry = std::mem::transmute::<*mut c_void, Option<Configure>>(entry);
+        entry.map_or(std::ptr::null(), |entry| entry(version, version_text))
     }
 }

@@ -31,10 +31,22 @@ impl Gpu {
     pub fn open() -> Result<Self> {
         // SAFETY: the library is NVIDIA's.
         let library = &*Box::leak(Box::new(unsafe { Library::new("libcuda.so.1") }?));
-        let mut gpu = Self { library, context: null_mut(), module: null_mut(), stream: null_mut() };
-        let ptx = concat!(include_str!("kernels.ptx"), "\0");
+        let mut context = null_mut();
         call!(library, cuInit(0 => u32));
-        call!(library, cuDevicePrimaryCtxRetain(&mut gpu.context => *mut Handle, 0 => i32));
+        call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, 0 => i32));
+        Self::with(library, context)
+    }
+
+    /// The same device through a context of its own.
+    pub fn another(&self) -> Result<Self> {
+        let mut context = null_mut();
+        call!(self.library, cuCtxCreate_v2(&mut context => *mut Handle, 0 => u32, 0 => i32));
+        Self::with(self.library, context)
+    }
+
+    fn with(library: &'static Library, context: Handle) -> Result<Self> {
+        let mut gpu = Self { library, context, module: null_mut(), stream: null_mut() };
+        let ptx = concat!(include_str!("kernels.ptx"), "\0");
         gpu.use_on_this_thread()?;
         call!(library, cuModuleLoadData(&mut gpu.module => *mut Handle, ptx.as_ptr() => *const u8));
         call!(library, cuStreamCreate(&mut gpu.stream => *mut Handle, 0 => u32));
@@ -117,11 +129,11 @@ impl Gpu {
         Ok(f64::from(ms) * 1e6)
     }
 
-    /// Captures three kernels, and launches them as a graph.
-    pub fn run_graph(&self) -> Result<()> {
-        let (spin, mut graph, mut runnable) = (self.spinner(1000)?, null_mut(), null_mut());
+    /// Captures three launches, and runs them as a graph.
+    pub fn run_graph(&self, launch: impl Fn() -> Result<()>) -> Result<()> {
+        let (mut graph, mut runnable) = (null_mut(), null_mut());
         call!(self.library, cuStreamBeginCapture_v2(self.stream => Handle, 0 => u32));
-        (0..3).try_for_each(|_| spin())?;
+        (0..3).try_for_each(|_| launch())?;
         call!(self.library, cuStreamEndCapture(self.stream => Handle, &mut graph => *mut Handle));
         call!(self.library, cuGraphInstantiateWithFlags(&mut runnable => *mut Handle, graph => Handle, 0 => u64));
         call!(self.library, cuGraphLaunch(runnable => Handle, self.stream => Handle));

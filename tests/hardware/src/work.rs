@@ -26,7 +26,7 @@ fn times(gpu: &Gpu) -> Result<Value> {
 
     let _others = range!(CHECKS, "others");
     gpu.upload(place, &vec![0; UPLOAD])?;
-    gpu.run_graph()?;
+    gpu.run_graph(gpu.spinner(1000)?)?;
     let context = Context::current();
     let worker = || {
         let _inside = context.enter();
@@ -39,12 +39,49 @@ fn times(gpu: &Gpu) -> Result<Value> {
     Ok(json!({"events_ns": gpu.ns_between(start, end)?}))
 }
 
-fn read(gpu: &Gpu) -> Result<Value> {
+/// What reads 1 GiB.
+fn reader(gpu: &Gpu) -> Result<impl Fn() -> Result<()>> {
     let read = gpu.launcher(c"read_all", 1024, [GIB as u64, gpu.zeros(GIB)?])?;
-    gpu.wait()?;
+    gpu.wait().map(|()| read)
+}
+
+/// Each has a range `read`, in which it reads 1 GiB as often as it says.
+fn read(gpu: &Gpu, way: &str) -> Result<Value> {
+    let read = reader(gpu)?;
+    let second = (way == "contexts").then(|| gpu.another()).transpose()?;
+    let second_read = second.as_ref().map(reader).transpose()?;
     let _read = range!(CHECKS, "read");
-    read()?;
-    gpu.wait().map(|()| Value::Null)
+    let times = match (way, second.as_ref().zip(second_read)) {
+        ("graph", _) => gpu.run_graph(read).map(|()| 3)?,
+        ("matching", _) => {
+            (0..2).try_for_each(|_| gpu.spinner(10_000_000)?().and_then(|()| read()))?;
+            2
+        }
+        (_, Some((second, second_read))) => {
+            for _ in 0..2 {
+                second
+                    .use_on_this_thread()
+                    .and_then(|()| second_read())
+                    .and_then(|()| second.wait())?;
+                gpu.use_on_this_thread().and_then(|()| read()).and_then(|()| gpu.wait())?;
+            }
+            4
+        }
+        _ => read().map(|()| 1)?,
+    };
+    gpu.wait().map(|()| json!({"bytes": times * GIB}))
+}
+
+/// Leaves by `_exit` a second after its work has finished.
+fn abandon(gpu: &Gpu) -> Result<Value> {
+    let launch = range!(CHECKS, "launch");
+    gpu.spinner(10_000_000)?()?;
+    drop(launch);
+    gpu.wait()?;
+    println!("null");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    // SAFETY: the process ends.
+    unsafe { libc::_exit(0) }
 }
 
 fn energy(gpu: &Gpu) -> Result<Value> {
@@ -101,7 +138,8 @@ pub fn run(arguments: &[&str]) -> Result<Value> {
     let gpu = Gpu::open()?;
     match arguments {
         ["times"] => times(&gpu),
-        ["read"] => read(&gpu),
+        ["read", way] => read(&gpu, way),
+        ["abandon"] => abandon(&gpu),
         ["energy"] => energy(&gpu),
         ["launches"] => launches(&gpu),
         ["capture", file] => capture(&gpu, file),

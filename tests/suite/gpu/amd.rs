@@ -1,8 +1,8 @@
 //! rocprofiler-sdk's calls, counters for each dispatch, and device counting.
 
-use super::{Device, Machine, messages};
+use super::{DRIVER, Device, Machine, messages};
 use crate::GPU_DOMAIN;
-use crate::harness::{Workshop, program, sleep_ms, subject};
+use crate::harness::{STRICT, Subject, Workshop, fetched, program, sleep_ms, subject};
 use rangemark::range;
 use serde_json::json;
 
@@ -57,10 +57,6 @@ fn a_hit_rate_comes_from_summed_hits_and_misses() {
             (&agent["number"], &agent["properties"]["simd_count"]),
             (&json!(4), &json!(416))
         );
-
-        let report = subject.env("SIM", "denied").run().report();
-        assert!(report.row("solve").unavailable("rocprofiler:L2CacheHit").starts_with("denied: "));
-        assert_eq!(report.row("solve").number("gpu_ns"), 100);
     }
 }
 
@@ -140,4 +136,80 @@ fn under_another_tool_we_decline_and_without_an_sdk_we_name_none() {
         Machine::amd(7).0[0].1.display()
     ));
     assert_eq!(printed, format!("[]\n{tool}:other.so:\n"));
+}
+
+fn one_range() -> Subject {
+    subject(|| {
+        let (_solve, device) = (range!(GPU_DOMAIN, "solve"), Device::start());
+        device.kernel(c"dot", 40);
+        device.kernel(c"dot", 2);
+    })
+}
+
+#[test]
+fn a_runtime_with_its_own_rocprofiler_register_is_led_to_the_sdk() {
+    let (workshop, Some(libraries)) = (Workshop::new(), fetched("rocprofiler-register/lib")) else {
+        return;
+    };
+    workshop.sh(&format!("cc {STRICT} $C/rocm_runtime.c -o runtime -rdynamic -ldl"));
+    let line =
+        format!("{0}/ld-linux-x86-64.so.2 --library-path {0} ./runtime", libraries.display());
+    let outcome = Machine::amd(7).run(&workshop.subject(&line), "--gpu").run();
+    assert_eq!(outcome.report().0["outside"]["gpu_ns"], 40, "{}", outcome.stderr);
+}
+
+#[test]
+fn a_program_that_brings_its_own_sdk_is_traced_through_that_one() {
+    let (workshop, machine) = (Workshop::new(), Machine::amd(7));
+    std::fs::copy(&machine.0[1].1, workshop.path("own.so")).unwrap();
+    let outcome = machine.run(&one_range(), "--gpu").env(DRIVER, workshop.path("own.so")).run();
+    assert_eq!((outcome.report().row("solve").number("gpu_ns"), messages(&outcome)), (42, vec![]));
+}
+
+#[test]
+fn an_sdk_that_never_calls_gives_null_and_a_kernel_without_a_record_a_lower_bound() {
+    let run = Machine::amd(7).run(&one_range(), "--gpu");
+    let outcome = run.env("ROCPROFILER_REGISTER_ENABLED", "0").run();
+    assert!(matches!(messages(&outcome)[..], [only] if only.contains("REGISTER_ENABLED")));
+    assert!(outcome.report().row("solve").0["gpu_ns"].is_null());
+
+    let idle = subject(|| drop(range!(GPU_DOMAIN, "solve")));
+    let report = Machine::amd(7).run(&idle, "--gpu").run().report();
+    assert!(report.row("solve").0["gpu_ns"].is_null());
+
+    let report = run.env("SIM", "untimed").run().report();
+    let solve = report.row("solve");
+    assert_eq!((solve.number("gpu_ns"), &solve.0["gpu"]["complete"]), (40, &json!(false)));
+}
+
+#[test]
+fn an_sdk_that_starts_within_a_marker_drops_none() {
+    let machine = Machine::amd(7);
+    let run = machine.run(&one_range(), "--gpu").env("RANGEMARK_ROCTX_LIBRARY", &machine.0[1].1);
+    let report = run.run().report();
+    assert_eq!((report.row("solve").number("gpu_ns"), &report.0["dropped"]), (42, &json!(0)));
+}
+
+#[test]
+fn definitions_are_found_by_either_name_and_run_says_beforehand_what_they_lack() {
+    let (workshop, mut machine) = (Workshop::new(), Machine::amd(7));
+    workshop.sh(&format!(
+        "mkdir -p lib share/rocprofiler-sdk; cp {} lib/librocprofiler-sdk.so.1",
+        machine.0[1].1.display()
+    ));
+    machine.0[0].1 = workshop.path("");
+    let run = |names: &str| {
+        machine.run(&workshop.subject("true"), &format!("--counters {names}")).run_to_any_end()
+    };
+    let three = "rocprofiler:TA_A,rocprofiler:TA_B,rocprofiler:TA_C";
+    let outcome = run(three);
+    assert!(outcome.status.success() && outcome.stderr.contains("passes cannot be planned"));
+
+    workshop.sh("cp $ROOT/tests/fixtures/simulated_defs.yaml share/rocprofiler-sdk/config.yaml");
+    assert!(run(three).message().contains("need 2 passes"));
+    let outcome = run("rocprofiler:OnlyOnRadeon");
+    assert!(
+        !outcome.status.success()
+            && outcome.message().contains("gfx90a has no counter OnlyOnRadeon")
+    );
 }

@@ -2,9 +2,11 @@
 
 use super::{Device, Machine, messages};
 use crate::GPU_DOMAIN;
-use crate::harness::{fetched, program, subject};
+use crate::harness::{Workshop, fetched, program, subject};
 use rangemark::range;
 use serde_json::json;
+
+const READ: &str = "cupti:dram__bytes_read.sum";
 
 fn machines() -> impl Iterator<Item = Machine> {
     [12, 13].into_iter().filter_map(Machine::nvidia)
@@ -31,15 +33,86 @@ fn memsets_and_graphs_count_and_captured_or_failed_launches_do_not() {
                 [&json!(3005), &json!(3), &json!(0), &json!(true)]
             );
         }
-        let outcome = machine.run(&subject, "--counters cupti:dram__bytes_read.sum").run();
-        let line = outcome.stderr.lines().find(|line| line.starts_with("others")).unwrap();
-        assert_eq!(line.matches('≥').count(), 2, "its time and its launches: {line}");
-        assert_eq!(
-            outcome.report().row("others").0["gpu"]["complete"],
-            false,
-            "the profiler cannot see into a graph"
-        );
+        let report = machine.run(&subject, &format!("--counters {READ}")).run().report();
+        let others = report.row("others");
+        assert_eq!((others.exact(READ), others.number("gpu_ns")), ((3000, 3000), 3005));
+        assert!(others.0["gpu"]["complete"] == true && others.0["gpu"]["launches"] == 3);
     }
+}
+
+#[test]
+fn contexts_take_turns_at_the_profiler_and_a_graph_past_its_room_is_a_lower_bound() {
+    let subject = subject(|| {
+        let device = Device::start();
+        for ns in [1, 20, 300, 4000] {
+            let _solve = range!(GPU_DOMAIN, "solve");
+            device.kernel(c"dot", ns);
+            device.kernel(c"dot", ns);
+            device.call("sim_switch_context");
+        }
+        let _graph = range!(GPU_DOMAIN, "graph");
+        device.get::<extern "C" fn(u64)>("sim_graph")(1030);
+    });
+    let Some(machine) = Machine::nvidia(13) else { return };
+    let report = machine.run(&subject, &format!("--counters {READ}")).run().report();
+    assert_eq!(report.row("solve").exact(READ), (8642, 8642));
+    let graph = report.row("graph");
+    assert!(graph.number("gpu_ns") == 1_024_000 && graph.0["gpu"]["complete"] == false);
+    assert!(graph.unavailable(READ).contains("were not measured"));
+}
+
+#[test]
+fn a_batch_counts_as_its_copies_and_another_profilers_buffer_is_not_freed() {
+    let subject = subject(|| {
+        let (device, _batch) = (Device::start(), range!(GPU_DOMAIN, "batch"));
+        device.call("sim_batch");
+        device.call("sim_foreign_buffer");
+    });
+    for (machine, limit) in machines().zip(["0", "1M"]) {
+        let report =
+            machine.run(&subject, "--gpu").env("RANGEMARK_TRACE_LIMIT", limit).run().report();
+        let gpu = &report.row("batch").0["gpu"];
+        assert_eq!([&gpu["copies"], &gpu["bytes_copied"], &gpu["copy_ns"]], [3, 300, 50]);
+    }
+}
+
+#[test]
+fn graphs_and_copies_whose_records_another_profiler_took_are_lower_bounds() {
+    let subject = subject(|| {
+        let device = Device::start();
+        let graph = range!(GPU_DOMAIN, "graph");
+        device.get::<extern "C" fn(u64)>("sim_graph")(3);
+        drop(graph);
+        let _copy = range!(GPU_DOMAIN, "copy");
+        device.copy(64);
+    });
+    let Some(machine) = Machine::nvidia(13) else { return };
+    let outcome = machine.run(&subject, "--gpu").env("SIM", "stolen").run();
+    assert!(matches!(messages(&outcome)[..], [only] if only.contains("has taken it")));
+    let report = outcome.report();
+    for (path, count) in [("graph", "launches"), ("copy", "copies")] {
+        let gpu = &report.row(path).0["gpu"];
+        assert!(gpu["complete"] == false && gpu[count] == 1, "{gpu}");
+    }
+}
+
+#[test]
+fn a_matching_kernel_in_a_graph_leaves_the_counter_unavailable() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.get::<extern "C" fn(u64)>("sim_graph")(3);
+        device.kernel(c"dot", 7);
+    });
+    let Some(machine) = Machine::nvidia(13) else { return };
+    let report = |pattern| {
+        machine.run(&subject, &format!("--counters {READ} --kernel {pattern}")).run().report()
+    };
+    let (apart, within) = (report("dot"), report("dot|node"));
+    assert_eq!(
+        (apart.row("solve").exact(READ), apart.row("solve").number("gpu_ns")),
+        ((7, 7), 3007)
+    );
+    assert!(within.row("solve").unavailable(READ).contains("ran in a graph"));
 }
 
 #[test]
@@ -59,7 +132,7 @@ fn a_kernel_that_is_unfinished_unreported_or_after_a_fatal_error_is_not_taken_fo
     });
     for machine in machines() {
         for (mode, first, count) in
-            [("unfinished", (100, true), 0), ("stolen", (0, false), 0), ("dying", (100, false), 1)]
+            [("unfinished", (100, true), 0), ("stolen", (0, false), 1), ("dying", (100, false), 1)]
         {
             let outcome = machine.run(&subject, "--gpu").env("SIM", mode).run();
             let report = outcome.report();
@@ -106,7 +179,6 @@ fn metrics_add_up_and_percentages_come_from_their_summed_parts() {
         let _spmv = range!(GPU_DOMAIN, "spmv");
         device.kernel(c"spmv", 7);
     });
-    const READ: &str = "cupti:dram__bytes_read.sum";
     const WRITTEN: &str = "cupti:dram__bytes_write.sum";
     let [percent, rate] =
         [".pct_of_peak_sustained_elapsed", ".per_second"].map(|ending| format!("{READ}{ending}"));
@@ -182,6 +254,23 @@ fn metrics_that_need_several_passes_take_replay() {
             report.completeness().len() >= least_runs && report.row("solve").number("gpu_ns") == 40
         );
     }
+}
+
+#[test]
+fn plan_counts_the_pass_that_a_kernels_duration_takes_as_run_does() {
+    const METRIC: &str = "sm__sass_thread_inst_executed_op_dfma_pred_on.sum";
+    let Some(machine) = Machine::nvidia(13) else { return };
+    let workshop = Workshop::new();
+    let line = format!(
+        "{} counters plan --device GH100 --format json {METRIC}",
+        program("rangemark").display()
+    );
+    let plan: serde_json::Value =
+        serde_json::from_str(&machine.with(&workshop.subject(&line)).run().stdout).unwrap();
+    let refused = machine
+        .run(&workshop.subject("true"), &format!("--counters cupti:{METRIC}"))
+        .run_to_any_end();
+    assert!(plan["pass_count"] == 2 && refused.message().contains("need 2 passes"), "{plan}");
 }
 
 #[test]

@@ -44,6 +44,8 @@ fn each_visible_board_is_sampled_and_gpm_is_where_it_has_it() {
         (report.devices("nvml:energy").len(), &report.0["devices"][0]["device"]),
         (1, &"GPU-1".into())
     );
+    let report = subject.env("SIM", "hiccup").run().report();
+    assert!(report.row("solve").sampled("nvml:sm_occupancy", "sampled")[0] > 0.0);
     let outcome = subject.env("SIM", "lost").run();
     assert!(
         outcome.report().row("solve").unavailable("nvml:energy").contains("fell off the bus")

@@ -2,7 +2,7 @@
 
 use super::{Device, Machine, messages};
 use crate::GPU_DOMAIN;
-use crate::harness::{Report, block_on, subject, written, yield_once};
+use crate::harness::{Report, block_on, sleep_ms, subject, written, yield_once};
 use rangemark::{Context, instrument_gpu, range};
 use rangemark_analysis::Format;
 use serde_json::json;
@@ -134,7 +134,7 @@ fn what_was_flushed_survives_sigkill_and_a_forked_child_repeats_none_of_it() {
             }
             libc::wait(&mut 0);
             rangemark::flush();
-            device.kernel(c"lost", 7);
+            device.kernel(c"lost", 0);
             drop(solve);
             libc::raise(libc::SIGKILL);
         }
@@ -147,6 +147,49 @@ fn what_was_flushed_survives_sigkill_and_a_forked_child_repeats_none_of_it() {
             (solve.number("gpu_ns"), &solve.0["gpu"]["reason"]),
             (100, &json!("a recording is incomplete"))
         );
+    }
+}
+
+#[test]
+fn finished_work_reaches_the_file_with_no_flush_before_an_exit_that_runs_no_handlers() {
+    let subject = subject(|| {
+        let (device, solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.kernel(c"dot", 100);
+        drop(solve);
+        sleep_ms(1500);
+        // SAFETY: the process ends.
+        unsafe { libc::_exit(0) };
+    });
+    for machine in Machine::nvidia(13).into_iter().chain([Machine::amd(7)]) {
+        assert_eq!(
+            machine.run(&subject, "--gpu").run().report().row("solve").number("gpu_ns"),
+            100
+        );
+    }
+}
+
+#[test]
+fn counters_cover_the_kernels_that_match_and_the_others_are_timed() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        for _ in 0..2 {
+            device.kernel(c"_Z4spmvIdEvPKT_i", 100);
+            let _dot = range!(GPU_DOMAIN, "dot");
+            device.kernel(c"dot", 7);
+        }
+    });
+    let nvidia = Machine::nvidia(13).map(|machine| (machine, "cupti:dram__bytes_read.sum"));
+    for (machine, counter) in
+        nvidia.into_iter().chain([(Machine::amd(7), "rocprofiler:GRBM_COUNT")])
+    {
+        let outcome =
+            machine.run(&subject, &format!("--counters {counter} --kernel spmv<double>")).run();
+        let report = outcome.report();
+        let (solve, dot) = (report.row("solve"), report.row("solve/dot"));
+        assert_eq!([solve.exact(counter), dot.exact(counter)], [(200, 200), (0, 0)]);
+        assert_eq!((solve.number("gpu_ns"), &solve.0["gpu"]["complete"]), (214, &json!(true)));
+        assert_eq!(solve.0["counters"][counter]["kernels"], "spmv<double>");
+        assert!(outcome.stderr.contains("kernels that match spmv<double>"), "{}", outcome.stderr);
     }
 }
 

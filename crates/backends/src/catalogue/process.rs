@@ -69,10 +69,10 @@ impl Catalogue for Process {
 
 /// The counters of each run that `names` need, with the inputs of each of `ratios` together in
 /// some run where they fit. What is unknown goes into every run, for the report to say so.
-pub fn runs(names: &[String], ratios: &[Vec<String>]) -> Runs {
-    let registry = registry();
+pub fn runs(names: &[String], ratios: &[Vec<String>]) -> Result<Runs> {
+    let (registry, warning) = (registry(), crate::rocprofiler::check(names)?);
     let counters = plan_runs(&registry, names, ratios);
-    Runs { pass_count: pass_count(&registry, &counters), counters }
+    Ok(Runs { pass_count: pass_count(&registry, &counters), counters, warning })
 }
 
 /// How a command is run for a set of counters.
@@ -82,6 +82,8 @@ pub struct Runs {
     pub counters: Vec<Vec<String>>,
     /// How often a kernel runs in all. One counter may need it several times in one run.
     pub pass_count: usize,
+    /// Why these may be too few.
+    pub warning: Option<String>,
 }
 
 fn pass_count(registry: &Registry, runs: &[Vec<String>]) -> usize {

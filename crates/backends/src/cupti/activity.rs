@@ -4,14 +4,21 @@ use super::kinds;
 use super::sys::ERROR_MAX_LIMIT_REACHED;
 use super::tracer::Tracer;
 use super::tracing_sys as sys;
-use crate::launches::lock;
+use crate::kernel_filter::{self, KernelFilter};
+use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Work};
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
-/// About 5,000 kernels, which is what a kill can lose.
+/// About 5,000 kernels.
 const BUFFER_BYTES: usize = 1 << 20;
+
+/// The buffers that CUPTI has from us. It hands every buffer to whoever registered last, so one that
+/// comes back may be another profiler's.
+static LENT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 /// With no memory, CUPTI drops records and counts them.
 pub(super) unsafe extern "C" fn requested(
@@ -23,6 +30,9 @@ pub(super) unsafe extern "C" fn requested(
     unsafe {
         *buffer = libc::calloc(BUFFER_BYTES, 1).cast();
         (*size, *most) = (if (*buffer).is_null() { 0 } else { BUFFER_BYTES }, 0);
+        if Tracer::get().is_some() {
+            lock(&LENT).push((*buffer).addr());
+        }
     }
 }
 
@@ -33,11 +43,11 @@ pub(super) unsafe extern "C" fn completed(
     _: usize,
     valid: usize,
 ) {
+    let Some(tracer) = Tracer::get() else { return };
     Journal::with(|journal| {
-        let Some(tracer) = Tracer::get() else { return };
         tracer.note_clock(journal);
         let mut record = ptr::null();
-        // SAFETY: the buffer is ours, with `valid` bytes of records, each of the kind that it says.
+        // SAFETY: the buffer has `valid` bytes of records, each of the kind that it says.
         let end = unsafe {
             loop {
                 match (tracer.api.cuptiActivityGetNextRecord)(buffer, valid, &mut record) {
@@ -46,26 +56,36 @@ pub(super) unsafe extern "C" fn completed(
                 }
             }
         };
-        journal.dropped((valid > 0 && end != ERROR_MAX_LIMIT_REACHED).into());
+        note_loss(tracer, journal, (valid > 0 && end != ERROR_MAX_LIMIT_REACHED).into());
         count_dropped(tracer, journal);
     });
-    // SAFETY: CUPTI has handed the buffer back.
-    unsafe { libc::free(buffer.cast()) };
+    if lock(&LENT).extract_if(.., |lent| *lent == buffer.addr()).next().is_some() {
+        // SAFETY: the buffer came from `calloc`, and CUPTI has handed it back.
+        unsafe { libc::free(buffer.cast()) };
+    }
+}
+
+fn note_loss(tracer: &Tracer, journal: &Journal, records: u64) {
+    journal.dropped(records);
+    tracer.has_known_loss.fetch_or(records > 0, Relaxed);
 }
 
 pub(super) fn count_dropped(tracer: &Tracer, journal: &Journal) {
     let mut count = 0;
     // SAFETY: the pointer is to a live local.
     unsafe { (tracer.api.cuptiActivityGetNumDroppedRecords)(ptr::null_mut(), 0, &mut count) };
-    journal.dropped(count as u64);
+    note_loss(tracer, journal, count as u64);
 }
 
 /// # Safety
 /// `record` is one of CUPTI's.
 unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
     macro_rules! write {
-        ($record:ident, $kind:expr, $name:expr, $bytes:expr, $details:expr) => {{
-            let launch = lock(&tracer.launches).report($record.correlationId.into());
+        ($record:ident, $kind:expr, $name:expr, $bytes:expr, $details:expr $(, $batched:expr)?) => {{
+            let (launch, owed) = lock(&tracer.launches).report($record.correlationId.into());
+            if $record.kind == sys::KIND_KERNEL && owed == Owed::NoKernel {
+                return;
+            }
             // A kernel that has not finished has no end.
             let is_timed = $record.start > 0 && $record.end >= $record.start;
             journal.work(&Work {
@@ -78,6 +98,7 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
                 correlation: $record.correlationId.into(),
                 bytes: $bytes,
                 details: $details,
+                batched: 0 $(+ $batched)?,
             })
         }};
     }
@@ -100,7 +121,16 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
                     0,
                     kernel.registersPerThread.into(),
                 ];
-                write!(kernel, kinds::KERNEL, bytes(kernel.name), 0, &details);
+                let name = bytes(kernel.name);
+                write!(kernel, kinds::KERNEL, name, 0, &details);
+                if tracer.measuring.is_on()
+                    && KernelFilter::get().is_some_and(|filter| filter.matches(name))
+                {
+                    kernel_filter::missed(
+                        journal,
+                        "not collected: a matching kernel ran in a graph, or while one was captured",
+                    );
+                }
             }
             sys::KIND_MEMCPY => {
                 let copy = record.cast::<sys::Memcpy>().read_unaligned();
@@ -110,7 +140,12 @@ unsafe fn take(tracer: &Tracer, record: *const u32, journal: &Journal) {
                     sys::HOST_TO_HOST => "host to host",
                     _ => "device to device",
                 };
-                write!(copy, kinds::COPY, name.as_bytes(), copy.bytes, &[]);
+                let count = tracer
+                    .counts_copies
+                    .then(|| record.cast::<sys::CountedMemcpy>().read_unaligned().copyCount);
+                let count = count.unwrap_or(1).max(1);
+                let details: &[u64] = if count > 1 { &[0, 0, count] } else { &[] };
+                write!(copy, kinds::COPY, name.as_bytes(), copy.bytes, details, count - 1);
             }
             sys::KIND_PEER_COPY => {
                 let copy = record.cast::<sys::PeerCopy>().read_unaligned();

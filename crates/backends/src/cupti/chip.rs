@@ -2,7 +2,7 @@
 
 use super::host::Host;
 use super::library::Cupti;
-use super::sys;
+use super::{metrics, sys};
 use crate::catalogue::{Catalogue, Entry, Plan};
 use anyhow::{Result, ensure};
 
@@ -47,7 +47,8 @@ impl Catalogue for Chip {
 
     fn plan(&self, names: &[String]) -> Result<Plan> {
         ensure!(!names.is_empty(), "name the metrics to plan for, such as dram__bytes_read.sum");
-        let metrics = names.iter().map(|name| self.0.metric(name)).collect::<Result<Vec<_>>>()?;
-        Ok(Plan { pass_count: self.0.configure(&metrics)?.1, passes: None })
+        names.iter().try_for_each(|name| self.0.metric(name).map(drop))?;
+        let inputs = metrics::inputs(&self.0, &Vec::from_iter(names.iter().map(String::as_str)));
+        Ok(Plan { pass_count: self.0.configure(&inputs)?.1, passes: None })
     }
 }

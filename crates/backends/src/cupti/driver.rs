@@ -14,6 +14,8 @@ pub(crate) struct Driver(Cuda);
 pub(crate) struct Device {
     pub(crate) name: String,
     pub(super) multiprocessors: i32,
+    /// In hexadecimal. Empty if the driver gives none.
+    pub(super) uuid: String,
 }
 
 // SAFETY (every call below): each pointer is to a live local of the size that is stated, and what
@@ -57,12 +59,18 @@ impl Driver {
         // SAFETY: see above.
         unsafe { (self.0.cuDeviceGetCount)(&mut count) };
         let device = |number| {
-            let (mut name, mut multiprocessors) = ([0; 256], 0);
+            let (mut name, mut multiprocessors, mut uuid) = ([0; 256], 0, [0; 16]);
             // SAFETY: see above.
             unsafe {
                 (self.0.cuDeviceGetName)(name.as_mut_ptr(), name.len() as i32 - 1, number);
                 (self.0.cuDeviceGetAttribute)(&mut multiprocessors, MULTIPROCESSOR_COUNT, number);
-                Device { name: text(name.as_ptr()), multiprocessors }
+                let has_uuid = (self.0.cuDeviceGetUuid_v2)(&mut uuid, number) == 0;
+                let uuid = has_uuid.then(|| format!("{:032x}", u128::from_be_bytes(uuid)));
+                Device {
+                    name: text(name.as_ptr()),
+                    multiprocessors,
+                    uuid: uuid.unwrap_or_default(),
+                }
             }
         };
         (0..count).map(device).collect()

@@ -5,11 +5,12 @@
 
 use super::NAME;
 use super::host::Host;
+use crate::kernel_filter;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rangemark_collector::devices::Journal;
 
-/// It stands in for the kernel's own record, and costs no pass.
+/// It stands in for the kernel's own record. Beside a few metrics it takes a pass of its own.
 const DURATION: &str = "gpu__time_duration.sum";
 
 enum Recipe {
@@ -68,7 +69,7 @@ pub(super) fn declare(host: &Host<'_>, names: &[&str], journal: &Journal) -> Ind
         let units =
             [("byte", "B"), ("nanosecond", "ns"), ("ns", "ns"), ("percent", "%"), ("%", "%")];
         let unit = units.iter().find(|(theirs, _)| *theirs == unit).map_or("", |(_, ours)| ours);
-        journal.declare(&recorded(metric), unit, is_additive);
+        kernel_filter::declare(journal, &recorded(metric), unit, is_additive);
         numbers.insert(metric.into(), journal.text(recorded(metric).as_bytes()));
     };
     for name in names {

@@ -9,6 +9,7 @@ mod host;
 pub(crate) mod image;
 mod kinds;
 mod library;
+mod measuring;
 mod metrics;
 mod profiler;
 mod sys;

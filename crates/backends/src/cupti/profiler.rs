@@ -10,34 +10,40 @@ use anyhow::{Result, ensure};
 use rangemark_collector::devices::{self, Journal};
 use std::ffi::c_void;
 
-/// The profiler of one context.
-pub(super) struct Session {
-    cupti: &'static Cupti,
+/// What is measured on one device.
+pub(super) struct Setup {
     host: Host<'static>,
-    object: *mut c_void,
-    pub(super) device: usize,
     metrics: Names,
     /// For each metric, the number of its name in the recording if it is to be there.
     numbers: Vec<Option<u64>>,
     configuration: Vec<u8>,
+}
+
+/// The profiler of one context. It is configured once, and must not outlive its [`Setup`].
+pub(super) struct Profiler {
+    cupti: &'static Cupti,
+    object: *mut c_void,
+    pub(super) context: *mut c_void,
+    /// The most kernels that one launch may have.
+    pub(super) capacity: usize,
     image: Vec<u8>,
 }
 
-// SAFETY: CUPTI's objects belong to no thread, and a session is used under a lock.
-unsafe impl Send for Session {}
+// SAFETY: CUPTI's objects belong to no thread, and these are used under a lock.
+unsafe impl Send for Setup {}
+// SAFETY: likewise.
+unsafe impl Send for Profiler {}
 
+/// One kernel.
 pub(super) struct Measured {
     pub(super) ns: u64,
     pub(super) values: Vec<[u64; 2]>,
 }
 
-// SAFETY (every call below): the object is live until the drop, and the names and images that CUPTI
-// is given live as long as the session.
-impl Session {
+impl Setup {
     /// None if no metric that was asked for exists.
-    pub(super) fn open(
+    pub(super) fn new(
         cupti: &'static Cupti,
-        context: *mut c_void,
         device: usize,
         journal: &Journal,
     ) -> Result<Option<Self>> {
@@ -54,67 +60,85 @@ impl Session {
             passes == 1 || std::env::var_os("RANGEMARK_PASS").is_some(),
             "the metrics need {passes} passes; use `rangemark run --replay`"
         );
-        let metrics = Names::new(&inputs)?;
-        // SAFETY: see above.
-        let enabled = unsafe { cupti.call(sys::Enable { ctx: context, ..Default::default() }) }?;
-        let mut session = Self {
-            cupti,
-            host,
-            object: enabled.pRangeProfilerObject,
-            device,
-            metrics,
-            numbers: inputs.iter().map(|input| numbers.get(input).copied()).collect(),
-            configuration,
-            image: Vec::new(),
-        };
-        let asked = sys::GetCounterDataSize {
-            pRangeProfilerObject: session.object,
-            pMetricNames: session.metrics.pointers.as_ptr(),
-            numMetrics: inputs.len(),
-            maxNumOfRanges: 1,
-            maxNumRangeTreeNodes: 1,
-            ..Default::default()
-        };
-        // SAFETY: see above.
-        session.image = vec![0; unsafe { cupti.call(asked) }?.counterDataSize];
-        Ok(Some(session))
+        let numbers = inputs.iter().map(|input| numbers.get(input).copied()).collect();
+        Ok(Some(Self { host, metrics: Names::new(&inputs)?, numbers, configuration }))
     }
 
-    pub(super) fn start(&mut self) -> Result<()> {
-        let (object, size, image) = (self.object, self.image.len(), self.image.as_mut_ptr());
+    /// None if the kernel has no duration.
+    fn measured(&self, values: &[f64]) -> Option<Measured> {
+        let recorded = self.numbers.iter().zip(values).filter(|(_, value)| value.is_finite());
+        let recorded = recorded.filter_map(|(number, value)| Some([(*number)?, value.to_bits()]));
+        values[0].is_finite().then(|| Measured { ns: values[0] as u64, values: recorded.collect() })
+    }
+}
+
+// SAFETY (every call below): the object is live until the drop, and the names and images that CUPTI
+// is given live as long.
+impl Profiler {
+    pub(super) fn enable(
+        cupti: &'static Cupti,
+        setup: &Setup,
+        context: *mut c_void,
+        capacity: usize,
+    ) -> Result<Self> {
         // SAFETY: see above.
         unsafe {
-            self.cupti.call(sys::InitializeImage {
+            let object = cupti
+                .call(sys::Enable { ctx: context, ..Default::default() })?
+                .pRangeProfilerObject;
+            let mut profiler = Self { cupti, object, context, capacity, image: Vec::new() };
+            let asked = sys::GetCounterDataSize {
                 pRangeProfilerObject: object,
-                counterDataSize: size,
-                pCounterData: image,
+                pMetricNames: setup.metrics.pointers.as_ptr(),
+                numMetrics: setup.numbers.len(),
+                maxNumOfRanges: capacity,
+                maxNumRangeTreeNodes: capacity as u32,
                 ..Default::default()
-            })?;
-            self.cupti.call(sys::SetConfig {
+            };
+            profiler.image = vec![0; cupti.call(asked)?.counterDataSize];
+            profiler.empty_image()?;
+            cupti.call(sys::SetConfig {
                 pRangeProfilerObject: object,
-                configSize: self.configuration.len(),
-                pConfig: self.configuration.as_ptr(),
-                counterDataImageSize: size,
-                pCounterDataImage: image,
+                configSize: setup.configuration.len(),
+                pConfig: setup.configuration.as_ptr(),
+                counterDataImageSize: profiler.image.len(),
+                pCounterDataImage: profiler.image.as_mut_ptr(),
                 range: sys::AUTO_RANGE,
                 replayMode: sys::KERNEL_REPLAY,
-                maxRangesPerPass: 1,
+                maxRangesPerPass: capacity,
                 numNestingLevels: 1,
                 minNestingLevel: 1,
                 targetNestingLevel: 1,
                 ..Default::default()
             })?;
-            self.cupti
-                .call(sys::Start { pRangeProfilerObject: object, ..Default::default() })
-                .map(drop)
+            Ok(profiler)
         }
     }
 
-    /// None unless exactly one kernel was measured.
-    pub(super) fn stop(&mut self) -> Result<Option<Measured>> {
-        let (cupti, object) = (self.cupti, self.object);
+    fn empty_image(&mut self) -> Result<()> {
+        let asked = sys::InitializeImage {
+            pRangeProfilerObject: self.object,
+            counterDataSize: self.image.len(),
+            pCounterData: self.image.as_mut_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: see above.
+        unsafe { self.cupti.call(asked) }.map(drop)
+    }
+
+    pub(super) fn start(&mut self) -> Result<()> {
+        // SAFETY: see above.
+        unsafe {
+            self.cupti.call(sys::Start { pRangeProfilerObject: self.object, ..Default::default() })
+        }
+        .map(drop)
+    }
+
+    /// The kernels that ran since the start, and whether those are all of them.
+    pub(super) fn stop(&mut self, setup: &Setup) -> Result<(Vec<Measured>, bool)> {
+        let (cupti, object, mut kernels) = (self.cupti, self.object, Vec::new());
         // SAFETY: see above. The image is CUPTI's own work, and whole.
-        let values = unsafe {
+        let is_whole = unsafe {
             cupti.call(sys::Stop { pRangeProfilerObject: object, ..Default::default() })?;
             let decoded = cupti
                 .call(sys::DecodeData { pRangeProfilerObject: object, ..Default::default() })?;
@@ -123,20 +147,20 @@ impl Session {
                 counterDataImageSize: self.image.len(),
                 ..Default::default()
             })?;
-            if (info.numTotalRanges, decoded.numOfRangeDropped) != (1, 0) {
-                return Ok(None);
+            for range in 0..info.numTotalRanges {
+                kernels.extend(setup.measured(&setup.host.evaluate(
+                    &self.image,
+                    range,
+                    &setup.metrics,
+                )?));
             }
-            self.host.evaluate(&self.image, 0, &self.metrics)?
+            (kernels.len(), decoded.numOfRangeDropped) == (info.numTotalRanges, 0)
         };
-        let recorded = self.numbers.iter().zip(&values).filter(|(_, value)| value.is_finite());
-        let recorded = recorded.filter_map(|(number, value)| Some([(*number)?, value.to_bits()]));
-        Ok(values[0]
-            .is_finite()
-            .then(|| Measured { ns: values[0] as u64, values: recorded.collect() }))
+        self.empty_image().map(|()| (kernels, is_whole))
     }
 }
 
-impl Drop for Session {
+impl Drop for Profiler {
     fn drop(&mut self) {
         // SAFETY: the object is not used again.
         let _ = unsafe {

@@ -3,27 +3,31 @@
 //! Subscribing starts the driver, after which a forked child cannot use CUDA. So where the driver
 //! has been told to call us, we wait until the program starts it.
 
-use super::calls::{self, Call, Measuring};
+use super::calls::{self, Call};
 use super::driver::Driver;
 use super::kinds::{self, RUNTIME};
 use super::library::{Cupti, code_of};
+use super::measuring::Measuring;
 use super::sys::ERROR_MULTIPLE_SUBSCRIBERS;
 use super::tracing_sys::{self as sys, Tracing};
 use super::{NAME, activity};
 use crate::launches::{Launches, lock};
 use crate::search::text;
 use anyhow::{Result, anyhow};
-use rangemark_collector::devices::{self, Journal, Refusal, Work};
+use rangemark_collector::devices::{self, Journal, Refusal};
 use rangemark_sys::env::path;
 use rangemark_sys::heap::leak;
 use rangemark_sys::library::Library;
 use rangemark_sys::signals::blocked;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 const HELD: &str = "another profiler holds CUPTI, and gets the markers";
+const TAKEN: &str = "CUPTI stopped reporting kernels; a profiler that started later, such as torch.profiler, has taken it";
+/// That of CUDA 12.8, from which on a copy's record says how many copies it stands for.
+const COUNTS_COPIES: u32 = 26;
 /// More ids than the driver has functions.
 const MAX_CALLS: u32 = 2048;
 
@@ -35,6 +39,12 @@ pub(super) struct Tracer {
     pub(super) calls: Vec<Option<Call>>,
     pub(super) launches: Mutex<Launches>,
     pub(super) measuring: Measuring,
+    pub(super) counts_copies: bool,
+    pub(super) has_seen_a_call: AtomicBool,
+    /// Whether CUPTI has said that records are missing.
+    pub(super) has_known_loss: AtomicBool,
+    /// Streams whose launches are being captured into a graph, and do not run.
+    pub(super) captures: AtomicU32,
 }
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
@@ -66,6 +76,11 @@ impl Tracer {
         self.cupti.check(c"cuptiActivityEnable", unsafe { (self.api.cuptiActivityEnable)(kind) })
     }
 
+    pub(super) fn disable(&self, kind: u32) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        self.cupti.check(c"cuptiActivityDisable", unsafe { (self.api.cuptiActivityDisable)(kind) })
+    }
+
     fn new(driver: Driver) -> Result<Self> {
         let cupti = &*leak(Cupti::load_for(driver.version())?);
         let api = Tracing::load(&cupti.library)?;
@@ -79,7 +94,21 @@ impl Tracer {
         };
         let calls = (0..MAX_CALLS).map(call).collect();
         let measuring = Measuring::new(!devices::counters_of(NAME).is_empty());
-        Ok(Self { cupti, api, driver, calls, launches: Mutex::default(), measuring })
+        let mut version = 0;
+        // SAFETY: the pointer is to a live local.
+        unsafe { (api.cuptiGetVersion)(&mut version) };
+        Ok(Self {
+            cupti,
+            api,
+            driver,
+            calls,
+            launches: Mutex::default(),
+            measuring,
+            counts_copies: version >= COUNTS_COPIES,
+            has_seen_a_call: false.into(),
+            has_known_loss: false.into(),
+            captures: 0.into(),
+        })
     }
 
     /// Subscribing comes first, as it is what tells whether another profiler is there.
@@ -172,7 +201,7 @@ pub fn inject() {
 }
 
 pub(super) fn flush() {
-    if let Some(tracer) = Tracer::get().filter(|tracer| tracer.measuring.has_seen_a_call()) {
+    if let Some(tracer) = Tracer::get().filter(|tracer| tracer.has_seen_a_call.load(Relaxed)) {
         // SAFETY: the call takes no pointer.
         unsafe { (tracer.api.cuptiActivityFlushAll)(0) };
     }
@@ -184,17 +213,14 @@ extern "C" fn finish() {
     let Some(tracer) = Tracer::get() else { return };
     // SAFETY: the call takes no pointer.
     unsafe { (tracer.api.cuptiActivityFlushAll)(sys::FLUSH_FORCED) };
+    let mut misses_kernels = false;
     Journal::with(|journal| {
         activity::count_dropped(tracer, journal);
-        let name = journal.text(b"(not reported)");
-        for (correlation, launch) in lock(&tracer.launches).take_owed() {
-            journal.work(&Work {
-                kind: kinds::KERNEL.id(journal),
-                name,
-                launch,
-                correlation,
-                ..Work::default()
-            });
-        }
+        misses_kernels = lock(&tracer.launches).give_up(journal, [&kinds::KERNEL, &kinds::COPY]);
     });
+    // Whoever took the buffers may have ended our callbacks too, so any range may lack work.
+    if misses_kernels && !tracer.has_known_loss.load(Relaxed) {
+        devices::complain(&TAKEN);
+        devices::leaves_out("cupti records", TAKEN);
+    }
 }

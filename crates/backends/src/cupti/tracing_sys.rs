@@ -75,6 +75,23 @@ abi! {
         streamId: u32,
         correlationId: u32,
     }
+    struct CountedMemcpy as CUpti_ActivityMemcpy6 whole {
+        kind: u32,
+        bytes: u64,
+        start: u64,
+        end: u64,
+        deviceId: u32,
+        contextId: u32,
+        streamId: u32,
+        correlationId: u32,
+        runtimeCorrelationId: u32,
+        reserved0: u64,
+        graphNodeId: u64,
+        graphId: u32,
+        channelID: u32,
+        channelType: u32,
+        copyCount: u64,
+    }
     struct PeerCopy as CUpti_ActivityMemcpyPtoP4 {
         kind: u32,
         bytes: u64,
@@ -110,9 +127,11 @@ functions!(Tracing {
     cuptiUnsubscribe(*mut c_void) -> u32;
     cuptiEnableCallback(u32, *mut c_void, u32, u32) -> u32;
     cuptiGetCallbackName(u32, u32, *mut *const c_char) -> u32;
+    cuptiGetVersion(*mut u32) -> u32;
     cuptiGetTimestamp(*mut u64) -> u32;
     cuptiActivityRegisterCallbacks(BufferRequested, BufferCompleted) -> u32;
     cuptiActivityEnable(u32) -> u32;
+    cuptiActivityDisable(u32) -> u32;
     cuptiActivityGetNextRecord(*mut u8, usize, *mut *const u32) -> u32;
     cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize) -> u32;
     cuptiActivityFlushAll(u32) -> u32;
@@ -125,5 +144,6 @@ functions!(Cuda {
     cuDeviceGetCount(*mut c_int) -> u32;
     cuDeviceGetName(*mut c_char, c_int, c_int) -> u32;
     cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> u32;
+    cuDeviceGetUuid_v2(*mut [u8; 16], c_int) -> u32;
     cuCtxGetDevice(*mut c_int) -> u32;
 });

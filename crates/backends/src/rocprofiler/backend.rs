@@ -1,7 +1,7 @@
 //! The `rocprofiler` and `rocprofiler_device` backends, as the registry sees them.
 
 use super::sdk::Sdk;
-use super::{Definitions, PER_DEVICE, PER_DISPATCH, sampling, tool};
+use super::{Definitions, PER_DEVICE, PER_DISPATCH, definitions, sampling, tool};
 use crate::catalogue::Catalogue;
 use crate::{Place, per_kernel};
 use anyhow::{Context, Result};
@@ -21,10 +21,33 @@ fn definitions(place: Place) -> Option<&'static Result<Definitions>> {
             .into_iter()
             .find(|agent| agent.is_usable)
             .context("there is no AMD GPU")?;
-        let beside = sdk.path.with_file_name("../share/rocprofiler-sdk/counter_defs.yaml");
-        Definitions::load(Some(&*beside).filter(|path| path.exists()), &agent.architecture)
+        let beside = definitions::under(&sdk.path.with_file_name(".."));
+        Definitions::load(beside.as_deref(), &agent.architecture)
     });
     (place == Place::Command).then(|| &*FIRST)
+}
+
+/// Before a command is run with these counters: an error for one that the first GPU does not have,
+/// or a warning if their passes cannot be planned.
+pub(crate) fn check(names: &[String]) -> Result<Option<String>> {
+    let own = |name: &String| {
+        let (backend, name) = name.split_once(':')?;
+        [PER_DISPATCH, PER_DEVICE]
+            .iter()
+            .any(|ours| ours.eq_ignore_ascii_case(backend))
+            .then(|| name.to_owned())
+    };
+    let names: Vec<_> = names.iter().filter_map(own).collect();
+    match (!names.is_empty()).then(|| definitions(Place::Command)).flatten() {
+        Some(Ok(definitions)) => {
+            names.iter().try_for_each(|name| definitions.check_architecture(name)).map(|()| None)
+        }
+        // With no GPU, the command's own processes say so.
+        Some(Err(error)) if crate::probe::rocm().is_ok() => Ok(Some(format!(
+            "passes cannot be planned, so AMD's counters are all asked for in one: {error:#}"
+        ))),
+        _ => Ok(None),
+    }
 }
 
 fn look_up(place: Place, name: &str, kind: Kind) -> Result<Counter, String> {

@@ -7,6 +7,7 @@ use crate::search;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use rangemark_expression::{Expression, Instances, expand};
+use rangemark_vocabulary::is_same_name;
 use serde_norway::Value;
 use std::path::{Path, PathBuf};
 
@@ -18,13 +19,26 @@ enum Formula {
 pub(crate) struct Definitions {
     architecture: String,
     counters: IndexMap<String, (String, Formula)>,
+    /// Those that only other architectures have.
+    elsewhere: Vec<String>,
+}
+
+/// Newer releases of ROCm have the second.
+const FILES: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
+
+/// Those of the installation at `root`.
+pub(super) fn under(root: &Path) -> Option<PathBuf> {
+    FILES
+        .iter()
+        .map(|file| root.join("share/rocprofiler-sdk").join(file))
+        .find(|path| path.exists())
 }
 
 pub(crate) fn installed() -> Result<PathBuf> {
-    let roots =
+    let mut roots =
         search::variable(c"ROCM_PATH").into_iter().chain(["/opt/rocm".into(), "/usr".into()]);
-    search::under(roots, "share/rocprofiler-sdk/counter_defs.yaml").into_iter().next().context(
-        "cannot find ROCm's share/rocprofiler-sdk/counter_defs.yaml; set ROCM_PATH, or name a copy with --defs",
+    roots.find_map(|root| under(&root)).context(
+        "cannot find ROCm's share/rocprofiler-sdk/counter_defs.yaml or config.yaml; set ROCM_PATH, or name a copy with --defs",
     )
 }
 
@@ -33,6 +47,7 @@ impl Definitions {
         let path = path.map_or_else(installed, |path| Ok(path.into()))?;
         let all = yaml::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let (mut counters, mut others) = (IndexMap::new(), IndexSet::new());
+        let mut elsewhere = Vec::from_iter(all.iter().map(|counter| counter.name.clone()));
         for yaml::Counter { name, description, definitions, .. } in all {
             for definition in definitions {
                 if !definition.architectures.iter().any(|other| other == architecture) {
@@ -58,7 +73,19 @@ impl Definitions {
             "{} has no counter for {architecture}, only for: {others}",
             path.display()
         );
-        Ok(Self { architecture: architecture.into(), counters })
+        elsewhere.retain(|name| !counters.contains_key(name));
+        Ok(Self { architecture: architecture.into(), counters, elsewhere })
+    }
+
+    /// Refuses a counter of other architectures. One that the file lacks may still be the SDK's.
+    pub(super) fn check_architecture(&self, written: &str) -> Result<()> {
+        let (architecture, is_it) =
+            (&self.architecture, |name: &String| is_same_name(name, written));
+        ensure!(
+            self.counters.keys().any(is_it) || !self.elsewhere.iter().any(is_it),
+            "this machine's {architecture} has no counter {written}; `rangemark counters list --device {architecture}` shows what it has"
+        );
+        Ok(())
     }
 
     /// A counter as an expression over hardware counters and the device's constants. Definitions

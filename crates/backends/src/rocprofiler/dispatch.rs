@@ -7,6 +7,7 @@ use super::kinds::RUNTIME;
 use super::sdk::Sdk;
 use super::tool::Tool;
 use super::{PER_DISPATCH, sys};
+use crate::kernel_filter;
 use crate::launches::lock;
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -38,6 +39,7 @@ fn give_up(reason: &str, journal: &Journal) {
     devices::counters_of(PER_DISPATCH)
         .iter()
         .for_each(|counter| journal.unavailable(&recorded(&counter.name), reason));
+    kernel_filter::missed(journal, reason);
 }
 
 pub(super) fn configure(sdk: &Sdk, context: u64) {
@@ -73,7 +75,9 @@ fn plan(sdk: &Sdk, agent: &Agent, journal: &Journal) -> Result<Plan, String> {
     }
     let ids: Vec<_> = measured.values().map(|(id, ..)| *id).collect();
     let config = if ids.is_empty() { None } else { Some(sdk.config(agent, &ids)?) };
-    measured.values().for_each(|(_, name, is_additive)| journal.declare(name, "", *is_additive));
+    measured
+        .values()
+        .for_each(|(_, name, is_additive)| kernel_filter::declare(journal, name, "", *is_additive));
     for (name, (expression, _)) in derived {
         let renamed = expand(&expression, &|input| Some(measured.get(input)?.1.clone()));
         journal.define(&name, &renamed.unwrap_or(expression));
@@ -98,7 +102,9 @@ unsafe extern "C" fn on_dispatch(
                 .inspect_err(|reason| give_up(reason, journal))
                 .unwrap_or_default()
         };
-        if let Some(chosen) = lock(&tool.dispatches.0).entry(id).or_insert_with(make).config {
+        if let Some(chosen) = lock(&tool.dispatches.0).entry(id).or_insert_with(make).config
+            && tool.is_measured(data.dispatch_info.kernel_id)
+        {
             // SAFETY: the SDK gives a place for the configuration.
             unsafe { *config = chosen };
         }
@@ -128,8 +134,14 @@ unsafe extern "C" fn on_counters(
         }
         let values: Vec<_> =
             sums.into_iter().map(|(number, sum)| [number, sum.to_bits()]).collect();
+        if values.is_empty() {
+            kernel_filter::missed(
+                journal,
+                "not collected: the SDK gave nothing for a matching kernel",
+            );
+        }
         let [correlation, ticket] = data.correlation_id;
-        let launch = lock(&tool.launches).report(ticket);
+        let launch = lock(&tool.launches).get(ticket).0;
         journal.values(RUNTIME, launch, [correlation, data.dispatch_info.dispatch_id], &values);
     });
 }

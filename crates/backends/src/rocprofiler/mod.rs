@@ -14,7 +14,7 @@ mod sys;
 pub(crate) mod tool;
 mod yaml;
 
-pub(crate) use backend::{Devices, Dispatches, Rocm};
+pub(crate) use backend::{Devices, Dispatches, Rocm, check};
 pub(crate) use definitions::Definitions;
 
 /// The backends for counters of each dispatch, and of the whole device.

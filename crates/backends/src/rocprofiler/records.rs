@@ -6,7 +6,8 @@
 use super::kinds;
 use super::sys::{self, rocm6, rocm7};
 use super::tool::Tool;
-use crate::launches::lock;
+use crate::kernel_filter::KernelFilter;
+use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Launch, Work};
 use rangemark_vocabulary::calls;
@@ -66,7 +67,12 @@ pub(super) unsafe extern "C" fn on_launch(
     let tool = Tool::get().filter(|tool| !is_call || tool.waits(operation));
     let ticket = tool.map_or(0, |tool| {
         let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
-        lock(&tool.launches).add(ticket, launch, !is_call);
+        let owed = match kind {
+            sys::REQUEST_DISPATCH => Owed::Kernel,
+            sys::REQUEST_COPY => Owed::Copy,
+            _ => Owed::Nothing,
+        };
+        lock(&tool.launches).add(ticket, launch, owed);
         ticket
     });
     // SAFETY: the SDK gives a place for the id.
@@ -97,6 +103,14 @@ pub(super) unsafe extern "C" fn on_buffer(
 }
 
 impl Tool {
+    /// Whether the counters of a kernel that has been loaded are wanted.
+    pub(super) fn is_measured(&self, kernel: u64) -> bool {
+        let matches = |filter: &KernelFilter| {
+            lock(&self.kernels).get(&kernel).is_some_and(|symbol| filter.matches(&symbol.name))
+        };
+        KernelFilter::get().is_none_or(matches)
+    }
+
     fn number(&self, agent: u64) -> u64 {
         self.agent(agent).map_or(0, |agent| agent.number)
     }
@@ -135,12 +149,13 @@ impl Tool {
         journal.work(&Work {
             kind: kinds::KERNEL.id(journal),
             name,
-            launch: lock(&self.launches).report(ticket),
+            launch: lock(&self.launches).report(ticket).0,
             time: Some([record.start_timestamp, record.end_timestamp]).filter(|&[_, end]| end > 0),
             device: self.number(info.agent_id),
             queue: info.queue_id,
             correlation,
             bytes: 0,
+            batched: 0,
             details: &[
                 &wide(info.grid_size)[..],
                 &wide(info.workgroup_size),
@@ -162,12 +177,13 @@ impl Tool {
         journal.work(&Work {
             kind: kinds::COPY.id(journal),
             name: journal.text(name.as_bytes()),
-            launch: lock(&self.launches).report(record.correlation_id[1]),
+            launch: lock(&self.launches).report(record.correlation_id[1]).0,
             time: Some([record.start_timestamp, record.end_timestamp]).filter(|&[_, end]| end > 0),
             device,
             queue: 0,
             correlation: record.correlation_id[0],
             bytes: record.bytes,
+            batched: 0,
             details: &ends,
         });
     }
@@ -201,7 +217,7 @@ impl Tool {
                         let work = Work { details: &[kind.into()], ..on_host!(call) };
                         journal.work(&match call.correlation_id[1] {
                             ticket @ 1.. if kind == sys::HIP_RUNTIME_API => {
-                                let launch = lock(&self.launches).report(ticket);
+                                let launch = lock(&self.launches).report(ticket).0;
                                 Work { kind: kinds::WAIT.id(journal), launch, ..work }
                             }
                             _ => Work { kind: kinds::CALL.id(journal), ..work },

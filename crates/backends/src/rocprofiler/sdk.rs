@@ -4,6 +4,7 @@ use super::agents::Agent;
 use super::sys::{self, Api, Status};
 use crate::search::{self, Search, text};
 use anyhow::{Context, Result};
+use rangemark_sys::library::{Library, path_at};
 use std::ffi::c_void;
 use std::path::PathBuf;
 use std::ptr;
@@ -37,12 +38,23 @@ impl Sdk {
             advice: "install rocprofiler-sdk of ROCm 6.4 or 7",
         }
         .open()?;
+        Self::of(&library)
+    }
+
+    /// The copy that holds `address`, since a program may bring its own.
+    pub(super) fn at(address: *const c_void) -> Result<Self> {
+        let library =
+            path_at(address).and_then(|path| Library::loaded(path.as_os_str().as_encoded_bytes()));
+        library.and_then(|library| Self::of(&library).ok()).map_or_else(Self::load, Ok)
+    }
+
+    fn of(library: &Library) -> Result<Self> {
         let names = [c"rocprofiler_create_counter_config", c"rocprofiler_create_profile_config"];
         // SAFETY: the type is the header's.
         let create_config = names.into_iter().find_map(|name| unsafe { library.function(name) });
         let too_old = "rocprofiler-sdk must be that of ROCm 6.4 or 7";
         Ok(Self {
-            api: Api::load(&library).context(too_old)?,
+            api: Api::load(library).context(too_old)?,
             create_config: create_config.context(too_old)?,
             path: library.path_of(c"rocprofiler_create_context").unwrap_or_default(),
         })
@@ -52,15 +64,12 @@ impl Sdk {
     pub(super) fn check(&self, action: &str, status: Status) -> Result<(), String> {
         // SAFETY: the SDK gives null or a C string.
         let meaning = || unsafe { text((self.api.rocprofiler_get_status_string)(status)) };
-        let (kind, advice) = match status {
+        let advice = match status {
             0 => return Ok(()),
-            sys::PERMISSION_DENIED => ("denied", "; it takes CAP_PERFMON"),
-            sys::EXCEEDS_HW_LIMIT => {
-                ("not collected", "; ask for fewer, or use `rangemark run --replay`")
-            }
-            _ => ("not collected", ""),
+            sys::EXCEEDS_HW_LIMIT => "; ask for fewer, or use `rangemark run --replay`",
+            _ => "",
         };
-        Err(format!("{kind}: {action} gave status {status} ({}){advice}", meaning()))
+        Err(format!("not collected: {action} gave status {status} ({}){advice}", meaning()))
     }
 
     pub(super) fn now(&self) -> u64 {

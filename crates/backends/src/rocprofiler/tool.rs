@@ -7,11 +7,12 @@ use super::{PER_DEVICE, PER_DISPATCH, dispatch, records, sampling, sys};
 use crate::launches::{Launches, lock};
 use foldhash::HashMap;
 use rangemark_collector::devices::{self, Journal, Refusal};
+use rangemark_sys::env::{parse_switch, path};
 use rangemark_sys::library::Library;
 use rangemark_sys::signals::blocked;
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Mutex, OnceLock};
 
 /// The SDK's own versions in ROCm 6.4 and 7.0, and the first that may differ again.
@@ -34,6 +35,8 @@ pub(super) struct Tool {
 }
 
 static VERSION: AtomicU32 = AtomicU32::new(0);
+/// An address within the copy of the SDK that has called us.
+static CALLER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 static TOOL: OnceLock<Tool> = OnceLock::new();
 static IS_SET_UP: AtomicBool = AtomicBool::new(false);
 
@@ -120,7 +123,7 @@ fn set_up() -> Result<(), String> {
         let (major, minor) = (version / 10_000, version / 100 % 100);
         return Err(format!("rocprofiler-sdk {major}.{minor} is not that of ROCm 6.4 or 7"));
     }
-    let sdk = Sdk::load().map_err(|error| format!("{error:#}"))?;
+    let sdk = Sdk::at(CALLER.load(Relaxed)).map_err(|error| format!("{error:#}"))?;
     let tool = TOOL.get_or_init(|| Tool {
         agents: sdk.agents(),
         sdk,
@@ -138,7 +141,13 @@ fn set_up() -> Result<(), String> {
         tool.note_clock(journal);
     });
     tool.samplers.get_or_init(|| sampling::configure(tool));
-    if devices::is_wanted() { tool.trace() } else { Ok(()) }
+    if devices::is_wanted() {
+        tool.trace()?;
+        Journal::with(|journal| _ = kinds::WAIT.id(journal));
+        devices::traces(PER_DISPATCH);
+        devices::flush_regularly();
+    }
+    Ok(())
 }
 
 extern "C" fn initialize(_: *const c_void, _: *mut c_void) -> c_int {
@@ -156,20 +165,30 @@ extern "C" fn finalize(_: *mut c_void) {
         && tool.while_running(|| tool.flush()).is_some()
     {
         *lock(&tool.is_running) = false;
+        // The SDK says nothing of a kernel whose timestamps it could not read.
+        Journal::with(|journal| {
+            _ = lock(&tool.launches).give_up(journal, [&kinds::KERNEL, &kinds::COPY])
+        });
     }
 }
 
 /// For `rocprofiler_configure`. Null declines, as when nothing is asked of AMD's devices.
 ///
-/// `join` starts the collector, and says whether it is this library's.
-pub fn configure(version: u32, join: fn() -> bool) -> *const c_void {
+/// `version_text` is only an address, and is not read. `join` starts the collector, and says whether
+/// it is this library's.
+pub fn configure(version: u32, version_text: *const c_void, join: fn() -> bool) -> *const c_void {
     static RESULT: sys::ConfigureResult = sys::ConfigureResult {
         size: size_of::<sys::ConfigureResult>(),
         initialize,
         finalize,
         tool_data: 0,
     };
+    if Tool::get().is_some() {
+        devices::refuse(PER_DISPATCH, TWO_COPIES);
+        return ptr::null();
+    }
     VERSION.store(version, Relaxed);
+    CALLER.store(version_text.cast_mut(), Relaxed);
     let is_wanted =
         join() && (devices::is_wanted() || !devices::counters_of(PER_DEVICE).is_empty());
     if is_wanted { ptr::from_ref(&RESULT).cast() } else { ptr::null() }
@@ -187,12 +206,17 @@ pub(super) fn is_set_up() -> bool {
 
 pub(super) const NOT_EXPECTED: &str = "rocprofiler-sdk has not loaded us; `rangemark doctor` says why, and `rangemark run` arranges it";
 
+const TWO_COPIES: &str = "the process has two copies of rocprofiler-sdk; set ROCPROFILER_REGISTER_LIBRARY to the program's own";
+const DISABLED: &str =
+    "ROCPROFILER_REGISTER_ENABLED keeps ROCm's runtimes from calling rocprofiler-sdk; unset it";
+
 pub(super) fn start() -> Result<(), Refusal> {
+    let switch = path(c"ROCPROFILER_REGISTER_ENABLED");
+    let is_disabled = switch.is_some_and(|value| parse_switch(value.to_bytes()) == Some(false));
     match (is_expected(), Library::loaded(b"libhsa-runtime64.so.1")) {
-        (true, _) => {
-            Journal::with(|journal| _ = kinds::WAIT.id(journal));
-            Ok(())
-        }
+        (true, _) if is_disabled => Err(Refusal::Failed(DISABLED.into())),
+        (true, _) if VERSION.load(Relaxed) != 0 => Ok(()),
+        (true, _) => Err(Refusal::Awaited("no ROCm runtime has started rocprofiler-sdk".into())),
         (false, Some(_)) => Err(Refusal::Failed(NOT_EXPECTED.into())),
         (false, None) => Err(Refusal::Absent("no AMD GPU is traced".into())),
     }

@@ -54,7 +54,8 @@ impl Output {
         let Work { kind: KindId(Some(kind)), name, launch, time, .. } = *work else { return false };
         let ns = time.and_then(|[start, end]| end.checked_sub(start));
         if recorder::is_past_limit() {
-            let more = [1, ns.unwrap_or(0), ns.is_none().into(), work.bytes];
+            let more =
+                [work.batched.saturating_add(1), ns.unwrap_or(0), ns.is_none().into(), work.bytes];
             let key = [row::WORK + kind.id, launch.path.into(), name];
             return self.aggregate(key, more.len(), |sums| {
                 more.into_iter().for_each(|more| _ = sums.add(more));
@@ -207,6 +208,11 @@ impl Journal {
     /// Declares a counter that the report is to compute from others.
     pub fn define(&self, name: &str, expression: &str) {
         recorder::write_counter(name, "", counter::DEFINED, expression);
+    }
+
+    /// Says that a counter is measured only for the kernels that match a pattern.
+    pub fn restrict(&self, name: &str, pattern: &str) {
+        recorder::write_counter(name, "", counter::MATCHING_KERNELS, pattern);
     }
 
     /// Says why a counter is not collected from here on.

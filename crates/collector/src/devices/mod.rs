@@ -3,11 +3,13 @@
 //! A backend asks for a [`Launch`] on the thread that launches, and hands it back with the work,
 //! however late that is reported. So every record carries its own path.
 
+mod flusher;
 mod journal;
 mod pending;
 mod wait;
 mod work;
 
+pub use flusher::flush_regularly;
 pub use journal::Journal;
 pub(crate) use journal::lock;
 pub use wait::Wait;
@@ -162,6 +164,7 @@ pub fn complain(message: &dyn core::fmt::Display) {
 pub(crate) fn forget() {
     STARTED.reset();
     IS_TAKEN.store(false, Relaxed);
+    flusher::forget();
     journal::leave_parents_chunk();
 }
 

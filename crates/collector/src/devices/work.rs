@@ -93,6 +93,8 @@ pub struct Work<'a> {
     pub correlation: u64,
     /// Copied or set.
     pub bytes: u64,
+    /// Further copies that were done as one with it. The detail `count` has to take them in.
+    pub batched: u64,
     /// The first of those that its kind names.
     pub details: &'a [u64],
 }

@@ -1,21 +1,20 @@
 //! The sampler: one thread that reads device-wide counters at a fixed period.
 //!
-//! It exists only while a sampled counter is asked for, takes none of the host's signals, and never
-//! keeps the process alive. The first sample comes before the first range, and the last at `exit`.
+//! It exists only while a sampled counter is asked for. The first sample comes before the first
+//! range, and the last at `exit`.
 
 mod devices;
 pub(crate) mod history;
 mod period;
 
+use crate::background;
 use crate::outputs::Outputs;
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 use core::time::Duration;
 use devices::Devices;
 use rangemark_sys::claim::Claim;
-use rangemark_sys::{
-    descriptor, errno::ErrnoLocation, heap, lock::Uncancellable, message::warn_once, signals,
-};
+use rangemark_sys::{errno::ErrnoLocation, heap, lock::Uncancellable, message::warn_once, signals};
 use std::sync::OnceLock;
 use std::thread::{self, Thread};
 use std::time::Instant;
@@ -68,15 +67,13 @@ fn launch(control: &'static Control, outputs: &'static Outputs) {
     if !devices.sample() {
         return;
     }
-    let builder = thread::Builder::new().name("rangemark".into()).stack_size(1 << 20);
-    let spawned = builder.spawn(move || {
-        // Markers in the host's allocator are not to make ranges of our work.
-        crate::reentrancy::ignoring_markers(|| run(control, devices, period));
+    let spawned = background::spawn(move || {
+        run(control, devices, period);
         control.answered.store(u64::MAX, Release);
     });
     match spawned {
-        Ok(handle) => {
-            control.thread.get_or_init(|| handle.thread().clone());
+        Ok(thread) => {
+            control.thread.get_or_init(|| thread);
             // SAFETY: the handler's code is pinned. It is registered after the backends' own, so
             // it runs before them.
             unsafe { rangemark_sys::host::at_exit(stop) };
@@ -93,7 +90,7 @@ fn run(control: &Control, devices: &mut Devices, period: Duration) {
         let mut is_last = control.is_stopping.load(Acquire);
         if now >= next_look {
             next_look = now + LOOK_AROUND;
-            is_last |= is_alone();
+            is_last |= background::is_alone();
         }
         if is_last || now >= next || asked > control.answered.load(Relaxed) {
             is_last |= !devices.sample();
@@ -107,17 +104,6 @@ fn run(control: &Control, devices: &mut Devices, period: Duration) {
             next = Some(next + period).filter(|&next| next > now).unwrap_or(now + period);
         }
     }
-}
-
-/// Whether `main` has left by `pthread_exit` and every other thread has ended, so that the process
-/// waits for this one.
-fn is_alone() -> bool {
-    let mut buffer = [0; 512];
-    let status = descriptor::read_start(c"/proc/self/stat", &mut buffer);
-    let after_name = status.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    let mut fields = after_name.trim_ascii().split(|&byte| byte == b' ');
-    // The state is the third field, and the count of threads, with the dead `main`, the twentieth.
-    fields.next() == Some(b"Z") && fields.nth(16) == Some(b"2")
 }
 
 /// Takes a sample now, and waits for it.

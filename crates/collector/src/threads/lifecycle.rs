@@ -116,6 +116,7 @@ extern "C" fn in_child() {
 fn leave_parent(is_in_marker: bool) {
     recorder::leave_parents_file(is_in_marker);
     sampler::forget();
+    crate::background::forget();
     devices::forget();
     epoch::begin_in_child();
 }

@@ -50,6 +50,13 @@ impl Launch {
     pub fn here() -> Self {
         with(Thread::launch).unwrap_or_default()
     }
+
+    /// Starts the collector for a runtime that calls before any marker, or from within the first.
+    pub fn prepare() {
+        if while_busy(|state| (state, ())).is_some() {
+            Self::here();
+        }
+    }
 }
 
 /// Runs `work` on this thread's state as it is, unless the thread is in a marker.

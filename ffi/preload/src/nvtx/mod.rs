@@ -3,6 +3,9 @@
 //! Every function here is called as `nvToolsExt.h` declares it: a text is null or ends in a NUL,
 //! and a handle is null or one that we gave. That is what each `unsafe` relies on.
 
+mod extension;
+mod schema;
+
 use crate::domain::{Domain, is_foreign};
 use libc::wchar_t;
 use rangemark::__ffi::table;
