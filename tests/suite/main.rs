@@ -25,6 +25,7 @@ mod markers;
 mod model;
 mod names;
 mod nsys;
+mod numbers;
 mod passes;
 mod plugins;
 mod ranks;

@@ -26,7 +26,16 @@ fn each_golden_file_reads_whole_and_gives_its_report() {
         let expected = std::fs::read(file.with_extension("json")).unwrap();
         let report = report_of(&file);
         assert!(report.completeness().iter().all(|&is_complete| is_complete), "{file:?}");
-        let expected = serde_json::from_slice(&expected).unwrap();
+        let mut expected: serde_json::Value = serde_json::from_slice(&expected).unwrap();
+        // The first release called a start/stop range's GPU time complete, which it cannot know.
+        for row in expected["ranges"].as_array_mut().unwrap() {
+            if row["path"][1] == "upload"
+                && row["gpu"].is_object()
+                && !file.ends_with("v1-totals.rmt")
+            {
+                row["gpu"]["complete"] = false.into();
+            }
+        }
         assert!(holds(&report.0, &expected), "{file:?}: {:#}", report.0);
     }
 }

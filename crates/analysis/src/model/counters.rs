@@ -4,6 +4,7 @@ use super::{Amount, GpuTotals, Number, Profile, Totals};
 use rangemark_expression::Instances;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 /// A gauge's integral over time is kept in this many parts of its unit times a nanosecond.
 pub(crate) const GAUGE_SCALE: f64 = (1 << 20) as f64;
@@ -37,6 +38,16 @@ pub(crate) struct Column {
     /// Whether any kernel was measured, and why some were not, as an index into the reasons.
     pub(crate) has_values: bool,
     pub(crate) lost: Option<usize>,
+    /// Each `run --kernel` pattern that it was measured with. The empty one stands for none.
+    #[serde(default)]
+    pub(crate) patterns: BTreeSet<String>,
+}
+
+impl Column {
+    /// The pattern of the only kernels that it covers.
+    pub(crate) fn kernels(&self) -> Option<&str> {
+        self.patterns.last().map(String::as_str).filter(|pattern| !pattern.is_empty())
+    }
 }
 
 /// What the values of a counter that is measured for each kernel come to.
@@ -114,6 +125,7 @@ impl Profile {
         if !theirs.unit.is_empty() {
             ours.unit = theirs.unit;
         }
+        ours.patterns.extend(theirs.patterns);
         ours.period_ns = ours.period_ns.max(theirs.period_ns);
         (ours.has_values, ours.lost) =
             (ours.has_values || theirs.has_values, ours.lost.or(theirs.lost));
@@ -122,15 +134,12 @@ impl Profile {
     /// The column for kernels' values. An instance is of the kind that its counter was declared with.
     pub(crate) fn launch_column(&mut self, name: &str, pass: usize) -> usize {
         let key = ColumnKey { name: Instances::split_name(name).0.into(), pass };
-        let declared = self
-            .columns
-            .get(&key)
-            .map(|whole| (whole.unit.clone(), whole.per_launch.clone(), whole.lost));
-        let (unit, per_launch, lost) = declared.unwrap_or_default();
+        let Column { unit, per_launch, lost, patterns, .. } =
+            self.columns.get(&key).cloned().unwrap_or_default();
         let index = self.column(name, pass);
         let column = &mut self.columns[index];
-        (column.unit, column.per_launch, column.lost) =
-            (unit, per_launch.or(Some(PerLaunch::Sum)), lost);
+        (column.unit, column.per_launch, column.lost, column.patterns) =
+            (unit, per_launch.or(Some(PerLaunch::Sum)), lost, patterns);
         index
     }
 
@@ -152,7 +161,20 @@ impl Profile {
         if let Err(super::Missing::Reason(reason)) = totals.amount(self.declared(index), pass) {
             return Err(self.reasons[reason].as_str().into());
         }
-        if !column.has_values || measured < all.launches(pass) {
+        let declared = &self.columns[self.declared(index)];
+        if declared.patterns.len() > 1 {
+            return Err("undefined: the processes measured it for different kernels".into());
+        }
+        if column.kernels().is_some() && measured < all.launches(pass) {
+            // Kernels without a value are those that do not match, unless something was lost.
+            if let Some(reason) = declared.lost {
+                return Err(self.reasons[reason].as_str().into());
+            } else if !self.gpu.gaps.is_empty() {
+                return Err("not collected: values of matching kernels may have been lost".into());
+            }
+        } else if (!column.has_values && column.kernels().is_none())
+            || measured < all.launches(pass)
+        {
             let otherwise = match column.has_values {
                 true => "not collected: some of the range's kernels were not measured",
                 false => "not collected: no kernel was measured",
@@ -160,6 +182,9 @@ impl Profile {
             return Err(column.lost.map_or(otherwise, |reason| &self.reasons[reason]).into());
         }
         let is_single = column.per_launch == Some(PerLaunch::Single);
+        if is_single && measured == 0 && column.kernels().is_some() {
+            return Err("undefined: no kernel of the range matches".into());
+        }
         if is_single && measured != 1 {
             return Err("undefined: it is of one kernel and does not add up; measure its inputs, and use --derive".into());
         }

@@ -2,7 +2,7 @@
 //!
 //! A derived counter is computed from a row's summed inputs, never from its calls' own results.
 
-use super::counters::{Basis, CounterValue, Figure, Kind, PerLaunch};
+use super::counters::{Basis, Column, CounterValue, Figure, Kind, PerLaunch};
 use super::{Number, Profile, Totals};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
@@ -238,25 +238,37 @@ impl<'a> Shown<'a> {
         column.map_or((Kind::Exact, 0), |column| (column.kind, column.period_ns))
     }
 
-    fn is_per_launch(&self) -> bool {
-        let is_it = |column: usize| self.profile.columns[column].per_launch.is_some();
-        match &self.source {
-            Source::Derived(derived) => {
-                derived.inputs.values().flatten().flatten().all(|&(column, _)| is_it(column))
-            }
-            _ => self.columns().iter().all(|&column| is_it(column)),
-        }
+    /// Its own columns, or those of its inputs.
+    fn recorded(&self) -> Vec<&'a Column> {
+        let inputs = match &self.source {
+            Source::Derived(derived) => Some(derived.inputs.values().flatten().flatten()),
+            _ => None,
+        };
+        let all = inputs.into_iter().flatten().map(|(column, _)| column).chain(self.columns());
+        all.map(|&column| &self.profile.columns[column]).collect()
     }
 
-    /// What it came to outside any range, if that is known.
-    pub(crate) fn outside(&self) -> Option<Figure> {
-        if self.is_per_launch() {
+    /// Whether kernels are what it is measured for.
+    pub(crate) fn is_of_kernels(&self) -> bool {
+        let columns = self.recorded();
+        !columns.is_empty() && columns.iter().all(|column| column.per_launch.is_some())
+    }
+
+    /// The pattern of the only kernels that it covers.
+    pub(crate) fn kernels(&self) -> Option<&'a str> {
+        self.recorded().into_iter().find_map(Column::kernels)
+    }
+
+    /// What it came to outside any range. None if there was nothing to count there.
+    pub(crate) fn outside(&self) -> Option<CounterValue<'a>> {
+        if self.recorded().iter().all(|column| column.per_launch.is_some()) {
             let totals = self.profile.outside_totals();
-            return totals.gpu.as_ref().and_then(|_| self.value(totals).ok());
+            let has_kernels = totals.gpu.as_ref()?.own.launches(0) > 0 && self.is_of_kernels();
+            return Some(self.value(totals)).filter(|value| value.is_ok() || has_kernels);
         }
         let each = self.columns().iter().map(|&column| self.profile.outside(column));
         let total = each.reduce(|a, b| Some(a?.plus(b?)))??;
-        Some(Figure { total, own: Some(total), shared: None, basis: Basis::Sampled })
+        Some(Ok(Figure { total, own: Some(total), shared: None, basis: Basis::Sampled }))
     }
 
     pub(crate) fn value(&self, totals: &Totals) -> CounterValue<'a> {

@@ -9,6 +9,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
+pub(crate) const UNPOLLED: &str =
+    "work that is launched during a start/stop range goes to its thread's innermost range instead";
+
 /// How many there were, and their time.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -191,6 +194,11 @@ impl Gpu {
         ranked
     }
 
+    /// Such work needs no launch: a page fault causes it.
+    pub(crate) fn is_migration(&self, work: &GpuWork) -> bool {
+        work.class == Class::Copy && self.names[work.name as usize].starts_with(super::MIGRATION)
+    }
+
     /// What exports call this kind of work.
     pub(crate) fn kind_of(&self, work: &GpuWork) -> &str {
         match (work.kind, work.class) {
@@ -249,7 +257,11 @@ impl Profile {
         }
         self.gpu.is_traced = true;
         if work.launch.node.is_none() && pass == 0 {
-            self.count(Anomaly::UnknownLaunch, count);
+            let is_migration = self.gpu.is_migration(work);
+            self.count(
+                if is_migration { Anomaly::Migration } else { Anomaly::UnknownLaunch },
+                count,
+            );
         }
         self.charge(process, &work.launch, |sum| sum.add_work(work, pass, [count, untimed]));
     }
@@ -317,7 +329,14 @@ impl Profile {
 
     /// Whether a row's GPU time leaves nothing out. If not, it is a lower bound.
     pub(crate) fn is_gpu_complete(&self, totals: &Totals) -> bool {
-        self.gpu.gaps.is_empty() && totals.gpu.as_ref().is_none_or(|gpu| gpu.all.untimed == 0)
+        self.gpu_reason(totals).is_none()
+    }
+
+    /// Why a row's GPU totals are missing, or are lower bounds.
+    pub(crate) fn gpu_reason(&self, totals: &Totals) -> Option<String> {
+        let gaps = self.gpu_gaps(totals.gpu.as_ref().is_some_and(|gpu| gpu.all.untimed > 0));
+        let unpolled = (self.gpu.is_traced && totals.has_unpolled).then(|| UNPOLLED.to_owned());
+        gaps.into_iter().chain(unpolled).reduce(|a, b| format!("{a}; {b}"))
     }
 
     pub(crate) fn has_untimed_work(&self) -> bool {

@@ -4,6 +4,7 @@ mod busy;
 mod counters;
 mod derived;
 mod devices;
+mod fields;
 mod filter;
 mod gpu;
 mod progress;
@@ -21,17 +22,18 @@ pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind, PerLau
 pub use derived::Definition;
 pub(crate) use derived::Shown;
 pub(crate) use devices::{Account, Chart, Split};
+pub(crate) use fields::{FieldList, Fields};
 pub use filter::Filter;
-pub(crate) use gpu::{GpuSum, GpuTotals, Tally};
+pub(crate) use gpu::{GpuSum, GpuTotals, Tally, UNPOLLED};
 pub(crate) use ranks::{Job, Spread};
 pub(crate) use rows::Row;
 pub(crate) use saved::{MAGIC as TOTALS_MAGIC, Saved, VERSION as TOTALS_VERSION};
 pub(crate) use timeline::{Event, Moment, Tap, Timeline};
 use totals::Missing;
-pub(crate) use totals::{Amount, Call, Calls, Counted, Fields, Totals, Work};
+pub(crate) use totals::{Amount, Call, Calls, Counted, Totals, Work};
 pub(crate) use tree::{Label, LabelId, NodeId, Tree};
 pub(crate) use value::{Number, Value};
-pub(crate) use work::{Agent, Class, GpuWork, Launch, NameId, call};
+pub(crate) use work::{Agent, Class, GpuWork, Launch, MIGRATION, NameId, call};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -62,6 +64,7 @@ pub struct Profile {
     pub(crate) identities: HashSet<String>,
     pub(crate) origins: usize,
     pub(crate) tap: Option<Tap>,
+    pub(crate) field_lists: Option<fields::FieldLists>,
     pub(crate) progress: progress::Progress,
     /// Which rows are shown.
     pub filter: Filter,
@@ -153,6 +156,7 @@ pub(crate) enum Anomaly {
     OtherToolsFile,
     DroppedField,
     RepeatedLaunch,
+    Migration,
 }
 
 impl Anomaly {
@@ -169,6 +173,7 @@ impl Anomaly {
             Self::RepeatedLaunch => {
                 "kernels timed by their library and left out, as the runtime reported their range's kernels"
             }
+            Self::Migration => "migrations of unified memory, shown as outside any range",
             Self::OtherToolsFile => {
                 "files of other tools in the directory, left out unless they are named"
             }
@@ -198,6 +203,7 @@ impl Profile {
             *sum = sum.wrapping_add(share);
         }
         self.emit(call.origin, Event::Call(node, call));
+        self.release(call.fields);
     }
 
     /// Adds calls that are known only by their sums, which no field splits.
@@ -205,10 +211,16 @@ impl Profile {
         self.tree.update(node, None, |totals| totals.add_calls(origin, calls));
     }
 
+    /// Notes that a call was a start/stop range that was never polled.
+    pub(crate) fn note_unpolled(&mut self, node: NodeId, by: Option<usize>) {
+        self.tree.update(node, by, |totals| totals.has_unpolled = true);
+    }
+
     /// Adds a range that never ended.
     pub(crate) fn add_open(&mut self, origin: &Origin, begin: Moment<'_>) {
         self.add_opens(origin, begin.node, begin.fields.by, 1);
         self.emit(origin, Event::Open(begin));
+        self.release(begin.fields);
     }
 
     pub(crate) fn add_opens(
@@ -226,6 +238,7 @@ impl Profile {
     pub(crate) fn add_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
         self.add_marks(origin, mark.node, 1);
         self.emit(origin, Event::Mark(mark));
+        self.release(mark.fields);
     }
 
     pub(crate) fn add_marks(&mut self, origin: &Origin, node: NodeId, count: u64) {

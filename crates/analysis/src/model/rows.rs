@@ -17,6 +17,9 @@ pub(crate) struct Row<'a> {
     pub(crate) marks: u64,
     /// Its time, or its children's where that is more and its own is not all known.
     pub(crate) weight: u64,
+    /// The time that its share is of. None if it or an ancestor took longer than its parent, and
+    /// so is no part of that time.
+    pub(crate) whole_ns: Option<u64>,
     /// False for a row that a filter keeps only for its descendants.
     pub(crate) is_match: bool,
 }
@@ -102,8 +105,11 @@ impl Profile {
 
         let mut rows = Vec::with_capacity(shown.len());
         let mut pending = vec![children(Tree::ROOT)];
+        let mut is_part = vec![true; weights.len()];
         while let Some(siblings) = pending.pop() {
             let Some((&node, later)) = siblings.split_first() else { continue };
+            let (own, above) = (node.0 as usize, parent(node) as usize);
+            is_part[own] = is_part[above] && weights[own] <= weights[above];
             rows.push(Row {
                 profile: self,
                 node,
@@ -114,6 +120,7 @@ impl Profile {
                 totals: &tree.node(node).totals,
                 marks: tree.node(node).marks,
                 weight: weights[node.0 as usize].unwrap_or(0),
+                whole_ns: weights[0].filter(|_| is_part[own]),
                 is_match: true,
             });
             pending.extend([later, children(node)]);

@@ -1,6 +1,6 @@
 //! What happened when, for the writers that need more than totals. It passes through and is not kept.
 
-use super::{Call, GpuWork, NodeId, Origin, Profile, Value};
+use super::{Call, GpuWork, NodeId, Origin, Profile};
 use anyhow::Result;
 
 /// Times are the process's own; its origin relates them to the system's clocks.
@@ -40,47 +40,10 @@ pub(crate) trait Timeline {
     fn finish(self: Box<Self>, profile: &Profile) -> Result<()>;
 }
 
-/// A timeline, and the fields that only it has a use for.
-pub(crate) struct Tap {
-    /// Or its first error. It is out of the profile while it looks at that.
-    writer: Option<Result<Box<dyn Timeline>>>,
-    fields: Vec<Vec<(Box<str>, Value)>>,
-    free: Vec<u32>,
-}
-
-impl Tap {
-    pub(crate) fn new(writer: Box<dyn Timeline>) -> Self {
-        Self { writer: Some(Ok(writer)), fields: Vec::new(), free: Vec::new() }
-    }
-
-    /// A later value for a key replaces the earlier one.
-    pub(crate) fn set_field(&mut self, list: &mut Option<u32>, key: &str, value: Value) {
-        let index =
-            *list.get_or_insert_with(|| self.free.pop().unwrap_or(self.fields.len() as u32));
-        let fields = super::gpu::slot(&mut self.fields, index as usize);
-        fields.retain(|(other, _)| **other != *key);
-        fields.push((key.into(), value));
-    }
-
-    /// Moves the fields of `later` into `list`.
-    pub(crate) fn merge_fields(&mut self, list: &mut Option<u32>, later: Option<u32>) {
-        for (key, value) in later.map(|later| self.release(later)).unwrap_or_default() {
-            self.set_field(list, &key, value);
-        }
-    }
-
-    fn release(&mut self, list: u32) -> Vec<(Box<str>, Value)> {
-        self.free.push(list);
-        std::mem::take(&mut self.fields[list as usize])
-    }
-}
+/// A timeline, or its first error. It is out of the profile while it looks at that.
+pub(crate) type Tap = Result<Box<dyn Timeline>>;
 
 impl Profile {
-    /// Every field of a range or mark, during its event.
-    pub(crate) fn all_fields(&self, fields: &super::Fields) -> &[(Box<str>, Value)] {
-        fields.list.zip(self.tap.as_ref()).map_or(&[], |(list, tap)| &tap.fields[list as usize])
-    }
-
     /// The counters that were read at a call's edges.
     pub(crate) fn exact_counters<'a>(
         &'a self,
@@ -104,13 +67,7 @@ impl Profile {
 
     #[inline(never)]
     fn pass_on(&mut self, origin: &Origin, event: Event<'_>) {
-        let list = match &event {
-            Event::Call(_, Call { fields, .. })
-            | Event::Open(Moment { fields, .. })
-            | Event::Mark(Moment { fields, .. }) => fields.list,
-            _ => None,
-        };
-        let Some(writer) = self.tap.as_mut().and_then(|tap| tap.writer.take()) else { return };
+        let Some(writer) = self.tap.take() else { return };
         // A thread finishes its chunk before it sees the limit. What it adds is in the totals alone.
         let began = match &event {
             Event::Call(_, call) => call.start.1,
@@ -121,13 +78,10 @@ impl Profile {
             Some(end) if began > end => writer,
             _ => writer.and_then(|mut writer| writer.take(self, origin, event).map(|()| writer)),
         };
-        if let Some(tap) = &mut self.tap {
-            tap.writer = Some(writer);
-            list.map(|list| tap.release(list));
-        }
+        self.tap = Some(writer);
     }
 
     pub(crate) fn finish_timeline(&mut self) -> Result<()> {
-        self.tap.take().and_then(|tap| tap.writer).map_or(Ok(()), |writer| writer?.finish(self))
+        self.tap.take().map_or(Ok(()), |writer| writer?.finish(self))
     }
 }

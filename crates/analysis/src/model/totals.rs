@@ -2,31 +2,8 @@
 
 use super::gpu::slot;
 use super::saved::Places;
-use super::{GpuTotals, Number, Origin};
+use super::{Fields, GpuTotals, Number, Origin};
 use serde::{Deserialize, Serialize};
-
-/// The fields of a call that the report uses.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Fields {
-    pub(crate) flops: Option<Number>,
-    pub(crate) bytes: Option<Number>,
-    /// An index into `Profile::by_values`.
-    pub(crate) by: Option<usize>,
-    /// Names all of its fields, while there is a timeline.
-    pub(crate) list: Option<u32>,
-}
-
-impl Fields {
-    /// These, and the `earlier` ones that they do not replace. The list stays the earlier one.
-    pub(crate) fn or(self, earlier: Self) -> Self {
-        Self {
-            flops: self.flops.or(earlier.flops),
-            bytes: self.bytes.or(earlier.bytes),
-            by: self.by.or(earlier.by),
-            list: earlier.list,
-        }
-    }
-}
 
 /// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -100,10 +77,17 @@ pub(crate) struct Work {
 }
 
 impl Work {
+    pub(crate) const NOT_FINITE: &str = "undefined: a call gave NaN or infinity";
+
     fn add_to(self, work: &mut Option<Self>) {
         let before = work.unwrap_or(Self { sum: Number::Integer(0), ns: 0 });
         *work =
             Some(Self { sum: before.sum.plus(self.sum), ns: before.ns.saturating_add(self.ns) });
+    }
+
+    /// None if some call's value was NaN or infinite.
+    pub(crate) fn total(self) -> Option<Number> {
+        self.sum.to_f64().is_finite().then_some(self.sum)
     }
 
     pub(crate) fn per_second(self) -> Option<f64> {
@@ -141,6 +125,9 @@ pub(crate) struct Totals {
     /// Each rank's total time, in the order of ranks.
     pub(crate) ranks: Vec<(u64, u64)>,
     pub(crate) gpu: Option<Box<GpuTotals>>,
+    /// Whether a call was a start/stop range that was never polled, and so could launch nothing.
+    #[serde(default)]
+    pub(crate) has_unpolled: bool,
 }
 
 impl Totals {
@@ -209,6 +196,7 @@ impl Totals {
         for (index, pass) in more.later_passes.iter().enumerate() {
             slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
         }
+        self.has_unpolled |= more.has_unpolled;
         more.work.iter().for_each(|both| self.add_work(both));
         let reason = |theirs: Option<usize>| {
             theirs.map_or(Some(None), |index| places.reasons.get(index).copied().map(Some))
@@ -256,8 +244,8 @@ impl Totals {
             "total_ns" => Some(if is_own { self_ns } else { total_ns } as f64),
             // A field does not say how much of it was the children's.
             _ if is_own && self_ns != total_ns => None,
-            "flops" => self.flops().map(|work| work.sum.to_f64()),
-            "bytes" => self.bytes().map(|work| work.sum.to_f64()),
+            "flops" => self.flops()?.total().map(Number::to_f64),
+            "bytes" => self.bytes()?.total().map(Number::to_f64),
             _ => None,
         }
     }

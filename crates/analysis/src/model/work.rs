@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// An index into `Gpu::names`.
 pub(crate) type NameId = u32;
 
+/// How the name of a copy starts that the driver made for unified memory.
+pub(crate) const MIGRATION: &str = "migration";
+
 /// Where work came from.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Launch {

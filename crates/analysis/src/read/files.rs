@@ -4,6 +4,7 @@ use super::{rmk, rocprofv3};
 use crate::Profile;
 use crate::model::{Anomaly, TOTALS_MAGIC};
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::{IndexMap, IndexSet};
 use rangemark_format::MAGIC;
 use std::collections::HashSet;
 use std::fs::File;
@@ -117,6 +118,27 @@ fn vendors_pass(path: &Path) -> Option<u32> {
     path.ancestors().skip(1).take(2).find_map(number)
 }
 
+/// Runs of rocprofv3 in one folder that collected different counters are passes over the same work.
+fn number_counter_runs(inputs: &mut [Input]) {
+    let mut folders = IndexMap::<_, Vec<_>>::new();
+    for input in inputs.iter_mut().filter(|one| one.kind == Kind::Csv && one.pass.is_none()) {
+        folders.entry(input.path.parent().map(Path::to_owned)).or_default().push(input);
+    }
+    for mut files in folders.into_values() {
+        let (mut sets, mut passes) = (IndexSet::new(), IndexMap::new());
+        for file in &files {
+            if let Some(set) = rocprofv3::counters_in(&file.path).filter(|set| !set.is_empty()) {
+                passes
+                    .entry(file.run.clone())
+                    .or_insert_with(|| sets.insert_full(set).0 as u32 + 1);
+            }
+        }
+        for file in files.iter_mut().filter(|_| sets.len() > 1) {
+            file.pass = passes.get(&file.run).copied();
+        }
+    }
+}
+
 pub(super) fn find(
     paths: &[PathBuf],
     host: Option<&str>,
@@ -171,6 +193,7 @@ pub(super) fn find(
             }
         }
     }
+    number_counter_runs(&mut inputs);
     inputs.sort_by_cached_key(|input| {
         let folder = input.path.parent().filter(|_| input.kind == Kind::Csv).map(Path::to_owned);
         (input.pass.unwrap_or(1), input.kind, folder, input.run.clone())

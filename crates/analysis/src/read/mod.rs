@@ -13,7 +13,7 @@ pub use files::is_input;
 pub(crate) use rocprofv3::RUNTIME as ROCM;
 
 use crate::Profile;
-use crate::model::{Anomaly, Tap, Timeline};
+use crate::model::{Anomaly, Timeline};
 use anyhow::{Context, Result, bail, ensure};
 use files::{Input, Kind};
 use std::path::PathBuf;
@@ -39,7 +39,12 @@ pub(crate) fn read_into(
     options: Options,
     timeline: Option<Box<dyn Timeline>>,
 ) -> Result<Profile> {
-    let mut profile = Profile { by: options.by, tap: timeline.map(Tap::new), ..Profile::default() };
+    let mut profile = Profile {
+        by: options.by,
+        field_lists: timeline.is_some().then(Default::default),
+        tap: timeline.map(Ok),
+        ..Profile::default()
+    };
     profile.tree.is_split = profile.by.is_some();
     let inputs = files::find(paths, options.host.as_deref(), &mut profile)?;
     profile.progress.start(inputs.iter().map(|input| input.bytes).sum(), options.progress);

@@ -3,15 +3,20 @@
 use super::sqlite::{Database, numbers, text};
 use super::trace::{NEVER, Shape, Span, Trace};
 use crate::Profile;
-use crate::model::{Agent, Class, GpuWork, Launch, Value};
+use crate::model::{Agent, Class, GpuWork, Launch, MIGRATION, Number, Value};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use rangemark_vocabulary::launcher;
 use rusqlite::Row;
+use rusqlite::types::ValueRef;
 
 pub(super) const RUNTIME: &str = "nvidia";
 /// The domain of ranges that name none.
 const DEFAULT_DOMAIN: &str = "nvtx";
+/// The field that a numeric payload becomes, as under `run --foreign`.
+const PAYLOAD: &str = "payload";
+/// The class of a row that repeats a call of the runtime, to give its backtrace.
+const BACKTRACE: u64 = 67;
 const MARK: u64 = 34;
 const PUSH_POP: u64 = 59;
 const START_END: u64 = 60;
@@ -24,6 +29,16 @@ fn pid_and_thread(global: u64) -> (u32, u32) {
 
 fn string(column: &str) -> String {
     format!("(SELECT value FROM StringIds WHERE id = {column})")
+}
+
+/// From two columns: one for an unsigned payload, which SQLite holds as signed, and one for any other.
+fn payload_of(row: &Row<'_>, first: usize) -> Result<Option<Number>> {
+    Ok(match (row.get_ref(first)?, row.get_ref(first + 1)?) {
+        (ValueRef::Integer(bits), _) => Some(Number::Integer(bits.cast_unsigned().into())),
+        (_, ValueRef::Integer(number)) => Some(Number::Integer(number.into())),
+        (_, ValueRef::Real(number)) => Some(Number::Float(number)),
+        _ => None,
+    })
 }
 
 pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
@@ -46,7 +61,14 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
             Ok(())
         },
     )?;
-    let columns = format!("{name}, globalTid, domainId, eventType, start, end, end IS NULL");
+    let payload = match database.has_column("NVTX_EVENTS", "uint64Value")? {
+        true => {
+            "uint64Value, coalesce(int64Value, doubleValue, uint32Value, int32Value, floatValue)"
+        }
+        false => "NULL, NULL",
+    };
+    let columns =
+        format!("{name}, globalTid, domainId, eventType, start, end, end IS NULL, {payload}");
     database.each(
         &columns,
         "NVTX_EVENTS",
@@ -65,7 +87,14 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 domains.get(&(pid, domain)).map_or(DEFAULT_DOMAIN, |name| name),
                 &text(row, 0)?,
             );
-            trace.add_span(pid, thread, Span { start, end, correlation: 0, label, shape });
+            let payload = payload_of(row, 7)?;
+            if payload.is_some() && !profile.field_keys.contains(PAYLOAD) {
+                profile.field_keys.insert(PAYLOAD.into());
+            }
+            let payload = payload.filter(|_| profile.wants_field(PAYLOAD));
+            let fields =
+                payload.map_or(0, |number| trace.fields([(PAYLOAD, Value::Number(number))]));
+            trace.add_span(pid, thread, Span { start, end, correlation: 0, label, fields, shape });
             Ok(())
         },
     )?;
@@ -81,41 +110,44 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         } else {
             "globalPid, correlationId, start, end, deviceId, streamId"
         };
-        database.each(
-            &format!("{name}, {place}{more}"),
-            &format!("CUPTI_ACTIVITY_KIND_{table}"),
-            "",
-            |row| {
-                let [global, correlation, start, end, device, queue] = numbers(row, 1)?;
-                let ((pid, thread), start_ns) = (pid_and_thread(global), start.wrapping_add(epoch));
-                let ns = Some(
-                    end.wrapping_add(epoch)
-                        .checked_sub(start_ns)
-                        .context("it ends before it starts")?,
-                );
-                let (name, launch) =
-                    (profile.gpu.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
-                let mut work = GpuWork {
-                    class,
-                    name,
-                    launch,
-                    start_ns,
-                    ns,
-                    device,
-                    queue,
-                    correlation,
-                    ..GpuWork::default()
-                };
-                change(row, &mut work)?;
-                trace.add_work(Some(pid), work, profile);
-                Ok(())
-            },
-        )
+        let table = format!("CUPTI_ACTIVITY_KIND_{table}");
+        let once = match database.has_column(&table, "eventClass")? {
+            true => format!("WHERE eventClass IS NOT {BACKTRACE}"),
+            false => String::new(),
+        };
+        database.each(&format!("{name}, {place}{more}"), &table, &once, |row| {
+            let [global, correlation, start, end, device, queue] = numbers(row, 1)?;
+            let ((pid, thread), start_ns) = (pid_and_thread(global), start.wrapping_add(epoch));
+            let ns = Some(
+                end.wrapping_add(epoch)
+                    .checked_sub(start_ns)
+                    .context("it ends before it starts")?,
+            );
+            let (name, launch) =
+                (profile.gpu.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
+            let mut work = GpuWork {
+                class,
+                name,
+                launch,
+                start_ns,
+                ns,
+                device,
+                queue,
+                correlation,
+                ..GpuWork::default()
+            };
+            change(row, &mut work)?;
+            trace.add_work(Some(pid), work, profile);
+            Ok(())
+        })
     };
     let sized =
         |row: &Row<'_>, work: &mut GpuWork| numbers(row, 7).map(|[bytes]| work.bytes = Some(bytes));
-    let direction = "CASE WHEN copyKind IN (1, 3, 11) THEN 'host to device' WHEN copyKind IN (2, 4, 12) THEN 'device to host' \
-                     WHEN copyKind = 9 THEN 'host to host' ELSE 'device to device' END";
+    let direction = &format!(
+        "CASE WHEN copyKind IN (11, 12, 13) THEN '{MIGRATION}, ' ELSE '' END || \
+         CASE WHEN copyKind IN (1, 3, 11) THEN 'host to device' WHEN copyKind IN (2, 4, 12) THEN 'device to host' \
+         WHEN copyKind = 9 THEN 'host to host' ELSE 'device to device' END"
+    );
     let details = ", gridX * blockX, gridY * blockY, gridZ * blockZ, blockX, blockY, blockZ, \
                    staticSharedMemory + dynamicSharedMemory, localMemoryPerThread, gridId, 0, registersPerThread, 0, 0";
     each("RUNTIME", &string("nameId"), "", Class::Call, &|_, _| Ok(()))?;

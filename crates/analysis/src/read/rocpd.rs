@@ -85,7 +85,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 trace.add_span(
                     pid as u32,
                     thread as u32,
-                    Span { start, end, correlation, label, shape },
+                    Span { start, end, correlation, label, fields: 0, shape },
                 );
                 Ok(())
             },

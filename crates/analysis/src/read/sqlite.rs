@@ -14,6 +14,11 @@ impl Database {
         Ok(self.0.prepare("SELECT 1 FROM sqlite_master WHERE name = ?1")?.exists([table])?)
     }
 
+    pub(super) fn has_column(&self, table: &str, column: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2";
+        Ok(self.0.prepare(query)?.exists([table, column])?)
+    }
+
     /// Gives `take` each row of `SELECT columns FROM table rest`. A table that is absent has none.
     pub(super) fn each(
         &self,

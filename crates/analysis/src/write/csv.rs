@@ -16,10 +16,13 @@ fn number(number: Option<impl ToString>) -> String {
 }
 
 fn counter_cells(counter: &Shown<'_>, value: Option<CounterValue<'_>>) -> Vec<String> {
+    let covered = counter.kernels().map(|pattern| format!("only kernels that match {pattern}"));
     let (numbers, basis, reason) = match &value {
-        Some(Ok(figure)) => {
-            ([Some(figure.total), figure.own, figure.shared], figure.basis.name(), "")
-        }
+        Some(Ok(figure)) => (
+            [Some(figure.total), figure.own, figure.shared],
+            figure.basis.name(),
+            covered.as_deref().unwrap_or(""),
+        ),
         Some(Err(reason)) => ([None; 3], "unavailable", &**reason),
         None => ([None; 3], "", ""),
     };
@@ -103,7 +106,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
             cells.extend([totals.min_ns(), totals.max_ns()].map(number));
             for work in [totals.flops(), totals.bytes()] {
                 cells.extend([
-                    number(work.map(|work| work.sum)),
+                    number(work.and_then(|work| work.total())),
                     number(work.and_then(|work| work.per_second())),
                 ]);
             }
@@ -119,7 +122,7 @@ fn write_rows(profile: &Profile, mut output: csv::Writer<&mut dyn Write>) -> csv
         cells[1] = super::OUTSIDE.into();
         cells.extend(gpu_cells(profile, profile.outside_totals()));
         cells.extend(vec![String::new(); rank_columns]);
-        cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside().map(Ok))));
+        cells.extend(shown.iter().flat_map(|one| counter_cells(one, one.outside())));
         cells.extend(gpu_part_cells(profile, profile.outside_totals()));
         output.write_record(cells)?;
     }

@@ -117,7 +117,7 @@ impl OnGpu {
             bytes_copied: all.bytes_copied(),
             kernels: gpu.top_kernels(all, TOP_KERNELS).into_iter().map(kernel).collect(),
         });
-        let reason = profile.gpu_gaps(all.untimed > 0);
+        let reason = profile.gpu_reason(totals);
         let is_asked = sums.is_some() || reason.is_some();
         Self {
             gpu_ns: (!gpu.is_unavailable()).then_some(all.ns),
@@ -128,7 +128,9 @@ impl OnGpu {
 
 #[derive(Serialize)]
 struct Rate {
-    total: Number,
+    total: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
     per_second: Option<f64>,
     gpu_per_second: Option<f64>,
 }
@@ -145,10 +147,12 @@ struct Counter<'a> {
     statistic: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernels: Option<&'a str>,
 }
 
 impl<'a> Counter<'a> {
-    fn new(shown: &Shown<'_>, value: CounterValue<'a>) -> Self {
+    fn new(shown: &Shown<'a>, value: CounterValue<'a>) -> Self {
         let figure = value.as_ref().ok();
         Self {
             total: figure.map(|figure| figure.total),
@@ -157,6 +161,7 @@ impl<'a> Counter<'a> {
             basis: figure.map_or("unavailable", |figure| figure.basis.name()),
             statistic: (shown.kind().0 == Kind::Gauge).then_some("mean"),
             reason: value.err(),
+            kernels: shown.kernels(),
         }
     }
 }
@@ -192,7 +197,8 @@ fn range<'a>(
     totals: &Totals,
 ) -> Range<'a> {
     let rate = |work: Work| Rate {
-        total: work.sum,
+        total: work.total(),
+        reason: work.total().is_none().then_some(Work::NOT_FINITE),
         per_second: work.per_second(),
         gpu_per_second: profile.gpu_rate(totals, work),
     };
@@ -235,7 +241,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         })
     };
     let outside =
-        shown.iter().filter_map(|one| Some((one.name, Counter::new(one, Ok(one.outside()?)))));
+        shown.iter().filter_map(|one| Some((one.name, Counter::new(one, one.outside()?))));
     let calls =
         profile.gpu.ranked(&profile.gpu.calls).into_iter().map(|(name, tally)| RuntimeCall {
             name: &profile.gpu.names[name as usize],

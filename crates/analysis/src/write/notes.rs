@@ -2,10 +2,10 @@
 
 use super::units::{amount, duration, printable};
 use crate::Profile;
-use crate::model::{Basis, Busy, Kind, Number, Row, Shown, Split};
+use crate::model::{Basis, Busy, Kind, Number, Row, Shown, Split, Totals, UNPOLLED, Work};
 use indexmap::{IndexMap, IndexSet};
 
-/// Incomplete processes, and paths whose passes differ, beyond these are only counted.
+/// How many reasons for incomplete recordings, and paths whose passes differ, are named.
 const NAMED: usize = 5;
 
 pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
@@ -16,6 +16,8 @@ pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> V
         busy(profile),
         sampled(profile, shown, rows),
         unavailable(shown, rows),
+        covered(shown),
+        bounds(profile, rows),
         Vec::from_iter(slowest),
         warnings(profile),
     ]
@@ -103,11 +105,51 @@ fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
                 reasons.entry(reason.into()).or_default().insert(counter.name);
             }
         }
+        if let Some(Err(reason)) = counter.outside() {
+            reasons.entry(reason.into()).or_default().insert(counter.name);
+        }
     }
     let sentence = |(reason, names): (String, IndexSet<&str>)| {
         printable(&format!("{}: unavailable ({reason})", Vec::from_iter(names).join(", ")))
     };
     reasons.into_iter().map(sentence).collect()
+}
+
+/// One sentence for each pattern that limited counters to some kernels.
+fn covered(shown: &[Shown<'_>]) -> Vec<String> {
+    let mut names = IndexMap::<_, Vec<_>>::new();
+    for (pattern, counter) in shown.iter().filter_map(|one| Some((one.kernels()?, one))) {
+        names.entry(pattern).or_default().push(counter.name);
+    }
+    let sentence = |(pattern, names): (&str, Vec<&str>)| {
+        printable(&format!("{}: only of the kernels that match {pattern}", names.join(", ")))
+    };
+    names.into_iter().map(sentence).collect()
+}
+
+fn bounds(profile: &Profile, rows: &[Row<'_>]) -> Vec<String> {
+    let no_share = rows.iter().any(|row| row.whole_ns.is_none() && row.totals.calls > 0).then(|| {
+        "share: unavailable (undefined: a range took longer than its parent, on other threads or by outlasting it)".into()
+    });
+    let unpolled = (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
+        .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"));
+    no_share.into_iter().chain(unpolled).collect()
+}
+
+/// One sentence for each reason that recordings are incomplete.
+fn incomplete(profile: &Profile) -> Vec<String> {
+    let mut files = IndexMap::<_, Vec<_>>::new();
+    for process in &profile.processes {
+        let name = process.file.file_name().unwrap_or_default().display();
+        if let Some(reason) = &process.reason {
+            files.entry(reason).or_default().push(name);
+        }
+    }
+    let sentences = files.iter().take(NAMED).map(|(reason, names)| match &names[..] {
+        [only] => format!("{only} is incomplete: {reason}"),
+        all => format!("{} recordings are incomplete, such as {}: {reason}", all.len(), all[0]),
+    });
+    sentences.map(|sentence| printable(&sentence)).collect()
 }
 
 /// Where the timelines that reached their limit end.
@@ -129,17 +171,13 @@ fn timeline_end(profile: &Profile) -> Option<String> {
 }
 
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
-    let mut incomplete =
-        profile.processes.iter().filter_map(|process| Some((process, process.reason.as_ref()?)));
-    let named = incomplete.by_ref().take(NAMED);
-    let mut notes: Vec<_> = named
-        .map(|(process, reason)| {
-            let name = process.file.file_name().unwrap_or_default();
-            printable(&format!("{} is incomplete: {reason}", name.display()))
-        })
-        .collect();
-    let more = incomplete.count();
-    notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
+    let mut notes = incomplete(profile);
+    let rows = profile.rows();
+    for (name, work) in [("flops", Totals::flops as fn(&Totals) -> _), ("bytes", Totals::bytes)] {
+        if rows.iter().filter_map(|row| work(row.totals)).any(|work| work.total().is_none()) {
+            notes.push(format!("{name}: unavailable ({})", Work::NOT_FINITE));
+        }
+    }
     notes.extend(timeline_end(profile));
     if let Some(job) = profile.job() {
         for (what, ranks, count) in [

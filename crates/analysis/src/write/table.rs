@@ -26,6 +26,7 @@ struct Line<'a> {
     indents: [String; 2],
     text: String,
     content: Content<'a>,
+    whole_ns: Option<u64>,
 }
 
 enum Content<'a> {
@@ -102,6 +103,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
                 indents: [first, below.clone()],
                 text: format!("{text} (mark)"),
                 content: Content::Marks(row.marks),
+                whole_ns: None,
             });
         }
         if row.is_range() {
@@ -109,6 +111,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
                 indents: [first, below.clone()],
                 text,
                 content: Content::Range(row.totals),
+                whole_ns: row.whole_ns,
             });
         }
         if let (Some(key), parts @ [(Some(_), _), ..]) = (&profile.by, &row.parts()[..]) {
@@ -119,6 +122,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
                     &value.map_or_else(|| format!("no {key}"), |value| format!("{key} = {value}")),
                 ),
                 content: Content::Range(totals),
+                whole_ns: row.whole_ns,
             }));
         }
     }
@@ -167,9 +171,17 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
         Some(Column { cells: [heading.into()].into_iter().chain(cells).collect() })
             .filter(|column| column.cells[1..].iter().any(|cell| !cell.is_empty()))
     };
-    let whole = profile.whole_ns().max(1) as f64;
-    let per_second =
-        |totals: &Totals, work: Option<Work>| profile.shown_rate(totals, work?).map(rate);
+    let share = |line: &Line<'_>| match (&line.content, line.whole_ns) {
+        (Content::Range(totals), Some(whole)) if totals.calls > 0 => {
+            format!("{:.1}%", 100.0 * totals.total_ns as f64 / whole.max(1) as f64)
+        }
+        (Content::Range(totals), None) if totals.calls > 0 => "n/a".into(),
+        _ => String::new(),
+    };
+    let per_second = |totals: &Totals, work: Option<Work>| match work?.total() {
+        Some(_) => profile.shown_rate(totals, work?).map(rate),
+        None => Some("n/a".into()),
+    };
     let mut columns = vec![
         counts("calls", &|content| match *content {
             Content::Range(totals) => Some(totals.calls),
@@ -182,9 +194,10 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
         }),
         Column::new("total", lines, "", |totals| Some(duration(totals.total_ns))),
         Column::new("self", lines, "", |totals| Some(duration(totals.self_ns))),
-        Column::new("share", lines, "", |totals| {
-            Some(format!("{:.1}%", 100.0 * totals.total_ns as f64 / whole))
-        }),
+        Some(Column {
+            cells: ["share".into()].into_iter().chain(lines.iter().map(share)).collect(),
+        })
+        .filter(|column| column.cells[1..].iter().any(|cell| !cell.is_empty())),
         Column::new("FLOP/s", lines, "", |totals| per_second(totals, totals.flops())),
         Column::new("B/s", lines, "", |totals| per_second(totals, totals.bytes())),
     ];
@@ -205,7 +218,7 @@ fn columns(profile: &Profile, shown: &[Shown<'_>], lines: &[Line<'_>]) -> Vec<Co
             let cells = &mut column
                 .get_or_insert_with(|| Column::filled(counter.name, lines, "n/a", |_| None).0)
                 .cells;
-            cells[lines.len()] = total(outside);
+            cells[lines.len()] = outside.map_or("n/a".into(), total);
         }
         let shared = Column::new(&format!("{} shared", counter.name), lines, "", |totals| {
             let figure =
@@ -259,7 +272,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     let mut lines = lines(profile, &rows);
     if super::has_outside(profile, &counters) {
         let (indents, text) = (Default::default(), super::OUTSIDE.into());
-        lines.push(Line { indents, text, content: Content::Outside });
+        lines.push(Line { indents, text, content: Content::Outside, whole_ns: None });
     }
     let columns = columns(profile, &counters, &lines);
     let widest_line =

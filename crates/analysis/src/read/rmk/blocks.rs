@@ -104,6 +104,8 @@ pub(super) struct Index {
     pub(super) unavailable: Vec<(usize, usize)>,
     /// The columns of the counters that are sampled, if their devices start.
     sampled: Vec<usize>,
+    /// The columns of the counters of kernels, each with the pattern that chose them, or none.
+    kernel_patterns: IndexMap<usize, String>,
     pub(super) series: Vec<Declared>,
     /// For each backend that was to trace GPU work, why it did not; empty if it did.
     pub(super) sources: IndexMap<String, String>,
@@ -152,32 +154,13 @@ impl Index {
 
         (index.origin.number, index.origin.pid) = (profile.next_origin(), index.header.pid);
 
-        while offset + BLOCK_HEADER_BYTES as u64 <= index.length && !index.is_damaged {
-            let head = read(&mut input, BLOCK_HEADER_BYTES as u64)?;
-            let mut head = Decoder(&head);
-            let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
-            offset += BLOCK_HEADER_BYTES as u64;
-            let wanted = match kind {
-                block::CHUNK | block::SAMPLES | block::GPU => length.min(CHUNK_HEADER_BYTES as u64),
-                block::PROCESS
-                | block::CLOCK
-                | block::COUNTER
-                | block::NAME
-                | block::SERIES
-                | block::SOURCE
-                | block::DEVICE
-                | block::LIMIT => length,
-                _ => 0,
-            };
-            index.is_damaged =
-                kind == 0 || ((wanted > 0 || kind == block::TOTALS) && length > MAX_BLOCK);
-            if index.is_damaged || offset + wanted > index.length {
-                break;
-            }
-            let content = read(&mut input, wanted)?;
-            index.is_damaged = index.take_in(kind, &content, offset, length, profile).is_none();
-            input.seek_relative((length - wanted) as i64)?;
-            offset += length;
+        offset = index.scan_blocks(&mut input, offset, profile)?;
+        // A running process may have moved a live chunk to the file's end since the scan began.
+        let length = file.metadata()?.len();
+        if length > index.length {
+            (index.length, index.is_damaged) = (length, false);
+            input.seek(SeekFrom::Start(offset))?;
+            offset = index.scan_blocks(&mut input, offset, profile)?;
         }
         // A block that runs past what the header vouches for may be one that was under way at the end.
         index.is_damaged |= offset != index.length && index.length == index.header.length;
@@ -194,7 +177,50 @@ impl Index {
                 ));
             }
         }
+        for (column, pattern) in std::mem::take(&mut index.kernel_patterns) {
+            profile.columns[column].patterns.insert(pattern);
+        }
         Ok(index)
+    }
+
+    /// Takes in the blocks from `offset` on. Gives the offset of the first that is not whole.
+    fn scan_blocks(
+        &mut self,
+        input: &mut BufReader<&File>,
+        mut offset: u64,
+        profile: &mut Profile,
+    ) -> std::io::Result<u64> {
+        while offset + BLOCK_HEADER_BYTES as u64 <= self.length {
+            let head = read(&mut *input, BLOCK_HEADER_BYTES as u64)?;
+            let mut head = Decoder(&head);
+            let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
+            let start = offset + BLOCK_HEADER_BYTES as u64;
+            let wanted = match kind {
+                block::CHUNK | block::SAMPLES | block::GPU => length.min(CHUNK_HEADER_BYTES as u64),
+                block::PROCESS
+                | block::CLOCK
+                | block::COUNTER
+                | block::NAME
+                | block::SERIES
+                | block::SOURCE
+                | block::DEVICE
+                | block::LIMIT => length,
+                _ => 0,
+            };
+            self.is_damaged =
+                kind == 0 || ((wanted > 0 || kind == block::TOTALS) && length > MAX_BLOCK);
+            if self.is_damaged || start + wanted > self.length {
+                break;
+            }
+            let content = read(&mut *input, wanted)?;
+            self.is_damaged = self.take_in(kind, &content, start, length, profile).is_none();
+            if self.is_damaged {
+                break;
+            }
+            input.seek_relative((length - wanted) as i64)?;
+            offset = start + length;
+        }
+        Ok(offset)
     }
 
     fn describe_process(&mut self, mut fields: Decoder<'_>) -> Option<()> {
@@ -226,7 +252,12 @@ impl Index {
                     _ => PerLaunch::Defined(fields.text()?.into()),
                 };
                 profile.set_per_launch(column, given);
+                self.kernel_patterns.entry(column).or_default();
                 Kind::Exact
+            }
+            counter::MATCHING_KERNELS => {
+                self.kernel_patterns.insert(column, fields.text()?.into());
+                return Some(());
             }
             other => {
                 let reason = match other {

@@ -2,10 +2,11 @@
 
 use super::blocks::{Chunk, ChunkId};
 use super::decoder::Decoder;
-use rangemark_format::{CHUNK_HEADER_BYTES, tag};
+use rangemark_format::{BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, tag};
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
+use std::os::unix::fs::FileExt;
 
 /// Each thread's chunks up to its first gap, the longest of any duplicates, with the threads merged
 /// by time so that few started ranges wait for their other end. Says too if there was no gap.
@@ -29,16 +30,43 @@ pub(super) fn in_order(all: &[Chunk]) -> (Vec<(&Chunk, bool)>, bool) {
     (chunks, has_no_gap)
 }
 
-/// False if a process that is still running has reused the chunk since the first pass.
-pub(super) fn load(mut file: &File, chunk: &Chunk, records: &mut Vec<u8>) -> io::Result<bool> {
+/// Whether the chunk's header stands at `offset`, with at least its records committed.
+fn is_at(file: &File, chunk: &Chunk, offset: u64) -> bool {
     let mut header = [0; CHUNK_HEADER_BYTES];
+    file.read_exact_at(&mut header, offset).is_ok()
+        && ChunkId::parse(&header)
+            .is_some_and(|(id, committed)| id == chunk.id && committed >= chunk.length)
+}
+
+/// Where a running process has copied a live chunk to, before it reused it.
+#[cold]
+fn find_copy(file: &File, chunk: &Chunk) -> Option<u64> {
+    let head_before = |offset: u64| {
+        let mut head = [0; BLOCK_HEADER_BYTES];
+        file.read_exact_at(&mut head, offset - BLOCK_HEADER_BYTES as u64).ok()?;
+        let mut head = Decoder(&head);
+        Some((head.u32().filter(|&kind| kind != 0)?, u64::from(head.u32()?)))
+    };
+    let (mut offset, (kind, mut length)) = (chunk.offset, head_before(chunk.offset)?);
+    loop {
+        offset += length + BLOCK_HEADER_BYTES as u64;
+        let its_kind;
+        (its_kind, length) = head_before(offset)?;
+        if its_kind == kind && is_at(file, chunk, offset) {
+            return Some(offset);
+        }
+    }
+}
+
+/// False if the file no longer has the chunk.
+pub(super) fn load(file: &File, chunk: &Chunk, records: &mut Vec<u8>) -> io::Result<bool> {
     records.resize(chunk.length as usize, 0);
-    file.seek(SeekFrom::Start(chunk.offset + CHUNK_HEADER_BYTES as u64))?;
-    file.read_exact(records)?;
-    file.seek(SeekFrom::Start(chunk.offset))?;
-    file.read_exact(&mut header)?;
-    Ok(ChunkId::parse(&header)
-        .is_some_and(|(id, committed)| id == chunk.id && committed >= chunk.length))
+    let mut read_at = |offset: u64| {
+        file.read_exact_at(records, offset + CHUNK_HEADER_BYTES as u64)
+            .map(|()| is_at(file, chunk, offset))
+    };
+    Ok(read_at(chunk.offset)?
+        || find_copy(file, chunk).is_some_and(|copy| read_at(copy).unwrap_or(false)))
 }
 
 /// Gives the kind, ticks and payload of each record of one stream that has only extended ones.

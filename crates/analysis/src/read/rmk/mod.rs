@@ -107,9 +107,9 @@ impl Recording {
             () if header.state & state::FAILED != 0 => {
                 Some("a write failed, so recording stopped early")
             }
-            () if header.state & state::EXITED == 0 => {
-                Some("the process was killed, is still running, or left by exec or _exit")
-            }
+            () if header.state & state::EXITED == 0 => Some(
+                "the process has not reached exit: it left by _exit, exec or a signal, or is still running",
+            ),
             () if !is_whole => Some("the file is damaged"),
             () => None,
         };

@@ -244,7 +244,7 @@ impl<'a> Replay<'a> {
         profile: &mut Profile,
     ) -> Option<()> {
         let key = self.index.names.key(payload.index()?)?;
-        if !(key.is_flops || key.is_bytes || key.splits || profile.tap.is_some()) {
+        if !(key.is_flops || key.is_bytes || key.splits || profile.field_lists.is_some()) {
             return Some(());
         }
         let value = payload.value()?;
@@ -255,8 +255,8 @@ impl<'a> Replay<'a> {
         if key.is_bytes {
             fields.bytes = number;
         }
-        if let (Some(tap), Some(value)) = (&mut profile.tap, &value) {
-            tap.set_field(&mut fields.list, &key.name, value.clone());
+        if let (Some(lists), Some(value)) = (&mut profile.field_lists, &value) {
+            lists.set(&mut fields.list, &key.name, value.clone());
         }
         if key.splits {
             fields.by = value.map(|value| profile.by_values.insert_full(value).0);

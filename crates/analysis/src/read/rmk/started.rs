@@ -47,11 +47,9 @@ impl<'a> Started<'a> {
     }
 
     pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
-        if let Some(tap) = &mut profile.tap {
-            tap.merge_fields(
-                &mut self.pending.entry(id).or_default().late_fields.list,
-                poll.fields.list,
-            );
+        if let Some(lists) = &mut profile.field_lists {
+            lists
+                .merge(&mut self.pending.entry(id).or_default().late_fields.list, poll.fields.list);
         }
         let keeps_spans = profile.by.is_some() && poll.origin.has_gpu;
         self.update(id, profile, |pieces| {
@@ -94,11 +92,14 @@ impl<'a> Started<'a> {
 }
 
 fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
-    if let (Some(tap), Some((.., fields))) = (&mut profile.tap, &mut pieces.start) {
-        tap.merge_fields(&mut fields.list, pieces.late_fields.list);
+    if let (Some(lists), Some((.., fields))) = (&mut profile.field_lists, &mut pieces.start) {
+        lists.merge(&mut fields.list, pieces.late_fields.list);
     }
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
+    if let (Some((_, node, fields)), 0) = (start, pieces.polls) {
+        profile.note_unpolled(node, fields.by);
+    }
     match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
             if polls == 0 {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use rangemark_format::row;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 
 pub(super) const NO_SAMPLES: &str =
     "not collected: samples end with the timeline; see RANGEMARK_TRACE_LIMIT";
@@ -19,6 +20,30 @@ struct Row<'a> {
     name: usize,
     begun: u64,
     sums: &'a [u64],
+}
+
+fn to_words(bytes: &[u8]) -> Vec<u64> {
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+}
+
+fn has_torn_copy(row: &[u64]) -> bool {
+    let copies = &row[row::HEAD_WORDS..];
+    copies.chunks(copies.len() / 2).any(|copy| copy.first() != copy.last())
+}
+
+/// A row that its thread was updating as it was read. Its whole copy may be older than what an
+/// earlier reader saw, so it is read again, until it has a whole copy or has stopped changing.
+#[cold]
+fn read_again(file: &File, offset: u64, torn: &[u64]) -> io::Result<Vec<u64>> {
+    const TRIES: usize = 1_000_000;
+    let (mut bytes, mut last) = (vec![0; size_of_val(torn)], torn.to_vec());
+    for _ in 0..TRIES {
+        file.read_exact_at(&mut bytes, offset)?;
+        if std::mem::replace(&mut last, to_words(&bytes)) == last || row::sums(&last).is_some() {
+            break;
+        }
+    }
+    Ok(last)
 }
 
 /// Says whether every row was whole, and `take` accepted it.
@@ -32,13 +57,16 @@ fn each_row(
         bytes.clear();
         file.seek(SeekFrom::Start(offset))?;
         file.take(length).read_to_end(&mut bytes)?;
-        let page: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let page = to_words(&bytes);
         let mut rest = &page[..];
         while let [kind @ (1..), path, name, width, begun, ..] = *rest {
+            let place = offset + size_of_val(&page[..page.len() - rest.len()]) as u64;
             let Some(words) = rest.split_off(..row::words(width.min(length) as usize)) else {
                 is_whole = false;
                 break;
             };
+            let again = has_torn_copy(words).then(|| read_again(file, place, words)).transpose()?;
+            let words = again.as_deref().unwrap_or(words);
             let row = |sums| Row { kind, path: path as usize, name: name as usize, begun, sums };
             is_whole &= row::sums(words).map(row).and_then(&mut take).is_some();
         }
@@ -116,6 +144,9 @@ impl Reader<'_> {
             let (work, counters) = ([self.work(flops), self.work(bytes)], &counters);
             let calls = Calls { count, total_ns, self_ns, min_ns, max_ns, work, counters };
             profile.add_calls(&self.index.origin, node, &calls);
+            if lost & row::NO_THREAD != 0 {
+                profile.note_unpolled(node, None);
+            }
         }
         Some(())
     }

@@ -11,6 +11,7 @@ use crate::Profile;
 use crate::model::{Agent, Class, GpuWork, Launch, Number, Tally, Value, call};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 use table::{Content, Table};
 
@@ -24,6 +25,15 @@ pub(super) fn is_known(path: &Path) -> Result<bool> {
 
 pub(super) fn has_times(path: &Path) -> bool {
     Table::open(path).is_ok_and(|table| table.is_some_and(|table| table.content != Content::Agents))
+}
+
+/// The counters that a file's first kernels have. None unless it is a file of counters.
+pub(super) fn counters_in(path: &Path) -> Option<BTreeSet<String>> {
+    const ROWS: usize = 2000;
+    let mut table = Table::open(path).ok()??;
+    let [name] = table.required(["Counter_Name"]).ok()?;
+    let names = std::iter::from_fn(|| (table.next().ok()? > 0).then(|| table.text(name).into()));
+    Some(names.take(ROWS).collect())
 }
 
 /// What the files of one process have before their kinds, such as `4242_`.
@@ -114,7 +124,7 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
                 () if thread == 0 => Shape::Started,
                 () => Shape::Nested,
             };
-            trace.add_span(pid, thread, Span { start, end, correlation, label, shape });
+            trace.add_span(pid, thread, Span { start, end, correlation, label, fields: 0, shape });
         } else {
             let (name, launch) = (
                 cached(&mut names, row, name, |name| profile.gpu.name(name)),

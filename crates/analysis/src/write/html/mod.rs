@@ -39,6 +39,12 @@ fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> 
         profile.shown_rate(totals, work?).map(|value| (value, rate(value)))
     };
     let whole = profile.whole_ns().max(1) as f64;
+    let no_share: std::collections::HashSet<_> = profile
+        .all_rows()
+        .iter()
+        .filter(|row| row.whole_ns.is_none())
+        .map(|row| std::ptr::from_ref(row.totals))
+        .collect();
     let gpu = move |totals: &Totals,
                     unit: &str,
                     number: &dyn Fn(&crate::model::GpuSum) -> Option<u64>| {
@@ -61,7 +67,7 @@ fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> 
         "share",
         Box::new(move |totals| {
             Some(100.0 * totals.total_ns as f64 / whole)
-                .filter(|_| totals.calls > 0)
+                .filter(|_| totals.calls > 0 && !no_share.contains(&std::ptr::from_ref(totals)))
                 .map(|share| (share, format!("{share:.1}%")))
         }),
     );
@@ -88,7 +94,7 @@ fn columns<'a>(profile: &'a Profile, shown: &'a [Shown<'a>]) -> Vec<Column<'a>> 
     for counter in shown {
         let cell = move |totals: &Totals| {
             let figure = if std::ptr::eq(totals, profile.outside_totals()) {
-                counter.outside()?
+                counter.outside()?.ok()?
             } else {
                 let Ok(figure) = counter.value(totals) else {
                     return (totals.calls > 0).then(|| (f64::NAN, "n/a".into()));

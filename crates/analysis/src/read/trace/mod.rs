@@ -1,0 +1,187 @@
+//! A vendor's trace: rows in any order, whose nesting is only implied by time on one thread.
+//!
+//! Work names the call that launched it by a correlation id. That call's thread and start give the range.
+
+mod launches;
+mod nesting;
+mod pending;
+
+use crate::Profile;
+use crate::model::{Class, Event, FieldList, GpuWork, LabelId, NameId, Origin, Process, Value};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+use launches::Caller;
+use pending::Pending;
+use rangemark_vocabulary::calls;
+use std::path::Path;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Nested,
+    /// It may stop on any thread, and is no parent.
+    Started,
+    Mark,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) start: u64,
+    /// `NEVER` if it did not end.
+    pub(super) end: u64,
+    /// Work that was launched in it, and in no traced call, may have this id. 0 is none.
+    pub(super) correlation: u64,
+    pub(super) label: LabelId,
+    /// From [`Trace::fields`], or 0.
+    pub(super) fields: u32,
+    pub(super) shape: Shape,
+}
+
+pub(super) const NEVER: u64 = u64::MAX;
+
+pub(super) struct Trace {
+    /// What its processes have in common.
+    pub(super) origin: Origin,
+    pub(super) runtime: NameId,
+    /// Whether the host waits in the call of each name, if that is known.
+    waiting: HashMap<NameId, Option<bool>>,
+    pub(super) programs: HashMap<u32, String>,
+    /// By pid and thread.
+    threads: IndexMap<(u32, u32), Vec<Span>, RandomState>,
+    last_thread: usize,
+    /// The distinct lists of fields, the empty one first.
+    fields: IndexSet<FieldList, RandomState>,
+    callers: Vec<Caller>,
+    pending: Vec<Pending>,
+    /// A kernel's place in `pending`, by its thread and its ids. Made when a counter first needs it.
+    kernels: Option<HashMap<(u32, u64, u64), usize>>,
+}
+
+impl Trace {
+    pub(super) fn new(runtime: &str, pass: Option<u32>, profile: &mut Profile) -> Self {
+        let origin = Origin {
+            pass: profile.passes.insert_full(pass.unwrap_or(1)).0,
+            pass_number: pass,
+            ..Origin::default()
+        };
+        Self {
+            origin,
+            runtime: profile.gpu.name(runtime),
+            waiting: HashMap::default(),
+            programs: HashMap::default(),
+            threads: IndexMap::default(),
+            last_thread: 0,
+            fields: [FieldList::new()].into_iter().collect(),
+            callers: Vec::new(),
+            pending: Vec::new(),
+            kernels: None,
+        }
+    }
+
+    #[inline]
+    fn thread(&mut self, key: (u32, u32)) -> &mut Vec<Span> {
+        if self.threads.get_index(self.last_thread).is_none_or(|(last, _)| *last != key) {
+            let entry = self.threads.entry(key);
+            self.last_thread = entry.index();
+            entry.or_default();
+        }
+        &mut self.threads[self.last_thread]
+    }
+
+    #[inline]
+    pub(super) fn add_span(&mut self, pid: u32, thread: u32, span: Span) {
+        self.thread((pid, thread)).push(span);
+    }
+
+    /// The number for a span with these fields.
+    pub(super) fn fields<'a>(&mut self, given: impl IntoIterator<Item = (&'a str, Value)>) -> u32 {
+        let list = given.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        self.fields.insert_full(list).0 as u32
+    }
+
+    /// Its launch has only the thread, or 0. A call of a runtime needs its pid.
+    pub(super) fn add_work(&mut self, pid: Option<u32>, mut work: GpuWork, profile: &mut Profile) {
+        if let (Class::Call, Some(pid)) = (work.class, pid) {
+            let (id, thread, start) = (work.correlation, work.launch.thread, work.start_ns);
+            self.thread((pid, thread));
+            self.callers.push(Caller { id, pid, thread, start });
+            let waits = || calls::waits(&profile.gpu.names[work.name as usize]);
+            if *self.waiting.entry(work.name).or_insert_with(waits) == Some(true) {
+                work.class = Class::Wait;
+            } else if profile.tap.is_none() {
+                // Where only its sum is wanted, nothing needs to be kept of it.
+                return profile.add_work(&self.origin, &work);
+            }
+        }
+        let fresh = Pending::new(pid, &work);
+        let kernels = self.kernels.as_mut().filter(|_| work.class == Class::Kernel);
+        let place = kernels.map(|all| *all.entry(fresh.key()).or_insert(self.pending.len()));
+        match place.and_then(|place| self.pending.get_mut(place)) {
+            Some(known) if known.is_implied => known.replace_work(fresh),
+            _ => self.pending.push(fresh),
+        }
+    }
+
+    /// One counter of a kernel, which may have a row of its own too.
+    pub(super) fn add_value(&mut self, pid: u32, work: GpuWork, column: usize, value: f64) {
+        let kernels = self.kernels.get_or_insert_with(|| {
+            let earlier = self.pending.iter().enumerate().rev();
+            let kernels = earlier.filter(|(_, one)| one.class == Class::Kernel);
+            kernels.map(|(place, one)| (one.key(), place)).collect()
+        });
+        let mut fresh = Pending::new(Some(pid), &work);
+        let place = *kernels.entry(fresh.key()).or_insert(self.pending.len());
+        if place == self.pending.len() {
+            fresh.is_implied = true;
+            self.pending.push(fresh);
+        }
+        self.pending[place].add_value(column, value);
+    }
+
+    /// Adds everything to the profile.
+    pub(super) fn finish(mut self, file: &Path, profile: &mut Profile) {
+        let mut launches = self.launches();
+        let pids = self.threads.keys().map(|&(pid, _)| pid);
+        let first_pid = pids.chain(self.pending.iter().filter_map(|pending| pending.pid)).next();
+        self.origin.has_gpu = !self.pending.is_empty();
+        let mut origins = IndexMap::<Option<u32>, Origin>::new();
+        let (common, programs) = (self.origin.clone(), std::mem::take(&mut self.programs));
+        let mut origin_of = |pid: Option<u32>, profile: &mut Profile| {
+            let program = || pid.and_then(|pid| programs.get(&pid).cloned()).unwrap_or_default();
+            let new = || Origin {
+                number: profile.next_origin(),
+                pid,
+                program: program(),
+                ..common.clone()
+            };
+            origins.entry(pid).or_insert_with(new).clone()
+        };
+        for ((pid, thread), spans) in std::mem::take(&mut self.threads) {
+            let origin = origin_of(Some(pid), profile);
+            let launches = launches.remove(&(pid, thread)).unwrap_or_default();
+            self.replay(&origin, thread, spans, launches, profile);
+        }
+        let has_work = self.pending.iter().any(Pending::is_launched);
+        profile.gpu.lacks_waits |= has_work && self.waiting.values().all(Option::is_none);
+        let has_ranges = profile.tree.has_paths();
+        for same in self.pending.chunk_by(|a, b| a.pid == b.pid) {
+            let origin = origin_of(same[0].pid.or(first_pid), profile);
+            for pending in same {
+                let work = &pending.work(self.runtime);
+                let is_lost = work.is_launched() && work.launch.node.is_none();
+                if is_lost && has_ranges && !profile.gpu.is_migration(work) {
+                    profile.gpu.gaps.insert("the files lack the calls that launched some work; trace the runtime's calls too".into());
+                }
+                profile.add_work(&origin, work);
+                if let values @ [_, ..] = pending.values() {
+                    let ids = [work.correlation, work.details[8]];
+                    profile.add_values(&origin, &work.launch, ids, values);
+                }
+            }
+        }
+        for origin in origins.into_values() {
+            profile.emit(&origin, Event::End);
+            profile.processes.push(Process::of(origin, None, file));
+        }
+    }
+}
