@@ -14,7 +14,7 @@ mod write;
 pub use {
     diff::{Diff, Threshold},
     export::{Export, export},
-    model::{Definition, Filter, Profile},
-    read::{Options, is_input, read},
+    model::{Definition, Filter, Listing, Naming, Profile, Rename, Selection, View},
+    read::{Options, is_input, read, read_runs},
     write::{Format, printable, replace_file},
 };

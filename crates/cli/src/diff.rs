@@ -1,9 +1,10 @@
 //! `rangemark diff`.
 
 use crate::counters::Format;
-use crate::inputs::View;
+use crate::inputs::{Question, nanoseconds};
+use crate::say;
 use anyhow::{Context, Result};
-use rangemark_analysis::{Diff, Threshold};
+use rangemark_analysis::{Diff, Profile, Threshold};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,13 +14,17 @@ const OVER_THRESHOLD: u8 = 3;
 /// Compare two runs, path by path
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A recording, totals, a vendor's file, or a directory of them
+    /// A recording, totals, a vendor's file, or a directory of one or several runs
     before: PathBuf,
-    /// The same, of the later run
+    /// The same, after the change
     after: PathBuf,
-    /// Exit with 3 if a range's total time or GPU time has grown by more than this
+    /// Exit with 3 if a range's total time or GPU time has grown by more than this,
+    /// and by more than the runs differ among themselves
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// Compare and judge this column instead, such as p99, gpu or cpu:time
+    #[arg(long, value_name = "COLUMN")]
+    metric: Option<String>,
     /// A time that stays under this never fails
     #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = nanoseconds)]
     floor: u64,
@@ -27,7 +32,7 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "table")]
     format: Format,
     #[command(flatten)]
-    view: View,
+    question: Question,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -37,34 +42,42 @@ fn percent(text: &str) -> Result<f64> {
         .context("write a percentage, such as 10")
 }
 
-fn nanoseconds(text: &str) -> Result<u64> {
-    let time = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
-    time.ok()
-        .and_then(|time| time.as_nanos().try_into().ok())
-        .context("write a time with its unit, such as 500us")
+/// How many processes each of a side's runs has, if they agree.
+fn processes(runs: &[Profile]) -> Option<usize> {
+    let first = runs.first()?.process_count();
+    runs.iter().all(|run| run.process_count() == first).then_some(first)
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let read = |path: &PathBuf| {
-        let profile = arguments.view.read(std::slice::from_ref(path), None)?;
-        profile
-            .warnings()
-            .into_iter()
-            .for_each(|warning| crate::say(format_args!("{}: {warning}", path.display())));
-        anyhow::Ok(profile)
+        let runs = arguments.question.read_runs(path)?;
+        let mut warnings = Vec::from_iter(runs.iter().flat_map(Profile::warnings));
+        warnings.dedup();
+        warnings.iter().for_each(|warning| say(format_args!("{}: {warning}", path.display())));
+        anyhow::Ok(runs)
     };
     let (before, after) = (read(&arguments.before)?, read(&arguments.after)?);
-    let diff = Diff::new(
-        [&before, &after],
-        arguments.fail_above.map(|percent| Threshold { percent, floor_ns: arguments.floor }),
-    );
+    let threshold =
+        arguments.fail_above.map(|percent| Threshold { percent, floor_ns: arguments.floor });
+    let diff = Diff::new([&before, &after], arguments.metric.as_deref(), threshold)?;
     crate::to_stdout(|output| match arguments.format {
         Format::Table => diff.write_table(output),
         Format::Json => writeln!(output, "{:#}", serde_json::json!(diff)),
     })?;
+    if let (Some(before), Some(after)) = (processes(&before), processes(&after))
+        && before != after
+    {
+        say(format_args!(
+            "processes in a run: {before} before and {after} after; each figure is their sum. If they are repeats, put each in a folder such as run-1"
+        ));
+    }
+    if threshold.is_some() && before.len().min(after.len()) == 1 {
+        say("with one run on a side, diff cannot judge its noise; record with `run --repeat 5`");
+    }
     let Some(percent) = arguments.fail_above.filter(|_| diff.failures() > 0) else {
         return Ok(ExitCode::SUCCESS);
     };
-    crate::say(format_args!("ranges that grew by more than {percent}%: {}", diff.failures()));
+    let change = if arguments.metric.is_some() { "got worse" } else { "grew" };
+    say(format_args!("ranges that {change} by more than {percent}%: {}", diff.failures()));
     Ok(OVER_THRESHOLD.into())
 }

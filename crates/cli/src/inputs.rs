@@ -1,8 +1,10 @@
-//! What the commands that read have in common: filters, derived counters, and a progress bar.
+//! What the commands that read have in common: what they ask of the input, and a progress bar.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use rangemark_analysis::{self as analysis, Definition, Filter, Options, Profile};
+use rangemark_analysis::{
+    self as analysis, Definition, Filter, Naming, Options, Profile, Rename, Selection,
+};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,20 +13,41 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
-pub(crate) struct View {
+pub(crate) struct Question {
     /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
     #[arg(long, value_name = "NAME=EXPRESSION")]
     derive: Vec<Definition>,
+    /// Replace what matches in the names of ranges and kernels, such as 'step \d+=step'
+    #[arg(long, value_name = "REGEX=TEXT", allow_hyphen_values = true)]
+    rename: Vec<Rename>,
+    /// Leave PyTorch's `seq` and `op_id` in names
+    #[arg(long)]
+    raw_names: bool,
+    /// Leave out each path's first N calls in each process, with all that is within them
+    #[arg(long, value_name = "N", help_heading = "Calls")]
+    skip: Option<usize>,
+    /// Count only the calls that began at least this long after the run's start
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds, help_heading = "Calls")]
+    from: Option<u64>,
+    /// Count only the calls that began before this
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds, help_heading = "Calls")]
+    to: Option<u64>,
     /// Show only the ranges of this domain
     #[arg(long, help_heading = "Filters")]
     domain: Vec<String>,
     /// Show only the ranges whose name contains this, in any case
     #[arg(long, value_name = "TEXT", help_heading = "Filters")]
     name: Vec<String>,
+    /// Show only the subtrees of ranges whose name contains this
+    #[arg(long, value_name = "TEXT", help_heading = "Filters")]
+    within: Vec<String>,
+    /// Show all but the subtrees of ranges whose name contains this
+    #[arg(long, value_name = "TEXT", help_heading = "Filters")]
+    exclude: Vec<String>,
     /// Show only the outermost N levels
     #[arg(long, value_name = "N", help_heading = "Filters")]
     depth: Option<NonZeroUsize>,
-    /// Show only the N longest ranges
+    /// Show only the N longest rows, or the first N by --sort
     #[arg(long, value_name = "N", help_heading = "Filters")]
     top: Option<NonZeroUsize>,
 }
@@ -47,14 +70,44 @@ pub(crate) fn with_progress() -> Options {
     Options { progress: Some(Box::new(tell)), ..Options::default() }
 }
 
-impl View {
-    pub(crate) fn read(&self, paths: &[PathBuf], by: Option<String>) -> Result<Profile> {
-        let mut profile = analysis::read(paths, Options { by, ..with_progress() })?;
-        profile.derive(&self.derive)?;
+pub(crate) fn nanoseconds(text: &str) -> Result<u64> {
+    let time = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
+    time.ok()
+        .and_then(|time| time.as_nanos().try_into().ok())
+        .context("write a time with its unit, such as 500us")
+}
+
+impl Question {
+    fn options(&self) -> Result<Options> {
+        let from_ns = self.from.unwrap_or(0);
+        ensure!(
+            self.to.is_none_or(|to| to > from_ns),
+            "the window is empty: --to has to be later than --from"
+        );
         let [depth, top] = [self.depth, self.top].map(|count| count.map(NonZeroUsize::get));
-        profile.filter =
-            Filter { domains: self.domain.clone(), names: self.name.clone(), depth, top };
-        Ok(profile)
+        let [domains, names, within, exclude] =
+            [&self.domain, &self.name, &self.within, &self.exclude].map(Vec::clone);
+        Ok(Options {
+            naming: Naming { is_raw: self.raw_names, renames: self.rename.clone() },
+            selection: Selection { skip: self.skip.unwrap_or(0), from_ns, to_ns: self.to },
+            filter: Filter { domains, names, within, exclude, depth, top },
+            ..with_progress()
+        })
+    }
+
+    pub(crate) fn read(
+        &self,
+        paths: &[PathBuf],
+        by: Option<String>,
+        slowest: Option<usize>,
+    ) -> Result<Profile> {
+        let mut profile = analysis::read(paths, Options { by, slowest, ..self.options()? })?;
+        profile.derive(&self.derive).map(|()| profile)
+    }
+
+    pub(crate) fn read_runs(&self, path: &Path) -> Result<Vec<Profile>> {
+        let mut runs = analysis::read_runs(path, self.options()?)?;
+        runs.iter_mut().try_for_each(|run| run.derive(&self.derive)).map(|()| runs)
     }
 }
 

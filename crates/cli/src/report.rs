@@ -1,11 +1,12 @@
 //! `rangemark report`.
 
-use crate::inputs::{self, View};
+use crate::inputs::{self, Question};
 use anyhow::Result;
-use rangemark_analysis as analysis;
+use rangemark_analysis::{self as analysis, Listing, View};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-/// Print the tree of ranges in recordings, or in the files of rocprofv3 or nsys
+/// Show where the time went, in recordings or in the files of PyTorch, rocprofv3 or nsys
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Recordings, totals, vendors' files, or directories of them
@@ -14,14 +15,29 @@ pub(crate) struct Arguments {
     /// What to write
     #[arg(long, default_value = "table")]
     format: Format,
-    /// Split each range's totals by the values of this field
+    /// One row for each name, wherever it was called, by self time
+    #[arg(long, group = "listing")]
+    flat: bool,
+    /// One row for each kernel
+    #[arg(long, group = "listing", conflicts_with = "by")]
+    kernels: bool,
+    /// The N longest single calls
+    #[arg(long, value_name = "N", group = "listing", conflicts_with_all = ["by", "sort", "columns", "top"])]
+    slowest: Option<NonZeroUsize>,
+    /// Order the rows by this column, the largest first
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<String>,
+    /// The columns to show, such as calls,mean,p50,p99,source
+    #[arg(long, value_name = "LIST")]
+    columns: Vec<String>,
+    /// Split each range's totals by the values of this field, or by thread or rank
     #[arg(long, value_name = "FIELD")]
     by: Option<String>,
     /// Write to this file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    view: View,
+    question: Question,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,11 +56,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Format::Csv => analysis::Format::Csv,
         Format::Html => analysis::Format::Html,
     };
-    anyhow::ensure!(
-        arguments.by.is_none() || arguments.format != Format::Html,
-        "--by does not go with --format html"
-    );
-    let profile = arguments.view.read(&arguments.paths, arguments.by.clone())?;
+    let Arguments { by, kernels, slowest, .. } = arguments;
+    let mut profile =
+        arguments.question.read(&arguments.paths, by.clone(), slowest.map(NonZeroUsize::get))?;
+    let listing = match () {
+        () if arguments.flat => Listing::Flat,
+        () if *kernels => Listing::Kernels,
+        () => Listing::Tree,
+    };
+    profile.arrange(View {
+        listing,
+        sort: arguments.sort.clone(),
+        columns: crate::items(&arguments.columns),
+    })?;
     if arguments.format == Format::Csv {
         profile.warnings().into_iter().for_each(crate::say);
     }

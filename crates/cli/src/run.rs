@@ -6,6 +6,7 @@ use rangemark_analysis as analysis;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Seek, SeekFrom};
+use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,9 @@ pub(crate) struct Arguments {
     /// Run the command once for each pass that the counters need
     #[arg(long)]
     replay: bool,
+    /// Run the command N times, so that `diff` can tell a change from noise
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
     /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
     #[arg(long, value_name = "NAME=EXPRESSION")]
     derive: Vec<analysis::Definition>,
@@ -58,12 +62,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         None => fresh_directory()
             .context("cannot make a directory for the recordings here; choose one with -o"),
     }?;
-    // The recorder ends its file names with this, which tells them from other runs' in the directory.
-    let run = format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32);
+    let mut runs = Vec::new();
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).envs(foreign);
-    command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?).env("RANGEMARK_RUN", &run);
+    command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?);
     if env::var_os("RANGEMARK_DOMAINS").is_none() {
         command.env("RANGEMARK_DOMAINS", "all");
     }
@@ -78,10 +81,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     libraries::arrange_for_gpus(&mut command, arguments.gpu, &passes.concat());
 
     // The statuses are a shell's.
-    let status = match run_passes(&mut command, &passes) {
+    let status = match repeat(&mut command, &passes, arguments.repeat.get(), &mut runs) {
         Ok(status) => {
             match rank {
-                None => report(&directory, &run, status, arguments)
+                None => report(&directory, &runs, status, arguments)
                     .unwrap_or_else(|error| say(format_args!("{error:#}"))),
                 Some(job::Rank { is_first: true, .. }) => say(format_args!(
                     "when all ranks have ended, run: rangemark report {}",
@@ -96,7 +99,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
         }
     };
-    if chosen.is_none() && silence::still_running(&run).is_empty() {
+    if chosen.is_none() && runs.iter().all(|run| silence::still_running(run).is_empty()) {
         // This succeeds only if nothing was recorded.
         let _ = fs::remove_dir(&directory);
     }
@@ -104,19 +107,52 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(status.into())
 }
 
-/// Stops at the first pass that fails. Each reads stdin from the same place, if that is a file.
-fn run_passes(command: &mut Command, passes: &[Vec<String>]) -> io::Result<ExitStatus> {
+/// Stops at the first run that fails. Adds each one's id to `runs`.
+fn repeat(
+    command: &mut Command,
+    passes: &[Vec<String>],
+    count: usize,
+    runs: &mut Vec<String>,
+) -> io::Result<ExitStatus> {
+    // Each run and pass reads stdin from the same place, if that is a file.
     let mut stdin = io::stdin().as_fd().try_clone_to_owned().map(fs::File::from).ok();
     let start = stdin.as_mut().and_then(|stdin| stdin.stream_position().ok());
+    let mut is_first = true;
+    let mut rewind = || match (&mut stdin, start, std::mem::take(&mut is_first)) {
+        (Some(stdin), Some(start), false) => stdin.seek(SeekFrom::Start(start)).map(drop),
+        _ => Ok(()),
+    };
+    loop {
+        // The recorder ends its file names with this, which tells them from other runs' in the directory.
+        let run = format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32);
+        command.env("RANGEMARK_RUN", &run);
+        runs.push(run);
+        if count > 1 {
+            say(format_args!("run {} of {count}", runs.len()));
+        }
+        let status = run_passes(command, passes, &mut rewind)?;
+        if runs.len() == count {
+            return Ok(status);
+        } else if !status.success() {
+            say("the command failed, so the later runs are left out");
+            return Ok(status);
+        }
+    }
+}
+
+/// Stops at the first pass that fails.
+fn run_passes(
+    command: &mut Command,
+    passes: &[Vec<String>],
+    mut rewind: impl FnMut() -> io::Result<()>,
+) -> io::Result<ExitStatus> {
     let mut status = ExitStatus::default();
     for (counters, number) in passes.iter().zip(1..) {
         if passes.len() > 1 {
             say(format_args!("pass {number} of {}", passes.len()));
             command.env("RANGEMARK_PASS", number.to_string());
         }
-        if let (Some(stdin), Some(start), 2..) = (&mut stdin, start, number) {
-            stdin.seek(SeekFrom::Start(start))?;
-        }
+        rewind()?;
         if !counters.is_empty() {
             command.env("RANGEMARK_COUNTERS", counters.join(","));
         }
@@ -154,25 +190,35 @@ fn fresh_directory() -> io::Result<PathBuf> {
     }
 }
 
-fn report(directory: &Path, run: &str, status: ExitStatus, arguments: &Arguments) -> Result<()> {
-    let suffix = format!("-{run}.rmk");
+fn report(
+    directory: &Path,
+    runs: &[String],
+    status: ExitStatus,
+    arguments: &Arguments,
+) -> Result<()> {
+    let suffixes = Vec::from_iter(runs.iter().map(|run| format!("-{run}.rmk")));
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
     let mut files: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
     // An empty file is from a process that was killed as it made it.
     files.retain(|file| {
-        file.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes())
+        suffixes
+            .iter()
+            .any(|suffix| file.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes()))
             && file.metadata().is_ok_and(|file| file.len() > 0)
     });
     files.sort();
     if files.is_empty() {
-        let cause = silence::cause(directory, run, status, arguments.foreign);
+        let cause = silence::cause(directory, &runs[runs.len() - 1], status, arguments.foreign);
         say(format_args!("no ranges were recorded in {}: {cause}", directory.display()));
         return Ok(());
     }
     let mut profile = analysis::read(&files, inputs::with_progress())?;
     profile.derive(&arguments.derive)?;
     profile.write(analysis::Format::Table, &mut BufWriter::new(io::stderr()))?;
+    if runs.len() > 1 {
+        say(format_args!("the table has the sums of {} runs", runs.len()));
+    }
     say(format_args!("recorded in {}", directory.display()));
     Ok(())
 }

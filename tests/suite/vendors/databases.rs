@@ -23,6 +23,27 @@ fn rocpd_gives_the_same_report_as_the_csv_files() {
 }
 
 #[test]
+fn rocpd_that_names_regions_after_their_message_nests_them_by_time_and_says_when_it_cannot() {
+    let shell = Shell::new();
+    let database = Connection::open(shell.path("results.db")).unwrap();
+    database.execute_batch(include_str!("../../fixtures/rocpd.sql")).unwrap();
+    let on_the_main_thread =
+        "UPDATE regions SET tid = 7, start = 280, end = 400 WHERE stack_id = 6";
+    database.execute_batch(on_the_main_thread).unwrap();
+    let older = shell.report("results.db");
+    let renaming = "UPDATE regions SET name = extdata ->> 'message' WHERE category LIKE 'MARKER%'";
+    database.execute_batch(renaming).unwrap();
+    let newer = shell.report("results.db");
+    assert_eq!(
+        (&newer.0["ranges"], &newer.0["outside"]),
+        (&older.0["ranges"], &older.0["outside"])
+    );
+    assert_eq!(newer.row("solve/upload").number("gpu_ns"), 0);
+    assert!(older.0["anomalies"]["crossed_range"].is_null());
+    assert_eq!(newer.0["anomalies"]["crossed_range"], 1);
+}
+
+#[test]
 fn one_run_recorded_by_us_and_by_nsys_has_the_same_paths_and_calls() {
     let subject = subject(|| {
         let _solve = range!(GPU_DOMAIN, "solve");

@@ -2,6 +2,7 @@
 
 mod databases;
 mod export;
+mod pytorch;
 mod real;
 mod rocprofv3;
 

@@ -6,7 +6,7 @@ mod rocprofv3;
 
 use crate::model::Timeline;
 use crate::read::{Options, read_into};
-use crate::{Profile, replace_file};
+use crate::{Naming, Profile, replace_file};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 
@@ -40,5 +40,7 @@ pub fn export(
                 .map(|()| profile);
         }
     };
-    read_into(paths, options, Some(timeline))
+    // A timeline has no rows to merge, so its names stay exact.
+    let naming = Naming { is_raw: true, ..Naming::default() };
+    read_into(paths, Options { naming, ..options }, Some(timeline))
 }

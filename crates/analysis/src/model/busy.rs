@@ -115,6 +115,10 @@ impl Profile {
         let property = |key| agent?.properties.get(key).map(Value::to_string);
         let identity = match work.class {
             super::Class::OwnKernel => format!("process {}", origin.pid.unwrap_or(0)),
+            // Ranks on unnamed machines may have different devices of one number.
+            _ if origin.host.is_empty() && origin.rank.is_some() => {
+                format!("{number} of rank {}", origin.rank.unwrap_or(0))
+            }
             _ => property("uuid").unwrap_or_else(|| number.to_string()),
         };
         let name = property("product_name").filter(|name| !name.is_empty());

@@ -3,14 +3,14 @@
 //! A derived counter is computed from a row's summed inputs, never from its calls' own results.
 
 use super::counters::{Basis, Column, CounterValue, Figure, Kind, PerLaunch};
-use super::{Number, Profile, Totals};
+use super::{Cell, Metric, Number, Profile, Subject, Totals};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use rangemark_expression::{Expression, Instances, expand};
 use rangemark_vocabulary::{is_same_name, suggestion};
 use std::str::FromStr;
 
-/// What a row has besides its counters.
+/// The columns that have a self value and a value in each pass. No counter may take their names.
 const BUILT_IN: [&str; 5] = ["calls", "total_ns", "gpu_ns", "flops", "bytes"];
 
 /// `NAME = EXPRESSION`, as `--derive` takes it.
@@ -54,6 +54,8 @@ type Input = Result<Vec<(usize, String)>, String>;
 struct Derived {
     expression: Expression,
     inputs: IndexMap<String, Input>,
+    /// The inputs that are other columns of the report.
+    metrics: Vec<Metric<'static>>,
     /// The pass whose calls and time it uses.
     pass: usize,
 }
@@ -183,7 +185,14 @@ impl Profile {
                 None => format!("not collected: there is no {name}; add it to --counters"),
             }),
         };
-        let names = expression.inputs().into_iter().filter(|name| !BUILT_IN.contains(name));
+        let mut metrics = Metric::all(&[]);
+        metrics.retain(|Metric { name, json, .. }| {
+            let is_free = !BUILT_IN.contains(&&**name) && !json.is_empty() && find(name).is_err();
+            is_free && expression.inputs().contains(&&**name)
+        });
+        let is_counter =
+            |name: &&str| !BUILT_IN.contains(name) && metrics.iter().all(|one| one.name != *name);
+        let names = expression.inputs().into_iter().filter(is_counter);
         let found: Vec<_> = names.map(|name| (name, find(name))).collect();
         let has_all = |&pass: &usize| {
             let mut inputs = found.iter().filter_map(|(_, columns)| columns.as_ref().ok());
@@ -202,7 +211,7 @@ impl Profile {
         };
         let inputs =
             found.into_iter().map(|(name, columns)| (name.into(), columns.and_then(input)));
-        Derived { inputs: inputs.collect(), pass: pass.unwrap_or(0), expression }
+        Derived { inputs: inputs.collect(), metrics, pass: pass.unwrap_or(0), expression }
     }
 
     pub(crate) fn shown(&self) -> Vec<Shown<'_>> {
@@ -302,6 +311,13 @@ impl<'a> Shown<'a> {
     ) -> Result<Number> {
         let missing = |reason: String| anyhow!(Unavailable(reason));
         let value = derived.expression.evaluate(|name| {
+            if let Some(metric) = derived.metrics.iter().find(|metric| metric.name == name) {
+                return match metric.measured(&Subject::of(self.profile, totals)) {
+                    Cell::Exact(number) if !is_own => Ok(number.to_f64().into()),
+                    Cell::Unknown(reason) => Err(missing(reason.into())),
+                    _ => Err(missing(format!("not collected: the range has no exact {name}"))),
+                };
+            }
             let Some(input) = derived.inputs.get(name) else {
                 let value = match name {
                     "gpu_ns" => self.profile.whole_gpu_ns(totals, is_own).map(|ns| ns as f64),

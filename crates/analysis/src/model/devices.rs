@@ -82,6 +82,8 @@ impl Profile {
 
     /// What was sampled outside any range: a count over all devices, or a gauge's mean.
     pub(super) fn outside(&self, column: usize) -> Option<Number> {
+        // It is known only for the whole run.
+        self.sieve.is_none().then_some(())?;
         let accounts = self
             .accounts
             .iter()

@@ -1,38 +1,60 @@
 //! What all readers produce: totals per path, merged over threads and processes.
 
+mod adding;
 mod busy;
+mod calls;
+mod charge;
 mod counters;
 mod derived;
 mod devices;
 mod fields;
 mod filter;
 mod gpu;
+mod histogram;
+mod kernels;
+mod metric;
+mod metrics;
+mod naming;
 mod progress;
 mod ranks;
 mod rows;
 mod saved;
+mod selection;
+mod slowest;
+mod spread;
 mod timeline;
 mod totals;
 mod tree;
 mod value;
+mod view;
 mod work;
 
 pub(crate) use busy::Busy;
-pub(crate) use counters::{Basis, CounterValue, Figure, GAUGE_SCALE, Kind, PerLaunch};
+pub(crate) use calls::{Amount, Call, Calls, Counted, Work};
+pub(crate) use charge::UNPOLLED;
+pub(crate) use counters::{Basis, CounterValue, GAUGE_SCALE, Kind, PerLaunch};
 pub use derived::Definition;
 pub(crate) use derived::Shown;
 pub(crate) use devices::{Account, Chart, Split};
 pub(crate) use fields::{FieldList, Fields};
 pub use filter::Filter;
-pub(crate) use gpu::{GpuSum, GpuTotals, Tally, UNPOLLED};
-pub(crate) use ranks::{Job, Spread};
+pub(crate) use gpu::{GpuSum, GpuTotals, Tally};
+pub(crate) use kernels::Kernel;
+pub(crate) use metric::{Cell, Group, Metric, Subject, SubjectKind, Unit};
+pub use naming::{Naming, Rename};
+pub(crate) use progress::Tell;
+pub(crate) use ranks::Job;
 pub(crate) use rows::Row;
 pub(crate) use saved::{MAGIC as TOTALS_MAGIC, Saved, VERSION as TOTALS_VERSION};
+pub use selection::Selection;
+pub(crate) use selection::{Sieve, Survey};
+pub(crate) use slowest::Slowest;
 pub(crate) use timeline::{Event, Moment, Tap, Timeline};
 use totals::Missing;
-pub(crate) use totals::{Amount, Call, Calls, Counted, Totals, Work};
-pub(crate) use tree::{Label, LabelId, NodeId, Tree};
+pub(crate) use totals::Totals;
+pub(crate) use tree::{Label, LabelId, NodeId, Source, Tree};
 pub(crate) use value::{Number, Value};
+pub use view::{Listing, View};
 pub(crate) use work::{Agent, Class, GpuWork, Launch, MIGRATION, NameId, call};
 
 use indexmap::{IndexMap, IndexSet};
@@ -68,6 +90,14 @@ pub struct Profile {
     pub(crate) progress: progress::Progress,
     /// Which rows are shown.
     pub filter: Filter,
+    pub(crate) view: View,
+    /// The tree of the flat view, if that is the view.
+    flat: Option<Tree>,
+    pub(crate) sieve: Option<Box<Sieve>>,
+    pub(crate) slowest: Option<Box<Slowest>>,
+    /// The run that is being read, and when each run and pass started, on `CLOCK_REALTIME`.
+    pub(crate) run: usize,
+    starts: foldhash::HashMap<(usize, usize), u64>,
     pub(crate) dropped: u64,
     pub(crate) anomalies: BTreeMap<Anomaly, u64>,
 }
@@ -77,6 +107,8 @@ pub struct Profile {
 pub(crate) struct Origin {
     /// Tells it from the others.
     pub(crate) number: usize,
+    /// Which run of the command it is a part of.
+    pub(crate) run: usize,
     /// The profile's number for its pass.
     pub(crate) pass: usize,
     /// The pass's own number, if there are passes.
@@ -157,6 +189,7 @@ pub(crate) enum Anomaly {
     DroppedField,
     RepeatedLaunch,
     Migration,
+    CrossedRange,
 }
 
 impl Anomaly {
@@ -174,6 +207,9 @@ impl Anomaly {
                 "kernels timed by their library and left out, as the runtime reported their range's kernels"
             }
             Self::Migration => "migrations of unified memory, shown as outside any range",
+            Self::CrossedRange => {
+                "ranges that outlast their parent, taken for start/stop ranges as the file does not say which are"
+            }
             Self::OtherToolsFile => {
                 "files of other tools in the directory, left out unless they are named"
             }
@@ -187,63 +223,6 @@ impl Profile {
             let total = self.anomalies.entry(anomaly).or_default();
             *total = total.saturating_add(count);
         }
-    }
-
-    /// Adds a range that ended.
-    #[inline]
-    pub(crate) fn add_call(&mut self, node: NodeId, call: &Call<'_>) {
-        self.tree.update(node, call.fields.by, |totals| totals.add(call));
-        if let Some(by) = call.fields.by.filter(|_| call.origin.has_gpu) {
-            for &(thread, from, until) in call.spans {
-                self.gpu.add_span((call.origin.number, node, thread), (from, until, by));
-            }
-        }
-        for &(account, share) in call.shares {
-            let sum = self.accounts[account].by_node.entry(node).or_default();
-            *sum = sum.wrapping_add(share);
-        }
-        self.emit(call.origin, Event::Call(node, call));
-        self.release(call.fields);
-    }
-
-    /// Adds calls that are known only by their sums, which no field splits.
-    pub(crate) fn add_calls(&mut self, origin: &Origin, node: NodeId, calls: &Calls<'_>) {
-        self.tree.update(node, None, |totals| totals.add_calls(origin, calls));
-    }
-
-    /// Notes that a call was a start/stop range that was never polled.
-    pub(crate) fn note_unpolled(&mut self, node: NodeId, by: Option<usize>) {
-        self.tree.update(node, by, |totals| totals.has_unpolled = true);
-    }
-
-    /// Adds a range that never ended.
-    pub(crate) fn add_open(&mut self, origin: &Origin, begin: Moment<'_>) {
-        self.add_opens(origin, begin.node, begin.fields.by, 1);
-        self.emit(origin, Event::Open(begin));
-        self.release(begin.fields);
-    }
-
-    pub(crate) fn add_opens(
-        &mut self,
-        origin: &Origin,
-        node: NodeId,
-        by: Option<usize>,
-        count: u64,
-    ) {
-        if origin.pass == 0 && count > 0 {
-            self.tree.update(node, by, |totals| totals.open = totals.open.saturating_add(count));
-        }
-    }
-
-    pub(crate) fn add_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
-        self.add_marks(origin, mark.node, 1);
-        self.emit(origin, Event::Mark(mark));
-        self.release(mark.fields);
-    }
-
-    pub(crate) fn add_marks(&mut self, origin: &Origin, node: NodeId, count: u64) {
-        let marks = &mut self.tree.node_mut(node).marks;
-        *marks = marks.saturating_add(if origin.pass == 0 { count } else { 0 });
     }
 
     /// A number for the next process.

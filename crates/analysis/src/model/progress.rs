@@ -1,14 +1,17 @@
 //! How far the reading has got.
 
+/// Is told the bytes that have been read, and how many there are in all.
+pub(crate) type Tell = std::rc::Rc<dyn Fn(u64, u64)>;
+
 #[derive(Default)]
 pub(crate) struct Progress {
     done: u64,
     total: u64,
-    tell: Option<Box<dyn Fn(u64, u64)>>,
+    tell: Option<Tell>,
 }
 
 impl Progress {
-    pub(crate) fn start(&mut self, total: u64, tell: Option<Box<dyn Fn(u64, u64)>>) {
+    pub(crate) fn start(&mut self, total: u64, tell: Option<Tell>) {
         *self = Self { done: 0, total, tell };
     }
 

@@ -4,7 +4,7 @@
 
 use super::busy::{DeviceKey, Occupancy};
 use super::counters::Column;
-use super::{Account, Agent, Anomaly, NodeId, Process, Profile, Tally, Totals, Tree};
+use super::{Account, Agent, Anomaly, NodeId, Process, Profile, Source, Tally, Totals, Tree};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -22,6 +22,8 @@ struct Path<'a> {
     name: Cow<'a, str>,
     marks: u64,
     totals: Cow<'a, Totals>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source: Option<Source>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +31,9 @@ pub(crate) struct Saved<'a> {
     rangemark_totals: u32,
     /// Each with what tells it from every other.
     pub(crate) processes: Vec<(Cow<'a, str>, Cow<'a, Process>)>,
+    /// The highest number that a process has in the threads of a path.
+    #[serde(default)]
+    last_process: u32,
     passes: Vec<u32>,
     /// Each with its name and pass.
     columns: Vec<(Cow<'a, str>, usize, Cow<'a, Column>)>,
@@ -62,7 +67,14 @@ impl Profile {
             let [domain, name] =
                 label.map_or([""; 2], |label| [&*label.domain, &*label.name]).map(Cow::from);
             let totals = Cow::Borrowed(&self.tree.nodes[index].totals);
-            Path { parent: node.parent.0 as usize, domain, name, marks: node.marks, totals }
+            Path {
+                parent: node.parent.0 as usize,
+                domain,
+                name,
+                marks: node.marks,
+                totals,
+                source: self.tree.source_of(NodeId(index as u32)).cloned(),
+            }
         };
         let mut anomalies = self.anomalies.clone();
         // Whoever merges the file finds these again.
@@ -74,6 +86,7 @@ impl Profile {
                 .iter()
                 .map(|process| ((&*process.identity).into(), Cow::Borrowed(process)))
                 .collect(),
+            last_process: self.origins as u32,
             passes: self.passes.iter().copied().collect(),
             columns: self
                 .columns
@@ -115,13 +128,16 @@ impl Profile {
             self.merge_column(index, Column { lost, ..theirs.into_owned() });
             columns.push(index);
         }
-        let (mut nodes, places) =
-            (Vec::<NodeId>::new(), Places { columns: &columns, reasons: &reasons, names: &names });
+        let first_process = self.origins;
+        self.origins += saved.last_process as usize;
+        let places = Places { columns: &columns, reasons: &reasons, names: &names, first_process };
+        let mut nodes = Vec::<NodeId>::new();
         for path in saved.paths {
             let node = match nodes.is_empty() {
                 true => Tree::ROOT,
                 false => {
                     let label = self.tree.label(&path.domain, &path.name);
+                    self.tree.add_source(label, path.source);
                     self.tree.child(*nodes.get(path.parent)?, label)
                 }
             };
@@ -168,4 +184,6 @@ pub(super) struct Places<'a> {
     pub(super) columns: &'a [usize],
     pub(super) reasons: &'a [usize],
     pub(super) names: &'a [u32],
+    /// What to add to the numbers of its processes.
+    pub(super) first_process: usize,
 }

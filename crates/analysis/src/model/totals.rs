@@ -1,99 +1,11 @@
-//! One call, and the sum of many. A counter that missed any call has no total.
+//! The sum of many calls. A counter that missed any call has no total.
 
 use super::gpu::slot;
+use super::histogram::Histogram;
 use super::saved::Places;
-use super::{Fields, GpuTotals, Number, Origin};
+use super::spread::{Spread, Times};
+use super::{Amount, Call, Calls, GpuTotals, Number, Origin, Work};
 use serde::{Deserialize, Serialize};
-
-/// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Amount {
-    /// Without what was shared.
-    pub(crate) total: i128,
-    pub(crate) own: i128,
-    pub(crate) shared: i128,
-    /// How long samples covered: in all, without children, and while it was shared.
-    pub(crate) ns: u64,
-    pub(crate) own_ns: u64,
-    pub(crate) shared_ns: u64,
-    /// How long they did not, and the reason if one is known.
-    pub(crate) missed_ns: u64,
-    pub(crate) lost: Option<usize>,
-}
-
-impl Amount {
-    #[inline]
-    pub(crate) fn add(&mut self, more: &Self) {
-        *self = Self {
-            total: self.total.saturating_add(more.total),
-            own: self.own.saturating_add(more.own),
-            shared: self.shared.saturating_add(more.shared),
-            ns: self.ns.saturating_add(more.ns),
-            own_ns: self.own_ns.saturating_add(more.own_ns),
-            shared_ns: self.shared_ns.saturating_add(more.shared_ns),
-            missed_ns: self.missed_ns.saturating_add(more.missed_ns),
-            lost: self.lost.or(more.lost),
-        };
-    }
-}
-
-/// One counter in one call, or an index into `Profile::reasons`.
-pub(crate) type Counted = Result<Amount, usize>;
-
-pub(crate) struct Call<'a> {
-    pub(crate) origin: &'a Origin,
-    /// The thread that it began on, and when.
-    pub(crate) start: (u32, u64),
-    /// Whether it could stop on any thread.
-    pub(crate) is_started: bool,
-    /// Each thread that it was open on, from when and until when.
-    pub(crate) spans: &'a [(u32, u64, u64)],
-    pub(crate) total_ns: u64,
-    pub(crate) self_ns: u64,
-    pub(crate) fields: &'a Fields,
-    /// By index into `Profile::columns`.
-    pub(crate) counters: &'a [(usize, Counted)],
-    /// Its self values again, by index into `Profile::accounts`.
-    pub(crate) shares: &'a [(usize, i128)],
-}
-
-/// At least one call, summed.
-pub(crate) struct Calls<'a> {
-    pub(crate) count: u64,
-    pub(crate) total_ns: u64,
-    pub(crate) self_ns: u64,
-    pub(crate) min_ns: u64,
-    pub(crate) max_ns: u64,
-    /// `flops`, then `bytes`.
-    pub(crate) work: [Option<Work>; 2],
-    pub(crate) counters: &'a [(usize, Counted)],
-}
-
-/// The sum of `flops` or `bytes`, and the time of the calls that had the field.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Work {
-    pub(crate) sum: Number,
-    pub(crate) ns: u64,
-}
-
-impl Work {
-    pub(crate) const NOT_FINITE: &str = "undefined: a call gave NaN or infinity";
-
-    fn add_to(self, work: &mut Option<Self>) {
-        let before = work.unwrap_or(Self { sum: Number::Integer(0), ns: 0 });
-        *work =
-            Some(Self { sum: before.sum.plus(self.sum), ns: before.ns.saturating_add(self.ns) });
-    }
-
-    /// None if some call's value was NaN or infinite.
-    pub(crate) fn total(self) -> Option<Number> {
-        self.sum.to_f64().is_finite().then_some(self.sum)
-    }
-
-    pub(crate) fn per_second(self) -> Option<f64> {
-        Some(self.sum.to_f64() * 1e9 / self.ns as f64).filter(|rate| rate.is_finite())
-    }
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct CounterTotal {
@@ -122,8 +34,16 @@ pub(crate) struct Totals {
     counters: Vec<CounterTotal>,
     /// The calls, total time and self time of each pass after the first.
     later_passes: Vec<[u64; 3]>,
-    /// Each rank's total time, in the order of ranks.
-    pub(crate) ranks: Vec<(u64, u64)>,
+    pub(crate) ranks: Times,
+    /// A thread's number is its process's in the high half, and its own id in the low one.
+    #[serde(default)]
+    threads: Times,
+    /// Like `threads`, only of the calls that were seen one by one.
+    #[serde(default)]
+    durations: Histogram,
+    /// In the flat view, the time of calls within others of the same name.
+    #[serde(skip)]
+    nested_ns: u64,
     pub(crate) gpu: Option<Box<GpuTotals>>,
     /// Whether a call was a start/stop range that was never polled, and so could launch nothing.
     #[serde(default)]
@@ -138,6 +58,10 @@ impl Totals {
         let (work, min_ns, max_ns) = ([work(fields.flops), work(fields.bytes)], total_ns, total_ns);
         let one = Calls { count: 1, total_ns, self_ns, min_ns, max_ns, work, counters };
         self.add_calls(call.origin, &one);
+        if call.origin.pass == 0 {
+            self.durations.add(total_ns, 1);
+            self.threads.add((call.origin.number as u64) << 32 | u64::from(call.start.0), total_ns);
+        }
     }
 
     #[inline(always)]
@@ -174,7 +98,7 @@ impl Totals {
         self.total_ns = self.total_ns.saturating_add(calls.total_ns);
         self.self_ns = self.self_ns.saturating_add(calls.self_ns);
         if let Some(rank) = origin.rank {
-            self.add_to_rank(rank, calls.total_ns);
+            self.ranks.add(rank, calls.total_ns);
         }
         self.add_work(&calls.work);
     }
@@ -207,7 +131,12 @@ impl Totals {
             (sum.calls, sum.reason) =
                 (sum.calls.saturating_add(counter.calls), sum.reason.or(reason(counter.reason)?));
         }
-        more.ranks.iter().for_each(|&(rank, ns)| self.add_to_rank(rank, ns));
+        more.ranks.0.iter().for_each(|&(rank, ns)| self.ranks.add(rank, ns));
+        for &(thread, ns) in &more.threads.0 {
+            self.threads.add(thread.wrapping_add((places.first_process as u64) << 32), ns);
+        }
+        self.durations.merge(&more.durations);
+        self.nested_ns = self.nested_ns.saturating_add(more.nested_ns);
         if let Some(gpu) = &more.gpu {
             let own = &mut self.gpu.get_or_insert_default().own;
             own.add(
@@ -217,6 +146,34 @@ impl Totals {
             )?;
         }
         Some(())
+    }
+
+    /// Without what a caller of the same name already has in its totals.
+    pub(super) fn nested(&self) -> Self {
+        let mut nested = Self { total_ns: 0, nested_ns: self.total_ns, ..self.clone() };
+        nested.ranks.0.iter_mut().chain(&mut nested.threads.0).for_each(|(_, ns)| *ns = 0);
+        nested.later_passes.iter_mut().for_each(|[_, total_ns, _]| *total_ns = 0);
+        for CounterTotal { amount, .. } in &mut nested.counters {
+            *amount = Amount { own: amount.own, own_ns: amount.own_ns, ..Amount::default() };
+        }
+        nested
+    }
+
+    pub(crate) fn mean_ns(&self) -> Option<u64> {
+        self.total_ns.saturating_add(self.nested_ns).checked_div(self.calls)
+    }
+
+    /// Whether every call was seen by itself, and not only in a sum.
+    pub(crate) fn has_each_call(&self) -> bool {
+        self.durations.count() == self.calls
+    }
+
+    pub(crate) fn percentile_ns(&self, percent: u64) -> Option<u64> {
+        Some(self.durations.percentile(percent)?.max(self.min_ns).min(self.max_ns))
+    }
+
+    pub(crate) fn thread_spread(&self) -> Option<Spread> {
+        self.threads.spread().map(|all| Spread { slowest: (all.slowest as u32).into(), ..all })
     }
 
     /// In any pass, ended or not, or known only by their GPU work.

@@ -1,6 +1,6 @@
 //! The tree of paths. A node comes after its parent, so no walk needs recursion.
 
-use super::Totals;
+use super::{Naming, Totals};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -12,10 +12,17 @@ pub(crate) struct NodeId(pub(super) u32);
 pub(crate) struct LabelId(u32);
 
 /// Equal names in different domains are different labels.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Label {
     pub(crate) name: Box<str>,
     pub(crate) domain: Box<str>,
+}
+
+/// Where a range's marker stands.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Source {
+    pub(crate) file: String,
+    pub(crate) line: u32,
 }
 
 pub(crate) struct Node {
@@ -35,6 +42,8 @@ pub(crate) struct Tree {
     /// The same for calls without the field.
     pub(super) rests: HashMap<NodeId, Totals>,
     pub(crate) is_split: bool,
+    pub(crate) naming: Naming,
+    sources: HashMap<LabelId, Source>,
 }
 
 impl Default for Tree {
@@ -48,6 +57,8 @@ impl Default for Tree {
             parts: HashMap::default(),
             rests: HashMap::default(),
             is_split: false,
+            naming: Naming::default(),
+            sources: HashMap::default(),
         }
     }
 }
@@ -57,9 +68,54 @@ impl Tree {
     pub(crate) const ROOT: NodeId = NodeId(0);
 
     pub(crate) fn label(&mut self, domain: &str, name: &str) -> LabelId {
-        LabelId(
-            self.labels.insert_full(Label { name: name.into(), domain: domain.into() }).0 as u32,
-        )
+        let label = Label { name: self.naming.of_range(name).into(), domain: domain.into() };
+        LabelId(self.labels.insert_full(label).0 as u32)
+    }
+
+    /// The same labels, and no path.
+    pub(super) fn without_paths(&self) -> Self {
+        let (labels, sources) = (self.labels.clone(), self.sources.clone());
+        Self {
+            labels,
+            sources,
+            is_split: self.is_split,
+            naming: self.naming.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The same paths under the same numbers, and no call.
+    pub(crate) fn without_calls(&self) -> Self {
+        let mut tree = self.without_paths();
+        self.nodes.iter().skip(1).for_each(|node| _ = tree.child(node.parent, node.label));
+        tree
+    }
+
+    /// The first that a label is given stays.
+    pub(crate) fn add_source(&mut self, label: LabelId, source: Option<Source>) {
+        if let Some(source) = source {
+            self.sources.entry(label).or_insert(source);
+        }
+    }
+
+    pub(super) fn source_of(&self, node: NodeId) -> Option<&Source> {
+        self.sources.get(&self.node(node).label).filter(|_| node != Self::ROOT)
+    }
+
+    /// A node, and then each of its ancestors but the root.
+    pub(super) fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let nodes = std::iter::successors(Some(node), |&node| Some(self.node(node).parent));
+        nodes.take_while(|&node| node != Self::ROOT)
+    }
+
+    /// Every node's totals, and their parts.
+    pub(super) fn all_totals_mut(&mut self) -> impl Iterator<Item = &mut Totals> {
+        let parts = self.parts.values_mut().flat_map(HashMap::values_mut);
+        self.nodes
+            .iter_mut()
+            .map(|node| &mut node.totals)
+            .chain(parts)
+            .chain(self.rests.values_mut())
     }
 
     pub(crate) fn label_of(&self, node: NodeId) -> &Label {
@@ -84,9 +140,7 @@ impl Tree {
 
     /// The labels of a path, outermost first.
     pub(crate) fn path(&self, node: NodeId) -> Vec<&Label> {
-        let nodes = std::iter::successors(Some(node), |&node| Some(self.node(node).parent));
-        let mut labels: Vec<_> =
-            nodes.take_while(|&node| node != Self::ROOT).map(|node| self.label_of(node)).collect();
+        let mut labels: Vec<_> = self.lineage(node).map(|node| self.label_of(node)).collect();
         labels.reverse();
         labels
     }

@@ -1,8 +1,8 @@
 //! Finding the files to read, telling their kinds by their content, and ordering them.
 
-use super::{rmk, rocprofv3};
+use super::{pytorch, rmk, rocprofv3, runs};
 use crate::Profile;
-use crate::model::{Anomaly, TOTALS_MAGIC};
+use crate::model::{Anomaly, Origin, TOTALS_MAGIC};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use rangemark_format::MAGIC;
@@ -20,6 +20,7 @@ pub(super) enum Kind {
     Recording,
     Database,
     Csv,
+    Json,
 }
 
 pub(super) struct Input {
@@ -29,14 +30,18 @@ pub(super) struct Input {
     /// From 1. The earliest has to be read first.
     pub(super) pass: Option<u32>,
     /// What stands before the kind in the name of one of rocprofv3's files, such as a pid.
-    run: String,
+    prefix: String,
+    /// Which run of the command it is of.
+    pub(super) run: usize,
+    /// A recording's process, and when it started.
+    pub(super) recording: Option<(Origin, u64)>,
 }
 
 impl Input {
     /// Whether two files are parts of one trace.
     pub(super) fn goes_with(&self, other: &Self) -> bool {
         [self.kind, other.kind] == [Kind::Csv; 2]
-            && (self.path.parent(), &self.run) == (other.path.parent(), &other.run)
+            && (self.path.parent(), &self.prefix) == (other.path.parent(), &other.prefix)
     }
 }
 
@@ -52,6 +57,7 @@ fn kind_of(path: &Path) -> Result<Option<Kind>> {
         () if start.starts_with(&MAGIC[..4]) || MAGIC.starts_with(&start) => Some(Kind::Recording),
         () if start.starts_with(TOTALS_MAGIC) => Some(Kind::Totals),
         () if start.starts_with(b"SQLite format 3\0") => Some(Kind::Database),
+        () if pytorch::is_trace(path)? => Some(Kind::Json),
         () => rocprofv3::is_known(path)?.then_some(Kind::Csv),
     })
 }
@@ -74,7 +80,7 @@ fn in_directory(directory: &Path, profile: &mut Profile) -> Result<Vec<(PathBuf,
             // An empty one is a process that was killed as it started, and is reported as that.
             "rmk" => Some(Kind::Recording),
             "rmt" => Some(Kind::Totals),
-            "csv" | "db" | "sqlite" | "sqlite3" => {
+            "csv" | "db" | "sqlite" | "sqlite3" | "json" | "gz" => {
                 kind_of(&file)?.filter(|&kind| kind >= Kind::Database)
             }
             _ => None,
@@ -103,8 +109,11 @@ fn named(path: &Path, profile: &mut Profile) -> Result<Vec<(PathBuf, Kind)>> {
         (None, Some("nsys-rep" | "qdrep")) => {
             bail!("convert it first, with `nsys export -t sqlite`")
         }
+        (None, _) if pytorch::is_json(path)? => {
+            bail!("it is JSON, but not a trace of PyTorch's profiler: it has no traceEvents")
+        }
         (None, _) => bail!(
-            "it is not a rangemark recording, a CSV file with rocprofv3's columns, or a database of rocprofv3 or nsys"
+            "it is not a rangemark recording, a CSV file with rocprofv3's columns, a database of rocprofv3 or nsys, or a trace of PyTorch"
         ),
     }
 }
@@ -129,12 +138,12 @@ fn number_counter_runs(inputs: &mut [Input]) {
         for file in &files {
             if let Some(set) = rocprofv3::counters_in(&file.path).filter(|set| !set.is_empty()) {
                 passes
-                    .entry(file.run.clone())
+                    .entry(file.prefix.clone())
                     .or_insert_with(|| sets.insert_full(set).0 as u32 + 1);
             }
         }
         for file in files.iter_mut().filter(|_| sets.len() > 1) {
-            file.pass = passes.get(&file.run).copied();
+            file.pass = passes.get(&file.prefix).copied();
         }
     }
 }
@@ -151,12 +160,13 @@ pub(super) fn find(
         {
             let cannot_read = || format!("cannot read {}", path.display());
             let bytes = path.metadata().with_context(cannot_read)?.len();
-            let (pass, its_host) = if kind == Kind::Recording {
-                rmk::peek(&path)
-            } else {
-                (vendors_pass(&path), None)
+            let recording = (kind == Kind::Recording).then(|| rmk::peek(&path)).flatten();
+            let origin = recording.as_ref().map(|(origin, _)| origin);
+            let pass = match kind {
+                Kind::Recording => origin.and_then(|origin| origin.pass_number),
+                _ => vendors_pass(&path),
             };
-            if host.is_some() && host != its_host.as_deref() {
+            if host.is_some() && host != origin.map(|origin| &*origin.host) {
                 continue;
             }
             // Ours know their own identity. The processes of a machine have the same file of agents.
@@ -172,8 +182,8 @@ pub(super) fn find(
                 );
                 continue;
             }
-            let run = if kind == Kind::Csv { rocprofv3::run_of(&path) } else { String::new() };
-            inputs.push(Input { path, kind, bytes, pass, run });
+            let prefix = if kind == Kind::Csv { rocprofv3::run_of(&path) } else { String::new() };
+            inputs.push(Input { path, kind, bytes, pass, prefix, run: 0, recording });
         }
     }
     ensure!(
@@ -183,20 +193,21 @@ pub(super) fn find(
     );
     // A file that has been renamed belongs to the only run in its folder.
     for index in 0..inputs.len() {
-        if inputs[index].kind == Kind::Csv && inputs[index].run.is_empty() {
+        if inputs[index].kind == Kind::Csv && inputs[index].prefix.is_empty() {
             let beside =
                 inputs.iter().filter(|other| other.path.parent() == inputs[index].path.parent());
             let runs: HashSet<_> =
-                beside.map(|other| &other.run).filter(|run| !run.is_empty()).collect();
+                beside.map(|other| &other.prefix).filter(|run| !run.is_empty()).collect();
             if let [only] = Vec::from_iter(runs)[..] {
-                inputs[index].run = only.clone();
+                inputs[index].prefix = only.clone();
             }
         }
     }
     number_counter_runs(&mut inputs);
+    runs::number(&mut inputs);
     inputs.sort_by_cached_key(|input| {
         let folder = input.path.parent().filter(|_| input.kind == Kind::Csv).map(Path::to_owned);
-        (input.pass.unwrap_or(1), input.kind, folder, input.run.clone())
+        (input.pass.unwrap_or(1), input.kind, folder, input.prefix.clone())
     });
     Ok(inputs)
 }

@@ -1,6 +1,7 @@
 //! rocprofv3's SQLite database. Its tables have a suffix for each run, so this reads its views.
 //!
 //! The id that ties work to its launch is `stack_id`, and a marker's message is in `extdata`.
+//! Newer releases name a region after its message too, and then record nowhere which call made it.
 
 use super::rocprofv3::{MARKERS, RUNTIME, call_details, copy_name, counter_column};
 use super::sqlite::{Database, numbers, text};
@@ -76,8 +77,10 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 anyhow::ensure!(start <= end, "it ends before it starts");
                 let shape = match &*name {
                     "roctxGetThreadId" => return Ok(()),
-                    "roctxProcessRangeA" => Shape::Started,
                     _ if view == "samples" => Shape::Mark,
+                    _ if thread == 0 => Shape::Started,
+                    _ if name == message => Shape::Unstated,
+                    "roctxProcessRangeA" => Shape::Started,
                     _ => Shape::Nested,
                 };
                 let label =

@@ -15,6 +15,10 @@ pub(super) fn read(path: &Path, profile: &mut Profile) -> Result<()> {
     const DAMAGED: &str = "it is cut short or damaged";
     ensure!(profile.by.is_none(), "totals have no fields; give --by the recordings");
     ensure!(profile.tap.is_none(), "totals have no timeline; export the recordings");
+    ensure!(
+        profile.sieve.is_none() && profile.slowest.is_none(),
+        "totals have no single calls; give --skip, --from, --to or --slowest the recordings"
+    );
     let bytes = std::fs::read(path)?;
     let version = serde_json::from_slice::<Version>(&bytes).context(DAMAGED)?.rangemark_totals;
     ensure!(

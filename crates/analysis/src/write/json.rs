@@ -1,13 +1,10 @@
 //! The report as JSON. Keys are added over time, and never removed or given a new meaning.
 
+use super::json_row::{Members, members};
+use super::slowest;
 use crate::Profile;
-use crate::model::{
-    Agent, Anomaly, Busy, CounterValue, GpuTotals, Job, Kind, Number, Process, Row, Shown, Split,
-    Spread, Tally, Totals, Value, Work,
-};
-use indexmap::IndexMap;
+use crate::model::{Agent, Anomaly, Busy, Job, Metric, Process, Split, Subject, Value};
 use serde::{Serialize, Serializer};
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -15,7 +12,13 @@ use std::io::{self, Write};
 struct Report<'a, R, M> {
     ranges: R,
     marks: M,
-    outside: Outside<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernels: Option<Vec<Kernel<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slowest: Option<Vec<slowest::Entry<'a>>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    timeline_only: bool,
+    outside: Members<'a>,
     devices: Vec<Split<'a>>,
     gpus: Vec<Busy<'a>>,
     agents: &'a [Agent],
@@ -33,60 +36,15 @@ struct Range<'a> {
     domain: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     by: Option<BTreeMap<&'a str, Option<&'a Value>>>,
-    calls: u64,
-    open: u64,
-    total_ns: u64,
-    self_ns: u64,
-    min_ns: Option<u64>,
-    max_ns: Option<u64>,
     #[serde(flatten)]
-    gpu: OnGpu,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    flops: Option<Rate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bytes: Option<Rate>,
-    counters: IndexMap<&'a str, Counter<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ranks: Option<Spread>,
-}
-
-/// The kernels that a row lists.
-const TOP_KERNELS: usize = 10;
-
-#[derive(Serialize)]
-struct OnGpu {
-    gpu_ns: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gpu: Option<GpuDetail>,
+    numbers: Members<'a>,
 }
 
 #[derive(Serialize)]
-struct GpuDetail {
-    #[serde(flatten)]
-    sums: Option<GpuSums>,
-    complete: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
-}
-
-#[derive(Serialize)]
-struct GpuSums {
-    self_ns: u64,
-    kernel_ns: u64,
-    copy_ns: u64,
-    wait_ns: Option<u64>,
-    launches: u64,
-    copies: u64,
-    bytes_copied: Option<u64>,
-    kernels: Vec<Kernel>,
-}
-
-#[derive(Serialize)]
-struct Kernel {
+struct Kernel<'a> {
     name: String,
-    launches: u64,
-    gpu_ns: u64,
-    self_ns: u64,
+    #[serde(flatten)]
+    numbers: Members<'a>,
 }
 
 #[derive(Serialize)]
@@ -94,83 +52,6 @@ struct RuntimeCall<'a> {
     name: &'a str,
     calls: u64,
     total_ns: u64,
-}
-
-impl OnGpu {
-    fn new(profile: &Profile, totals: &Totals) -> Self {
-        let (gpu, none) = (&profile.gpu, GpuTotals::default());
-        let row @ GpuTotals { own, all } = totals.gpu.as_deref().unwrap_or(&none);
-        let kernel = |(name, Tally { count, ns })| Kernel {
-            name: gpu.demangled(name),
-            launches: count,
-            gpu_ns: ns,
-            self_ns: row.own_ns(name),
-        };
-        let [kernel_ns, copy_ns] = all.kernel_and_copy_ns();
-        let sums = gpu.is_traced.then(|| GpuSums {
-            self_ns: own.ns,
-            kernel_ns,
-            copy_ns,
-            wait_ns: profile.wait_ns(all),
-            launches: all.launches(0),
-            copies: all.copies,
-            bytes_copied: all.bytes_copied(),
-            kernels: gpu.top_kernels(all, TOP_KERNELS).into_iter().map(kernel).collect(),
-        });
-        let reason = profile.gpu_reason(totals);
-        let is_asked = sums.is_some() || reason.is_some();
-        Self {
-            gpu_ns: (!gpu.is_unavailable()).then_some(all.ns),
-            gpu: is_asked.then_some(GpuDetail { sums, complete: reason.is_none(), reason }),
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct Rate {
-    total: Option<Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'static str>,
-    per_second: Option<f64>,
-    gpu_per_second: Option<f64>,
-}
-
-#[derive(Serialize)]
-struct Counter<'a> {
-    total: Option<Number>,
-    #[serde(rename = "self")]
-    own: Option<Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    shared: Option<Number>,
-    basis: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    statistic: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    kernels: Option<&'a str>,
-}
-
-impl<'a> Counter<'a> {
-    fn new(shown: &Shown<'a>, value: CounterValue<'a>) -> Self {
-        let figure = value.as_ref().ok();
-        Self {
-            total: figure.map(|figure| figure.total),
-            own: figure.and_then(|figure| figure.own),
-            shared: figure.and_then(|figure| figure.shared),
-            basis: figure.map_or("unavailable", |figure| figure.basis.name()),
-            statistic: (shown.kind().0 == Kind::Gauge).then_some("mean"),
-            reason: value.err(),
-            kernels: shown.kernels(),
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct Outside<'a> {
-    #[serde(flatten)]
-    gpu: OnGpu,
-    counters: IndexMap<&'a str, Counter<'a>>,
 }
 
 #[derive(Serialize)]
@@ -189,50 +70,27 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
     }
 }
 
-fn range<'a>(
-    profile: &'a Profile,
-    shown: &[Shown<'a>],
-    row: &Row<'a>,
-    value: Option<&'a Value>,
-    totals: &Totals,
-) -> Range<'a> {
-    let rate = |work: Work| Rate {
-        total: work.total(),
-        reason: work.total().is_none().then_some(Work::NOT_FINITE),
-        per_second: work.per_second(),
-        gpu_per_second: profile.gpu_rate(totals, work),
-    };
-    Range {
-        path: row.path(),
-        domain: &row.label.domain,
-        by: profile.by.as_deref().map(|key| [(key, value)].into()),
-        calls: totals.calls,
-        open: totals.open,
-        total_ns: totals.total_ns,
-        self_ns: totals.self_ns,
-        min_ns: totals.min_ns(),
-        max_ns: totals.max_ns(),
-        gpu: OnGpu::new(profile, totals),
-        ranks: totals.spread(),
-        flops: totals.flops().map(rate),
-        bytes: totals.bytes().map(rate),
-        counters: shown
-            .iter()
-            .map(|one| (one.name, Counter::new(one, one.value(totals))))
-            .collect(),
-    }
-}
-
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let (rows, shown) = (profile.rows(), profile.shown());
+    let (metrics, of_kernels) = (Metric::all(&shown), Metric::of_kernels(&shown));
+    let (metrics, shown) = (&metrics, &shown);
     let ranges = || {
-        let ranges = rows.iter().filter(|row| row.is_match && row.is_range());
-        ranges.flat_map(|row| {
-            row.parts()
-                .into_iter()
-                .map(|(value, totals)| range(profile, &shown, row, value, totals))
+        rows.iter().filter(|row| row.is_match && row.is_range()).flat_map(|row| {
+            row.parts().into_iter().map(move |(value, part)| Range {
+                path: row.path(),
+                domain: &row.label.domain,
+                by: profile.by.as_deref().map(|key| [(key, value)].into()),
+                numbers: members(metrics, shown, &part),
+            })
         })
     };
+    let kernels = profile.lists_kernels().then(|| {
+        let kernels = profile.kernels().into_iter().map(|kernel| Kernel {
+            numbers: members(&of_kernels, shown, &kernel.subject(profile)),
+            name: kernel.name,
+        });
+        kernels.collect()
+    });
     let marks = || {
         rows.iter().filter(|row| row.is_match && row.marks > 0).map(|row| Mark {
             path: row.path(),
@@ -240,8 +98,6 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
             count: row.marks,
         })
     };
-    let outside =
-        shown.iter().filter_map(|one| Some((one.name, Counter::new(one, one.outside()?))));
     let calls =
         profile.gpu.ranked(&profile.gpu.calls).into_iter().map(|(name, tally)| RuntimeCall {
             name: &profile.gpu.names[name as usize],
@@ -251,10 +107,10 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     let report = Report {
         ranges: Streamed(ranges),
         marks: Streamed(marks),
-        outside: Outside {
-            gpu: OnGpu::new(profile, profile.outside_totals()),
-            counters: outside.collect(),
-        },
+        kernels,
+        slowest: slowest::entries(profile),
+        timeline_only: profile.is_timeline_only(),
+        outside: members(metrics, shown, &Subject::outside(profile)),
         devices: profile.splits(),
         gpus: profile.busy_devices(),
         agents: &profile.gpu.agents,

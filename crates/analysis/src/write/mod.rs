@@ -1,18 +1,24 @@
 //! From a profile to a report. `docs/reports.md` describes each format.
 
+mod columns;
 mod csv;
 mod file;
 mod html;
 mod json;
+mod json_row;
 mod kernels;
+mod layout;
 mod notes;
+mod short_names;
+mod slowest;
 mod table;
 mod units;
 
 pub use file::replace_file;
 pub(crate) use file::{Draft, cannot_write};
-pub(crate) use units::duration;
+pub(crate) use short_names::shortened;
 pub use units::printable;
+pub(crate) use units::quantity;
 
 use crate::Profile;
 use std::io::{self, Write};
@@ -21,8 +27,9 @@ use std::io::{self, Write};
 const OUTSIDE: &str = "(outside any range)";
 
 fn has_outside(profile: &Profile, shown: &[crate::model::Shown<'_>]) -> bool {
-    profile.outside_totals().gpu.is_some()
-        || shown.iter().any(|counter| counter.outside().is_some())
+    profile.filter.within.is_empty()
+        && (profile.outside_totals().gpu.is_some()
+            || shown.iter().any(|counter| counter.outside().is_some()))
 }
 
 /// The formats of `rangemark report`.
@@ -48,6 +55,12 @@ impl Profile {
             Format::Csv => csv::write(self, output),
         }?;
         output.flush()
+    }
+
+    /// How many processes its times are of.
+    pub fn process_count(&self) -> usize {
+        let first = self.processes.iter().map(|process| process.pass).min();
+        self.processes.iter().filter(|process| Some(process.pass) == first).count()
     }
 
     /// What a reader of the totals has to know and a CSV file has no place for.

@@ -2,22 +2,26 @@
 
 use super::units::{amount, duration, printable};
 use crate::Profile;
-use crate::model::{Basis, Busy, Kind, Number, Row, Shown, Split, Totals, UNPOLLED, Work};
+use crate::model::{
+    Basis, Busy, Cell, Group, Kind, Metric, Number, Row, Shown, Split, Subject, SubjectKind,
+    Totals, UNPOLLED, Work,
+};
 use indexmap::{IndexMap, IndexSet};
 
 /// How many reasons for incomplete recordings, and paths whose passes differ, are named.
 const NAMED: usize = 5;
 
-pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+pub(super) fn all(profile: &Profile, rows: &[Row<'_>], on_cells: Vec<String>) -> Vec<String> {
+    let shown = &profile.shown();
     let slowest = profile
         .job()
         .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
     [
         busy(profile),
         sampled(profile, shown, rows),
-        unavailable(shown, rows),
+        on_cells,
         covered(shown),
-        bounds(profile, rows),
+        Vec::from_iter(unpolled(profile, rows)),
         Vec::from_iter(slowest),
         warnings(profile),
     ]
@@ -96,17 +100,27 @@ fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<Stri
     shown.iter().filter_map(sentence).map(|sentence| printable(&sentence)).collect()
 }
 
-/// One sentence for each reason that counters are unavailable.
-fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+/// One sentence for each reason that counters, or other numbers in a table's columns, are unavailable.
+pub(super) fn on_cells(
+    shown: &[Shown<'_>],
+    columns: &[&Metric<'_>],
+    rows: &[Subject<'_>],
+) -> Vec<String> {
     let mut reasons: IndexMap<String, IndexSet<&str>> = IndexMap::new();
     for counter in shown {
-        for row in rows.iter().filter(|row| row.totals.calls > 0) {
-            if let Err(reason) = counter.value(row.totals) {
+        for row in
+            rows.iter().filter(|row| row.totals.calls > 0 || row.kind == SubjectKind::Outside)
+        {
+            if let Some(Err(reason)) = row.counter(counter) {
                 reasons.entry(reason.into()).or_default().insert(counter.name);
             }
         }
-        if let Some(Err(reason)) = counter.outside() {
-            reasons.entry(reason.into()).or_default().insert(counter.name);
+    }
+    for metric in columns.iter().filter(|metric| metric.group != Group::Counter) {
+        for row in rows {
+            if let Cell::Unknown(reason) = metric.measured(row) {
+                reasons.entry(reason.into()).or_default().insert(&metric.heading);
+            }
         }
     }
     let sentence = |(reason, names): (String, IndexSet<&str>)| {
@@ -127,13 +141,9 @@ fn covered(shown: &[Shown<'_>]) -> Vec<String> {
     names.into_iter().map(sentence).collect()
 }
 
-fn bounds(profile: &Profile, rows: &[Row<'_>]) -> Vec<String> {
-    let no_share = rows.iter().any(|row| row.whole_ns.is_none() && row.totals.calls > 0).then(|| {
-        "share: unavailable (undefined: a range took longer than its parent, on other threads or by outlasting it)".into()
-    });
-    let unpolled = (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
-        .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"));
-    no_share.into_iter().chain(unpolled).collect()
+fn unpolled(profile: &Profile, rows: &[Row<'_>]) -> Option<String> {
+    (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
+        .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"))
 }
 
 /// One sentence for each reason that recordings are incomplete.
@@ -164,15 +174,20 @@ fn timeline_end(profile: &Profile) -> Option<String> {
         (first, last) if first == last => format!("ends after {}", duration(first)),
         (first, last) => format!("ends after {} to {}", duration(first), duration(last)),
     };
-    let rest = if profile.by.is_some() { ", and --by does not split them" } else { "" };
-    Some(format!(
-        "{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks are in the totals{rest}"
-    ))
+    let rest = match () {
+        () if profile.sieve.is_some() => "have no times, and are left out",
+        () if profile.slowest.is_some() => "are in the totals, and not among the slowest",
+        () if profile.by.as_ref().is_some_and(|by| by != "rank") => {
+            "are in the totals, and --by does not split them"
+        }
+        () => "are in the totals",
+    };
+    Some(format!("{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks {rest}"))
 }
 
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut notes = incomplete(profile);
-    let rows = profile.rows();
+    let rows = profile.all_rows();
     for (name, work) in [("flops", Totals::flops as fn(&Totals) -> _), ("bytes", Totals::bytes)] {
         if rows.iter().filter_map(|row| work(row.totals)).any(|work| work.total().is_none()) {
             notes.push(format!("{name}: unavailable ({})", Work::NOT_FINITE));

@@ -1,6 +1,6 @@
 //! Numbers and names as a person reads them.
 
-use crate::model::Number;
+use crate::model::{Number, Unit};
 
 /// Three significant digits, in the largest of `units` that fits; each is a thousand times the last.
 fn scaled(mut value: f64, units: &[&str]) -> String {
@@ -18,7 +18,7 @@ pub(crate) fn duration(ns: u64) -> String {
     if ns < 1000 { format!("{ns} ns") } else { scaled(ns as f64, &["ns", "µs", "ms", "s"]) }
 }
 
-pub(super) fn rate(per_second: f64) -> String {
+fn rate(per_second: f64) -> String {
     scaled(per_second, &["", "k", "M", "G", "T", "P", "E"])
 }
 
@@ -47,6 +47,15 @@ pub(super) fn amount(number: Number, unit: &str) -> String {
         _ => rate(value),
     };
     format!("{digits} {}", printable(unit)).trim_end().into()
+}
+
+pub(crate) fn quantity(number: Number, unit: Unit<'_>) -> String {
+    match unit {
+        Unit::Count => number.to_string(),
+        Unit::Percent => format!("{:.1}%", number.to_f64()),
+        Unit::PerSecond => rate(number.to_f64()),
+        Unit::Of(unit) => amount(number, unit),
+    }
 }
 
 /// Escapes whatever would move the cursor, recolour a terminal or reorder a line.

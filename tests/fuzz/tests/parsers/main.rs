@@ -5,6 +5,7 @@ mod definitions;
 mod expressions;
 mod matrices;
 mod outputs;
+mod pytorch;
 mod recordings;
 mod rocprofv3;
 

@@ -1,7 +1,10 @@
 //! What the command does with what it has read. A bad number often shows only there.
 
 use fuzz::{choose, scratch};
-use rangemark_analysis::{Diff, Export, Filter, Format, Options, Profile, Threshold, export, read};
+use rangemark_analysis::{
+    Diff, Export, Filter, Format, Listing, Options, Profile, Selection, Threshold, View, export,
+    read,
+};
 use std::io::sink;
 use std::path::PathBuf;
 
@@ -21,6 +24,13 @@ pub fn read_and_write(input: &[u8], paths: &[PathBuf]) -> bool {
             is_done
         }
         21..=36 => report(input, paths, Some("nnz")),
+        37..=52 => {
+            let (skip, from_ns) = (choose(input, "skip", 3), 50 * choose(input, "from", 3) as u64);
+            let selection = Selection { skip, from_ns, to_ns: None };
+            let profile =
+                read(paths, Options { selection, slowest: Some(3), ..Options::default() });
+            profile.map(|mut profile| write(input, &mut profile)).is_ok()
+        }
         _ => false,
     };
     is_done || report(input, paths, None)
@@ -36,13 +46,16 @@ pub fn write(input: &[u8], profile: &mut Profile) {
     if choose(input, "filter", 8) == 0 {
         profile.filter = Filter { depth: Some(2), top: Some(3), ..Filter::default() };
     }
+    let listing = [Listing::Flat, Listing::Kernels].get(choose(input, "listing", 8)).copied();
+    profile.arrange(View { listing: listing.unwrap_or_default(), ..View::default() }).unwrap();
     let mut output = Vec::new();
     match choose(input, "format", 16) {
         0 | 1 => profile.write(Format::Table, &mut output).unwrap(),
         2 | 3 => profile.write(Format::Html, &mut output).unwrap(),
         4 => {
             let threshold = Threshold { percent: 10.0, floor_ns: 1000 };
-            let diff = Diff::new([profile, profile], Some(threshold));
+            let runs = std::slice::from_ref(&*profile);
+            let diff = Diff::new([runs, runs], None, Some(threshold)).unwrap();
             diff.write_table(&mut sink()).unwrap();
             return assert_eq!(diff.failures(), 0, "nothing has grown");
         }

@@ -132,18 +132,21 @@ impl Index {
         clock.duration_after(self.limit.unwrap_or(0), ticks)
     }
 
-    /// A recording's process, from its first block alone.
-    pub(super) fn peek(file: &File) -> Option<Origin> {
-        let start = read(file, 1024).ok()?;
-        let mut block =
-            Decoder(start.get(
-                Header::parse(&start[..HEADER_BYTES.min(start.len())]).ok()?.bytes as usize..,
-            )?);
-        let (kind, length) = (block.u32()?, block.u32()? as usize);
+    /// A recording's process, and its start on `CLOCK_REALTIME` or 0, from its first blocks alone.
+    pub(super) fn peek(file: &File) -> Option<(Origin, u64)> {
+        let start = read(file, 4096).ok()?;
+        let header = Header::parse(&start[..HEADER_BYTES.min(start.len())]).ok()?;
+        let mut rest = Decoder(start.get(header.bytes as usize..)?);
+        let mut blocks = std::iter::from_fn(|| {
+            let (kind, length) = (rest.u32()?, rest.u32()? as usize);
+            Some((kind, rest.0.split_off(..length)?))
+        });
         let mut index = Self::default();
-        (kind == block::PROCESS)
-            .then(|| index.describe_process(Decoder(block.0.get(..length)?)))??;
-        Some(index.origin)
+        let (_, process) = blocks.next().filter(|&(kind, _)| kind == block::PROCESS)?;
+        index.describe_process(Decoder(process))?;
+        let clock = blocks.find(|&(kind, _)| kind == block::CLOCK);
+        let real_time = clock.and_then(|(_, clocks)| Decoder(clocks.get(24..)?).u64());
+        Some((Origin { pid: header.pid, ..index.origin }, real_time.unwrap_or(0)))
     }
 
     pub(super) fn scan(file: &File, profile: &mut Profile) -> Result<Self> {
@@ -153,6 +156,7 @@ impl Index {
         let mut index = Self { header, length: file.metadata()?.len(), ..Self::default() };
 
         (index.origin.number, index.origin.pid) = (profile.next_origin(), index.header.pid);
+        index.origin.run = profile.run;
 
         offset = index.scan_blocks(&mut input, offset, profile)?;
         // A running process may have moved a live chunk to the file's end since the scan began.

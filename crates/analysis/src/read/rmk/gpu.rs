@@ -122,6 +122,31 @@ impl Reported {
     }
 }
 
+/// For counters, which give only ids: each kernel's name by its correlation and dispatch id, and by
+/// the first alone. None where kernels of several names have the same.
+fn kernel_names(
+    file: &File,
+    index: &Index,
+    clock: &Clock,
+    profile: &mut Profile,
+) -> io::Result<HashMap<[u64; 2], Option<NameId>>> {
+    let mut names = HashMap::default();
+    if profile.columns.values().any(|column| column.per_launch.is_some()) {
+        each_record(file, &index.gpu_chunks, |kind, _, payload| {
+            if kind == record::WORK
+                && let Some(one) = work(payload, index, clock, profile)?.filter(GpuWork::is_kernel)
+            {
+                for ids in [[one.correlation, one.details[8]], [one.correlation, 0]] {
+                    let known = names.entry(ids).or_insert(Some(one.name));
+                    *known = known.filter(|&name| name == one.name);
+                }
+            }
+            Some(())
+        })?;
+    }
+    Ok(names)
+}
+
 /// Says whether every record could be read.
 pub(super) fn read(
     file: &File,
@@ -133,10 +158,10 @@ pub(super) fn read(
     let (mut columns, mut values) = (HashMap::<NameId, usize>::default(), Vec::new());
     // Totals need only durations.
     let alignment = profile
-        .tap
-        .is_some()
+        .needs_times()
         .then(|| Alignment::measure(file, index, &clock, profile))
         .transpose()?;
+    let kernels = kernel_names(file, index, &clock, profile)?;
     each_record(file, &index.gpu_chunks, |kind, _, mut payload| {
         match kind {
             record::WORK => {
@@ -166,7 +191,14 @@ pub(super) fn read(
                         Some((column, f64::from_bits(bits))).filter(|(_, value)| value.is_finite()),
                     );
                 }
-                profile.add_values(&index.origin, &launch, [correlation, dispatch], &values);
+                let ids = [correlation, dispatch];
+                let kernel = kernels.get(&ids).or_else(|| kernels.get(&[correlation, 0]));
+                profile.add_values(
+                    &index.origin,
+                    &launch,
+                    (kernel.copied().flatten(), ids),
+                    &values,
+                );
             }
             _ => {}
         }

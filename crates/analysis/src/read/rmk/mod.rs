@@ -28,10 +28,9 @@ use rangemark_format::{state, tally};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-/// A recording's pass and host.
-pub(super) fn peek(path: &Path) -> (Option<u32>, Option<String>) {
-    let origin = File::open(path).ok().and_then(|file| Index::peek(&file));
-    origin.map_or((None, None), |origin| (origin.pass_number, Some(origin.host)))
+/// A recording's process, and when it started.
+pub(super) fn peek(path: &Path) -> Option<(Origin, u64)> {
+    Index::peek(&File::open(path).ok()?)
 }
 
 /// Its host, pid and first instant. Empty if it has none.
@@ -97,7 +96,10 @@ impl Recording {
             let file = File::open(&path)?;
             let reported = gpu::Reported::find(&file, &index, profile)?;
             is_whole &= gpu::read(&file, &index, &reported, profile)?;
-            is_whole &= index.pages.is_empty() || totals::read(&file, &index, &reported, profile)?;
+            // Sums have no times to be chosen by.
+            is_whole &= index.pages.is_empty()
+                || profile.sieve.is_some()
+                || totals::read(&file, &index, &reported, profile)?;
         }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {
@@ -126,6 +128,9 @@ impl Recording {
         profile.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
         profile.emit(&index.origin, Event::End);
         let start_ns = index.pairs.first().map_or(0, |first| first.ns);
+        if !index.pairs.is_empty() {
+            profile.note_start(&index.origin, start_ns);
+        }
         profile.processes.push(Process {
             identity: identity(&index),
             timeline_end_ns: index.origin.timeline_end.map(|end| end.saturating_sub(start_ns)),

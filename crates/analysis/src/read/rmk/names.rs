@@ -3,7 +3,7 @@
 use super::decoder::Decoder;
 use super::kinds::WorkKind;
 use crate::Profile;
-use crate::model::{Class, LabelId, NameId, NodeId, Tree};
+use crate::model::{Class, LabelId, NameId, NodeId, Source, Tree};
 use rangemark_format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
@@ -55,6 +55,13 @@ impl Names {
             }
             (name::PATH, Some(&Name::Path { node, depth })) if (depth as usize) < MAX_DEPTH => {
                 Name::Path { node: profile.tree.child(node, self.site(site)?), depth: depth + 1 }
+            }
+            (name::SOURCE, Some(&Name::Site(label))) => {
+                let source = text.split_once(' ').and_then(|(line, file)| {
+                    Some(Source { file: file.into(), line: line.parse().ok()? })
+                });
+                profile.tree.add_source(label, source);
+                Name::Unknown
             }
             (name::TEXT, _) => Name::Text(profile.gpu.name(&text)),
             (name::RUNTIME, _) => Name::Runtime(profile.gpu.name(&text)),

@@ -23,7 +23,7 @@ struct Pieces {
     /// Summed over its polls.
     counters: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
-    /// Its polls, where GPU work has to be split by a field.
+    /// Its polls, where it matters what happened within them.
     spans: Vec<(u32, u64, u64)>,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Started<'a> {
             lists
                 .merge(&mut self.pending.entry(id).or_default().late_fields.list, poll.fields.list);
         }
-        let keeps_spans = profile.by.is_some() && poll.origin.has_gpu;
+        let keeps_spans = (profile.by.is_some() && poll.origin.has_gpu) || profile.sieve.is_some();
         self.update(id, profile, |pieces| {
             pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
@@ -97,8 +97,8 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
     }
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
-    if let (Some((_, node, fields)), 0) = (start, pieces.polls) {
-        profile.note_unpolled(node, fields.by);
+    if let (Some(((thread, _), node, fields)), 0) = (start, pieces.polls) {
+        profile.note_unpolled(&index.origin, node, Some(thread), fields.by);
     }
     match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {

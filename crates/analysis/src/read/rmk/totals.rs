@@ -145,7 +145,7 @@ impl Reader<'_> {
             let calls = Calls { count, total_ns, self_ns, min_ns, max_ns, work, counters };
             profile.add_calls(&self.index.origin, node, &calls);
             if lost & row::NO_THREAD != 0 {
-                profile.note_unpolled(node, None);
+                profile.note_unpolled(&self.index.origin, node, None, None);
             }
         }
         Some(())
@@ -206,7 +206,7 @@ pub(super) fn read(
     })?;
     let is_whole = each_row(file, index, |row| reader.take(&row, profile))?;
     for (node, count) in reader.open {
-        profile.add_opens(&index.origin, node, None, count.clamp(0, u64::MAX.into()) as u64);
+        profile.add_opens(&index.origin, node, count.clamp(0, u64::MAX.into()) as u64);
     }
     Ok(is_whole)
 }

@@ -7,7 +7,9 @@ mod nesting;
 mod pending;
 
 use crate::Profile;
-use crate::model::{Class, Event, FieldList, GpuWork, LabelId, NameId, Origin, Process, Value};
+use crate::model::{
+    Class, Event, FieldList, GpuWork, LabelId, Launch, NameId, Origin, Process, Value,
+};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
@@ -22,6 +24,8 @@ pub(super) enum Shape {
     /// It may stop on any thread, and is no parent.
     Started,
     Mark,
+    /// The file does not say which of the first two it is.
+    Unstated,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +66,7 @@ impl Trace {
         let origin = Origin {
             pass: profile.passes.insert_full(pass.unwrap_or(1)).0,
             pass_number: pass,
+            run: profile.run,
             ..Origin::default()
         };
         Self {
@@ -108,7 +113,7 @@ impl Trace {
             let waits = || calls::waits(&profile.gpu.names[work.name as usize]);
             if *self.waiting.entry(work.name).or_insert_with(waits) == Some(true) {
                 work.class = Class::Wait;
-            } else if profile.tap.is_none() {
+            } else if !profile.needs_times() {
                 // Where only its sum is wanted, nothing needs to be kept of it.
                 return profile.add_work(&self.origin, &work);
             }
@@ -140,6 +145,12 @@ impl Trace {
 
     /// Adds everything to the profile.
     pub(super) fn finish(mut self, file: &Path, profile: &mut Profile) {
+        let spans = self.threads.values().flatten().map(|span| span.start);
+        let calls = self.callers.iter().map(|caller| caller.start);
+        let work = self.pending.iter().filter_map(|one| one.is_timed().then_some(one.start_ns));
+        if let Some(first) = spans.chain(calls).chain(work).min() {
+            profile.note_start(&self.origin, first);
+        }
         let mut launches = self.launches();
         let pids = self.threads.keys().map(|&(pid, _)| pid);
         let first_pid = pids.chain(self.pending.iter().filter_map(|pending| pending.pid)).next();
@@ -175,7 +186,9 @@ impl Trace {
                 profile.add_work(&origin, work);
                 if let values @ [_, ..] = pending.values() {
                     let ids = [work.correlation, work.details[8]];
-                    profile.add_values(&origin, &work.launch, ids, values);
+                    let launch =
+                        Launch { ns: work.launch.ns.or(Some(work.start_ns)), ..work.launch };
+                    profile.add_values(&origin, &launch, (Some(work.name), ids), values);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use super::launches::Launches;
 use super::{NEVER, Shape, Span, Trace};
 use crate::Profile;
-use crate::model::{Call, Moment, NodeId, Origin, Tree};
+use crate::model::{Anomaly, Call, Moment, NodeId, Origin, Tree};
 use rangemark_format::{MAX_DEPTH, nesting::Measure};
 use std::cmp::Reverse;
 
@@ -20,7 +20,7 @@ impl Trace {
         let moment = Moment { node, thread, ns: span.start, fields };
         let is_started = span.shape == Shape::Started;
         if is_started {
-            profile.note_unpolled(node, fields.by);
+            profile.note_unpolled(origin, node, Some(thread), fields.by);
         }
         if span.shape == Shape::Mark {
             return profile.add_mark(origin, moment);
@@ -78,16 +78,17 @@ impl Trace {
             let parent = open.last().map_or(Tree::ROOT, |parent| parent.node);
             let node = profile.tree.child(parent, span.label);
             // One that outlasts its parent cannot have been pushed and popped.
-            if span.shape == Shape::Nested
+            if matches!(span.shape, Shape::Nested | Shape::Unstated)
                 && open.last().is_some_and(|parent| span.end > parent.span.end)
             {
+                profile.count(Anomaly::CrossedRange, (span.shape == Shape::Unstated).into());
                 span.shape = Shape::Started;
             }
             let begun = OpenSpan { node, span, time: Measure::starting_at(span.start) };
             match span.shape {
                 Shape::Mark | Shape::Started => self.add(origin, thread, begun, profile),
-                Shape::Nested if open.len() >= MAX_DEPTH => profile.dropped += 1,
-                Shape::Nested => {
+                _ if open.len() >= MAX_DEPTH => profile.dropped += 1,
+                Shape::Nested | Shape::Unstated => {
                     if let Some(parent) = open.last_mut().filter(|_| span.end != NEVER) {
                         parent.time.cover(span.end - span.start);
                     }

@@ -81,6 +81,10 @@ impl Pending {
         GpuWork { class: self.class, ..GpuWork::default() }.is_launched()
     }
 
+    pub(super) fn is_timed(&self) -> bool {
+        self.ns != UNKNOWN
+    }
+
     pub(super) fn end_ns(&self) -> u64 {
         self.start_ns.saturating_add(self.ns)
     }

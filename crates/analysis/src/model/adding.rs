@@ -1,0 +1,109 @@
+//! Where readers hand in calls and marks: through the sieve, to the totals and their parts.
+
+use super::{Call, Calls, Event, Moment, NodeId, Number, Origin, Profile, Value};
+
+impl Profile {
+    /// The part of the totals that something belongs to, given its value of the field that splits
+    /// them. `thread` and `rank` mean its own, unless the input has a field of that name.
+    #[inline]
+    pub(super) fn part(
+        &mut self,
+        origin: &Origin,
+        thread: Option<u32>,
+        field: Option<usize>,
+    ) -> Option<usize> {
+        let number = match self.by.as_deref()? {
+            key @ ("thread" | "rank") if self.field_keys.contains(key) => return field,
+            "thread" => thread?.into(),
+            "rank" => origin.rank?,
+            _ => return field,
+        };
+        Some(self.by_values.insert_full(Value::Number(Number::Integer(number.into()))).0)
+    }
+
+    /// Adds a range that ended.
+    #[inline]
+    pub(crate) fn add_call(&mut self, node: NodeId, call: &Call<'_>) {
+        let may_be_slow = self.slowest.as_mut().is_some_and(|slowest| slowest.count(node, call));
+        if self.sieve.is_none() || self.admits_call(node, call) {
+            let by = self.part(call.origin, Some(call.start.0), call.fields.by);
+            self.tree.update(node, by, |totals| totals.add(call));
+            if let Some(by) = call.fields.by.filter(|_| call.origin.has_gpu) {
+                for &(thread, from, until) in call.spans {
+                    self.gpu.add_span((call.origin.number, node, thread), (from, until, by));
+                }
+            }
+            for &(account, share) in call.shares {
+                let sum = self.accounts[account].by_node.entry(node).or_default();
+                *sum = sum.wrapping_add(share);
+            }
+            if may_be_slow {
+                self.offer_as_slow(node, call);
+            }
+            self.emit(call.origin, Event::Call(node, call));
+        }
+        self.release(call.fields);
+    }
+
+    /// Adds calls that are known only by their sums, which no field splits.
+    pub(crate) fn add_calls(&mut self, origin: &Origin, node: NodeId, calls: &Calls<'_>) {
+        let by = self.part(origin, None, None);
+        self.tree.update(node, by, |totals| totals.add_calls(origin, calls));
+    }
+
+    /// Notes that a call was a start/stop range that was never polled.
+    pub(crate) fn note_unpolled(
+        &mut self,
+        origin: &Origin,
+        node: NodeId,
+        thread: Option<u32>,
+        field: Option<usize>,
+    ) {
+        let by = self.part(origin, thread, field);
+        self.tree.update(node, by, |totals| totals.has_unpolled = true);
+    }
+
+    fn admits_moment(&self, origin: &Origin, moment: &Moment<'_>) -> bool {
+        self.admits(
+            origin,
+            Some(self.tree.node(moment.node).parent),
+            moment.thread,
+            Some(moment.ns),
+        )
+    }
+
+    /// Adds a range that never ended.
+    pub(crate) fn add_open(&mut self, origin: &Origin, begin: Moment<'_>) {
+        if self.admits_moment(origin, &begin) {
+            let by = self.part(origin, Some(begin.thread), begin.fields.by);
+            self.count_open(origin, begin.node, by, 1);
+            self.emit(origin, Event::Open(begin));
+        }
+        self.release(begin.fields);
+    }
+
+    /// Adds such ranges that are known only by their number.
+    pub(crate) fn add_opens(&mut self, origin: &Origin, node: NodeId, count: u64) {
+        let by = self.part(origin, None, None);
+        self.count_open(origin, node, by, count);
+    }
+
+    fn count_open(&mut self, origin: &Origin, node: NodeId, by: Option<usize>, count: u64) {
+        if origin.pass == 0 && count > 0 {
+            self.tree.update(node, by, |totals| totals.open = totals.open.saturating_add(count));
+        }
+    }
+
+    pub(crate) fn add_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
+        if self.admits_moment(origin, &mark) {
+            self.add_marks(origin, mark.node, 1);
+            self.emit(origin, Event::Mark(mark));
+        }
+        self.release(mark.fields);
+    }
+
+    pub(crate) fn add_marks(&mut self, origin: &Origin, node: NodeId, count: u64) {
+        let marks = &mut self.tree.node_mut(node).marks;
+        *marks = marks.saturating_add(if origin.pass == 0 { count } else { 0 });
+    }
+}

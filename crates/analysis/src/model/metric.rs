@@ -1,0 +1,236 @@
+//! What a number in a report is. Every writer, `--sort`, `--columns`, `--derive` and `diff` go through this.
+//!
+//! The built-in ones are listed in `metrics.rs`. Each is computed from a row's totals, so it merges
+//! over threads, processes and files as those do.
+
+use super::{Basis, CounterValue, Kind, Number, Profile, Shown, Source, Totals};
+use anyhow::{Result, bail};
+use rangemark_vocabulary::{is_same_name, suggestion};
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SubjectKind {
+    Range,
+    Kernel,
+    /// What no range caused.
+    Outside,
+}
+
+/// What a row's numbers are of.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) profile: &'a Profile,
+    pub(crate) totals: &'a Totals,
+    pub(crate) kind: SubjectKind,
+    /// The time that its share is of, if it is a part of one.
+    pub(super) whole_ns: Option<u64>,
+    pub(super) source: Option<&'a Source>,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn of(profile: &'a Profile, totals: &'a Totals) -> Self {
+        Self { profile, totals, kind: SubjectKind::Range, whole_ns: None, source: None }
+    }
+
+    pub(crate) fn outside(profile: &'a Profile) -> Self {
+        Self { kind: SubjectKind::Outside, ..Self::of(profile, profile.outside_totals()) }
+    }
+
+    /// None if the counter does not apply to it.
+    pub(crate) fn counter<'b>(&self, counter: &Shown<'b>) -> Option<CounterValue<'b>> {
+        match self.kind {
+            SubjectKind::Range => Some(counter.value(self.totals)),
+            SubjectKind::Outside => counter.outside(),
+            SubjectKind::Kernel => counter.is_of_kernels().then(|| {
+                let is_measured =
+                    self.totals.gpu.as_ref().is_some_and(|gpu| !gpu.own.values.is_empty());
+                match counter.kernels() {
+                    Some(_) if !is_measured => {
+                        Err("not collected: the kernel was not measured".into())
+                    }
+                    // Values past the limit have no kernel's name.
+                    Some(_) if self.profile.gpu.has_sums => {
+                        Err("not collected: some launches are past RANGEMARK_TRACE_LIMIT".into())
+                    }
+                    _ => counter.value(self.totals),
+                }
+            }),
+        }
+    }
+}
+
+pub(crate) enum Cell {
+    /// It does not apply.
+    Blank,
+    /// With the reason.
+    Unknown(Cow<'static, str>),
+    Exact(Number),
+    AtLeast(Number),
+    Text(String),
+    Flag(bool),
+}
+
+impl Cell {
+    /// A lower bound too.
+    pub(crate) fn number(&self) -> Option<Number> {
+        if let Self::Exact(number) | Self::AtLeast(number) = self { Some(*number) } else { None }
+    }
+
+    pub(crate) fn exact(&self) -> Option<Number> {
+        if let Self::Exact(number) = self { Some(*number) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unit<'a> {
+    /// Shown with every digit.
+    Count,
+    Percent,
+    /// The one kind of number of which more is better.
+    PerSecond,
+    Of(&'a str),
+}
+
+/// What a number needs in order to exist.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Group {
+    /// A range, ended or not.
+    Range,
+    /// A call that ended.
+    Calls,
+    Gpu,
+    Ranks,
+    Counter,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Formula<'a> {
+    BuiltIn(fn(&Subject<'_>) -> Cell),
+    Counter(&'a Shown<'a>, fn(&Shown<'_>, CounterValue<'_>) -> Cell),
+}
+
+#[derive(Clone)]
+pub(crate) struct Metric<'a> {
+    /// As the CSV, expressions and options have it.
+    pub(crate) name: Cow<'a, str>,
+    pub(crate) heading: Cow<'a, str>,
+    /// Such as `gpu.self_ns`. Empty for a counter, and for what only tables show.
+    pub(crate) json: &'static str,
+    pub(crate) unit: Unit<'a>,
+    pub(crate) group: Group,
+    pub(super) formula: Formula<'a>,
+}
+
+fn of_counter<'a>(counter: &'a Shown<'a>) -> impl Iterator<Item = Metric<'a>> {
+    fn figure(value: Result<Option<Number>, Cow<'_, str>>) -> Cell {
+        value.map_or_else(
+            |reason| Cell::Unknown(reason.into_owned().into()),
+            |number| number.map_or(Cell::Blank, Cell::Exact),
+        )
+    }
+    type Part = (&'static str, fn(&Shown<'_>, CounterValue<'_>) -> Cell);
+    let parts: [Part; 5] = [
+        ("", |_, value| figure(value.map(|figure| Some(figure.total)))),
+        (" self", |_, value| figure(value.map(|figure| figure.own))),
+        (" shared", |_, value| figure(Ok(value.ok().and_then(|figure| figure.shared)))),
+        (" basis", |_, value| {
+            Cell::Text(value.map(|figure| figure.basis).map_or("unavailable", Basis::name).into())
+        }),
+        (" reason", |counter, value| match (value, counter.kernels()) {
+            (Err(reason), _) => Cell::Text(reason.into()),
+            (_, Some(pattern)) => Cell::Text(format!("only kernels that match {pattern}")),
+            _ => Cell::Blank,
+        }),
+    ];
+    let is_sampled = counter.kind().0 != Kind::Exact;
+    parts.into_iter().filter(move |(suffix, _)| is_sampled || *suffix != " shared").map(
+        |(suffix, part)| {
+            let name = Cow::from(format!("{}{suffix}", counter.name));
+            let (unit, formula) = (Unit::Of(counter.unit), Formula::Counter(counter, part));
+            Metric { heading: name.clone(), name, json: "", unit, group: Group::Counter, formula }
+        },
+    )
+}
+
+impl<'a> Metric<'a> {
+    /// In the order of the CSV's columns.
+    pub(crate) fn all(shown: &'a [Shown<'a>]) -> Vec<Self> {
+        let [before, after] = super::metrics::built_in();
+        before.into_iter().chain(shown.iter().flat_map(of_counter)).chain(after).collect()
+    }
+
+    /// Those that a kernel has.
+    pub(crate) fn of_kernels(shown: &'a [Shown<'a>]) -> Vec<Self> {
+        let built_in = Self::all(&[]);
+        let named = |name| built_in.iter().find(|metric| metric.name == name).cloned();
+        let counters = shown.iter().filter(|counter| counter.is_of_kernels()).flat_map(of_counter);
+        ["gpu_ns", "share", "launches", "mean_ns"]
+            .into_iter()
+            .filter_map(named)
+            .chain(counters)
+            .collect()
+    }
+
+    /// By its name, with or without `_ns` or a backend's name, or by its heading.
+    pub(crate) fn find<'b>(all: &'b [Self], written: &str) -> Result<&'b Self> {
+        let spellings: [for<'c> fn(&'c Metric<'_>) -> &'c str; 4] = [
+            |metric| &metric.name,
+            |metric| metric.name.trim_end_matches("_ns"),
+            |metric| &metric.heading,
+            |metric| metric.name.split_once(':').map_or(&metric.name, |(_, short)| short),
+        ];
+        for spelling in spellings {
+            match Vec::from_iter(all.iter().filter(|one| is_same_name(spelling(one), written)))[..]
+            {
+                [] => {}
+                [a, b, ..] if a.group == b.group => {
+                    bail!("the column {written:?} may be {} or {}", a.name, b.name)
+                }
+                [first, ..] => return Ok(first),
+            }
+        }
+        let mut names =
+            Vec::from_iter(all.iter().map(spellings[1]).filter(|name| !name.contains(' ')));
+        let mut nearest = Vec::new();
+        while let Some(&name) = suggestion(written, names.iter()).filter(|_| nearest.len() < 3) {
+            names.retain(|other| *other != name);
+            nearest.push(name);
+        }
+        match nearest.is_empty() {
+            true => bail!("there is no column {written:?}; there are {}", names.join(", ")),
+            false => {
+                bail!("there is no column {written:?}; did you mean {}?", nearest.join(" or "))
+            }
+        }
+    }
+
+    /// As a file for programs has it.
+    pub(crate) fn cell(&self, subject: &Subject<'_>) -> Cell {
+        match self.formula {
+            Formula::Counter(counter, part) => {
+                subject.counter(counter).map_or(Cell::Blank, |value| part(counter, value))
+            }
+            _ if subject.kind == SubjectKind::Outside && self.group != Group::Gpu => Cell::Blank,
+            Formula::BuiltIn(formula) => formula(subject),
+        }
+    }
+
+    /// The same, but blank where no call ended for it to be measured on.
+    pub(crate) fn measured(&self, subject: &Subject<'_>) -> Cell {
+        let needs_call =
+            subject.kind == SubjectKind::Range && !matches!(self.group, Group::Range | Group::Gpu);
+        if needs_call && subject.totals.calls == 0 { Cell::Blank } else { self.cell(subject) }
+    }
+
+    /// What to sort by. Rows without a number come last.
+    pub(super) fn order(&self, subject: &Subject<'_>) -> f64 {
+        self.measured(subject).number().map_or(f64::NEG_INFINITY, Number::to_f64)
+    }
+}
+
+impl Profile {
+    /// Those that the view's rows have.
+    pub(crate) fn metrics<'a>(&self, shown: &'a [Shown<'a>]) -> Vec<Metric<'a>> {
+        if self.lists_kernels() { Metric::of_kernels(shown) } else { Metric::all(shown) }
+    }
+}

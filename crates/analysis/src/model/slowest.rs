@@ -1,0 +1,148 @@
+//! The longest single calls, each with its place among its path's calls in its process.
+
+use super::filter::Place;
+use super::gpu::slot;
+use super::{Call, FieldList, NodeId, Profile};
+use foldhash::HashMap;
+use std::cmp::Reverse;
+
+pub(crate) struct SlowCall {
+    pub(crate) node: NodeId,
+    pub(crate) duration_ns: u64,
+    /// From 1, in the order of their starts.
+    pub(crate) number: u64,
+    pub(crate) pid: Option<u32>,
+    pub(crate) rank: Option<u64>,
+    pub(crate) thread: u32,
+    pub(crate) fields: FieldList,
+    process: usize,
+    run: usize,
+    /// On the process's clock, and on `CLOCK_REALTIME`.
+    start: u64,
+    real_start: u64,
+}
+
+/// One path's calls so far, in the process that gave the last.
+#[derive(Default)]
+struct Arrivals {
+    process: usize,
+    last_start: u64,
+    count: u64,
+    /// Whether they came in another order than they began in, so that the count is no number.
+    is_mixed: bool,
+    is_shown: Option<bool>,
+}
+
+#[derive(Default)]
+pub(crate) struct Slowest {
+    wanted: usize,
+    pub(crate) calls: Vec<SlowCall>,
+    /// No shorter call can be among them.
+    floor_ns: u64,
+    /// By node.
+    arrivals: Vec<Arrivals>,
+    places: Vec<Place>,
+}
+
+/// By process and path: the start and thread of each slow call in order, and how many calls began
+/// after the one before it, up to itself.
+pub(crate) struct Recount(HashMap<(usize, NodeId), Vec<Interval>>);
+type Interval = ((u64, u32), u64);
+
+impl Recount {
+    pub(super) fn note(&mut self, node: NodeId, call: &Call<'_>) {
+        if let Some(slow) = self.0.get_mut(&(call.origin.number, node)) {
+            let next = slow.partition_point(|(key, _)| *key < (call.start.1, call.start.0));
+            slow.get_mut(next).into_iter().for_each(|(_, count)| *count += 1);
+        }
+    }
+}
+
+impl Slowest {
+    pub(crate) fn new(wanted: usize) -> Self {
+        Self { wanted, ..Self::default() }
+    }
+
+    /// Counts a call, also one that is left out. Says whether it may be among the slowest.
+    #[inline(always)]
+    pub(super) fn count(&mut self, node: NodeId, call: &Call<'_>) -> bool {
+        let index = node.0 as usize;
+        let path = match self.arrivals.get_mut(index) {
+            Some(path) => path,
+            None => slot(&mut self.arrivals, index),
+        };
+        let (process, start) = (call.origin.number, call.start.1);
+        path.is_mixed |= (process, start) < (path.process, path.last_start);
+        path.count = if process == path.process { path.count + 1 } else { 1 };
+        (path.process, path.last_start) = (process, start);
+        call.total_ns >= self.floor_ns && call.origin.pass == 0 && path.is_shown != Some(false)
+    }
+
+    fn keep_the_longest(&mut self) {
+        self.calls.sort_by_key(|call| (Reverse(call.duration_ns), call.real_start, call.thread));
+        self.calls.truncate(self.wanted);
+        let last = self.calls.last().filter(|_| self.calls.len() == self.wanted);
+        self.floor_ns = last.map_or(0, |last| last.duration_ns);
+    }
+
+    /// Once the reading has ended. Gives what another has to count, if the numbers are not known.
+    pub(crate) fn conclude(&mut self) -> Option<Recount> {
+        self.keep_the_longest();
+        self.calls.iter().find(|call| self.arrivals[call.node.0 as usize].is_mixed)?;
+        let mut paths = HashMap::<_, Vec<_>>::default();
+        for call in &self.calls {
+            paths
+                .entry((call.process, call.node))
+                .or_default()
+                .push(((call.start, call.thread), 0));
+        }
+        paths.values_mut().for_each(|slow| slow.sort_unstable());
+        Some(Recount(paths))
+    }
+
+    pub(crate) fn renumber(&mut self, Recount(mut paths): Recount) {
+        for slow in paths.values_mut() {
+            (1..slow.len()).for_each(|index| slow[index].1 += slow[index - 1].1);
+        }
+        for call in &mut self.calls {
+            let slow = &paths[&(call.process, call.node)];
+            call.number = slow[slow.partition_point(|(key, _)| *key < (call.start, call.thread))].1;
+        }
+    }
+}
+
+impl Profile {
+    #[cold]
+    pub(super) fn offer_as_slow(&mut self, node: NodeId, call: &Call<'_>) {
+        let fields = self.all_fields(call.fields).to_vec();
+        let Some(slowest) = &mut self.slowest else { return };
+        let path = &mut slowest.arrivals[node.0 as usize];
+        let is_shown = *path.is_shown.get_or_insert_with(|| {
+            self.filter.extend(&mut slowest.places, &self.tree);
+            slowest.places[node.0 as usize].is_shown()
+                && self.filter.has_label(self.tree.label_of(node))
+        });
+        let (origin, (thread, start)) = (call.origin, call.start);
+        slowest.calls.extend(is_shown.then(|| SlowCall {
+            node,
+            duration_ns: call.total_ns,
+            number: path.count,
+            pid: origin.pid,
+            rank: origin.rank,
+            thread,
+            fields,
+            process: origin.number,
+            run: origin.run,
+            start,
+            real_start: start.wrapping_add(origin.to_real_time),
+        }));
+        if slowest.calls.len() / 2 > slowest.wanted {
+            slowest.keep_the_longest();
+        }
+    }
+
+    /// How long after its run's start a call began.
+    pub(crate) fn start_of(&self, call: &SlowCall) -> u64 {
+        call.real_start.saturating_sub(self.starts.get(&(call.run, 0)).copied().unwrap_or(0))
+    }
+}
