@@ -34,6 +34,9 @@ fn each_device_has_its_busy_time_and_span_and_the_parts_add_up() {
         devices(&pytorch),
         json!([[0, 273_817_787, 299_848_812], [1, 267_275_916, 298_661_551]])
     );
+    // Some launches are missing from it, which costs the ranges their work and the devices nothing.
+    assert_eq!(pytorch.0["gpus"][0]["complete"], true);
+    assert!(pytorch.rows().all(|row| row.0["gpu"]["complete"] == false));
     assert_eq!(whole(&cloverleaf, "/gpu/kernel_ns"), 294_404_540);
     assert_eq!(devices(&cloverleaf), json!([[0, 303_795_463, 342_407_810]]));
 }
@@ -68,8 +71,9 @@ fn pytorch_under_nsys_has_common_paths_once_its_numbers_are_out() {
     };
     let paths = diff["ranges"].as_array().unwrap();
     assert_eq!(
-        (paths.len(), paths.iter().filter(|one| one["status"] == "kept").count()),
-        (277, 216)
+        ["kept", "vanished"]
+            .map(|status| paths.iter().filter(|one| one["status"] == status).count()),
+        [216, 277 - 216]
     );
     assert_eq!(whole(&real("pytorch-nsys/after.sqlite").unwrap(), "/gpu_ns"), 494_109_503);
 }

@@ -136,7 +136,9 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
             crate::report::time(std::process::Command::new(program).args(rest))?
         }
         ("solver", [ranges]) => {
-            publish("seconds", crate::report::record(ranges.parse()?).as_secs_f64())
+            let ranges = ranges.parse()?;
+            let record = || publish("seconds", crate::report::record(ranges).as_secs_f64());
+            publish("cpu", crate::timing::cpu(record).as_secs_f64());
         }
         _ => bail!("no such group"),
     }

@@ -8,6 +8,7 @@ mod counters;
 mod groups;
 mod header;
 mod peers;
+mod questions;
 mod report;
 mod scale;
 mod tables;
@@ -22,7 +23,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 9] = [
+    let all: [(&str, Table); 11] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
@@ -30,6 +31,8 @@ fn main() -> Result<()> {
         ("c", header::table),
         ("report", report::table),
         ("scale", scale::table),
+        ("questions", questions::table),
+        ("gate", questions::gate_table),
         ("counters", counters::table),
         ("adopter", adopter::table),
     ];

@@ -37,6 +37,10 @@ pub fn time(command: &mut Command) -> Result<()> {
         usage
     };
     publish("seconds", start.elapsed().as_secs_f64());
+    let [user, system] =
+        [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
+    publish("user", user);
+    publish("cpu", user + system);
     publish("megabytes", usage.ru_maxrss as f64 * 1024.0 / 1e6);
     ensure!(status == 0, "{command:?} failed");
     Ok(())

@@ -12,7 +12,7 @@ const PANDAS: &str = "import sys, pandas
 rows = pandas.read_csv(sys.argv[1])
 (rows.End_Timestamp - rows.Start_Timestamp).groupby(rows.Function).agg(['count', 'sum', 'min', 'max'])";
 
-fn solver(directory: &Path, ranges: u64) -> Command {
+pub fn solver(directory: &Path, ranges: u64) -> Command {
     let mut command = group("solver");
     command.arg(ranges.to_string()).env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", directory);
     command.env("RANGEMARK_TRACE_LIMIT", "1T");

@@ -40,7 +40,12 @@ impl Profile {
             if may_be_slow {
                 self.offer_as_slow(node, call);
             }
+            if self.recursion.is_some() {
+                self.note_recursion(node, call, Some(by));
+            }
             self.emit(call.origin, Event::Call(node, call));
+        } else {
+            self.note_recursion(node, call, None);
         }
         self.release(call.fields);
     }

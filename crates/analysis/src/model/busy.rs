@@ -133,7 +133,7 @@ impl Profile {
     pub(crate) fn busy_devices(&self) -> Vec<Busy<'_>> {
         let past_limit =
             self.gpu.has_sums.then_some("work past RANGEMARK_TRACE_LIMIT has no start");
-        let gaps = self.gpu_gaps(self.has_untimed_work());
+        let gaps = self.work_gaps(self.has_untimed_work());
         let all = self.gpu.devices.iter().map(|(key, device)| {
             let late = device.has_late_work.then_some("its processes' work overlaps in sums");
             let reasons = Vec::from_iter([gaps.as_deref(), past_limit, late].into_iter().flatten());

@@ -9,6 +9,10 @@ use super::{
 pub(crate) const UNPOLLED: &str =
     "work that is launched during a start/stop range goes to its thread's innermost range instead";
 
+/// The one gap that leaves the work itself whole.
+pub(crate) const UNSEEN_LAUNCHES: &str =
+    "the files lack the calls that launched some work; trace the runtime's calls too";
+
 impl Profile {
     /// Adds work, once its process's calls have been added.
     pub(crate) fn add_work(&mut self, origin: &Origin, work: &GpuWork) {
@@ -148,8 +152,18 @@ impl Profile {
 
     /// Why GPU totals are missing, or are lower bounds.
     pub(crate) fn gpu_gaps(&self, has_untimed: bool) -> Option<String> {
+        self.gaps_but("", has_untimed)
+    }
+
+    /// The same for sums over all work, whatever launched it.
+    pub(crate) fn work_gaps(&self, has_untimed: bool) -> Option<String> {
+        self.gaps_but(if self.sieve.is_none() { UNSEEN_LAUNCHES } else { "" }, has_untimed)
+    }
+
+    fn gaps_but(&self, harmless: &str, has_untimed: bool) -> Option<String> {
         let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
-        let reasons: Vec<_> = self.gpu.gaps.iter().map(String::as_str).chain(untimed).collect();
+        let gaps = self.gpu.gaps.iter().map(String::as_str).filter(|gap| *gap != harmless);
+        let reasons: Vec<_> = gaps.chain(untimed).collect();
         (!reasons.is_empty()).then(|| reasons.join("; "))
     }
 

@@ -42,6 +42,12 @@ impl Filter {
         self.names.is_empty() || has_any(name, &self.names)
     }
 
+    /// Whether it leaves out some ranges' kernels.
+    pub(super) fn chooses_ranges(&self) -> bool {
+        self.depth.is_some()
+            || [&self.domains, &self.within, &self.exclude].iter().any(|list| !list.is_empty())
+    }
+
     pub(super) fn has_domain(&self, domain: &str) -> bool {
         self.domains.is_empty() || self.domains.iter().any(|wanted| wanted == domain)
     }

@@ -36,6 +36,14 @@ impl<'a> Subject<'a> {
         Self { kind: SubjectKind::Outside, ..Self::of(profile, profile.outside_totals()) }
     }
 
+    /// Why its GPU totals are missing, or are lower bounds.
+    pub(crate) fn gpu_reason(&self) -> Option<String> {
+        match self.kind == SubjectKind::Kernel && !self.profile.filter.chooses_ranges() {
+            true => self.profile.work_gaps(self.totals.gpu.iter().any(|gpu| gpu.all.untimed > 0)),
+            false => self.profile.gpu_reason(self.totals),
+        }
+    }
+
     /// None if the counter does not apply to it.
     pub(crate) fn counter<'b>(&self, counter: &Shown<'b>) -> Option<CounterValue<'b>> {
         match self.kind {

@@ -61,7 +61,7 @@ fn gpu(row: &Subject<'_>, number: impl Fn(&GpuSum, &GpuSum) -> Result<u64, &'sta
     match number(all, own).map(|number| Number::Integer(number.into())) {
         _ if !row.profile.gpu.is_traced => Cell::Blank,
         Err(reason) => Cell::Unknown(reason.into()),
-        Ok(number) if row.profile.is_gpu_complete(row.totals) => Cell::Exact(number),
+        Ok(number) if row.gpu_reason().is_none() => Cell::Exact(number),
         Ok(number) => Cell::AtLeast(number),
     }
 }
@@ -93,7 +93,7 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 2] {
         one("copies", "copies", "gpu.copies", Count, Gpu, |row| gpu(row, |all, _| Ok(all.copies))),
         one("bytes_copied", "copied", "gpu.bytes_copied", Of("B"), Gpu, |row| gpu(row, |all, _| all.bytes_copied().ok_or(NO_SIZES))),
         one("gpu_complete", "GPU complete", "gpu.complete", Count, Gpu, |row| match row.profile.gpu.is_traced {
-            true => Cell::Flag(row.profile.is_gpu_complete(row.totals)),
+            true => Cell::Flag(row.gpu_reason().is_none()),
             false => Cell::Blank,
         }),
         one("ranks", "ranks", "ranks.count", Count, Ranks, |row| ranks(row, |all| all.count)),

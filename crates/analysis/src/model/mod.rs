@@ -7,6 +7,7 @@ mod charge;
 mod counters;
 mod derived;
 mod devices;
+mod elapsed;
 mod fields;
 mod filter;
 mod gpu;
@@ -17,6 +18,7 @@ mod metrics;
 mod naming;
 mod progress;
 mod ranks;
+mod recursion;
 mod rows;
 mod saved;
 mod selection;
@@ -31,7 +33,7 @@ mod work;
 
 pub(crate) use busy::Busy;
 pub(crate) use calls::{Amount, Call, Calls, Counted, Work};
-pub(crate) use charge::UNPOLLED;
+pub(crate) use charge::{UNPOLLED, UNSEEN_LAUNCHES};
 pub(crate) use counters::{Basis, CounterValue, GAUGE_SCALE, Kind, PerLaunch};
 pub use derived::Definition;
 pub(crate) use derived::Shown;
@@ -95,9 +97,11 @@ pub struct Profile {
     flat: Option<Tree>,
     pub(crate) sieve: Option<Box<Sieve>>,
     pub(crate) slowest: Option<Box<Slowest>>,
-    /// The run that is being read, and when each run and pass started, on `CLOCK_REALTIME`.
+    /// Only where a window can cut a recursion.
+    recursion: Option<Box<recursion::Recursion>>,
+    /// The run that is being read.
     pub(crate) run: usize,
-    starts: foldhash::HashMap<(usize, usize), u64>,
+    elapsed: elapsed::Elapsed,
     pub(crate) dropped: u64,
     pub(crate) anomalies: BTreeMap<Anomaly, u64>,
 }

@@ -34,6 +34,9 @@ pub(crate) struct Saved<'a> {
     /// The highest number that a process has in the threads of a path.
     #[serde(default)]
     last_process: u32,
+    /// When each run started and ended.
+    #[serde(default)]
+    spans: Option<Vec<[u64; 2]>>,
     passes: Vec<u32>,
     /// Each with its name and pass.
     columns: Vec<(Cow<'a, str>, usize, Cow<'a, Column>)>,
@@ -87,6 +90,7 @@ impl Profile {
                 .map(|process| ((&*process.identity).into(), Cow::Borrowed(process)))
                 .collect(),
             last_process: self.origins as u32,
+            spans: self.elapsed.spans(),
             passes: self.passes.iter().copied().collect(),
             columns: self
                 .columns
@@ -128,6 +132,7 @@ impl Profile {
             self.merge_column(index, Column { lost, ..theirs.into_owned() });
             columns.push(index);
         }
+        self.elapsed.merge(saved.spans);
         let first_process = self.origins;
         self.origins += saved.last_process as usize;
         let places = Places { columns: &columns, reasons: &reasons, names: &names, first_process };

@@ -2,6 +2,7 @@
 //!
 //! Readers give calls as they end, thread by thread, so one reading cannot tell which came first.
 
+use super::elapsed::Elapsed;
 use super::filter::Place;
 use super::slowest::Recount;
 use super::{Call, NodeId, Origin, Profile, Tree};
@@ -59,8 +60,7 @@ pub(crate) struct Survey {
     places: Vec<Place>,
     /// By the process's number and the path. The root has the spans of all paths.
     skipped: HashMap<(usize, NodeId), Skipped>,
-    /// When each run and pass started, on `CLOCK_REALTIME`.
-    starts: HashMap<(usize, usize), u64>,
+    elapsed: Elapsed,
 }
 
 /// What stands between the readers and the totals.
@@ -112,7 +112,7 @@ impl Survey {
         thread: u32,
         ns: u64,
     ) -> bool {
-        let start = self.starts.get(&(origin.run, origin.pass)).copied().unwrap_or(0);
+        let start = self.elapsed.start(origin.run, origin.pass);
         let since = ns.wrapping_add(origin.to_real_time).saturating_sub(start);
         let skipped = |node| self.skipped.get(&(origin.number, node));
         let is_skipped = |all: &Skipped| match parent {
@@ -134,13 +134,6 @@ impl Survey {
 }
 
 impl Profile {
-    /// Notes that a process had started by this time on its own clock.
-    pub(crate) fn note_start(&mut self, origin: &Origin, ns: u64) {
-        let real = ns.wrapping_add(origin.to_real_time);
-        let start = self.starts.entry((origin.run, origin.pass)).or_insert(real);
-        *start = real.min(*start);
-    }
-
     /// Whether work has to come with a start on the ranges' clock.
     pub(crate) fn needs_times(&self) -> bool {
         self.tap.is_some() || self.sieve.is_some()
@@ -152,11 +145,13 @@ impl Profile {
             && self.processes.iter().any(|process| process.timeline_end_ns.is_some())
     }
 
-    /// The sieve for the reading after a survey.
-    pub(crate) fn into_choice(self) -> Option<Sieve> {
-        let Sieve::Survey(mut survey) = *self.sieve? else { return None };
+    /// Sets the sieve for the reading after a survey.
+    pub(crate) fn choose_by(&mut self, surveyed: Self) {
+        let Some(Sieve::Survey(mut survey)) = surveyed.sieve.map(|sieve| *sieve) else { return };
         survey.conclude();
-        Some(Sieve::Choice(Survey { starts: self.starts, ..survey }))
+        self.tree = surveyed.tree.without_calls();
+        self.recursion = (survey.selection.from_ns > 0).then(Box::default);
+        self.sieve = Some(Sieve::Choice(Survey { elapsed: surveyed.elapsed, ..survey }).into());
     }
 
     /// For anything but a call that ended. What has no time is in no window.

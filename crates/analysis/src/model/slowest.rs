@@ -143,6 +143,6 @@ impl Profile {
 
     /// How long after its run's start a call began.
     pub(crate) fn start_of(&self, call: &SlowCall) -> u64 {
-        call.real_start.saturating_sub(self.starts.get(&(call.run, 0)).copied().unwrap_or(0))
+        call.real_start.saturating_sub(self.elapsed.start(call.run, 0))
     }
 }

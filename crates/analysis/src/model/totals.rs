@@ -148,13 +148,23 @@ impl Totals {
         Some(())
     }
 
-    /// Without what a caller of the same name already has in its totals.
-    pub(super) fn nested(&self) -> Self {
-        let mut nested = Self { total_ns: 0, nested_ns: self.total_ns, ..self.clone() };
-        nested.ranks.0.iter_mut().chain(&mut nested.threads.0).for_each(|(_, ns)| *ns = 0);
-        nested.later_passes.iter_mut().for_each(|[_, total_ns, _]| *total_ns = 0);
-        for CounterTotal { amount, .. } in &mut nested.counters {
-            *amount = Amount { own: amount.own, own_ns: amount.own_ns, ..Amount::default() };
+    /// Without what callers of the same name already have in their totals. `uncovered` are those
+    /// of its calls that have no such caller.
+    pub(super) fn nested(&self, uncovered: &Self) -> Self {
+        let (total_ns, mut nested) = (uncovered.total_ns, self.clone());
+        (nested.total_ns, nested.nested_ns) = (total_ns, self.total_ns.saturating_sub(total_ns));
+        for (times, kept) in
+            [(&mut nested.ranks, &uncovered.ranks), (&mut nested.threads, &uncovered.threads)]
+        {
+            times.0.iter_mut().for_each(|(_, ns)| *ns = 0);
+            kept.0.iter().for_each(|&(who, ns)| times.add(who, ns));
+        }
+        for (pass, [_, total_ns, _]) in (1..).zip(&mut nested.later_passes) {
+            *total_ns = uncovered.in_pass(pass)[1];
+        }
+        for (index, CounterTotal { amount, .. }) in nested.counters.iter_mut().enumerate() {
+            let kept = uncovered.counters.get(index).map(|kept| kept.amount).unwrap_or_default();
+            *amount = Amount { own: amount.own, own_ns: amount.own_ns, ..kept };
         }
         nested
     }

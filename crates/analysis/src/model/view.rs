@@ -60,8 +60,14 @@ impl Profile {
             // A caller that never ended has its descendants' GPU work, and none of their time.
             let is_outermost = namesakes.peek().is_none();
             let is_covered = namesakes.any(|above| above.totals.calls > 0);
-            let add = |sum: &mut Totals, more: &Totals| {
-                sum.merge(is_covered.then(|| more.nested()).as_ref().unwrap_or(more), &same);
+            let add = |sum: &mut Totals, more: &Totals, part| {
+                let mut uncovered = Totals::default();
+                let each = self.recursion.iter().filter_map(|all| all.uncovered.get(&(id, part)));
+                each.flatten().for_each(|some| _ = uncovered.merge(some, &same));
+                sum.merge(
+                    is_covered.then(|| more.nested(&uncovered)).as_ref().unwrap_or(more),
+                    &same,
+                );
                 if let Some(gpu) = more.gpu.as_ref().filter(|_| is_outermost) {
                     sum.gpu.get_or_insert_default().all.add(&gpu.all, Some, Some);
                 }
@@ -69,11 +75,11 @@ impl Profile {
             let row = flat.child(Tree::ROOT, node.label);
             let sum = flat.node_mut(row);
             sum.marks = sum.marks.saturating_add(node.marks);
-            add(&mut sum.totals, &node.totals);
+            add(&mut sum.totals, &node.totals, None);
             let parts =
                 tree.parts.get(&id).into_iter().flatten().map(|(&by, part)| (Some(by), part));
             for (by, part) in parts.chain(tree.rests.get(&id).map(|rest| (None, rest))) {
-                add(flat.part_mut(row, by), part);
+                add(flat.part_mut(row, by), part, Some(by));
             }
         }
         flat

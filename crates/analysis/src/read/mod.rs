@@ -113,8 +113,7 @@ impl Reading {
         let Options { by, selection, slowest, .. } = &self.options;
         if *selection != Selection::default() {
             let survey = self.sift(inputs, &profile.tree, Sieve::Survey(Survey::of(*selection)))?;
-            profile.tree = survey.tree.without_calls();
-            profile.sieve = survey.into_choice().map(Box::new);
+            profile.choose_by(survey);
         }
         (profile.by, profile.tree.is_split) = (by.clone(), by.is_some());
         profile.slowest = slowest.map(|count| Slowest::new(count).into());

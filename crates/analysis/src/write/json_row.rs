@@ -62,7 +62,7 @@ fn describe_gpu(gpu: &mut Members<'_>, row: &Subject<'_>) {
     } else {
         gpu.clear();
     }
-    if let Some(reason) = profile.gpu_reason(row.totals) {
+    if let Some(reason) = row.gpu_reason() {
         gpu.extend([("complete", other(false)), ("reason", other(reason))]);
     }
 }
@@ -115,7 +115,7 @@ pub(super) fn members<'a>(
         members.extend((!object.is_empty()).then_some((name, Member::Object(object))));
     }
     if row.kind == SubjectKind::Kernel {
-        let reason = row.profile.gpu_reason(row.totals);
+        let reason = row.gpu_reason();
         members.insert("complete", other(reason.is_none()));
         members.extend(reason.map(|reason| ("reason", other(reason))));
     } else if !row.profile.gpu.is_traced && !row.profile.gpu.is_unavailable() {

@@ -41,8 +41,13 @@ pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Resu
         subjects.push(Subject::outside(profile));
     }
     let chosen = columns::chosen(profile, &all, &subjects);
-    let columns =
-        chosen.iter().map(|one| columns::filled(one, subjects.iter().map(Some))).collect();
+    let column = |metric: &&Metric<'_>| {
+        let mut cells = columns::filled(metric, subjects.iter().map(Some));
+        // A counter's name goes below its backend's, so that more fit beside these long names.
+        cells[0] = cells[0].replacen(':', ":\n", 1);
+        cells
+    };
+    let columns = chosen.iter().map(column).collect();
     Sheet { heading: "kernel", names, least_width: LIST_WIDTH, columns }.write(output)?;
     if is_everything && !profile.gpu.calls.is_empty() {
         writeln!(output)?;

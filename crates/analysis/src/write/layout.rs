@@ -29,7 +29,7 @@ impl From<String> for Name {
 pub(super) type Column = Vec<String>;
 
 fn width(column: &Column) -> usize {
-    GAP + column.iter().map(|cell| display_width(cell)).max().unwrap_or(0)
+    GAP + column.iter().flat_map(|cell| cell.lines()).map(display_width).max().unwrap_or(0)
 }
 
 pub(super) struct Sheet {

@@ -211,8 +211,11 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         }
     }
     notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
-        let state =
-            if profile.gpu.is_traced { "totals are lower bounds" } else { "work is unavailable" };
+        let state = match profile.work_gaps(profile.has_untimed_work()) {
+            _ if !profile.gpu.is_traced => "work is unavailable",
+            Some(_) => "totals are lower bounds",
+            None => "totals of ranges are lower bounds",
+        };
         printable(&format!("GPU {state}: {reasons}"))
     }));
     let what = if profile.gpu.is_traced { "records" } else { "markers" };

@@ -128,9 +128,7 @@ impl Recording {
         profile.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
         profile.emit(&index.origin, Event::End);
         let start_ns = index.pairs.first().map_or(0, |first| first.ns);
-        if !index.pairs.is_empty() {
-            profile.note_start(&index.origin, start_ns);
-        }
+        index.pairs.iter().for_each(|pair| profile.note_time(&index.origin, pair.ns));
         profile.processes.push(Process {
             identity: identity(&index),
             timeline_end_ns: index.origin.timeline_end.map(|end| end.saturating_sub(start_ns)),

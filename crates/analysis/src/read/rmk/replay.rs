@@ -319,6 +319,9 @@ impl<'a> Replay<'a> {
     }
 
     pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
+        if let last @ 1.. = thread.frames.now[0] {
+            profile.note_time(&self.index.origin, last);
+        }
         for (index, frame) in thread.frames.open.iter().enumerate() {
             if matches!(frame.kind, FrameKind::Range(_)) {
                 let (node, ns) = (frame.node, thread.frames.start_ns(index));

@@ -8,7 +8,8 @@ mod pending;
 
 use crate::Profile;
 use crate::model::{
-    Class, Event, FieldList, GpuWork, LabelId, Launch, NameId, Origin, Process, Value,
+    Class, Event, FieldList, GpuWork, LabelId, Launch, NameId, Origin, Process, UNSEEN_LAUNCHES,
+    Value,
 };
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -145,11 +146,13 @@ impl Trace {
 
     /// Adds everything to the profile.
     pub(super) fn finish(mut self, file: &Path, profile: &mut Profile) {
-        let spans = self.threads.values().flatten().map(|span| span.start);
-        let calls = self.callers.iter().map(|caller| caller.start);
-        let work = self.pending.iter().filter_map(|one| one.is_timed().then_some(one.start_ns));
-        if let Some(first) = spans.chain(calls).chain(work).min() {
-            profile.note_start(&self.origin, first);
+        let spans = self.threads.values().flatten().flat_map(|span| [span.start, span.end]);
+        let work = self.pending.iter().filter(|one| one.is_timed());
+        let times = spans.chain(work.flat_map(|one| [one.start_ns, one.end_ns()]));
+        let times = times.chain(self.callers.iter().map(|caller| caller.start));
+        let times = times.filter(|&time| time != NEVER);
+        for time in [times.clone().min(), times.max()].into_iter().flatten() {
+            profile.note_time(&self.origin, time);
         }
         let mut launches = self.launches();
         let pids = self.threads.keys().map(|&(pid, _)| pid);
@@ -181,7 +184,7 @@ impl Trace {
                 let work = &pending.work(self.runtime);
                 let is_lost = work.is_launched() && work.launch.node.is_none();
                 if is_lost && has_ranges && !profile.gpu.is_migration(work) {
-                    profile.gpu.gaps.insert("the files lack the calls that launched some work; trace the runtime's calls too".into());
+                    profile.gpu.gaps.insert(UNSEEN_LAUNCHES.into());
                 }
                 profile.add_work(&origin, work);
                 if let values @ [_, ..] = pending.values() {
