@@ -115,6 +115,10 @@ impl Profile {
         let property = |key| agent?.properties.get(key).map(Value::to_string);
         let identity = match work.class {
             super::Class::OwnKernel => format!("process {}", origin.pid.unwrap_or(0)),
+            // Ranks on unnamed machines may have different devices of one number.
+            _ if origin.host.is_empty() && origin.rank.is_some() => {
+                format!("{number} of rank {}", origin.rank.unwrap_or(0))
+            }
             _ => property("uuid").unwrap_or_else(|| number.to_string()),
         };
         let name = property("product_name").filter(|name| !name.is_empty());
@@ -129,7 +133,7 @@ impl Profile {
     pub(crate) fn busy_devices(&self) -> Vec<Busy<'_>> {
         let past_limit =
             self.gpu.has_sums.then_some("work past RANGEMARK_TRACE_LIMIT has no start");
-        let gaps = self.gpu_gaps(self.has_untimed_work());
+        let gaps = self.work_gaps(self.has_untimed_work());
         let all = self.gpu.devices.iter().map(|(key, device)| {
             let late = device.has_late_work.then_some("its processes' work overlaps in sums");
             let reasons = Vec::from_iter([gaps.as_deref(), past_limit, late].into_iter().flatten());

@@ -1,115 +1,11 @@
-//! One call, and the sum of many. A counter that missed any call has no total.
+//! The sum of many calls. A counter that missed any call has no total.
 
 use super::gpu::slot;
+use super::histogram::Histogram;
 use super::saved::Places;
-use super::{GpuTotals, Number, Origin};
+use super::spread::{Spread, Times};
+use super::{Amount, Call, Calls, GpuTotals, Number, Origin, Work};
 use serde::{Deserialize, Serialize};
-
-/// The fields of a call that the report uses.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Fields {
-    pub(crate) flops: Option<Number>,
-    pub(crate) bytes: Option<Number>,
-    /// An index into `Profile::by_values`.
-    pub(crate) by: Option<usize>,
-    /// Names all of its fields, while there is a timeline.
-    pub(crate) list: Option<u32>,
-}
-
-impl Fields {
-    /// These, and the `earlier` ones that they do not replace. The list stays the earlier one.
-    pub(crate) fn or(self, earlier: Self) -> Self {
-        Self {
-            flops: self.flops.or(earlier.flops),
-            bytes: self.bytes.or(earlier.bytes),
-            by: self.by.or(earlier.by),
-            list: earlier.list,
-        }
-    }
-}
-
-/// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Amount {
-    /// Without what was shared.
-    pub(crate) total: i128,
-    pub(crate) own: i128,
-    pub(crate) shared: i128,
-    /// How long samples covered: in all, without children, and while it was shared.
-    pub(crate) ns: u64,
-    pub(crate) own_ns: u64,
-    pub(crate) shared_ns: u64,
-    /// How long they did not, and the reason if one is known.
-    pub(crate) missed_ns: u64,
-    pub(crate) lost: Option<usize>,
-}
-
-impl Amount {
-    #[inline]
-    pub(crate) fn add(&mut self, more: &Self) {
-        *self = Self {
-            total: self.total.saturating_add(more.total),
-            own: self.own.saturating_add(more.own),
-            shared: self.shared.saturating_add(more.shared),
-            ns: self.ns.saturating_add(more.ns),
-            own_ns: self.own_ns.saturating_add(more.own_ns),
-            shared_ns: self.shared_ns.saturating_add(more.shared_ns),
-            missed_ns: self.missed_ns.saturating_add(more.missed_ns),
-            lost: self.lost.or(more.lost),
-        };
-    }
-}
-
-/// One counter in one call, or an index into `Profile::reasons`.
-pub(crate) type Counted = Result<Amount, usize>;
-
-pub(crate) struct Call<'a> {
-    pub(crate) origin: &'a Origin,
-    /// The thread that it began on, and when.
-    pub(crate) start: (u32, u64),
-    /// Whether it could stop on any thread.
-    pub(crate) is_started: bool,
-    /// Each thread that it was open on, from when and until when.
-    pub(crate) spans: &'a [(u32, u64, u64)],
-    pub(crate) total_ns: u64,
-    pub(crate) self_ns: u64,
-    pub(crate) fields: &'a Fields,
-    /// By index into `Profile::columns`.
-    pub(crate) counters: &'a [(usize, Counted)],
-    /// Its self values again, by index into `Profile::accounts`.
-    pub(crate) shares: &'a [(usize, i128)],
-}
-
-/// At least one call, summed.
-pub(crate) struct Calls<'a> {
-    pub(crate) count: u64,
-    pub(crate) total_ns: u64,
-    pub(crate) self_ns: u64,
-    pub(crate) min_ns: u64,
-    pub(crate) max_ns: u64,
-    /// `flops`, then `bytes`.
-    pub(crate) work: [Option<Work>; 2],
-    pub(crate) counters: &'a [(usize, Counted)],
-}
-
-/// The sum of `flops` or `bytes`, and the time of the calls that had the field.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Work {
-    pub(crate) sum: Number,
-    pub(crate) ns: u64,
-}
-
-impl Work {
-    fn add_to(self, work: &mut Option<Self>) {
-        let before = work.unwrap_or(Self { sum: Number::Integer(0), ns: 0 });
-        *work =
-            Some(Self { sum: before.sum.plus(self.sum), ns: before.ns.saturating_add(self.ns) });
-    }
-
-    pub(crate) fn per_second(self) -> Option<f64> {
-        Some(self.sum.to_f64() * 1e9 / self.ns as f64).filter(|rate| rate.is_finite())
-    }
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct CounterTotal {
@@ -138,9 +34,20 @@ pub(crate) struct Totals {
     counters: Vec<CounterTotal>,
     /// The calls, total time and self time of each pass after the first.
     later_passes: Vec<[u64; 3]>,
-    /// Each rank's total time, in the order of ranks.
-    pub(crate) ranks: Vec<(u64, u64)>,
+    pub(crate) ranks: Times,
+    /// A thread's number is its process's in the high half, and its own id in the low one.
+    #[serde(default)]
+    threads: Times,
+    /// Like `threads`, only of the calls that were seen one by one.
+    #[serde(default)]
+    durations: Histogram,
+    /// In the flat view, the time of calls within others of the same name.
+    #[serde(skip)]
+    nested_ns: u64,
     pub(crate) gpu: Option<Box<GpuTotals>>,
+    /// Whether a call was a start/stop range that was never polled, and so could launch nothing.
+    #[serde(default)]
+    pub(crate) has_unpolled: bool,
 }
 
 impl Totals {
@@ -151,6 +58,10 @@ impl Totals {
         let (work, min_ns, max_ns) = ([work(fields.flops), work(fields.bytes)], total_ns, total_ns);
         let one = Calls { count: 1, total_ns, self_ns, min_ns, max_ns, work, counters };
         self.add_calls(call.origin, &one);
+        if call.origin.pass == 0 {
+            self.durations.add(total_ns, 1);
+            self.threads.add((call.origin.number as u64) << 32 | u64::from(call.start.0), total_ns);
+        }
     }
 
     #[inline(always)]
@@ -187,7 +98,7 @@ impl Totals {
         self.total_ns = self.total_ns.saturating_add(calls.total_ns);
         self.self_ns = self.self_ns.saturating_add(calls.self_ns);
         if let Some(rank) = origin.rank {
-            self.add_to_rank(rank, calls.total_ns);
+            self.ranks.add(rank, calls.total_ns);
         }
         self.add_work(&calls.work);
     }
@@ -209,6 +120,7 @@ impl Totals {
         for (index, pass) in more.later_passes.iter().enumerate() {
             slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
         }
+        self.has_unpolled |= more.has_unpolled;
         more.work.iter().for_each(|both| self.add_work(both));
         let reason = |theirs: Option<usize>| {
             theirs.map_or(Some(None), |index| places.reasons.get(index).copied().map(Some))
@@ -219,7 +131,12 @@ impl Totals {
             (sum.calls, sum.reason) =
                 (sum.calls.saturating_add(counter.calls), sum.reason.or(reason(counter.reason)?));
         }
-        more.ranks.iter().for_each(|&(rank, ns)| self.add_to_rank(rank, ns));
+        more.ranks.0.iter().for_each(|&(rank, ns)| self.ranks.add(rank, ns));
+        for &(thread, ns) in &more.threads.0 {
+            self.threads.add(thread.wrapping_add((places.first_process as u64) << 32), ns);
+        }
+        self.durations.merge(&more.durations);
+        self.nested_ns = self.nested_ns.saturating_add(more.nested_ns);
         if let Some(gpu) = &more.gpu {
             let own = &mut self.gpu.get_or_insert_default().own;
             own.add(
@@ -229,6 +146,44 @@ impl Totals {
             )?;
         }
         Some(())
+    }
+
+    /// Without what callers of the same name already have in their totals. `uncovered` are those
+    /// of its calls that have no such caller.
+    pub(super) fn nested(&self, uncovered: &Self) -> Self {
+        let (total_ns, mut nested) = (uncovered.total_ns, self.clone());
+        (nested.total_ns, nested.nested_ns) = (total_ns, self.total_ns.saturating_sub(total_ns));
+        for (times, kept) in
+            [(&mut nested.ranks, &uncovered.ranks), (&mut nested.threads, &uncovered.threads)]
+        {
+            times.0.iter_mut().for_each(|(_, ns)| *ns = 0);
+            kept.0.iter().for_each(|&(who, ns)| times.add(who, ns));
+        }
+        for (pass, [_, total_ns, _]) in (1..).zip(&mut nested.later_passes) {
+            *total_ns = uncovered.in_pass(pass)[1];
+        }
+        for (index, CounterTotal { amount, .. }) in nested.counters.iter_mut().enumerate() {
+            let kept = uncovered.counters.get(index).map(|kept| kept.amount).unwrap_or_default();
+            *amount = Amount { own: amount.own, own_ns: amount.own_ns, ..kept };
+        }
+        nested
+    }
+
+    pub(crate) fn mean_ns(&self) -> Option<u64> {
+        self.total_ns.saturating_add(self.nested_ns).checked_div(self.calls)
+    }
+
+    /// Whether every call was seen by itself, and not only in a sum.
+    pub(crate) fn has_each_call(&self) -> bool {
+        self.durations.count() == self.calls
+    }
+
+    pub(crate) fn percentile_ns(&self, percent: u64) -> Option<u64> {
+        Some(self.durations.percentile(percent)?.max(self.min_ns).min(self.max_ns))
+    }
+
+    pub(crate) fn thread_spread(&self) -> Option<Spread> {
+        self.threads.spread().map(|all| Spread { slowest: (all.slowest as u32).into(), ..all })
     }
 
     /// In any pass, ended or not, or known only by their GPU work.
@@ -256,8 +211,8 @@ impl Totals {
             "total_ns" => Some(if is_own { self_ns } else { total_ns } as f64),
             // A field does not say how much of it was the children's.
             _ if is_own && self_ns != total_ns => None,
-            "flops" => self.flops().map(|work| work.sum.to_f64()),
-            "bytes" => self.bytes().map(|work| work.sum.to_f64()),
+            "flops" => self.flops()?.total().map(Number::to_f64),
+            "bytes" => self.bytes()?.total().map(Number::to_f64),
             _ => None,
         }
     }

@@ -2,20 +2,26 @@
 
 use super::units::{amount, duration, printable};
 use crate::Profile;
-use crate::model::{Basis, Busy, Kind, Number, Row, Shown, Split};
+use crate::model::{
+    Basis, Busy, Cell, Group, Kind, Metric, Number, Row, Shown, Split, Subject, SubjectKind,
+    Totals, UNPOLLED, Work,
+};
 use indexmap::{IndexMap, IndexSet};
 
-/// Incomplete processes, and paths whose passes differ, beyond these are only counted.
+/// How many reasons for incomplete recordings, and paths whose passes differ, are named.
 const NAMED: usize = 5;
 
-pub(super) fn all(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+pub(super) fn all(profile: &Profile, rows: &[Row<'_>], on_cells: Vec<String>) -> Vec<String> {
+    let shown = &profile.shown();
     let slowest = profile
         .job()
         .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
     [
         busy(profile),
         sampled(profile, shown, rows),
-        unavailable(shown, rows),
+        on_cells,
+        covered(shown),
+        Vec::from_iter(unpolled(profile, rows)),
         Vec::from_iter(slowest),
         warnings(profile),
     ]
@@ -94,13 +100,26 @@ fn sampled(profile: &Profile, shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<Stri
     shown.iter().filter_map(sentence).map(|sentence| printable(&sentence)).collect()
 }
 
-/// One sentence for each reason that counters are unavailable.
-fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
+/// One sentence for each reason that counters, or other numbers in a table's columns, are unavailable.
+pub(super) fn on_cells(
+    shown: &[Shown<'_>],
+    columns: &[&Metric<'_>],
+    rows: &[Subject<'_>],
+) -> Vec<String> {
     let mut reasons: IndexMap<String, IndexSet<&str>> = IndexMap::new();
     for counter in shown {
-        for row in rows.iter().filter(|row| row.totals.calls > 0) {
-            if let Err(reason) = counter.value(row.totals) {
+        for row in
+            rows.iter().filter(|row| row.totals.calls > 0 || row.kind == SubjectKind::Outside)
+        {
+            if let Some(Err(reason)) = row.counter(counter) {
                 reasons.entry(reason.into()).or_default().insert(counter.name);
+            }
+        }
+    }
+    for metric in columns.iter().filter(|metric| metric.group != Group::Counter) {
+        for row in rows {
+            if let Cell::Unknown(reason) = metric.measured(row) {
+                reasons.entry(reason.into()).or_default().insert(&metric.heading);
             }
         }
     }
@@ -108,6 +127,39 @@ fn unavailable(shown: &[Shown<'_>], rows: &[Row<'_>]) -> Vec<String> {
         printable(&format!("{}: unavailable ({reason})", Vec::from_iter(names).join(", ")))
     };
     reasons.into_iter().map(sentence).collect()
+}
+
+/// One sentence for each pattern that limited counters to some kernels.
+fn covered(shown: &[Shown<'_>]) -> Vec<String> {
+    let mut names = IndexMap::<_, Vec<_>>::new();
+    for (pattern, counter) in shown.iter().filter_map(|one| Some((one.kernels()?, one))) {
+        names.entry(pattern).or_default().push(counter.name);
+    }
+    let sentence = |(pattern, names): (&str, Vec<&str>)| {
+        printable(&format!("{}: only of the kernels that match {pattern}", names.join(", ")))
+    };
+    names.into_iter().map(sentence).collect()
+}
+
+fn unpolled(profile: &Profile, rows: &[Row<'_>]) -> Option<String> {
+    (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
+        .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"))
+}
+
+/// One sentence for each reason that recordings are incomplete.
+fn incomplete(profile: &Profile) -> Vec<String> {
+    let mut files = IndexMap::<_, Vec<_>>::new();
+    for process in &profile.processes {
+        let name = process.file.file_name().unwrap_or_default().display();
+        if let Some(reason) = &process.reason {
+            files.entry(reason).or_default().push(name);
+        }
+    }
+    let sentences = files.iter().take(NAMED).map(|(reason, names)| match &names[..] {
+        [only] => format!("{only} is incomplete: {reason}"),
+        all => format!("{} recordings are incomplete, such as {}: {reason}", all.len(), all[0]),
+    });
+    sentences.map(|sentence| printable(&sentence)).collect()
 }
 
 /// Where the timelines that reached their limit end.
@@ -122,24 +174,25 @@ fn timeline_end(profile: &Profile) -> Option<String> {
         (first, last) if first == last => format!("ends after {}", duration(first)),
         (first, last) => format!("ends after {} to {}", duration(first), duration(last)),
     };
-    let rest = if profile.by.is_some() { ", and --by does not split them" } else { "" };
-    Some(format!(
-        "{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks are in the totals{rest}"
-    ))
+    let rest = match () {
+        () if profile.sieve.is_some() => "have no times, and are left out",
+        () if profile.slowest.is_some() => "are in the totals, and not among the slowest",
+        () if profile.by.as_ref().is_some_and(|by| by != "rank") => {
+            "are in the totals, and --by does not split them"
+        }
+        () => "are in the totals",
+    };
+    Some(format!("{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks {rest}"))
 }
 
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
-    let mut incomplete =
-        profile.processes.iter().filter_map(|process| Some((process, process.reason.as_ref()?)));
-    let named = incomplete.by_ref().take(NAMED);
-    let mut notes: Vec<_> = named
-        .map(|(process, reason)| {
-            let name = process.file.file_name().unwrap_or_default();
-            printable(&format!("{} is incomplete: {reason}", name.display()))
-        })
-        .collect();
-    let more = incomplete.count();
-    notes.extend((more > 0).then(|| format!("{more} more recordings are incomplete")));
+    let mut notes = incomplete(profile);
+    let rows = profile.all_rows();
+    for (name, work) in [("flops", Totals::flops as fn(&Totals) -> _), ("bytes", Totals::bytes)] {
+        if rows.iter().filter_map(|row| work(row.totals)).any(|work| work.total().is_none()) {
+            notes.push(format!("{name}: unavailable ({})", Work::NOT_FINITE));
+        }
+    }
     notes.extend(timeline_end(profile));
     if let Some(job) = profile.job() {
         for (what, ranks, count) in [
@@ -158,8 +211,11 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         }
     }
     notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
-        let state =
-            if profile.gpu.is_traced { "totals are lower bounds" } else { "work is unavailable" };
+        let state = match profile.work_gaps(profile.has_untimed_work()) {
+            _ if !profile.gpu.is_traced => "work is unavailable",
+            Some(_) => "totals are lower bounds",
+            None => "totals of ranges are lower bounds",
+        };
         printable(&format!("GPU {state}: {reasons}"))
     }));
     let what = if profile.gpu.is_traced { "records" } else { "markers" };

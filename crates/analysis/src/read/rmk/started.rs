@@ -23,7 +23,7 @@ struct Pieces {
     /// Summed over its polls.
     counters: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
-    /// Its polls, where GPU work has to be split by a field.
+    /// Its polls, where it matters what happened within them.
     spans: Vec<(u32, u64, u64)>,
 }
 
@@ -47,13 +47,11 @@ impl<'a> Started<'a> {
     }
 
     pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
-        if let Some(tap) = &mut profile.tap {
-            tap.merge_fields(
-                &mut self.pending.entry(id).or_default().late_fields.list,
-                poll.fields.list,
-            );
+        if let Some(lists) = &mut profile.field_lists {
+            lists
+                .merge(&mut self.pending.entry(id).or_default().late_fields.list, poll.fields.list);
         }
-        let keeps_spans = profile.by.is_some() && poll.origin.has_gpu;
+        let keeps_spans = (profile.by.is_some() && poll.origin.has_gpu) || profile.sieve.is_some();
         self.update(id, profile, |pieces| {
             pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
@@ -94,11 +92,14 @@ impl<'a> Started<'a> {
 }
 
 fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
-    if let (Some(tap), Some((.., fields))) = (&mut profile.tap, &mut pieces.start) {
-        tap.merge_fields(&mut fields.list, pieces.late_fields.list);
+    if let (Some(lists), Some((.., fields))) = (&mut profile.field_lists, &mut pieces.start) {
+        lists.merge(&mut fields.list, pieces.late_fields.list);
     }
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
+    if let (Some(((thread, _), node, fields)), 0) = (start, pieces.polls) {
+        profile.note_unpolled(&index.origin, node, Some(thread), fields.by);
+    }
     match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
             if polls == 0 {
