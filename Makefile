@@ -84,13 +84,17 @@ lint:
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys nvtx-headers compilers libclang viewers
+	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl
 	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --features layer
 	cp benches/target/release/bench benches/target/bench-layer
+	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --no-default-features
+	cp benches/target/release/bench benches/target/bench-client
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target
 	cp benches/target/release/bench benches/target/bench
 	benches/target/bench $(TABLES)
+	@printf '\n# With the feature client, recording through librangemark.so\n'
+	benches/target/bench-client $(TABLES)
 
 clean:
 	$(CARGO) clean

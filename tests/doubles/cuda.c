@@ -320,8 +320,9 @@ void sim_kernel(const char *name, uint64_t ns) {
   cuLaunchKernel((CUfunction)name, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&ns}, NULL);
 }
 
-/* A memset, a launch that fails, and a graph that is captured and then run. */
+/* A copy of nothing, a memset, a launch that fails, and a graph that is captured twice and run. */
 void sim_others(void) {
+  cuMemcpyHtoD(0, NULL, 0);
   cuMemsetD8(0, 0, 999);
   cuLaunchKernel(NULL, 0, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
   cuStreamBeginCapture(NULL, 0);
@@ -330,7 +331,6 @@ void sim_others(void) {
   recapture();
   sim_kernel("node", 1000);
   cuStreamEndCapture(NULL, NULL);
-  cuMemcpyHtoD(0, NULL, 0);
   cuGraphLaunch(NULL, NULL);
 }
 

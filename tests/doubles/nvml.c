@@ -51,7 +51,7 @@ DEVICE(nvmlDeviceGetMemoryInfo_v2, memory->used = 1 << 30, nvmlMemory_v2_t *memo
 DEVICE(nvmlGpmQueryDeviceSupport, support->isSupportedDevice = !is("old"),
        nvmlGpmSupport_t *support)
 DEVICE(nvmlGpmSampleGet, static int samples;
-       if (is("hiccup") && ++samples == 3) return NVML_ERROR_UNKNOWN;
+       if (is("hiccup") && ++samples == 7) return NVML_ERROR_UNKNOWN;
        *(unsigned long long *)sample = ms(), nvmlGpmSample_t sample)
 GIVES(nvmlGpmSampleAlloc, *sample = malloc(8), nvmlGpmSample_t *sample)
 GIVES(nvmlGpmSampleFree, free(sample), nvmlGpmSample_t sample)

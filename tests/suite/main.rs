@@ -34,6 +34,7 @@ mod ranks;
 mod released;
 mod reports;
 mod roctx;
+mod running;
 mod sampler;
 mod shares;
 mod survival;

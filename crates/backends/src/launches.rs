@@ -106,12 +106,12 @@ impl Launches {
     }
 
     /// Records those as work without a time, which makes their ranges lower bounds. Says whether
-    /// there were kernels among them.
+    /// the records of kernels stopped for good.
     pub(crate) fn give_up(&mut self, journal: &Journal, [kernel, copy]: [&WorkKind; 2]) -> bool {
-        let mut has_kernels = false;
+        let mut has_stopped = false;
         for (correlation, Entry { launch, owed, .. }) in self.take_owed() {
             let is_kernel = matches!(owed, Owed::Kernel | Owed::ProbablyKernel);
-            has_kernels |= is_kernel;
+            has_stopped |= is_kernel && correlation > self.latest_reported;
             journal.work(&Work {
                 kind: if is_kernel { kernel } else { copy }.id(journal),
                 name: journal.text(NOT_REPORTED),
@@ -120,7 +120,7 @@ impl Launches {
                 ..Work::default()
             });
         }
-        has_kernels
+        has_stopped
     }
 }
 

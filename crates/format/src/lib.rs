@@ -144,6 +144,8 @@ pub mod counter {
     pub const DEFINED: u64 = 6;
     /// Says that a counter of kernels is measured only for those that match; the pattern follows.
     pub const MATCHING_KERNELS: u64 = 7;
+    /// Says that a counter's values may be off; the reason follows.
+    pub const DOUBTFUL: u64 = 8;
 }
 
 /// Kinds of name.

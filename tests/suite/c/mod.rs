@@ -2,6 +2,7 @@
 
 mod api;
 mod compilers;
+mod hard_hosts;
 mod header;
 mod installing;
 pub mod one_collector;

@@ -2,7 +2,7 @@
 
 use super::{DRIVER, Device, Machine, messages};
 use crate::GPU_DOMAIN;
-use crate::harness::{STRICT, Subject, Workshop, fetched, program, sleep_ms, subject};
+use crate::harness::{STRICT, Workshop, fetched, program, sleep_ms, subject};
 use rangemark::range;
 use serde_json::json;
 
@@ -138,12 +138,10 @@ fn under_another_tool_we_decline_and_without_an_sdk_we_name_none() {
     assert_eq!(printed, format!("[]\n{tool}:other.so:\n"));
 }
 
-fn one_range() -> Subject {
-    subject(|| {
-        let (_solve, device) = (range!(GPU_DOMAIN, "solve"), Device::start());
-        device.kernel(c"dot", 40);
-        device.kernel(c"dot", 2);
-    })
+fn two_kernels() {
+    let (_solve, device) = (range!(GPU_DOMAIN, "solve"), Device::start());
+    device.kernel(c"dot", 40);
+    device.kernel(c"dot", 2);
 }
 
 #[test]
@@ -152,30 +150,34 @@ fn a_runtime_with_its_own_rocprofiler_register_is_led_to_the_sdk() {
         return;
     };
     workshop.sh(&format!("cc {STRICT} $C/rocm_runtime.c -o runtime -rdynamic -ldl"));
-    let line =
-        format!("{0}/ld-linux-x86-64.so.2 --library-path {0} ./runtime", libraries.display());
-    let outcome = Machine::amd(7).run(&workshop.subject(&line), "--gpu").run();
+    let line = format!(
+        "{0}/ld-linux-x86-64.so.2 --library-path {0} {1}",
+        libraries.display(),
+        workshop.path("runtime").display()
+    );
+    let outcome =
+        Machine::amd(7).run(&workshop.subject(&line).in_its_own_directory(), "--gpu").run();
     assert_eq!(outcome.report().0["outside"]["gpu_ns"], 40, "{}", outcome.stderr);
 }
 
 #[test]
 fn a_program_that_brings_its_own_sdk_is_traced_through_that_one() {
+    #[allow(clippy::redundant_closure, reason = "a subject is named by its closure")]
+    let subject = subject(|| two_kernels());
     let (workshop, machine) = (Workshop::new(), Machine::amd(7));
     std::fs::copy(&machine.0[1].1, workshop.path("own.so")).unwrap();
-    let outcome = machine.run(&one_range(), "--gpu").env(DRIVER, workshop.path("own.so")).run();
+    let outcome = machine.run(&subject, "--gpu").env(DRIVER, workshop.path("own.so")).run();
     assert_eq!((outcome.report().row("solve").number("gpu_ns"), messages(&outcome)), (42, vec![]));
 }
 
 #[test]
 fn an_sdk_that_never_calls_gives_null_and_a_kernel_without_a_record_a_lower_bound() {
-    let run = Machine::amd(7).run(&one_range(), "--gpu");
+    #[allow(clippy::redundant_closure, reason = "a subject is named by its closure")]
+    let subject = subject(|| two_kernels());
+    let run = Machine::amd(7).run(&subject, "--gpu");
     let outcome = run.env("ROCPROFILER_REGISTER_ENABLED", "0").run();
     assert!(matches!(messages(&outcome)[..], [only] if only.contains("REGISTER_ENABLED")));
     assert!(outcome.report().row("solve").0["gpu_ns"].is_null());
-
-    let idle = subject(|| drop(range!(GPU_DOMAIN, "solve")));
-    let report = Machine::amd(7).run(&idle, "--gpu").run().report();
-    assert!(report.row("solve").0["gpu_ns"].is_null());
 
     let report = run.env("SIM", "untimed").run().report();
     let solve = report.row("solve");
@@ -184,8 +186,10 @@ fn an_sdk_that_never_calls_gives_null_and_a_kernel_without_a_record_a_lower_boun
 
 #[test]
 fn an_sdk_that_starts_within_a_marker_drops_none() {
+    #[allow(clippy::redundant_closure, reason = "a subject is named by its closure")]
+    let subject = subject(|| two_kernels());
     let machine = Machine::amd(7);
-    let run = machine.run(&one_range(), "--gpu").env("RANGEMARK_ROCTX_LIBRARY", &machine.0[1].1);
+    let run = machine.run(&subject, "--gpu").env("RANGEMARK_ROCTX_LIBRARY", &machine.0[1].1);
     let report = run.run().report();
     assert_eq!((report.row("solve").number("gpu_ns"), &report.0["dropped"]), (42, &json!(0)));
 }
@@ -212,4 +216,11 @@ fn definitions_are_found_by_either_name_and_run_says_beforehand_what_they_lack()
         !outcome.status.success()
             && outcome.message().contains("gfx90a has no counter OnlyOnRadeon")
     );
+}
+
+#[test]
+fn a_program_that_never_starts_rocm_has_null_for_its_gpu_time() {
+    let subject = subject(|| drop(range!(GPU_DOMAIN, "solve")));
+    let report = Machine::amd(7).run(&subject, "--gpu").run().report();
+    assert!(report.row("solve").0["gpu_ns"].is_null());
 }

@@ -9,7 +9,9 @@ mod subject;
 mod work;
 mod workshop;
 
-pub use programs::{cargo, clean, double, golden, installed, plugin, program, text};
+pub use programs::{
+    cargo, clean, double, golden, installed, plugin, program, released_library, text,
+};
 pub use report::{Report, Row, holds, written};
 pub use shell::Shell;
 pub use subject::{Outcome, Subject, subject};

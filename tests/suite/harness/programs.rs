@@ -87,6 +87,23 @@ pub fn program(name: &str) -> &'static Path {
         .unwrap()
 }
 
+/// `librangemark.so` as `make build` leaves it.
+pub fn released_library() -> &'static Path {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        assert!(
+            clean("make")
+                .args(["-s", "build"])
+                .current_dir(repository())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/librangemark.so")
+    })
+}
+
 /// Compiles one of `tests/doubles` into the shared library `output`.
 pub fn double(source: &str, output: PathBuf) -> PathBuf {
     let mut compiler = Command::new("cc");

@@ -32,21 +32,23 @@ pub fn table() -> Result<()> {
         "\n## Cost to the adopter\n\n| | Clean debug build | Added to a stripped cdylib |\n|---|---|---|"
     );
     let bare = build("", "release")?.1;
-    let (tools, mut times) = (["rangemark", "tracing"], [f64::MAX; 2]);
+    let (tools, mut times) = (["client", "std", "tracing"], [f64::MAX; 3]);
     // They take turns, so that both meet the machine at its quietest.
-    for _ in 0..7 {
+    for _ in 0..5 {
         for (tool, lowest) in tools.iter().zip(&mut times) {
             *lowest = lowest.min(build(tool, "dev")?.0);
         }
     }
+    let mut added = Vec::new();
     for (tool, seconds) in tools.iter().zip(times) {
-        println!("| {tool} | {seconds:.1} s | {} bytes |", build(tool, "release")?.1 - bare);
+        added.push(build(tool, "release")?.1 - bare);
+        println!("| {tool} | {seconds:.1} s | {} bytes |", added[added.len() - 1]);
     }
     println!();
-    verdict(
-        "a clean debug build no slower than `tracing`'s",
-        format!("{:.2}×", times[0] / times[1]),
-        times[0] <= times[1],
-    );
+    verdict("`client` adds at most 50 kB", format!("{} bytes", added[0]), added[0] <= 50_000);
+    for (place, most) in [(0, 0.6), (1, 1.0)] {
+        let (target, ratio) = (format!("a clean debug build with `{}` at most {most}× `tracing`'s", tools[place]), times[place] / times[2]);
+        verdict(&target, format!("{ratio:.2}×"), ratio <= most);
+    }
     Ok(())
 }

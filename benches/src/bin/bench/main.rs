@@ -7,6 +7,7 @@ mod adopter;
 mod counters;
 mod groups;
 mod header;
+mod hosts;
 mod peers;
 mod questions;
 mod report;
@@ -23,7 +24,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 11] = [
+    let all: [(&str, Table); 13] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
@@ -34,13 +35,18 @@ fn main() -> Result<()> {
         ("questions", questions::table),
         ("gate", questions::gate_table),
         ("counters", counters::table),
+        ("hosts", hosts::table),
+        ("opencl", hosts::opencl_table),
         ("adopter", adopter::table),
     ];
     if let Some(unknown) = arguments.iter().find(|name| all.iter().all(|(known, _)| known != *name))
     {
         bail!("there is no table {unknown:?}; choose among {:?}", all.map(|(name, _)| name));
     }
+    // The other tables do not depend on the features of this program.
+    let is_of_markers = |name| ["off", "recording", "roctx"].contains(name);
     all.iter()
+        .filter(|(name, _)| cfg!(feature = "std") || is_of_markers(name))
         .filter(|(name, _)| arguments.is_empty() || arguments.contains(name))
         .try_for_each(|(_, table)| table())
 }

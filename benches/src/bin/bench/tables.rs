@@ -90,6 +90,9 @@ pub fn off() -> Result<()> {
 fn recorded_up_to(limit: &str, command: &mut Command) -> Result<Figures> {
     warm_free_memory();
     command.env("BENCH_ROCTX", "1").env("RANGEMARK_TRACE_LIMIT", limit);
+    if !cfg!(feature = "std") {
+        command.env("RANGEMARK_LIBRARY", repository().join("target/release/librangemark.so"));
+    }
     figures(command.env("RANGEMARK_OUTPUT", scratch()?.path()))
 }
 

@@ -90,8 +90,15 @@ pub fn scratch() -> Result<tempfile::TempDir> {
     Ok(tempfile::tempdir_in(repository().join("benches/target"))?)
 }
 
-/// This program, built with or without rangemark's `layer` feature.
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// This program, as `bench` or `bench-layer`. Built with `client` alone, it stands for `bench`.
 pub fn program(variant: &str) -> PathBuf {
+    let variant = if cfg!(feature = "std") { variant } else { "bench-client" };
     repository().join("benches/target").join(variant)
 }
 

@@ -213,13 +213,13 @@ extern "C" fn finish() {
     let Some(tracer) = Tracer::get() else { return };
     // SAFETY: the call takes no pointer.
     unsafe { (tracer.api.cuptiActivityFlushAll)(sys::FLUSH_FORCED) };
-    let mut misses_kernels = false;
+    let mut has_stopped = false;
     Journal::with(|journal| {
         activity::count_dropped(tracer, journal);
-        misses_kernels = lock(&tracer.launches).give_up(journal, [&kinds::KERNEL, &kinds::COPY]);
+        has_stopped = lock(&tracer.launches).give_up(journal, [&kinds::KERNEL, &kinds::COPY]);
     });
     // Whoever took the buffers may have ended our callbacks too, so any range may lack work.
-    if misses_kernels && !tracer.has_known_loss.load(Relaxed) {
+    if has_stopped && !tracer.has_known_loss.load(Relaxed) {
         devices::complain(&TAKEN);
         devices::leaves_out("cupti records", TAKEN);
     }

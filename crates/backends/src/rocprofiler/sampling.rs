@@ -8,11 +8,15 @@ use super::tool::{self, Tool};
 use super::{PER_DEVICE, PER_DISPATCH, sys};
 use foldhash::HashMap;
 use rangemark_collector::counters::{Counter, Device, Give, Reader};
-use rangemark_collector::devices;
+use rangemark_collector::devices::{self, Journal};
 use rangemark_sys::heap::leak;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
+
+/// The SDK only logs this, and goes on.
+const UNLOCKED: &str =
+    "without CAP_PERFMON rocprofiler-sdk cannot lock the device, and may count wrongly";
 
 pub(super) struct Sampler {
     tool: &'static Tool,
@@ -30,6 +34,12 @@ pub(super) fn configure(tool: &'static Tool) -> Result<Vec<&'static Sampler>, St
         return Err(
             "not collected: a device cannot be sampled while each dispatch is counted".into()
         );
+    }
+    if !crate::probe::may_monitor() {
+        let names = devices::counters_of(PER_DEVICE)
+            .iter()
+            .map(|counter| format!("{PER_DEVICE}:{}", counter.name));
+        Journal::with(|journal| names.for_each(|name| journal.doubt(&name, UNLOCKED)));
     }
     let (sdk, api) = (&tool.sdk, &tool.sdk.api);
     let sampler = |agent| {

@@ -215,6 +215,11 @@ impl Journal {
         recorder::write_counter(name, "", counter::MATCHING_KERNELS, pattern);
     }
 
+    /// Says why a counter's values may be off.
+    pub fn doubt(&self, name: &str, reason: &str) {
+        recorder::write_counter(name, "", counter::DOUBTFUL, reason);
+    }
+
     /// Says why a counter is not collected from here on.
     pub fn unavailable(&self, name: &str, reason: &str) {
         recorder::write_counter(name, "", format::counter::UNAVAILABLE, reason);
