@@ -4,7 +4,7 @@ BENCHES := --locked --manifest-path benches/Cargo.toml
 
 LINTERS := .cache/linters
 PYTHON := examples/python tests/hardware/src/torch_launches.py
-PAGE_SCRIPT := crates/analysis/src/write/html/page.js
+PAGE_SCRIPT := crates/analysis/src/write/html/script
 RELEASED := tests/fixtures/released
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
@@ -55,7 +55,7 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers opencl opencl-clients
+	tools/fetch roctx nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
@@ -65,7 +65,7 @@ lint:
 	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
 	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null $(PYTHON)
 	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
-	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target es2023 --moduleDetection force $(PAGE_SCRIPT)
+	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target esnext --module preserve $(PAGE_SCRIPT)/*
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
 	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -Iffi/include -DNAME=a
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \

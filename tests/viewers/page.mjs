@@ -1,41 +1,101 @@
-// node page.mjs PLAYWRIGHT_FOLDER PAGE [PICTURE]
-// Uses the page in Chromium as a reader would, and prints what was seen.
+// node page.mjs PAGE DIFF_PAGE NAME...
+// Uses the pages of `tests/suite/viewers/page.rs` as a reader would. Each NAME is a range's and a kernel's.
 
-import { execSync } from "node:child_process";
-import { createRequire } from "node:module";
-import { pathToFileURL } from "node:url";
+import assert from "node:assert/strict";
+import { browser, checkAccessibility, scrollThrough, texts, visit } from "./browser.mjs";
 
-const [folder, file, picture] = process.argv.slice(2);
-const { chromium } = createRequire(`${folder}/`)("playwright-core");
-const browser = await chromium.launch({
-  executablePath: execSync("command -v chromium").toString().trim(),
-  chromiumSandbox: process.getuid() !== 0,
+const [file, diff, ...hostile] = process.argv.slice(2);
+const names = async (page) => (await scrollThrough(page)).map(({ cells }) => cells[0]);
+const click = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+const focused = (page) => page.evaluate(() => globalThis.document.activeElement.id || globalThis.document.activeElement.textContent);
+const sortBy = (page, name) => page.locator(`#headings [data-key="${name}"]`).click();
+
+async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+async function checkHostileNames(page, views) {
+  for (const view of views) {
+    await page.locator("#views").getByRole("button", { name: view }).click();
+    const shown = await names(page);
+    for (const name of hostile) {
+      assert.ok(shown.some((text) => text.includes(name)), `${view}: ${shown}`);
+      await page.getByLabel("Filter").fill(name);
+      await page.locator("#body .name").last().click();
+      assert.ok((await texts(page, "#details h2"))[0].includes(name));
+      assert.equal(await page.locator("script, img, b").count(), 2);
+    }
+    await page.getByLabel("Filter").fill("");
+  }
+}
+
+await visit(file, async (page) => {
+  await checkHostileNames(page, ["Tree", "Flat", "Kernels", "Slowest calls"]);
+
+  // Sorting, and one filter for the views and the graph.
+  await click(page, "Flat");
+  await sortBy(page, "calls");
+  assert.equal((await names(page))[0], "spmv");
+  await page.getByLabel("Filter").fill("SPMV");
+  assert.deepEqual(await names(page), ["spmv", "nnz = 0", "nnz = 1"]);
+  await click(page, "Tree");
+  assert.deepEqual((await names(page)).filter((name) => !name.startsWith("nnz")), ["solve", "setup", "spmv", "spmv"]);
+  assert.ok((await page.locator("#flame .match").count()) > 0);
+
+  // Details and callers, which a reload keeps.
+  await page.locator("#body .name").getByText("spmv").last().click();
+  const details = await page.locator("#details").innerText();
+  for (const part of ["page.rs:", "median", "Its slowest calls", "nnz = ", "rank 3", "gemm", "sampled"]) {
+    assert.ok(details.includes(part) || (part === "sampled" && details.includes("unavailable")), `${part} in ${details}`);
+  }
+  await page.locator("#details .plot").focus();
+  assert.match(await page.locator("#details").innerText(), /Calls from .* to .*: [1-9]/);
+  await click(page, "Show its callers");
+  await page.getByLabel("Filter").fill("solve");
+  assert.deepEqual(await names(page), ["solve / setup", "solve"]);
+  await page.waitForURL(/filter=solve/);
+  await page.reload();
+  assert.deepEqual(await names(page), ["solve / setup", "solve"]);
+  assert.deepEqual([await page.getByLabel("Filter").inputValue(), await texts(page, "#details h2")], ["solve", ["spmv"]]);
+  await checkAccessibility(page);
+
+  // The keyboard alone, whose focus outlives folding and zooming.
+  await page.goto(page.url().replace(/#.*/, "#view=tree&row=nothing.9&zoom=x&sort=?"));
+  assert.ok((await names(page)).includes("converged (mark)"));
+  await page.locator("#grid").focus();
+  await press(page, "Home", "ArrowLeft");
+  assert.deepEqual([await names(page), await focused(page)], [["solve"], "grid"]);
+  await press(page, "ArrowRight", "ArrowDown");
+  assert.deepEqual(await texts(page, "#details h2"), await texts(page, "#body [aria-selected=true] .name"));
+  await page.locator("#trail button").focus();
+  await press(page, "Tab", "ArrowDown", "Enter");
+  assert.deepEqual(await texts(page, "#trail button"), ["all", "solve"]);
+  assert.match(await focused(page), /^solve /);
+  await press(page, "Escape");
+  assert.deepEqual(await texts(page, "#trail button"), ["all"]);
+  assert.match(await focused(page), /^solve /);
+  assert.ok((await texts(page, "#flame button")).every(Boolean));
+  await page.getByLabel("by", { exact: true }).selectOption("cpu:time");
+  assert.match((await texts(page, "#flame button"))[0], /^all +\d/);
+
+  // Charts say what they show.
+  await page.locator("#heat .plot").focus();
+  await press(page, "ArrowRight", "ArrowRight");
+  assert.deepEqual(await texts(page, "#heat p"), ["solve, rank 2: no call ended"]);
+  await page.locator("#heat .strip i").nth(3).hover();
+  assert.match((await texts(page, "#heat p"))[0], /^solve, rank 3: .*s, \d\.\d\d× the median of /);
+  await page.locator("#charts .plot").hover();
+  assert.match((await texts(page, "#charts p"))[0], / at \d.*s: /);
+
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.setViewportSize({ width: 375, height: 700 });
+  await checkAccessibility(page);
+  assert.equal(await page.evaluate(() => globalThis.document.documentElement.scrollWidth), 375);
 });
-const page = await browser.newPage({ viewport: { width: 1280, height: 720 }, offline: true });
-const [address, complaints] = [pathToFileURL(file).href, []];
-page.on("console", (message) => complaints.push(message.text()));
-page.on("pageerror", (error) => complaints.push(error.message));
-page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
-page.on("request", (request) => request.url() !== address && complaints.push(request.url()));
-await page.goto(address);
-if (picture) await page.screenshot({ path: picture, fullPage: true });
 
-const texts = (selector) => page.locator(selector).allTextContents();
-const count = (selector) => page.locator(selector).count();
-const seen = {
-  names: await texts("#tree .name"),
-  firstRow: await texts("#tree tr:first-child td"),
-  flame: await count("#flame button"),
-  lines: await count("#charts path"),
-  heat: await count("#heat i"),
-  missing: await count("#heat i.missing"),
-  elements: await count("script, img, b"),
-};
-await page.getByRole("button", { name: "calls", exact: true }).click();
-seen.byCalls = await texts("#tree .name");
-await page.locator("#flame button").last().click();
-seen.zoomed = await count("#flame button");
-await page.getByLabel("Filter").fill("SPMV");
-seen.filtered = await texts("#tree .name");
+await visit(diff, async (page) => {
+  await checkHostileNames(page, ["Changes", "Tree"]);
+  const headings = await texts(page, "#headings button");
+  assert.ok(headings.includes("spread before") && headings.includes("spread after"), `${headings}`);
+});
 await browser.close();
-console.log(JSON.stringify({ ...seen, complaints }));

@@ -1,7 +1,6 @@
 //! `rangemark diff`.
 
-use crate::counters::Format;
-use crate::inputs::{Question, nanoseconds};
+use crate::inputs::{self, Question, nanoseconds};
 use crate::say;
 use anyhow::{Context, Result};
 use rangemark_analysis::{Diff, Profile, Threshold};
@@ -31,8 +30,18 @@ pub(crate) struct Arguments {
     /// What to write
     #[arg(long, default_value = "table")]
     format: Format,
+    /// Write to this file instead of stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     question: Question,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Html,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -49,31 +58,42 @@ fn processes(runs: &[Profile]) -> Option<usize> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let read = |path: &PathBuf| {
+    arguments.output.as_deref().map_or(Ok(()), inputs::check_output)?;
+    let mut warnings = Vec::new();
+    let mut read = |path: &PathBuf| {
         let runs = arguments.question.read_runs(path)?;
-        let mut warnings = Vec::from_iter(runs.iter().flat_map(Profile::warnings));
-        warnings.dedup();
-        warnings.iter().for_each(|warning| say(format_args!("{}: {warning}", path.display())));
+        let mut own = Vec::from_iter(runs.iter().flat_map(Profile::warnings));
+        own.dedup();
+        warnings.extend(own.iter().map(|warning| format!("{}: {warning}", path.display())));
         anyhow::Ok(runs)
     };
     let (before, after) = (read(&arguments.before)?, read(&arguments.after)?);
-    let threshold =
-        arguments.fail_above.map(|percent| Threshold { percent, floor_ns: arguments.floor });
-    let diff = Diff::new([&before, &after], arguments.metric.as_deref(), threshold)?;
-    crate::to_stdout(|output| match arguments.format {
-        Format::Table => diff.write_table(output),
-        Format::Json => writeln!(output, "{:#}", serde_json::json!(diff)),
-    })?;
     if let (Some(before), Some(after)) = (processes(&before), processes(&after))
         && before != after
     {
-        say(format_args!(
+        warnings.push(format!(
             "processes in a run: {before} before and {after} after; each figure is their sum. If they are repeats, put each in a folder such as run-1"
         ));
     }
+    let threshold =
+        arguments.fail_above.map(|percent| Threshold { percent, floor_ns: arguments.floor });
     if threshold.is_some() && before.len().min(after.len()) == 1 {
-        say("with one run on a side, diff cannot judge its noise; record with `run --repeat 5`");
+        warnings.push(
+            "with one run on a side, diff cannot judge its noise; record with `run --repeat 5`"
+                .into(),
+        );
     }
+    let diff = Diff::new([&before, &after], arguments.metric.as_deref(), threshold);
+    // They may explain why there is nothing to compare.
+    let diff = diff.inspect_err(|_| warnings.iter().for_each(say))?;
+    let title = [&arguments.before, &arguments.after]
+        .map(|path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
+    inputs::write_to(arguments.output.as_deref(), |output| match arguments.format {
+        Format::Table => diff.write_table(output),
+        Format::Json => writeln!(output, "{:#}", serde_json::json!(diff)),
+        Format::Html => diff.write_page(&title.join(" → "), &warnings, output),
+    })?;
+    warnings.iter().for_each(say);
     let Some(percent) = arguments.fail_above.filter(|_| diff.failures() > 0) else {
         return Ok(ExitCode::SUCCESS);
     };

@@ -5,6 +5,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rangemark_analysis::{
     self as analysis, Definition, Filter, Naming, Options, Profile, Rename, Selection,
 };
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -95,13 +96,13 @@ impl Question {
         })
     }
 
+    /// `complete` adds what only one command asks.
     pub(crate) fn read(
         &self,
         paths: &[PathBuf],
-        by: Option<String>,
-        slowest: Option<usize>,
+        complete: impl FnOnce(Options) -> Options,
     ) -> Result<Profile> {
-        let mut profile = analysis::read(paths, Options { by, slowest, ..self.options()? })?;
+        let mut profile = analysis::read(paths, complete(self.options()?))?;
         profile.derive(&self.derive).map(|()| profile)
     }
 
@@ -119,4 +120,15 @@ pub(crate) fn check_output(path: &Path) -> Result<()> {
         path.display()
     );
     Ok(())
+}
+
+/// To the file of `-o`, or else to stdout.
+pub(crate) fn write_to(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    match path {
+        Some(path) => analysis::replace_file(path, write),
+        None => crate::to_stdout(write),
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::inputs::{self, Question};
 use anyhow::Result;
-use rangemark_analysis::{self as analysis, Listing, View};
+use rangemark_analysis::{self as analysis, Listing, Options, View};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -57,8 +57,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Format::Html => analysis::Format::Html,
     };
     let Arguments { by, kernels, slowest, .. } = arguments;
-    let mut profile =
-        arguments.question.read(&arguments.paths, by.clone(), slowest.map(NonZeroUsize::get))?;
+    let (by, slowest) = (by.clone(), slowest.map(NonZeroUsize::get));
+    let is_for_page = arguments.format == Format::Html;
+    let mut profile = arguments.question.read(&arguments.paths, |options| Options {
+        by,
+        slowest,
+        is_for_page,
+        ..options
+    })?;
     let listing = match () {
         () if arguments.flat => Listing::Flat,
         () if *kernels => Listing::Kernels,
@@ -72,8 +78,5 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.format == Format::Csv {
         profile.warnings().into_iter().for_each(crate::say);
     }
-    match &arguments.output {
-        Some(path) => analysis::replace_file(path, |file| profile.write(format, file)),
-        None => crate::to_stdout(|output| profile.write(format, output)),
-    }
+    inputs::write_to(arguments.output.as_deref(), |output| profile.write(format, output))
 }

@@ -16,6 +16,11 @@ fn public_files() -> Option<PathBuf> {
     Some(PathBuf::from(data?).join("rocprofv3"))
 }
 
+/// The folder of traces from real GPU runs.
+pub fn real_files() -> Option<PathBuf> {
+    Some(public_files()?.with_file_name("real"))
+}
+
 /// Each row's path, calls, total, self and GPU time.
 pub fn times(report: &Report) -> Vec<String> {
     let line = |row: crate::harness::Row<'_>| {

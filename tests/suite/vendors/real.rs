@@ -4,7 +4,7 @@ use crate::harness::{Report, Shell};
 use serde_json::{Value, json};
 
 fn real(name: &str) -> Option<Report> {
-    Some(Report::read(&super::public_files()?.with_file_name("real").join(name), None))
+    Some(Report::read(&super::real_files()?.join(name), None))
 }
 
 /// The sum over the outermost ranges and what lies outside them.
@@ -60,7 +60,7 @@ fn two_runs_of_counters_in_one_folder_give_the_counters_of_both() {
 }
 
 fn asked(arguments: &str) -> Option<Value> {
-    let folder = super::public_files()?.with_file_name("real");
+    let folder = super::real_files()?;
     Some(Shell::new().json(&format!("cd {} && rangemark {arguments}", folder.display())))
 }
 

@@ -1,12 +1,13 @@
 //! What changed between two sides, path by path. A side's figure is the median of its runs.
 
+mod page;
 mod sample;
 mod table;
 
 pub use sample::Threshold;
 
 use crate::Profile;
-use crate::model::{Kernel, Metric, Number, Shown, Subject, SubjectKind, Unit};
+use crate::model::{Kernel, Metric, Number, OwnedUnit, Shown, Subject, SubjectKind, Unit};
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use sample::{Sample, Verdict, percent};
@@ -39,6 +40,8 @@ struct Side {
 
 #[derive(Serialize)]
 struct Change {
+    #[serde(skip)]
+    key: Key,
     path: Vec<String>,
     domain: String,
     status: &'static str,
@@ -68,9 +71,8 @@ pub struct Diff {
     by_kernel: bool,
     /// The column that the table shows.
     metric: String,
-    /// For each row, that column's medians with their unit.
     #[serde(skip)]
-    texts: Vec<[String; 2]>,
+    unit: OwnedUnit,
 }
 
 fn sample(found: &Found<'_>, name: &str) -> Option<Sample> {
@@ -116,7 +118,8 @@ impl Change {
         let [before, after] = found.each_ref().map(|found| Side::new(found, &gates[0].name));
         Self {
             domain: key.last().map(|(_, domain)| domain.clone()).unwrap_or_default(),
-            path: key.into_iter().map(|(name, _)| name).collect(),
+            path: key.iter().map(|(name, _)| name.clone()).collect(),
+            key,
             status: match (&before, &after) {
                 (None, _) => "new",
                 (_, None) => "vanished",
@@ -218,12 +221,8 @@ impl Diff {
             (after - before).abs()
         };
         ranges.sort_by(|a, b| b.fails.cmp(&a.fails).then(size(b).total_cmp(&size(a))));
-        let text = |number| crate::write::quantity(number, gates[0].unit);
         Ok(Self {
-            texts: ranges
-                .iter()
-                .map(|one| one.metrics().map(|side| side.map(text).unwrap_or_default()))
-                .collect(),
+            unit: OwnedUnit::new(gates[0].unit),
             failures: ranges.iter().filter(|change| change.fails).count(),
             ranges,
             runs: Runs { before: sides[0].len(), after: sides[1].len() },

@@ -2,7 +2,7 @@
 
 use super::sample::percent;
 use super::{Change, Diff};
-use crate::write::{printable, shortened};
+use crate::write::{printable, quantity, shortened};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use std::io::{self, Write};
 
@@ -10,12 +10,12 @@ const KERNEL_WIDTH: usize = 50;
 /// These are shown even if they are empty.
 const FIXED_COLUMNS: usize = 5;
 
-fn signed(change: Option<f64>) -> String {
+pub(super) fn signed(change: Option<f64>) -> String {
     change.map(|percent| format!("{percent:+.1}%")).unwrap_or_default()
 }
 
 impl Change {
-    fn calls(&self) -> String {
+    pub(super) fn calls(&self) -> String {
         let sides = self.sides().into_iter().filter_map(|side| Some(side?.calls?.to_string()));
         let mut calls = Vec::from_iter(sides);
         calls.dedup();
@@ -30,51 +30,66 @@ impl Change {
         (earlier_runs.max(later_runs) > 1 && share.is_finite()).then(|| format!("{share:.1}%"))
     }
 
-    fn counter(&self, name: &str) -> Option<f64> {
+    pub(super) fn verdict(&self) -> &'static str {
+        match () {
+            () if self.fails => "FAILS",
+            () if self.within_noise => "noise",
+            () => "",
+        }
+    }
+
+    pub(super) fn counter(&self, name: &str) -> Option<f64> {
         let [before, after] = self.sides().map(|side| *side?.counters.get(name)?);
         percent([before?, after?])
     }
 }
 
 impl Diff {
-    /// The heading first.
-    fn cells(&self) -> Vec<Vec<String>> {
+    /// Those whose change has a column.
+    pub(super) fn counters(&self) -> Vec<&String> {
         let counters = self.ranges.iter().find_map(|change| change.after.as_ref());
         let counters = counters.into_iter().flat_map(|side| side.counters.keys());
-        let counters = Vec::from_iter(counters.filter(|name| **name != self.metric));
+        counters.filter(|name| **name != self.metric).collect()
+    }
+
+    /// The metric before and after.
+    pub(super) fn texts(&self, change: &Change) -> [String; 2] {
+        change
+            .metrics()
+            .map(|side| side.map(|number| quantity(number, self.unit.unit())).unwrap_or_default())
+    }
+
+    /// The heading first.
+    fn cells(&self) -> Vec<Vec<String>> {
+        let counters = self.counters();
         let first = if self.by_kernel { ["kernel", "launches"] } else { ["range", "calls"] };
         let heading = first.into_iter().chain(["before", "after", "change", "spread", "GPU"]);
         let heading = heading.chain(counters.iter().map(|name| name.as_str())).chain([""]);
         let kernels =
             self.ranges.iter().filter(|_| self.by_kernel).map(|change| change.path.concat());
         let kernels = shortened(kernels, KERNEL_WIDTH);
-        let rows =
-            self.ranges.iter().zip(self.texts.iter().cloned()).map(|(change, [before, after])| {
-                let cells = [
-                    if self.by_kernel {
-                        kernels[&change.path.concat()].clone()
-                    } else {
-                        abridged(&change.path)
-                    },
-                    change.calls(),
-                    before,
-                    after,
-                    if change.status == "kept" {
-                        signed(change.metric_change_percent)
-                    } else {
-                        change.status.into()
-                    },
-                    change.spread().unwrap_or_default(),
-                    signed(change.gpu_change_percent.filter(|_| self.metric != "gpu_ns")),
-                ];
-                let verdict = match () {
-                    () if change.fails => "FAILS",
-                    () if change.within_noise => "noise",
-                    () => "",
-                };
-                let counted = counters.iter().map(|name| signed(change.counter(name)));
-                cells.into_iter().chain(counted).chain([verdict.into()]).collect()
-            });
+        let rows = self.ranges.iter().map(|change| {
+            let [before, after] = self.texts(change);
+            let cells = [
+                if self.by_kernel {
+                    kernels[&change.path.concat()].clone()
+                } else {
+                    abridged(&change.path)
+                },
+                change.calls(),
+                before,
+                after,
+                if change.status == "kept" {
+                    signed(change.metric_change_percent)
+                } else {
+                    change.status.into()
+                },
+                change.spread().unwrap_or_default(),
+                signed(change.gpu_change_percent.filter(|_| self.metric != "gpu_ns")),
+            ];
+            let counted = counters.iter().map(|name| signed(change.counter(name)));
+            cells.into_iter().chain(counted).chain([change.verdict().into()]).collect()
+        });
         [heading.map(String::from).collect()].into_iter().chain(rows).collect()
     }
 
@@ -120,7 +135,7 @@ impl Diff {
 }
 
 /// A deep recursion's rows would otherwise grow with the square of its depth.
-fn abridged(path: &[String]) -> String {
+pub(super) fn abridged(path: &[String]) -> String {
     const ENDS: usize = 8;
     match path.len().saturating_sub(2 * ENDS) {
         0 | 1 => path.join(" / "),

@@ -96,6 +96,13 @@ pub(crate) struct Busy<'a> {
     pub(crate) reason: Option<String>,
 }
 
+impl Busy<'_> {
+    /// None where the times are lower bounds.
+    pub(crate) fn percent(&self) -> Option<f64> {
+        self.complete.then(|| 100.0 * self.busy_ns as f64 / self.span_ns.max(1) as f64)
+    }
+}
+
 impl Profile {
     pub(super) fn occupy(&mut self, origin: &Origin, work: &GpuWork) {
         let Some(ns) = work.ns.filter(|_| work.is_launched() && origin.pass == 0) else { return };

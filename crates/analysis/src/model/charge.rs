@@ -2,8 +2,8 @@
 
 use super::busy::Occupancy;
 use super::{
-    Anomaly, Class, Event, GpuSum, GpuWork, Launch, NameId, Origin, Profile, Tally, Totals, Tree,
-    Work,
+    Anomaly, Cell, Class, Event, GpuSum, GpuWork, Launch, NameId, Number, Origin, Profile, Tally,
+    Totals, Tree, Work,
 };
 
 pub(crate) const UNPOLLED: &str =
@@ -188,9 +188,14 @@ impl Profile {
     }
 
     /// The time of all work, whatever launched it.
-    pub(crate) fn all_gpu_ns(&self) -> u64 {
+    pub(crate) fn all_gpu_ns(&self) -> Cell {
         let sums = self.tree.nodes.iter().filter_map(|node| node.totals.gpu.as_ref());
-        sums.fold(0, |sum, gpu| sum.saturating_add(gpu.own.ns))
+        let ns = Number::Integer(sums.fold(0u64, |sum, gpu| sum.saturating_add(gpu.own.ns)).into());
+        match self.work_gaps(self.has_untimed_work()) {
+            _ if !self.gpu.is_traced => Cell::Blank,
+            Some(_) => Cell::AtLeast(ns),
+            None => Cell::Exact(ns),
+        }
     }
 
     /// The work that no range launched.

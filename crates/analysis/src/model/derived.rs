@@ -257,6 +257,14 @@ impl<'a> Shown<'a> {
         all.map(|&column| &self.profile.columns[column]).collect()
     }
 
+    /// Whether a range's total is its own value and its children's totals.
+    pub(crate) fn adds_up(&self) -> bool {
+        let is_sum = |column: &&Column| {
+            column.kind != Kind::Gauge && column.per_launch != Some(PerLaunch::Single)
+        };
+        !matches!(self.source, Source::Derived(_)) && self.recorded().iter().all(is_sum)
+    }
+
     /// Whether kernels are what it is measured for.
     pub(crate) fn is_of_kernels(&self) -> bool {
         let columns = self.recorded();

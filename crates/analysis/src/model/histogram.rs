@@ -23,9 +23,15 @@ fn bucket(ns: u64) -> usize {
     ((shift as usize) << BITS) + (ns >> shift) as usize
 }
 
-fn middle(bucket: usize) -> u64 {
+/// A bucket's first duration, and how many it has.
+fn extent(bucket: usize) -> [u64; 2] {
     let shift = (bucket >> BITS).saturating_sub(1);
-    (((bucket - (shift << BITS)) as u64) << shift) + (1 << shift) / 2
+    [((bucket - (shift << BITS)) as u64) << shift, 1 << shift]
+}
+
+fn middle(bucket: usize) -> u64 {
+    let [start, width] = extent(bucket);
+    start + width / 2
 }
 
 impl Histogram {
@@ -57,6 +63,18 @@ impl Histogram {
         let mut bars = Vec::from_iter(self.few.iter().map(|&ns| (ns, 1)).chain(buckets));
         bars.sort_unstable();
         bars
+    }
+
+    /// The edges and the counts of at most `most` bars, each of as many buckets as the others.
+    pub(super) fn coarser(&self, most: usize) -> Option<(Vec<u64>, Vec<u64>)> {
+        let bars = self.bars();
+        let [first, last] = [bars.first()?, bars.last()?].map(|&(ns, _)| bucket(ns));
+        let width = (last - first) / most + 1;
+        let mut counts = vec![0; (last - first) / width + 1];
+        bars.iter()
+            .for_each(|&(ns, count)| counts[(bucket(ns) - first) / width] += u64::from(count));
+        let edge = |bar: usize| extent((first + bar * width).min(bucket(u64::MAX)))[0];
+        Some(((0..=counts.len()).map(edge).collect(), counts))
     }
 
     pub(super) fn count(&self) -> u64 {

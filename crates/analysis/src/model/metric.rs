@@ -24,12 +24,21 @@ pub(crate) struct Subject<'a> {
     pub(crate) kind: SubjectKind,
     /// The time that its share is of, if it is a part of one.
     pub(super) whole_ns: Option<u64>,
+    /// Whether that share is its self time's.
+    pub(super) is_flat: bool,
     pub(super) source: Option<&'a Source>,
 }
 
 impl<'a> Subject<'a> {
     pub(super) fn of(profile: &'a Profile, totals: &'a Totals) -> Self {
-        Self { profile, totals, kind: SubjectKind::Range, whole_ns: None, source: None }
+        Self {
+            profile,
+            totals,
+            kind: SubjectKind::Range,
+            whole_ns: None,
+            is_flat: false,
+            source: None,
+        }
     }
 
     pub(crate) fn outside(profile: &'a Profile) -> Self {
@@ -97,6 +106,30 @@ pub(crate) enum Unit<'a> {
     /// The one kind of number of which more is better.
     PerSecond,
     Of(&'a str),
+}
+
+/// A unit that outlives its profile.
+pub(crate) enum OwnedUnit {
+    Fixed(Unit<'static>),
+    Of(String),
+}
+
+impl OwnedUnit {
+    pub(crate) fn new(unit: Unit<'_>) -> Self {
+        Self::Fixed(match unit {
+            Unit::Count => Unit::Count,
+            Unit::Percent => Unit::Percent,
+            Unit::PerSecond => Unit::PerSecond,
+            Unit::Of(name) => return Self::Of(name.into()),
+        })
+    }
+
+    pub(crate) fn unit(&self) -> Unit<'_> {
+        match self {
+            Self::Fixed(unit) => *unit,
+            Self::Of(name) => Unit::Of(name),
+        }
+    }
 }
 
 /// What a number needs in order to exist.
@@ -210,6 +243,11 @@ impl<'a> Metric<'a> {
                 bail!("there is no column {written:?}; did you mean {}?", nearest.join(" or "))
             }
         }
+    }
+
+    /// The name of the counter that it is a part of.
+    pub(crate) fn counter(&self) -> Option<&str> {
+        if let Formula::Counter(counter, _) = self.formula { Some(counter.name) } else { None }
     }
 
     /// As a file for programs has it.

@@ -2,9 +2,7 @@
 
 use super::metric::Formula;
 use super::spread::Spread;
-use super::{
-    Cell, GpuSum, GpuTotals, Group, Listing, Metric, Number, Subject, SubjectKind, Unit, Work,
-};
+use super::{Cell, GpuSum, GpuTotals, Group, Metric, Number, Subject, SubjectKind, Unit, Work};
 
 const ONLY_SUMS: &str =
     "not collected: calls past RANGEMARK_TRACE_LIMIT, or in totals of version 1, are only in sums";
@@ -20,8 +18,7 @@ fn float(number: Option<f64>) -> Cell {
 }
 
 fn share(row: &Subject<'_>) -> Cell {
-    let is_flat = row.profile.view.listing == Listing::Flat;
-    let ns = if is_flat { row.totals.self_ns } else { row.totals.total_ns };
+    let ns = if row.is_flat { row.totals.self_ns } else { row.totals.total_ns };
     let share = row.whole_ns.map(|whole| 100.0 * ns as f64 / whole.max(1) as f64);
     share.map_or(Cell::Unknown(NO_PART.into()), |share| float(Some(share)))
 }
@@ -123,6 +120,7 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 2] {
         one("file", "file", "source.file", Count, Range, |row| row.source.map_or(Cell::Blank, |at| Cell::Text(at.file.clone()))),
         one("line", "line", "source.line", Count, Range, |row| integer(row.source.map(|at| at.line.into()))),
         one("source", "source", "", Count, Range, |row| row.source.map_or(Cell::Blank, |at| Cell::Text(format!("{}:{}", at.file, at.line)))),
+        one("rank_median_ns", "rank median", "ranks.median_ns", NS, Ranks, |row| integer(row.totals.ranks.median_ns())),
     ];
     [before, after]
 }

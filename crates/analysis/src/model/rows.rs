@@ -7,7 +7,7 @@ use super::{Metric, NodeId, Profile, Subject, Totals, Tree, Value};
 pub(crate) struct Row<'a> {
     profile: &'a Profile,
     tree: &'a Tree,
-    pub(super) node: NodeId,
+    pub(crate) node: NodeId,
     /// 0 for an outermost range.
     pub(crate) depth: usize,
     pub(crate) is_last_child: bool,
@@ -48,6 +48,7 @@ impl<'a> Row<'a> {
     pub(crate) fn subject(&self) -> Subject<'a> {
         Subject {
             whole_ns: self.whole_ns,
+            is_flat: !std::ptr::eq(self.tree, &self.profile.tree),
             source: self.tree.source_of(self.node),
             ..Subject::of(self.profile, self.totals)
         }
@@ -102,17 +103,25 @@ impl Profile {
 
     /// Those of the view that pass the filter.
     pub(crate) fn rows(&self) -> Vec<Row<'_>> {
+        self.flat.as_ref().map_or_else(|| self.tree_rows(), |flat| self.flat_rows(flat))
+    }
+
+    pub(crate) fn tree_rows(&self) -> Vec<Row<'_>> {
+        let places = self.filter.places(&self.tree);
+        let rows = self.sorted_rows(&self.tree, |totals| totals.total_ns);
+        self.filter.apply(rows, |node| places[node.0 as usize].is_shown())
+    }
+
+    /// `flat` is from [`Self::flattened`].
+    pub(crate) fn flat_rows<'a>(&'a self, flat: &'a Tree) -> Vec<Row<'a>> {
+        self.filter.apply(self.sorted_rows(flat, |totals| totals.self_ns), |_| true)
+    }
+
+    fn sorted_rows<'a>(&'a self, tree: &'a Tree, time: fn(&Totals) -> u64) -> Vec<Row<'a>> {
         let shown = self.shown();
         let metrics = Metric::all(&shown);
         let sort = self.view.sort.as_ref().and_then(|name| Metric::find(&metrics, name).ok());
-        if let Some(flat) = &self.flat {
-            let weights = weights(flat, |totals| totals.self_ns);
-            return self.filter.apply(self.rows_of(flat, &weights, sort), |_| true);
-        }
-        let (weights, places) =
-            (weights(&self.tree, |totals| totals.total_ns), self.filter.places(&self.tree));
-        let rows = self.rows_of(&self.tree, &weights, sort);
-        self.filter.apply(rows, |node| places[node.0 as usize].is_shown())
+        self.rows_of(tree, &weights(tree, time), sort)
     }
 
     /// The whole tree.

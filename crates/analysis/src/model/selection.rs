@@ -141,8 +141,16 @@ impl Profile {
 
     /// Whether some calls are only in sums, which what was asked cannot use.
     pub(crate) fn is_timeline_only(&self) -> bool {
-        (self.sieve.is_some() || self.slowest.is_some())
+        (self.sieve.is_some() || self.slowest.as_ref().is_some_and(|slowest| slowest.is_asked))
             && self.processes.iter().any(|process| process.timeline_end_ns.is_some())
+    }
+
+    pub(crate) fn selection(&self) -> Option<Selection> {
+        if let Sieve::Choice(survey) = self.sieve.as_deref()? {
+            Some(survey.selection)
+        } else {
+            None
+        }
     }
 
     /// Sets the sieve for the reading after a survey.

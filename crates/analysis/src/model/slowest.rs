@@ -31,12 +31,20 @@ struct Arrivals {
     /// Whether they came in another order than they began in, so that the count is no number.
     is_mixed: bool,
     is_shown: Option<bool>,
+    /// No shorter call can be among the path's own slowest.
+    floor_ns: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Slowest {
-    wanted: usize,
+    /// So many are kept of all calls, and so many of each path's.
+    pub(crate) wanted: usize,
+    pub(crate) of_each_path: usize,
+    /// False where a page has them only as a detail.
+    pub(crate) is_asked: bool,
     pub(crate) calls: Vec<SlowCall>,
+    /// How many were kept when they were last weeded.
+    kept: usize,
     /// No shorter call can be among them.
     floor_ns: u64,
     /// By node.
@@ -59,8 +67,11 @@ impl Recount {
 }
 
 impl Slowest {
-    pub(crate) fn new(wanted: usize) -> Self {
-        Self { wanted, ..Self::default() }
+    /// None if there is no use for any.
+    pub(crate) fn new(asked: Option<usize>, is_for_page: bool) -> Option<Self> {
+        let (wanted, of_each_path) =
+            (asked.or(is_for_page.then_some(100))?, if is_for_page { 5 } else { 0 });
+        Some(Self { wanted, of_each_path, is_asked: asked.is_some(), ..Self::default() })
     }
 
     /// Counts a call, also one that is left out. Says whether it may be among the slowest.
@@ -75,14 +86,27 @@ impl Slowest {
         path.is_mixed |= (process, start) < (path.process, path.last_start);
         path.count = if process == path.process { path.count + 1 } else { 1 };
         (path.process, path.last_start) = (process, start);
-        call.total_ns >= self.floor_ns && call.origin.pass == 0 && path.is_shown != Some(false)
+        let floor_ns =
+            if self.of_each_path > 0 { self.floor_ns.min(path.floor_ns) } else { self.floor_ns };
+        call.total_ns >= floor_ns && call.origin.pass == 0 && path.is_shown != Some(false)
     }
 
     fn keep_the_longest(&mut self) {
         self.calls.sort_by_key(|call| (Reverse(call.duration_ns), call.real_start, call.thread));
-        self.calls.truncate(self.wanted);
-        let last = self.calls.last().filter(|_| self.calls.len() == self.wanted);
-        self.floor_ns = last.map_or(0, |last| last.duration_ns);
+        let (mut place, mut places) = (0, vec![0; self.arrivals.len()]);
+        self.calls.retain(|call| {
+            let (path, in_path) =
+                (&mut self.arrivals[call.node.0 as usize], &mut places[call.node.0 as usize]);
+            (place, *in_path) = (place + 1, *in_path + 1);
+            if place == self.wanted {
+                self.floor_ns = call.duration_ns;
+            }
+            if *in_path == self.of_each_path {
+                path.floor_ns = call.duration_ns;
+            }
+            place <= self.wanted || *in_path <= self.of_each_path
+        });
+        self.kept = self.calls.len();
     }
 
     /// Once the reading has ended. Gives what another has to count, if the numbers are not known.
@@ -136,7 +160,9 @@ impl Profile {
             start,
             real_start: start.wrapping_add(origin.to_real_time),
         }));
-        if slowest.calls.len() / 2 > slowest.wanted {
+        if slowest.calls.len() / 2
+            > slowest.wanted.max(slowest.kept).max(slowest.arrivals.len() / 64)
+        {
             slowest.keep_the_longest();
         }
     }

@@ -31,6 +31,14 @@ impl Times {
         }
     }
 
+    /// Of an even number, the mean of the middle two.
+    pub(crate) fn median_ns(&self) -> Option<u64> {
+        let mut times = Vec::from_iter(self.0.iter().map(|&(_, ns)| ns));
+        times.sort_unstable();
+        let last = times.len().checked_sub(1)?;
+        Some(times[last / 2].midpoint(times[last.div_ceil(2)]))
+    }
+
     pub(crate) fn spread(&self) -> Option<Spread> {
         let times = self.0.iter().map(|&(_, ns)| ns);
         let &(slowest, max_ns) = self.0.iter().rev().max_by_key(|(_, ns)| *ns)?;

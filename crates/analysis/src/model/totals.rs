@@ -37,7 +37,7 @@ pub(crate) struct Totals {
     pub(crate) ranks: Times,
     /// A thread's number is its process's in the high half, and its own id in the low one.
     #[serde(default)]
-    threads: Times,
+    pub(crate) threads: Times,
     /// Like `threads`, only of the calls that were seen one by one.
     #[serde(default)]
     durations: Histogram,
@@ -180,6 +180,11 @@ impl Totals {
 
     pub(crate) fn percentile_ns(&self, percent: u64) -> Option<u64> {
         Some(self.durations.percentile(percent)?.max(self.min_ns).min(self.max_ns))
+    }
+
+    /// The edges and the counts of at most so many bars. None unless the calls differ.
+    pub(crate) fn histogram(&self, bars: usize) -> Option<(Vec<u64>, Vec<u64>)> {
+        self.durations.coarser(bars).filter(|_| self.min_ns < self.max_ns)
     }
 
     pub(crate) fn thread_spread(&self) -> Option<Spread> {

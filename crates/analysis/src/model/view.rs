@@ -45,8 +45,12 @@ impl Profile {
             || (outside.is_some_and(|gpu| gpu.own.launches(0) > 0) && !self.has_ranges())
     }
 
+    pub(crate) fn listing(&self) -> Listing {
+        if self.lists_kernels() { Listing::Kernels } else { self.view.listing }
+    }
+
     /// One outermost node for each label. A call within another of its name adds to no total.
-    fn flattened(&self) -> Tree {
+    pub(crate) fn flattened(&self) -> Tree {
         let (tree, mut flat) = (&self.tree, self.tree.without_paths());
         let same = Vec::from_iter(0..self.columns.len().max(self.reasons.len()));
         let names = Vec::from_iter(0..self.gpu.names.len() as u32);

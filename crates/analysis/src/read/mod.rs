@@ -37,6 +37,8 @@ pub struct Options {
     pub filter: Filter,
     /// How many of the longest single calls to keep.
     pub slowest: Option<usize>,
+    /// Also keeps each path's longest calls, which a page shows.
+    pub is_for_page: bool,
 }
 
 /// Reads recordings, vendors' files, totals, and directories of them.
@@ -116,8 +118,11 @@ impl Reading {
             profile.choose_by(survey);
         }
         (profile.by, profile.tree.is_split) = (by.clone(), by.is_some());
-        profile.slowest = slowest.map(|count| Slowest::new(count).into());
-        profile.field_lists = (profile.tap.is_some() || slowest.is_some()).then(Default::default);
+        let has_calls = inputs.iter().all(|input| input.kind != Kind::Totals);
+        profile.slowest =
+            Slowest::new(*slowest, self.options.is_for_page && has_calls).map(Box::new);
+        profile.field_lists =
+            (profile.tap.is_some() || profile.slowest.is_some()).then(Default::default);
         self.pass_over(inputs, &mut profile)?;
         if let Some(slowest) = &mut profile.slowest
             && let Some(recount) = slowest.conclude()

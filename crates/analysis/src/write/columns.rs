@@ -2,7 +2,7 @@
 
 use super::units::{printable, quantity};
 use crate::Profile;
-use crate::model::{Cell, Group, Listing, Metric, Number, Subject};
+use crate::model::{Cell, Group, Listing, Metric, Number, Subject, Unit, Value};
 
 const OF_TREE: &str = "calls open total_ns self_ns share flop_rate byte_rate gpu_ns gpu_wait_ns launches bytes_copied";
 const OF_FLAT: &str =
@@ -21,21 +21,23 @@ fn is_mostly_zero(metric: &Metric<'_>) -> bool {
 /// sort by is always among them.
 pub(super) fn chosen<'a>(
     profile: &Profile,
+    listing: Listing,
     all: &'a [Metric<'a>],
     rows: &[Subject<'_>],
 ) -> Vec<&'a Metric<'a>> {
     let (view, find) = (&profile.view, |name: &str| Metric::find(all, name).ok());
-    let mut chosen = Vec::from_iter(view.columns.iter().filter_map(|name| find(name)));
-    if view.columns.is_empty() {
+    let asked = view.columns.iter().filter(|_| listing == profile.listing());
+    let mut chosen = Vec::from_iter(asked.filter_map(|name| find(name)));
+    if chosen.is_empty() {
         let has_threads = rows
             .iter()
             .filter_map(|row| row.totals.thread_spread())
             .any(|spread| spread.count > profile.processes.len() as u64);
         let names = [
-            match view.listing {
-                _ if profile.lists_kernels() => OF_KERNELS,
+            match listing {
+                Listing::Kernels => OF_KERNELS,
                 Listing::Flat => OF_FLAT,
-                _ => OF_TREE,
+                Listing::Tree => OF_TREE,
             },
             if profile.job().is_some() { OF_RANKS } else { "" },
             if has_threads { OF_THREADS } else { "" },
@@ -55,13 +57,17 @@ pub(super) fn chosen<'a>(
     chosen
 }
 
-pub(super) fn text(metric: &Metric<'_>, cell: &Cell) -> String {
+/// The name of a range's part for one value of the field that splits it.
+pub(super) fn part(key: &str, value: Option<&Value>) -> String {
+    value.map_or_else(|| format!("no {key}"), |value| format!("{key} = {value}"))
+}
+
+pub(super) fn text(cell: &Cell, unit: Unit<'_>) -> String {
     match cell {
         Cell::Blank => String::new(),
-        Cell::Exact(Number::Integer(0)) if metric.name == "open" => String::new(),
         Cell::Unknown(_) => "n/a".into(),
-        Cell::Exact(number) => quantity(*number, metric.unit),
-        Cell::AtLeast(number) => format!("≥{}", quantity(*number, metric.unit)),
+        Cell::Exact(number) => quantity(*number, unit),
+        Cell::AtLeast(number) => format!("≥{}", quantity(*number, unit)),
         Cell::Text(text) => printable(text),
         Cell::Flag(flag) => flag.to_string(),
     }
@@ -72,7 +78,9 @@ pub(super) fn filled<'a>(
     metric: &Metric<'_>,
     rows: impl Iterator<Item = Option<&'a Subject<'a>>>,
 ) -> Vec<String> {
-    let cells =
-        rows.map(|row| row.map(|row| text(metric, &metric.measured(row))).unwrap_or_default());
+    let cells = rows.map(|row| match row.map_or(Cell::Blank, |row| metric.measured(row)) {
+        Cell::Exact(Number::Integer(0)) if metric.name == "open" => String::new(),
+        cell => text(&cell, metric.unit),
+    });
     [printable(&metric.heading)].into_iter().chain(cells).collect()
 }

@@ -3,7 +3,7 @@
 use super::json_row::{Members, members};
 use super::slowest;
 use crate::Profile;
-use crate::model::{Agent, Anomaly, Busy, Job, Metric, Process, Split, Subject, Value};
+use crate::model::{Agent, Anomaly, Busy, Job, Metric, Number, Process, Split, Subject, Value};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -18,6 +18,7 @@ struct Report<'a, R, M> {
     slowest: Option<Vec<slowest::Entry<'a>>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     timeline_only: bool,
+    whole: Whole,
     outside: Members<'a>,
     devices: Vec<Split<'a>>,
     gpus: Vec<Busy<'a>>,
@@ -28,6 +29,14 @@ struct Report<'a, R, M> {
     processes: &'a [Process],
     dropped: u64,
     anomalies: &'a BTreeMap<Anomaly, u64>,
+}
+
+#[derive(Serialize)]
+struct Whole {
+    elapsed_ns: Option<u64>,
+    total_ns: u64,
+    gpu_ns: Option<Number>,
+    gpu_complete: bool,
 }
 
 #[derive(Serialize)]
@@ -104,12 +113,19 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
             calls: tally.count,
             total_ns: tally.ns,
         });
+    let gpu_ns = profile.all_gpu_ns();
     let report = Report {
         ranges: Streamed(ranges),
         marks: Streamed(marks),
         kernels,
         slowest: slowest::entries(profile),
         timeline_only: profile.is_timeline_only(),
+        whole: Whole {
+            elapsed_ns: profile.elapsed_ns(),
+            total_ns: profile.whole_ns(),
+            gpu_ns: gpu_ns.number(),
+            gpu_complete: gpu_ns.exact().is_some(),
+        },
         outside: members(metrics, shown, &Subject::outside(profile)),
         devices: profile.splits(),
         gpus: profile.busy_devices(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 /// The kernels that a row lists.
-const TOP_KERNELS: usize = 10;
+pub(super) const TOP_KERNELS: usize = 10;
 
 /// A `Value` has no place for an integer of more than 64 bits.
 #[derive(Serialize)]

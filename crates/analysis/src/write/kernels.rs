@@ -18,7 +18,7 @@ const SECTION_WIDTH: usize = 76;
 const LIST_WIDTH: usize = 62;
 
 /// The short name of each of the profile's kernels, by its whole one.
-fn short_names(profile: &Profile, width: usize) -> HashMap<String, String> {
+pub(super) fn short_names(profile: &Profile, width: usize) -> HashMap<String, String> {
     shortened(profile.all_kernels().into_iter().map(|kernel| kernel.name), width)
 }
 
@@ -40,7 +40,7 @@ pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Resu
         names.push("(all GPU work, with any copies)".to_owned().into());
         subjects.push(Subject::outside(profile));
     }
-    let chosen = columns::chosen(profile, &all, &subjects);
+    let chosen = columns::chosen(profile, Listing::Kernels, &all, &subjects);
     let column = |metric: &&Metric<'_>| {
         let mut cells = columns::filled(metric, subjects.iter().map(Some));
         // A counter's name goes below its backend's, so that more fit beside these long names.

@@ -3,7 +3,7 @@
 mod columns;
 mod csv;
 mod file;
-mod html;
+pub(crate) mod html;
 mod json;
 mod json_row;
 mod kernels;

@@ -1,49 +1,77 @@
 //! The sentences that go with a report's numbers.
 
 use super::units::{amount, duration, printable};
-use crate::Profile;
 use crate::model::{
     Basis, Busy, Cell, Group, Kind, Metric, Number, Row, Shown, Split, Subject, SubjectKind,
     Totals, UNPOLLED, Work,
 };
+use crate::{Filter, Profile, Selection};
 use indexmap::{IndexMap, IndexSet};
 
 /// How many reasons for incomplete recordings, and paths whose passes differ, are named.
 const NAMED: usize = 5;
 
 pub(super) fn all(profile: &Profile, rows: &[Row<'_>], on_cells: Vec<String>) -> Vec<String> {
-    let shown = &profile.shown();
     let slowest = profile
         .job()
         .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
+    [busy(profile), on_numbers(profile, rows, on_cells), Vec::from_iter(slowest), warnings(profile)]
+        .concat()
+}
+
+/// How counters were measured, and why some cells have no number.
+pub(super) fn on_numbers(
+    profile: &Profile,
+    rows: &[Row<'_>],
+    on_cells: Vec<String>,
+) -> Vec<String> {
+    let shown = &profile.shown();
     [
-        busy(profile),
         sampled(profile, shown, rows),
         on_cells,
         covered(shown),
         Vec::from_iter(unpolled(profile, rows)),
-        Vec::from_iter(slowest),
-        warnings(profile),
     ]
     .concat()
+}
+
+/// For a reader who has not seen the command: the options that left something out.
+pub(super) fn on_selection(profile: &Profile) -> Option<String> {
+    let Selection { skip, from_ns, to_ns } = profile.selection().unwrap_or_default();
+    let Filter { domains, names, within, exclude, depth, top } = &profile.filter;
+    let lists = [("domain", domains), ("name", names), ("within", within), ("exclude", exclude)];
+    let texts = lists
+        .into_iter()
+        .flat_map(|(option, texts)| texts.iter().map(move |text| format!("--{option} {text}")));
+    let numbers = [
+        (skip > 0).then(|| format!("--skip {skip}")),
+        (from_ns > 0).then(|| format!("--from {}", duration(from_ns))),
+        to_ns.map(|ns| format!("--to {}", duration(ns))),
+        depth.map(|depth| format!("--depth {depth}")),
+        top.map(|top| format!("--top {top}")),
+    ];
+    let options = texts.chain(numbers.into_iter().flatten()).reduce(|a, b| format!("{a}, {b}"))?;
+    Some(format!("this is a part of the run, chosen with {options}"))
+}
+
+/// With its host, unless that is the same for `all`.
+pub(super) fn device_name(device: &Busy<'_>, all: &[Busy<'_>]) -> String {
+    let name = device.name.map(|name| format!(" ({name})")).unwrap_or_default();
+    let has_hosts = all.iter().any(|other| other.host != device.host);
+    let host = if has_hosts { format!(" on {}", device.host) } else { String::new() };
+    format!("{} {}{name}{host}", device.vendor, device.number)
 }
 
 /// One sentence for each device that had work.
 fn busy(profile: &Profile) -> Vec<String> {
     const LISTED: usize = 8;
     let devices = profile.busy_devices();
-    let has_hosts = devices.iter().any(|device| device.host != devices[0].host);
     let sentence = |device: &Busy<'_>| {
-        let Busy { vendor, number, busy_ns, span_ns, .. } = *device;
-        let name = device.name.map(|name| format!(" ({name})")).unwrap_or_default();
-        let host = if has_hosts { format!(" on {}", device.host) } else { String::new() };
-        let (busy, span) = (duration(busy_ns), duration(span_ns));
-        let share = 100.0 * busy_ns as f64 / span_ns.max(1) as f64;
-        printable(&match device.complete {
-            true => {
-                format!("{vendor} {number}{name}{host}: busy for {busy} of {span}, {share:.1}%")
-            }
-            false => format!("{vendor} {number}{name}{host}: busy for ≥{busy} of ≥{span}"),
+        let (name, [busy, span]) =
+            (device_name(device, &devices), [device.busy_ns, device.span_ns].map(duration));
+        printable(&match device.percent() {
+            Some(share) => format!("{name}: busy for {busy} of {span}, {share:.1}%"),
+            None => format!("{name}: busy for ≥{busy} of ≥{span}"),
         })
     };
     let more = devices.len().checked_sub(LISTED).filter(|&more| more > 0);
@@ -176,10 +204,10 @@ fn timeline_end(profile: &Profile) -> Option<String> {
     };
     let rest = match () {
         () if profile.sieve.is_some() => "have no times, and are left out",
-        () if profile.slowest.is_some() => "are in the totals, and not among the slowest",
         () if profile.by.as_ref().is_some_and(|by| by != "rank") => {
             "are in the totals, and --by does not split them"
         }
+        () if profile.slowest.is_some() => "are in the totals, and not among the slowest",
         () => "are in the totals",
     };
     Some(format!("{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks {rest}"))

@@ -1,16 +1,16 @@
 //! The longest single calls, in each format.
 
 use super::layout::Sheet;
-use super::units::{duration, printable};
+use super::units::{printable, quantity};
 use crate::Profile;
-use crate::model::Value;
+use crate::model::{Number, SlowCall, Unit, Value};
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::io::{self, Write};
 
 #[derive(Serialize)]
 pub(super) struct Entry<'a> {
-    path: Vec<&'a str>,
+    pub(super) path: Vec<&'a str>,
     domain: &'a str,
     duration_ns: u64,
     start_ns: u64,
@@ -21,9 +21,8 @@ pub(super) struct Entry<'a> {
     fields: IndexMap<&'a str, &'a Value>,
 }
 
-/// None unless they were asked for.
-pub(super) fn entries(profile: &Profile) -> Option<Vec<Entry<'_>>> {
-    let entries = profile.slowest.as_ref()?.calls.iter().map(|call| Entry {
+pub(super) fn entry<'a>(profile: &'a Profile, call: &'a SlowCall) -> Entry<'a> {
+    Entry {
         path: profile.tree.path(call.node).into_iter().map(|label| &*label.name).collect(),
         domain: &profile.tree.label_of(call.node).domain,
         duration_ns: call.duration_ns,
@@ -33,17 +32,27 @@ pub(super) fn entries(profile: &Profile) -> Option<Vec<Entry<'_>>> {
         rank: call.rank,
         thread: call.thread,
         fields: call.fields.iter().map(|(key, value)| (&**key, value)).collect(),
-    });
-    Some(entries.collect())
+    }
+}
+
+/// None unless they were asked for.
+pub(super) fn entries(profile: &Profile) -> Option<Vec<Entry<'_>>> {
+    let slowest = profile.slowest.as_ref()?;
+    Some(slowest.calls.iter().take(slowest.wanted).map(|call| entry(profile, call)).collect())
+}
+
+/// Of one of [`NUMBERS`].
+pub(super) fn unit(name: &str) -> Unit<'static> {
+    if name.ends_with("_ns") { Unit::Of("ns") } else { Unit::Count }
 }
 
 impl Entry<'_> {
-    fn listed_fields(&self) -> String {
+    pub(super) fn listed_fields(&self) -> String {
         Vec::from_iter(self.fields.iter().map(|(key, value)| format!("{key} = {value}"))).join(", ")
     }
 
     /// In the order of [`NUMBERS`].
-    fn numbers(&self) -> [Option<u64>; 6] {
+    pub(super) fn numbers(&self) -> [Option<u64>; 6] {
         let Self { duration_ns, start_ns, call, pid, rank, thread, .. } = *self;
         [
             Some(duration_ns),
@@ -56,7 +65,7 @@ impl Entry<'_> {
     }
 }
 
-const NUMBERS: [&str; 6] = ["duration_ns", "start_ns", "call", "pid", "rank", "thread"];
+pub(super) const NUMBERS: [&str; 6] = ["duration_ns", "start_ns", "call", "pid", "rank", "thread"];
 
 pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let entries = entries(profile).unwrap_or_default();
@@ -69,8 +78,7 @@ pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Resu
         printable(&(entry.path.join(" / ") + &fields)).into()
     });
     let column = |(index, name): (usize, &str)| {
-        let text =
-            |number: u64| if name.ends_with("_ns") { duration(number) } else { number.to_string() };
+        let text = |number: u64| quantity(Number::Integer(number.into()), unit(name));
         let cells =
             entries.iter().map(|entry| entry.numbers()[index].map(text).unwrap_or_default());
         Vec::from_iter([name.trim_end_matches("_ns").into()].into_iter().chain(cells))

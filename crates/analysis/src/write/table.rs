@@ -48,8 +48,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
         if let (Some(key), parts @ [(Some(_), _), ..]) = (&profile.by, &row.parts()[..]) {
             let indent = below + rail(&row.has_children);
             lines.extend(parts.iter().map(|&(value, part)| {
-                let text =
-                    value.map_or_else(|| format!("no {key}"), |value| format!("{key} = {value}"));
+                let text = columns::part(key, value);
                 (
                     Name { indents: [indent.clone(), indent.clone()], text: printable(&text) },
                     Ok(part),
@@ -78,7 +77,7 @@ fn write_ranges(
     }
     let (names, contents): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
     let (subjects, all) = (Vec::from_iter(contents.iter().flatten().copied()), Metric::all(&shown));
-    let mut chosen = columns::chosen(profile, &all, &subjects);
+    let mut chosen = columns::chosen(profile, profile.listing(), &all, &subjects);
     // Marks alone have a count to show too.
     chosen.extend(all.first().filter(|_| subjects.is_empty() && chosen.is_empty()));
     let column = |metric: &&Metric<'_>| {

@@ -1,0 +1,78 @@
+// Making elements. Text reaches the document only as text nodes and attributes.
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
+
+/**
+ * An attribute that is undefined is left out.
+ * @param {Element} parent
+ * @param {string} tag
+ * @param {Record<string, string | number | boolean | undefined>} attributes
+ */
+export function add(parent, tag, attributes = {}, text = "") {
+  const space = tag === "svg" ? "http://www.w3.org/2000/svg" : parent.namespaceURI;
+  const element = /** @type {HTMLElement} */ (document.createElementNS(space, tag));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== undefined) element.setAttribute(name, String(value));
+  }
+  element.textContent = text;
+  return parent.appendChild(element);
+}
+
+/**
+ * Fills an element anew. If the focus was in it, it goes to the element with the same `data-key`,
+ * or else to the first that can take it.
+ * @param {HTMLElement} parent
+ * @param {() => void} fill
+ */
+export function redraw(parent, fill) {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  const hadFocus = focused !== parent && parent.contains(focused);
+  parent.replaceChildren();
+  fill();
+  if (!hadFocus) return;
+  const same = parent.querySelector(`[data-key="${CSS.escape(focused.dataset.key ?? "")}"]`);
+  const first = parent.matches("[tabindex]") ? parent : parent.querySelector("button");
+  /** @type {HTMLElement | null} */ (same ?? first)?.focus({ preventScroll: true });
+}
+
+/**
+ * Runs the action of the key that was pressed, if there is one.
+ * @param {KeyboardEvent} event
+ * @param {Record<string, () => unknown>} actions
+ */
+export function dispatchKey(event, actions) {
+  if (event.altKey || event.ctrlKey || event.metaKey || !Object.hasOwn(actions, event.key)) return;
+  event.preventDefault();
+  actions[event.key]();
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/**
+ * From blue at -1 to red at 1.
+ * @param {number} excess
+ * @param {string} neutral
+ */
+export function diverging(excess, neutral) {
+  const strength = 100 * clamp(Math.abs(excess), 0, 1);
+  return `color-mix(in srgb, ${excess > 0 ? "#f4705f" : "#62a0f5"} ${strength}%, ${neutral})`;
+}
+
+/**
+ * A name and its numbers, over a bar.
+ * @param {Element} parent
+ * @param {string[]} texts
+ * @param {number} fill In percent.
+ * @param {() => void} [open]
+ */
+export function addLine(parent, texts, fill, open) {
+  const line = add(parent, open ? "button" : "div", { class: "line filled", style: `--fill:${fill}%`, title: texts[0] });
+  texts.forEach((text, place) => add(line, "span", { class: place ? undefined : "cut" }, text));
+  if (open) line.addEventListener("click", open);
+}

@@ -1,0 +1,85 @@
+// The page's data, and ways through its tables.
+
+import { byId } from "./dom.js";
+
+/** @type {Page} */
+export const page = JSON.parse(byId("data").textContent ?? "");
+
+/** @param {Cell | undefined} cell */
+export const valueOf = (cell) => page.cells[cell ?? 0][0];
+/** @param {Cell | undefined} cell */
+export const textOf = (cell) => page.cells[cell ?? 0][1];
+/** @param {Cell | undefined} cell */
+export const reasonOf = (cell) => page.names[page.cells[cell ?? 0][2]];
+/** @param {Row} row */
+export const nameOf = (row) => page.names[row.name] || '""';
+
+/**
+ * @param {Table} table
+ * @param {Row} row
+ * @param {string} name
+ */
+export const cellOf = (table, row, name) => row.cells[table.columns.findIndex((column) => column.name === name)] ?? 0;
+
+/**
+ * A row's ancestors and then itself, as places in the table.
+ * @param {Table} table
+ * @param {number | undefined} place
+ */
+export function lineage(table, place) {
+  const places = [];
+  for (; place !== undefined; place = table.rows[place].parent) places.push(place);
+  return places.reverse();
+}
+
+/**
+ * @param {Table} table
+ * @param {number | undefined} place
+ */
+export function pathOf(table, place) {
+  return lineage(table, place)
+    .map((above) => nameOf(table.rows[above]))
+    .join(" / ");
+}
+
+/** Under this key are the outermost rows. */
+export const ROOT = -1;
+
+/**
+ * @param {Table} table
+ * @param {Iterable<number>} order
+ */
+export function childrenIn(table, order) {
+  return Map.groupBy(order, (place) => table.rows[place].parent ?? ROOT);
+}
+
+const lowerCaseNames = page.names.map((name) => name.toLowerCase());
+
+/**
+ * A test for the rows that a filter matches, by name or domain and in any case.
+ * @param {string} filter
+ */
+export function matcher(filter) {
+  const wanted = filter.trim().toLowerCase();
+  const hits = lowerCaseNames.map((name) => name.includes(wanted));
+  return (/** @type {Pick<Row, "name" | "domain" | "full">} */ row) =>
+    hits[row.name] || hits[row.domain ?? 0] || hits[row.full ?? 0];
+}
+
+/**
+ * For each row, whether it or a descendant passes the test.
+ * @param {Table} table
+ * @param {(row: Row) => boolean} test
+ */
+export function holding(table, test) {
+  const holds = new Uint8Array(table.rows.length);
+  table.rows.forEach((row, place) => {
+    /** @type {number | undefined} */
+    let above = test(row) ? place : undefined;
+    for (; above !== undefined && !holds[above]; above = table.rows[above].parent) holds[above] = 1;
+  });
+  return holds;
+}
+
+/** The place of each kernel in its table, by its name. */
+export const kernelPlaces = new Map(page.tables.kernels?.rows.map((row, place) => [row.name, place]));

@@ -1,0 +1,197 @@
+//! The top of the page, and what its flame graph can be drawn by.
+
+use super::ranges::Listed;
+use super::{Measure, Page, Pool, Top};
+use crate::Profile;
+use crate::model::{Cell, Kernel, Metric, Number, Row, Shown, Subject, Unit};
+use crate::write::{columns, notes, printable};
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use std::cmp::Reverse;
+
+const TOP: usize = 5;
+const DEVICES: usize = 64;
+const NS: Unit<'_> = Unit::Of("ns");
+
+pub(super) fn headline(profile: &Profile, page: &mut Page) {
+    let (pool, processes) = (&mut page.pool, &profile.processes);
+    let name = |process: &crate::model::Process| match &*process.program {
+        "" => process.file.file_name().unwrap_or_default().display().to_string(),
+        program => program.into(),
+    };
+    let programs =
+        Vec::from_iter(IndexSet::<_>::from_iter(processes.iter().map(name)).into_iter().take(3));
+    page.title = pool.name(&programs.join(", "));
+    let count = match profile.job() {
+        Some(job) => ("ranks", job.count),
+        None => ("processes", profile.process_count()),
+    };
+    let figures = [
+        profile.elapsed_ns().map(|ns| ("elapsed", pool.time(ns))),
+        profile.has_ranges().then(|| ("in ranges", pool.time(profile.whole_ns()))),
+        profile.gpu.is_traced.then(|| ("on the GPU", pool.cell(&profile.all_gpu_ns(), NS))),
+        (count.1 > 1).then(|| (count.0, pool.integer(count.1 as u64, Unit::Count))),
+    ];
+    page.figures = figures.into_iter().flatten().collect();
+    let devices = profile.busy_devices();
+    for device in devices.iter().take(DEVICES) {
+        let bound = if device.complete { Cell::Exact } else { Cell::AtLeast };
+        let [busy, span] = [device.busy_ns, device.span_ns]
+            .map(|ns| pool.cell(&bound(Number::Integer(ns.into())), NS));
+        let share = device.percent().map_or(Cell::Blank, |share| Cell::Exact(Number::Float(share)));
+        page.devices.push([
+            pool.name(&notes::device_name(device, &devices)),
+            busy,
+            span,
+            pool.cell(&share, Unit::Percent),
+        ]);
+    }
+}
+
+/// The texts of a row's time in this column, and of its share.
+fn time_and_share(name: &str, row: &Subject<'_>) -> [String; 2] {
+    let metrics = Metric::all(&[]);
+    [name, "share"].map(|name| {
+        let metric = Metric::find(&metrics, name);
+        metric.map(|metric| columns::text(&metric.measured(row), metric.unit)).unwrap_or_default()
+    })
+}
+
+/// The places of the rows with the most self time, the most first.
+pub(super) fn hottest<'a>(listed: &Listed<'a>) -> Vec<(usize, Row<'a>)> {
+    let mut rows = Vec::from_iter(
+        listed.ranges.iter().copied().filter(|(_, row)| row.is_match && row.totals.calls > 0),
+    );
+    rows.sort_by_key(|(_, row)| Reverse(row.totals.self_ns));
+    rows.truncate(TOP);
+    rows
+}
+
+pub(super) fn findings(
+    profile: &Profile,
+    flat: &Listed<'_>,
+    kernels: &[Kernel],
+    short: &HashMap<String, String>,
+    page: &mut Page,
+) {
+    let (mut sentences, ranges) = (Vec::new(), hottest(flat));
+    if let Some((_, row)) = ranges.first() {
+        let ([time, share], name) = (time_and_share("self", &row.subject()), &row.label.name);
+        sentences
+            .push(format!("{name} has the most self time: {time}, or {share} of all self time."));
+        let rows = ranges.iter().map(|(place, _)| *place).collect();
+        page.tops.push(Top {
+            title: "Ranges by self time",
+            view: "flat",
+            columns: ["self_ns", "share"],
+            rows,
+        });
+    }
+    let mut rows = Vec::from_iter(0..kernels.len());
+    rows.sort_by_key(|&place| Reverse(kernels[place].subject(profile).totals.total_ns));
+    rows.truncate(TOP);
+    if let Some(kernel) = rows.first().map(|&place| &kernels[place]) {
+        let ([time, share], name) =
+            (time_and_share("gpu", &kernel.subject(profile)), &short[&kernel.name]);
+        sentences.push(format!(
+            "{name} is the longest kernel: {time}, or {share} of all kernels' time."
+        ));
+        page.tops.push(Top {
+            title: "Kernels by time",
+            view: "kernels",
+            columns: ["gpu_ns", "share"],
+            rows,
+        });
+    }
+    sentences.extend(
+        profile.job().and_then(|job| {
+            Some(format!("Rank {} is the slowest of {}.", job.slowest?, job.count))
+        }),
+    );
+    sentences.extend((sentences.is_empty()).then(|| "No range ended, and no kernel ran.".into()));
+    page.findings = sentences.iter().map(|sentence| page.pool.name(sentence)).collect();
+}
+
+pub(super) fn measures(
+    profile: &Profile,
+    tree: &Listed<'_>,
+    shown: &[Shown<'_>],
+    pool: &mut Pool,
+) -> Vec<Measure> {
+    let columns = &tree.table.columns;
+    let column = |name: &str| {
+        let place = columns.iter().position(|column| column.name == name)?;
+        Some(Vec::from_iter(
+            tree.table.rows.iter().map(|row| row.cells.get(place).copied().unwrap_or(0)),
+        ))
+    };
+    let mut measures = Vec::new();
+    if profile.has_ranges() {
+        let mut widths = vec![0; tree.table.rows.len()];
+        for (place, row) in &tree.ranges {
+            // One that never ended has at least its children's time.
+            let bound = if row.weight == row.totals.total_ns { Cell::Exact } else { Cell::AtLeast };
+            widths[*place] = pool.cell(&bound(Number::Integer(row.weight.into())), NS);
+        }
+        measures.push(Measure {
+            name: "host time".into(),
+            whole: pool.time(profile.whole_ns()),
+            widths,
+            ..Measure::default()
+        });
+    }
+    let whole = pool.cell(&profile.all_gpu_ns(), NS);
+    let legend = "Orange boxes are kernels, so here a gap is copies and fills.".into();
+    let of_device = |widths| Measure {
+        name: "GPU time".into(),
+        whole,
+        widths,
+        has_kernels: true,
+        legend,
+        tint: None,
+    };
+    measures.extend(column("gpu_ns").map(of_device));
+    for counter in shown {
+        let name = printable(counter.name);
+        let outside = tree.outside.map(|_| Subject::outside(profile));
+        let rows = tree
+            .ranges
+            .iter()
+            .map(|(_, row)| (row.depth, row.subject()))
+            .chain(outside.map(|row| (0, row)));
+        let totals = Vec::from_iter(rows.map(|(depth, row)| {
+            (depth, row.counter(counter).and_then(Result::ok).map(|figure| figure.total))
+        }));
+        let Some(most) = totals.iter().filter_map(|(_, total)| *total).max().map(Number::to_f64)
+        else {
+            continue;
+        };
+        let outermost = totals.iter().filter(|(depth, _)| *depth == 0).map(|(_, total)| *total);
+        let sum =
+            outermost.reduce(|a, b| Some(a?.plus(b?))).flatten().filter(|_| counter.adds_up());
+        let measure = match (sum, measures.first()) {
+            (Some(sum), _) => {
+                let whole = pool.cell(&Cell::Exact(sum), Unit::Of(counter.unit));
+                Some(Measure {
+                    whole,
+                    widths: column(&name).unwrap_or_default(),
+                    name,
+                    ..Measure::default()
+                })
+            }
+            (None, first) => first.map(|first| Measure {
+                legend: format!(
+                    "It has no sum here, so width is {} and red is more {name}.",
+                    first.name
+                ),
+                tint: Some((name.clone(), -most.abs(), most.abs())),
+                name,
+                whole: first.whole,
+                widths: first.widths.clone(),
+                has_kernels: false,
+            }),
+        };
+        measures.extend(measure);
+    }
+    measures
+}
