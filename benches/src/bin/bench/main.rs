@@ -7,6 +7,7 @@ mod adopter;
 mod counters;
 mod groups;
 mod header;
+mod page;
 mod peers;
 mod questions;
 mod report;
@@ -23,7 +24,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 11] = [
+    let all: [(&str, Table); 12] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
@@ -33,6 +34,7 @@ fn main() -> Result<()> {
         ("scale", scale::table),
         ("questions", questions::table),
         ("gate", questions::gate_table),
+        ("page", page::table),
         ("counters", counters::table),
         ("adopter", adopter::table),
     ];

@@ -32,9 +32,6 @@ fn long_runs() -> Result<()> {
     verdict("100 million ranges in under 200 MB", format!("{megabytes:.1} MB"), megabytes < 200.0);
     let measured = format!("{:.2} s: {ratio:.1}×", hundred["seconds"]);
     verdict("and in at most 12× the time of 10 million", measured, ratio <= 12.0);
-    let page = succeed(rangemark().args(["report", "--format", "html"]).arg(short.path()))?.stdout;
-    let measured = format!("{} kB", page.len() / 1000);
-    verdict("the page for 10 million ranges under 5 MB", measured, page.len() < 5_000_000);
     Ok(())
 }
 

@@ -22,9 +22,20 @@ impl Profile {
     }
 
     /// Adds a range that ended.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_call(&mut self, node: NodeId, call: &Call<'_>) {
         let may_be_slow = self.slowest.as_mut().is_some_and(|slowest| slowest.count(node, call));
+        let is_only_summed = self.sieve.is_none() && self.tap.is_none() && !self.tree.is_split;
+        if is_only_summed && !may_be_slow && call.shares.is_empty() {
+            self.tree.node_mut(node).totals.add(call);
+        } else {
+            self.route_call(node, call, may_be_slow);
+        }
+        self.release(call.fields);
+    }
+
+    #[inline(never)]
+    fn route_call(&mut self, node: NodeId, call: &Call<'_>, may_be_slow: bool) {
         if self.sieve.is_none() || self.admits_call(node, call) {
             let by = self.part(call.origin, Some(call.start.0), call.fields.by);
             self.tree.update(node, by, |totals| totals.add(call));
@@ -47,7 +58,6 @@ impl Profile {
         } else {
             self.note_recursion(node, call, None);
         }
-        self.release(call.fields);
     }
 
     /// Adds calls that are known only by their sums, which no field splits.

@@ -51,7 +51,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, call: &Call<'_>) {
         let Call { total_ns, self_ns, fields, counters, .. } = *call;
         let work = |sum: Option<Number>| sum.map(|sum| Work { sum, ns: total_ns });

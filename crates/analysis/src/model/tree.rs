@@ -33,10 +33,14 @@ pub(crate) struct Node {
     pub(crate) marks: u64,
 }
 
+const RECENT: usize = 256;
+
 pub(crate) struct Tree {
     pub(super) nodes: Vec<Node>,
     labels: IndexSet<Label, RandomState>,
     children: HashMap<(NodeId, LabelId), NodeId>,
+    /// Some of those again, as a program spends its calls on few paths. The root is none.
+    recent: [NodeId; RECENT],
     /// The part of a node's totals that has one value of the field that splits them.
     pub(super) parts: HashMap<NodeId, HashMap<usize, Totals>>,
     /// The same for calls without the field.
@@ -54,6 +58,7 @@ impl Default for Tree {
             nodes: vec![root],
             labels: IndexSet::default(),
             children: HashMap::default(),
+            recent: [Self::ROOT; RECENT],
             parts: HashMap::default(),
             rests: HashMap::default(),
             is_split: false,
@@ -126,8 +131,18 @@ impl Tree {
         &self.nodes[node.0 as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn child(&mut self, parent: NodeId, label: LabelId) -> NodeId {
+        let place = (parent.0 as usize * 17 + label.0 as usize) % RECENT;
+        let known = self.node(self.recent[place]);
+        if self.recent[place] == Self::ROOT || (known.parent, known.label) != (parent, label) {
+            self.recent[place] = self.find_child(parent, label);
+        }
+        self.recent[place]
+    }
+
+    #[inline(never)]
+    fn find_child(&mut self, parent: NodeId, label: LabelId) -> NodeId {
         *self.children.entry((parent, label)).or_insert_with(|| {
             self.nodes.push(Node { parent, label, totals: Totals::default(), marks: 0 });
             NodeId(self.nodes.len() as u32 - 1)

@@ -34,10 +34,7 @@ impl<'a> Unread<'a> {
     pub(super) fn parse<T: Deserialize<'a>>(self) -> Result<Option<(T, usize)>> {
         let mut values = serde_json::Deserializer::from_slice(self.bytes).into_iter();
         match values.next() {
-            // A number may go on in what follows.
-            Some(Ok(value)) if values.byte_offset() < self.bytes.len() => {
-                Ok(Some((value, values.byte_offset())))
-            }
+            Some(Ok(value)) => Ok(Some((value, values.byte_offset()))),
             Some(Err(error)) if !error.is_eof() => {
                 let message = error.to_string();
                 bail!("{}", message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
@@ -52,6 +49,8 @@ pub(super) struct Stream<R> {
     input: R,
     buffer: Vec<u8>,
     position: usize,
+    /// Where the buffer ends, but for a number that may go on in what follows.
+    whole: usize,
     /// The bytes before the buffer.
     passed: u64,
     is_all: bool,
@@ -59,7 +58,7 @@ pub(super) struct Stream<R> {
 
 impl<R: Read> Stream<R> {
     pub(super) fn new(input: R) -> Self {
-        Self { input, buffer: Vec::new(), position: 0, passed: 0, is_all: false }
+        Self { input, buffer: Vec::new(), position: 0, whole: 0, passed: 0, is_all: false }
     }
 
     /// How much of the text has been taken.
@@ -78,6 +77,9 @@ impl<R: Read> Stream<R> {
                 ErrorKind::UnexpectedEof => anyhow!(CUT_SHORT),
                 _ => error.into(),
             })?;
+        let may_go_on = |byte: &u8| byte.is_ascii_digit() || b".+-eE".contains(byte);
+        self.whole =
+            self.buffer.iter().rposition(|byte| !may_go_on(byte)).map_or(0, |last| last + 1);
         Ok(())
     }
 
@@ -113,7 +115,8 @@ impl<R: Read> Stream<R> {
         mut take: impl FnMut(Unread<'_>) -> Result<Option<(T, usize)>>,
     ) -> Result<T> {
         loop {
-            match take(Unread { bytes: &self.buffer[self.position..], is_all: self.is_all })? {
+            let bytes = self.buffer.get(self.position..self.whole).unwrap_or_default();
+            match take(Unread { bytes, is_all: self.is_all })? {
                 Some((result, length)) => {
                     self.position += length;
                     return Ok(result);
@@ -142,5 +145,27 @@ impl<R: Read> Stream<R> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde::de::IgnoredAny;
+
+    #[test]
+    fn a_value_may_straddle_two_reads_anywhere_and_a_cut_one_is_called_that() {
+        let items = r#"{"a": [-1.5e+3, true, null, "\u00e9\""]}, 125.5]"#;
+        let read = |text: String| {
+            let mut stream = Stream::new(text.as_bytes());
+            stream.expect(b'[')?;
+            stream.value::<IgnoredAny>()?;
+            stream.expect(b',')?;
+            stream.value::<f64>()
+        };
+        for cut in 0..items.len() {
+            assert_eq!(read(format!("[{}{items}", " ".repeat(STEP - 1 - cut))).unwrap(), 125.5);
+            assert_eq!(read(format!("[{}", &items[..cut])).unwrap_err().to_string(), CUT_SHORT);
+        }
     }
 }
