@@ -8,6 +8,7 @@ mod counters;
 mod groups;
 mod header;
 mod hosts;
+mod page;
 mod peers;
 mod questions;
 mod report;
@@ -24,7 +25,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 13] = [
+    let all: [(&str, Table); 14] = [
         ("off", tables::off),
         ("recording", tables::recording),
         ("roctx", tables::roctx),
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
         ("scale", scale::table),
         ("questions", questions::table),
         ("gate", questions::gate_table),
+        ("page", page::table),
         ("counters", counters::table),
         ("hosts", hosts::table),
         ("opencl", hosts::opencl_table),
