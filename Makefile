@@ -67,7 +67,7 @@ lint:
 	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
 	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target esnext --module preserve $(PAGE_SCRIPT)/*
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
-	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -Iffi/include -DNAME=a
+	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -std=c++20 -Iffi/include -DNAME=a
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
 		-isystem .cache/nvidia-driver/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'

@@ -156,13 +156,8 @@ fn a_library_in_a_namespace_of_its_own_leaves_the_hosts_keys() {
 #[test]
 fn an_ordinary_user_cannot_truncate_a_live_recording() {
     // Without this capability, root too has to follow a file's permissions.
-    // SAFETY: the call cannot fail.
-    let launcher = match unsafe { libc::geteuid() } {
-        0 => vec!["setpriv", "--bounding-set=-dac_override"],
-        _ => vec![],
-    };
     for subject in Hosts::with("").each("truncated 100000") {
-        assert_eq!(subject.under(&launcher).report().calls(), ["work 100001"]);
+        assert_eq!(subject.without("-dac_override").report().calls(), ["work 100001"]);
     }
 }
 

@@ -105,6 +105,21 @@ fn a_device_is_sampled_from_when_hsa_starts_until_the_sdk_ends() {
 }
 
 #[test]
+fn samples_taken_without_cap_perfmon_come_with_a_warning() {
+    let subject = subject(|| {
+        let (_device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        sleep_ms(50);
+    });
+    let name = "rocprofiler_device:GRBM_COUNT";
+    let run = Machine::amd(7);
+    let subject = run.run(&subject, &format!("--counters {name}")).without("-perfmon,-sys_admin");
+    let outcome = subject.run();
+    let warning = outcome.report().row("solve").0["counters"][name]["warning"].to_string();
+    assert!(warning.contains("CAP_PERFMON"), "{warning}");
+    assert!(outcome.stderr.contains(&format!("{name}: without CAP_PERFMON")), "{}", outcome.stderr);
+}
+
+#[test]
 fn an_sdk_that_fails_or_is_too_new_gets_one_message() {
     let subject = subject(|| {
         let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));

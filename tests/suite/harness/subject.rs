@@ -86,6 +86,15 @@ impl Subject {
         Self { command: launcher.chain(self.command.clone()).collect(), ..self.clone() }
     }
 
+    /// Takes capabilities, such as `-perfmon`, from root. An ordinary user has none.
+    pub fn without(&self, capabilities: &str) -> Self {
+        // SAFETY: the call cannot fail.
+        match unsafe { libc::geteuid() } {
+            0 => self.under(&["setpriv", &format!("--bounding-set={capabilities}")]),
+            _ => self.clone(),
+        }
+    }
+
     /// Runs it in a directory of its own, however it ends.
     pub fn run_to_any_end(&self) -> Outcome {
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

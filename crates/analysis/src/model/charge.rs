@@ -22,7 +22,7 @@ impl Profile {
         }
         self.emit(origin, Event::Work(work));
         self.occupy(origin, work);
-        self.add_work_sums(origin, work, 1, work.ns.is_none().into());
+        self.add_work_sums(origin, work, work.count(), work.ns.is_none().into());
     }
 
     /// Adds `count` pieces of work, of which `work` has the time and the bytes.

@@ -41,6 +41,9 @@ pub(crate) struct Column {
     /// Each `run --kernel` pattern that it was measured with. The empty one stands for none.
     #[serde(default)]
     pub(crate) patterns: BTreeSet<String>,
+    /// Why its values may be off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) warning: Option<String>,
 }
 
 impl Column {
@@ -126,6 +129,7 @@ impl Profile {
             ours.unit = theirs.unit;
         }
         ours.patterns.extend(theirs.patterns);
+        ours.warning = ours.warning.take().or(theirs.warning);
         ours.period_ns = ours.period_ns.max(theirs.period_ns);
         (ours.has_values, ours.lost) =
             (ours.has_values || theirs.has_values, ours.lost.or(theirs.lost));

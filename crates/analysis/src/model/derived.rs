@@ -276,6 +276,22 @@ impl<'a> Shown<'a> {
         self.recorded().into_iter().find_map(Column::kernels)
     }
 
+    /// Why its values may be off.
+    pub(crate) fn warning(&self) -> Option<&'a str> {
+        self.recorded().into_iter().find_map(|column| column.warning.as_deref())
+    }
+
+    /// What its values come with: a warning, or the kernels that they cover.
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let kernels =
+            self.kernels().map(|pattern| format!("only of the kernels that match {pattern}"));
+        self.warning()
+            .map(String::from)
+            .into_iter()
+            .chain(kernels)
+            .reduce(|a, b| format!("{a}; {b}"))
+    }
+
     /// What it came to outside any range. None if there was nothing to count there.
     pub(crate) fn outside(&self) -> Option<CounterValue<'a>> {
         if self.recorded().iter().all(|column| column.per_launch.is_some()) {

@@ -217,9 +217,7 @@ impl Gpu {
 
     /// A name as its author wrote it.
     pub(crate) fn demangled(&self, name: NameId) -> String {
-        let name = &*self.names[name as usize];
-        let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-        symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.into())
+        rangemark_vocabulary::kernels::demangled(&self.names[name as usize])
     }
 
     pub(super) fn add_span(&mut self, key: (usize, NodeId, u32), span: Span) {

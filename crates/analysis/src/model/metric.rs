@@ -177,10 +177,12 @@ fn of_counter<'a>(counter: &'a Shown<'a>) -> impl Iterator<Item = Metric<'a>> {
         (" basis", |_, value| {
             Cell::Text(value.map(|figure| figure.basis).map_or("unavailable", Basis::name).into())
         }),
-        (" reason", |counter, value| match (value, counter.kernels()) {
-            (Err(reason), _) => Cell::Text(reason.into()),
-            (_, Some(pattern)) => Cell::Text(format!("only kernels that match {pattern}")),
-            _ => Cell::Blank,
+        (" reason", |counter, value| {
+            value
+                .err()
+                .map(String::from)
+                .or_else(|| counter.caveat())
+                .map_or(Cell::Blank, Cell::Text)
         }),
     ];
     let is_sampled = counter.kind().0 != Kind::Exact;

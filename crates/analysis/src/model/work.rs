@@ -49,6 +49,11 @@ impl GpuWork {
         !matches!(self.class, Class::Call | Class::Wait | Class::Scratch)
     }
 
+    /// A batch of copies is one record.
+    pub(crate) fn count(&self) -> u64 {
+        if self.class == Class::Copy { self.details[2].max(1) } else { 1 }
+    }
+
     pub(crate) fn is_kernel(&self) -> bool {
         matches!(self.class, Class::Kernel | Class::OwnKernel)
     }

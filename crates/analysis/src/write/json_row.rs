@@ -41,6 +41,7 @@ fn counters<'a>(shown: &[Shown<'a>], row: &Subject<'_>) -> Members<'a> {
             ("statistic", (counter.kind().0 == Kind::Gauge).then_some("mean")),
             ("reason", value.as_ref().err().map(|reason| &**reason)),
             ("kernels", counter.kernels()),
+            ("warning", counter.warning()),
         ];
         members.extend(texts.into_iter().filter_map(|(key, text)| Some((key, other(text?)))));
         Some((counter.name, Member::Object(members)))

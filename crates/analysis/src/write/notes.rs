@@ -29,7 +29,7 @@ pub(super) fn on_numbers(
     [
         sampled(profile, shown, rows),
         on_cells,
-        covered(shown),
+        caveats(shown),
         Vec::from_iter(unpolled(profile, rows)),
     ]
     .concat()
@@ -157,14 +157,14 @@ pub(super) fn on_cells(
     reasons.into_iter().map(sentence).collect()
 }
 
-/// One sentence for each pattern that limited counters to some kernels.
-fn covered(shown: &[Shown<'_>]) -> Vec<String> {
+/// One sentence for each caveat of counters.
+fn caveats(shown: &[Shown<'_>]) -> Vec<String> {
     let mut names = IndexMap::<_, Vec<_>>::new();
-    for (pattern, counter) in shown.iter().filter_map(|one| Some((one.kernels()?, one))) {
-        names.entry(pattern).or_default().push(counter.name);
+    for (caveat, counter) in shown.iter().filter_map(|one| Some((one.caveat()?, one))) {
+        names.entry(caveat).or_default().push(counter.name);
     }
-    let sentence = |(pattern, names): (&str, Vec<&str>)| {
-        printable(&format!("{}: only of the kernels that match {pattern}", names.join(", ")))
+    let sentence = |(caveat, names): (String, Vec<&str>)| {
+        printable(&format!("{}: {caveat}", names.join(", ")))
     };
     names.into_iter().map(sentence).collect()
 }

@@ -4,7 +4,7 @@
 
 use super::chunk::{self, Chunk, block_header};
 use super::clock::{Clock, Pair};
-use super::encoder::Encoder;
+use super::encoder::{Encoder, VARINT_BYTES};
 use super::file::{self, File};
 use super::header::Header;
 use super::loans::Loans;
@@ -135,8 +135,18 @@ impl Recording {
         encode: impl FnOnce(&mut Encoder<'_>),
         tail: &[u8],
     ) -> Option<()> {
-        let mut buffer = [0; 4 * MAX_LABEL];
-        let mut encoder = Encoder::new(&mut buffer);
+        self.write_block_in(&mut [0; 4 * MAX_LABEL], kind, encode, tail)
+    }
+
+    /// Markers define names, and may have little stack for a buffer.
+    fn write_block_in(
+        &mut self,
+        buffer: &mut [u8],
+        kind: u32,
+        encode: impl FnOnce(&mut Encoder<'_>),
+        tail: &[u8],
+    ) -> Option<()> {
+        let mut encoder = Encoder::new(buffer);
         encode(&mut encoder);
         let start = encoder.finish()?;
         self.attempt(|file| {
@@ -198,7 +208,7 @@ impl Recording {
                     [entry.kind, entry.parent_id(), entry.site_id(), entry.text.len() as u64];
                 numbers.into_iter().for_each(|number| block.varint(number));
             };
-            self.write_block(block::NAME, describe, entry.text)?;
+            self.write_block_in(&mut [0; 4 * VARINT_BYTES], block::NAME, describe, entry.text)?;
             self.last_name = entry;
         }
         Some(())

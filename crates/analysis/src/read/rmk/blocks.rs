@@ -263,6 +263,10 @@ impl Index {
                 self.kernel_patterns.insert(column, fields.text()?.into());
                 return Some(());
             }
+            counter::DOUBTFUL => {
+                profile.columns[column].warning = Some(fields.text()?.into());
+                return Some(());
+            }
             other => {
                 let reason = match other {
                     counter::UNAVAILABLE => fields.text()?,
