@@ -204,7 +204,14 @@ fn gpu_work_and_its_counters_stay_exact() {
         assert_eq!((report.completeness(), &report.0["anomalies"]), (vec![true], &json!({})));
         let rows = ["solve", "solve/spmv"].map(|path| report.row(path).0);
         let rows = rows.into_iter().chain([&report.0["outside"]]);
-        let parts = rows.map(|row| ["gpu_ns", "gpu", "counters"].map(|key| row[key].clone()));
+        let parts = rows.map(|row| {
+            let mut parts = ["gpu_ns", "gpu", "counters"].map(|key| row[key].clone());
+            // A wait takes real time.
+            if let Some(wait) = parts[1].get_mut("wait_ns") {
+                *wait = (*wait != 0).into();
+            }
+            parts
+        });
         (Vec::from_iter(parts), timeline_end(&report).is_some())
     };
     let counted = [

@@ -36,10 +36,9 @@ fn of_16_ranks_under_mpirun_the_slow_one_and_the_killed_one_are_named() {
     );
     let (solve, ranks) = (report.row("solve"), &report.row("solve").0["ranks"]);
     let [min, total, max] = ["min_ns", "total_ns", "max_ns"].map(|key| solve.number(key));
-    assert_eq!(
-        *ranks,
-        json!({"count": 15, "min_ns": min, "mean_ns": total / 15, "max_ns": max, "slowest": 5})
-    );
+    let expected =
+        json!({"count": 15, "min_ns": min, "mean_ns": total / 15, "max_ns": max, "slowest": 5});
+    assert!(crate::harness::holds(ranks, &expected), "{ranks}");
 
     shell.output(&format!("mv {} job; rm job/*-r15-* job/*-r2-*", directory.display()));
     let table = shell.output("rangemark report job");
@@ -69,9 +68,15 @@ fn totals_merge_to_the_report_of_the_recordings_and_nothing_counts_twice() {
          rangemark export node0 --format totals -o 0.rmt && rangemark export node1 --format totals -o t/ --this-host
          rangemark export 0.rmt t --format totals -o all.rmt",
     );
-    let whole = shell.report("node0 node1");
+    // These ranks ran one after the other, and totals files take the time between them for a pause.
+    let report = |paths| {
+        let mut report = shell.report(paths);
+        assert!(report.0["whole"]["elapsed_ns"].take().is_u64());
+        report
+    };
+    let whole = report("node0 node1");
     for paths in ["0.rmt t", "0.rmt node1", "all.rmt"] {
-        assert_eq!(shell.report(paths), whole, "{paths}");
+        assert_eq!(report(paths), whole, "{paths}");
     }
     let twice = shell.report("all.rmt node0");
     assert_eq!(

@@ -26,11 +26,14 @@ function expectedIn(entry, { name, json, counter }) {
   return entry.counters[counter]?.[name.slice(counter.length + 1) || "total"];
 }
 
-async function checkView(page, title, columns, entries, outside) {
+async function checkView(page, title, defined, entries, outside) {
   await page.getByRole("button", { name: title, exact: true }).click();
   await page.evaluate(() => {
     for (let box; (box = globalThis.document.querySelector("#columns input:not(:checked)")); ) box.click();
   });
+  const names = await page.locator("#headings button").evaluateAll((buttons) => buttons.map((button) => button.dataset.key));
+  const columns = names.slice(1).map((name) => defined.find((column) => column.name === name));
+  assert.equal(columns.length, defined.length, title);
   const rows = (await scrollThrough(page)).filter(({ kind }) => kind !== "mark");
   // The JSON has a split range's parts, and not their whole.
   const listed = rows.filter((row, place) => row.kind === "part" || rows[place + 1]?.kind !== "part");

@@ -47,7 +47,10 @@ pub fn table() -> Result<()> {
     println!();
     verdict("`client` adds at most 50 kB", format!("{} bytes", added[0]), added[0] <= 50_000);
     for (place, most) in [(0, 0.6), (1, 1.0)] {
-        let (target, ratio) = (format!("a clean debug build with `{}` at most {most}× `tracing`'s", tools[place]), times[place] / times[2]);
+        let (target, ratio) = (
+            format!("a clean debug build with `{}` at most {most}× `tracing`'s", tools[place]),
+            times[place] / times[2],
+        );
         verdict(&target, format!("{ratio:.2}×"), ratio <= most);
     }
     Ok(())

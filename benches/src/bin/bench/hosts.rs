@@ -34,7 +34,9 @@ pub fn table() -> Result<()> {
     for _ in 0..ROUNDS {
         let cpu = |threads, is_on: bool| {
             let output = scratch()?;
-            anyhow::Ok(whole(&program, &format!("together {threads}"), is_on.then(|| output.path()))?["cpu"])
+            anyhow::Ok(
+                whole(&program, &format!("together {threads}"), is_on.then(|| output.path()))?["cpu"],
+            )
         };
         rounds.push([cpu(5000, false)?, cpu(5000, true)?, cpu(500, true)?]);
     }
@@ -43,17 +45,29 @@ pub fn table() -> Result<()> {
     verdict("5,000 threads in at most 3× the CPU time when off", measured, on <= 3.0 * off);
     verdict("and in at most 12× that of 500", format!("{:.1}×", on / few), on <= 12.0 * few);
 
-    for (what, way, count) in [("an idle thread", "sleepers", 4000), ("a process that has exited", "processes", 2000)] {
+    for (what, way, count) in
+        [("an idle thread", "sleepers", 4000), ("a process that has exited", "processes", 2000)]
+    {
         let (output, mut bytes) = (scratch()?, 0);
         whole(&program, &format!("{way} {count}"), Some(output.path()))?;
         for file in output.path().read_dir()? {
             bytes += file?.metadata()?.blocks() * 512;
         }
-        verdict(&format!("{what} under 8 kB on disk"), format!("{} bytes", bytes / count), bytes < 8000 * count);
+        verdict(
+            &format!("{what} under 8 kB on disk"),
+            format!("{} bytes", bytes / count),
+            bytes < 8000 * count,
+        );
     }
-    for (what, way) in [("a thread of 16 kB", "small_stack"), ("a signal stack of 8 kB", "signal_stack")] {
+    for (what, way) in
+        [("a thread of 16 kB", "small_stack"), ("a signal stack of 8 kB", "signal_stack")]
+    {
         let runs = whole(&program, way, Some(scratch()?.path())).is_ok();
-        verdict(&format!("the first marker on {what}"), if runs { "status 0" } else { "a failure" }.into(), runs);
+        verdict(
+            &format!("the first marker on {what}"),
+            if runs { "status 0" } else { "a failure" }.into(),
+            runs,
+        );
     }
     Ok(())
 }
@@ -69,10 +83,14 @@ pub fn opencl_table() -> Result<()> {
         let runs = [whole(&program, "bare", None)?, whole(&program, "events", None)?, traced];
         rounds.push(runs.map(|figures| figures["launching"]));
     }
-    let [bare, events, traced] = [0, 1, 2].map(|place| median(rounds.iter().map(|round| round[place])));
+    let [bare, events, traced] =
+        [0, 1, 2].map(|place| median(rounds.iter().map(|round| round[place])));
     verdict(
         "under `run --gpu` at most 1.1× the program that times them with its own events",
-        format!("{traced:.2} s against {events:.2}: {:.2}×; {bare:.2} s with no timing", traced / events),
+        format!(
+            "{traced:.2} s against {events:.2}: {:.2}×; {bare:.2} s with no timing",
+            traced / events
+        ),
         traced <= 1.1 * events,
     );
     Ok(())
