@@ -64,7 +64,7 @@ await visit(file, async (page) => {
   assert.ok((await names(page)).includes("converged (mark)"));
   await page.locator("#grid").focus();
   await press(page, "Home", "ArrowLeft");
-  assert.deepEqual([await names(page), await focused(page)], [["solve"], "grid"]);
+  assert.deepEqual([await names(page), await focused(page)], [["solve", "(outside any range)"], "grid"]);
   await press(page, "ArrowRight", "ArrowDown");
   assert.deepEqual(await texts(page, "#details h2"), await texts(page, "#body [aria-selected=true] .name"));
   await page.locator("#trail button").focus();
