@@ -55,11 +55,11 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients
+	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients mpi
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
 	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON)
 	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
@@ -70,7 +70,7 @@ lint:
 	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -std=c++20 -Iffi/include -DNAME=a
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
-		-isystem .cache/nvidia-driver/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
+		-isystem .cache/nvidia-driver/include -isystem .cache/mpi/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings
@@ -86,6 +86,10 @@ bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
 	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl
 	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
+	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p peers -p shipped
+	cd benches/target && cp release/libpeers.so peers.so && cp release/libshipped.so client.so
+	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p shipped --features std
+	cp benches/target/release/libshipped.so benches/target/std.so
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --features layer
 	cp benches/target/release/bench benches/target/bench-layer
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target --no-default-features

@@ -47,7 +47,12 @@ impl Switch {
     }
 
     #[inline(always)]
-    pub(crate) fn peek(&self, _level: u8) -> Token {
+    pub(crate) fn is_open(&self, _level: u8) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn idle_token(&self) -> Token {
         Token
     }
 }
@@ -65,11 +70,6 @@ pub(crate) struct Token;
 
 impl Token {
     pub(crate) const NONE: Self = Self;
-
-    #[inline(always)]
-    pub(crate) fn is_live(self) -> bool {
-        false
-    }
 }
 
 #[derive(Debug)]
@@ -139,6 +139,17 @@ pub(crate) fn launch(_: &Site, _: Option<Arguments<'_>>) -> Ticket {
 }
 
 pub(crate) fn flush() {}
+
+#[cfg(feature = "client")]
+pub(crate) fn start_recording(_: &std::path::Path) -> std::io::Result<u64> {
+    Err(std::io::Error::new(
+        std::io::ErrorKind::Unsupported,
+        "rangemark's markers are compiled out",
+    ))
+}
+
+#[cfg(feature = "client")]
+pub(crate) fn stop_recording(_: u64) {}
 
 #[cfg(feature = "client")]
 pub(crate) fn capture(work: impl FnOnce()) -> std::vec::Vec<crate::testing::Row> {

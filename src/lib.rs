@@ -20,7 +20,7 @@
 //!
 //! # Limits
 //!
-//! - Markers work on 64-bit little-endian Linux, and x86-64 is the tested platform. Everywhere
+//! - Markers work on 64-bit little-endian Linux, and are tested on x86-64 and AArch64. Everywhere
 //!   else, without the `client` feature, and under Miri, they compile to nothing.
 //! - A thread's first enabled marker, and a domain's first use, are not async-signal-safe.
 //!
@@ -43,6 +43,8 @@ mod domain;
 #[cfg(feature = "layer")]
 mod layer;
 mod marker;
+#[cfg(feature = "client")]
+mod recording;
 #[cfg(feature = "client")]
 pub mod testing;
 
@@ -69,6 +71,8 @@ cfg_if::cfg_if! {
         pub mod __ffi {
             pub use crate::client::join::{table, table_if_any};
             pub use crate::client::markers::{level, look_up};
+            #[cfg(feature = "std")]
+            pub use crate::client::window::attend;
         }
     } else {
         mod inert;
@@ -81,6 +85,8 @@ pub use domain::Domain;
 #[cfg(feature = "layer")]
 pub use layer::{GpuLayer, Sample, SpanCounters};
 pub use marker::guard::{Launch, Range, Started};
+#[cfg(feature = "client")]
+pub use recording::{Recording, record};
 
 /// Makes each call of a function or method one range.
 ///
@@ -123,7 +129,7 @@ pub fn flush() {
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::marker::site::{Gate, Name, Site, is_plain, rarely, unreached};
+    pub use crate::marker::site::{Name, Site, is_open, is_plain, rarely, skip, unreached};
     #[allow(unused_imports, reason = "there are none where markers are compiled out")]
     pub use crate::runtime::exports::*;
     pub use rangemark_abi::field::Field;

@@ -27,3 +27,21 @@ SUBJECT(push_pop, RANGEMARK_PUSH(bench, "range"), RANGEMARK_POP(bench))
 SUBJECT(built, RANGEMARK_SCOPE(bench, built_name), )
 SUBJECT(nvtx, nvtxRangePushA("range"), nvtxRangePop())
 SUBJECT(two_rdtsc, uint64_t start = __rdtsc(), __asm__ volatile("" ::"r"(__rdtsc() - start)))
+
+#define FIELDS(n)                           \
+  RANGEMARK_SCOPE(bench, "range");          \
+  RANGEMARK_FIELD(bench, "flops", 2 * (n)); \
+  RANGEMARK_FIELD(bench, "bytes", 16 * (n))
+
+SUBJECT(fields, FIELDS(90000), )
+SUBJECT(random_fields, FIELDS(1 + (x >> 54)), )
+
+/* A function that calls another, as one that launches a kernel does. */
+uint64_t (*volatile kernel)(uint64_t) = work;
+
+uint64_t unmarked_launch(uint64_t x) { return kernel(x) + x; }
+
+uint64_t scope_launch(uint64_t x) {
+  RANGEMARK_SCOPE(bench, "launch");
+  return kernel(x) + x;
+}

@@ -77,6 +77,13 @@
 /* A number or a C string, on the innermost open range. "flops" and "bytes" give rates. */
 #define RANGEMARK_FIELD(domain, key, value) RANGEMARK_IMPL_FIELD(domain, key, value)
 
+/* ---- Work on other threads ---- */
+
+/* Gives a rangemark_context: the ranges that are open here. It needs no freeing. */
+#define RANGEMARK_CONTEXT(domain) RANGEMARK_IMPL_CONTEXT(domain)
+/* In a worker: until the end of the block, ranges are children of those. */
+#define RANGEMARK_SCOPE_CONTEXT(context) RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_ENTER(context))
+
 /* ---- Kernels that a library times itself ---- */
 
 /* Gives a rangemark_launch, which is charged to the ranges that are open here. */
@@ -112,6 +119,15 @@ typedef struct rangemark_launch {
   uint64_t impl_ticket;
   void (*impl_finish)(uint64_t ticket, const uint64_t *times);
 } rangemark_launch;
+
+/* All-zero is a context that changes nothing. rangemark_api.h has the name too. */
+struct rangemark_context {
+  const void *impl_path;
+  struct rangemark_impl_domain *impl_domain;
+};
+#ifndef RANGEMARK_API_H
+typedef struct rangemark_context rangemark_context;
+#endif
 
 #ifdef __cplusplus
 #define RANGEMARK_IMPL_C extern "C"
@@ -214,6 +230,8 @@ int rangemark_impl_arguments(const char *format, ...);
   (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_launch))
 #define RANGEMARK_IMPL_FINISH(launch, start, end) \
   (RANGEMARK_IMPL_CAST(void, launch), RANGEMARK_IMPL_USE(start), RANGEMARK_IMPL_USE(end))
+#define RANGEMARK_IMPL_CONTEXT(d) RANGEMARK_IMPL_NONE(rangemark_context)
+#define RANGEMARK_IMPL_ENTER(context) (context)
 #define RANGEMARK_IMPL_MARK(d, name) RANGEMARK_IMPL_USE(name)
 #define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), RANGEMARK_IMPL_USE(value))
 
@@ -281,15 +299,26 @@ struct rangemark_impl_table {
   void (*mark)(const struct rangemark_impl_event *event);
   void (*field)(uint64_t token, const struct rangemark_impl_field *field);
   void (*count_dropped)(void);
-  void (*unused[10])(void);
+  void (*resume)(void);
+  const void *(*path)(void);
+  uint64_t (*enter)(const void *path);
+  void (*unused[5])(void);
+  unsigned char (*is_in_marker)(void);
+  void (*text)(void);
   uint64_t (*launch)(const struct rangemark_impl_event *event);
   void (*finish)(uint64_t ticket, const uint64_t *times);
+  uint64_t (*window)(void);
+  uint64_t (*window_for)(struct rangemark_impl_text domain);
 };
 
 /* A switch's low byte is the highest level that is on, and switches of one name are kept equal in
  * it. Off has three forms, which decide what a push costs. 0: never on, so pushes are not counted;
  * they lie outside any push that is delivered later. UNPUSHED: the same, with no push so far.
- * DISABLED: off by a call, so pushes are counted. */
+ * DISABLED: off by a call, so pushes are counted.
+ *
+ * Above a low byte of UNREAD there may be, in the third byte, the switch's own level; in the
+ * fourth, its level during a window; and in the high half that window's mark, or else the process's
+ * pid, which says to look for one. */
 enum {
   RANGEMARK_IMPL_MAX_LEVEL = 254,
   RANGEMARK_IMPL_UNREAD = 255,
@@ -303,6 +332,19 @@ struct rangemark_impl_switch {
   struct rangemark_impl_switch *next;
 };
 
+enum {
+  RANGEMARK_IMPL_ASKED = 1,
+  RANGEMARK_IMPL_TAKEN,
+  RANGEMARK_IMPL_REFUSED = 4,
+  RANGEMARK_IMPL_NO_LIBRARY = -3
+};
+
+/* What `rangemark attach` writes. Its text starts with the path of librangemark.so. */
+struct rangemark_impl_request {
+  size_t state, answer, pid, until, level;
+  char text[2000];
+};
+
 /* What an ELF note points at, so that the libraries in a process find each other. */
 struct rangemark_impl_slot {
   size_t size;
@@ -311,6 +353,7 @@ struct rangemark_impl_slot {
   const struct rangemark_impl_table *offered;
   struct rangemark_impl_switch *switches;
   uint64_t has_hinted;
+  struct rangemark_impl_request request;
 };
 
 /* ---- The inline part ---- */
@@ -340,16 +383,19 @@ struct rangemark_impl_calls {
   uint64_t (*begin_formatted)(struct rangemark_impl_domain *, int form, const char *file,
                               const char *, ...);
   void (*end)(struct rangemark_impl_domain *, uint64_t token);
-  void (*push)(const char *, int form, const char *file, uint64_t style);
-  void (*skip_push)(void);
-  void (*pop)(void);
+  void (*push)(struct rangemark_impl_domain *, const char *, int form, const char *file,
+               uint64_t style);
+  void (*skip_push)(struct rangemark_impl_domain *);
+  void (*pop)(struct rangemark_impl_domain *);
   rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, int form,
                             const char *file);
   void (*stop)(rangemark_handle);
   void (*mark)(struct rangemark_impl_domain *, const char *, int form);
+  /* Above its low byte, `kind` has the key's length, if that is known. */
   void (*field)(struct rangemark_impl_domain *, const char *key, uint32_t kind, uint64_t bits,
                 const char *text);
   rangemark_launch (*launch)(struct rangemark_impl_domain *, const char *, int form);
+  const void *(*path)(struct rangemark_impl_domain *);
 };
 
 struct rangemark_impl_domain {
@@ -395,10 +441,125 @@ inline namespace rangemark_impl_2 {
 #define RANGEMARK_IMPL_RARE static __attribute__((__noinline__, __unused__))
 #endif
 
+#define RANGEMARK_IMPL_RARELY(condition) __builtin_expect(condition, 0)
+
+/* ---- A rare call that costs the code around it nothing ----
+ *
+ * An ordinary call needs a frame, and has the compiler move a function's arguments into registers
+ * that its prologue has to push. Here a trampoline sees to both, only when it is called.
+ *
+ * gcc can be told that the call changes AVX-512's registers only if the whole file may use them. So
+ * a function that gets AVX2 from an attribute has the trampoline save them, and a file that has
+ * AVX2 and no more makes ordinary calls. */
+
+#ifdef __has_feature
+#if __has_feature(memory_sanitizer)
+#define RANGEMARK_IMPL_ORDINARY_CALLS
+#endif
+#endif
+#if !defined(__x86_64__) || !defined(__SSE2__) || !defined(__GCC_ASM_FLAG_OUTPUTS__) ||   \
+    defined(__APX_F__) || defined(__CUDACC__) || defined(__CUDA__) || defined(__HIP__) || \
+    defined(__NVCOMPILER) || defined(__INTEL_COMPILER) || defined(__clang_analyzer__) ||  \
+    (!defined(__clang__) && defined(__AVX2__) && !defined(__AVX512F__))
+#define RANGEMARK_IMPL_ORDINARY_CALLS
+#endif
+
+#ifdef RANGEMARK_IMPL_ORDINARY_CALLS
+#define RANGEMARK_IMPL_CALL(d, function, arguments, a, b, c, e) (d)->calls.function arguments
+#else
+#define RANGEMARK_IMPL_CALL(d, function, arguments, a, b, c, e) \
+  rangemark_impl_call(d, offsetof(struct rangemark_impl_domain, calls.function), a, b, c, e)
+
+/* clang-format off */
+#if defined(__clang__) || defined(__AVX512F__)
+#define RANGEMARK_IMPL_LEVEL "f"
+#define RANGEMARK_IMPL_UPPER_REGISTERS                                                            \
+  "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",       \
+  "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "k0", "k1", "k2", "k3", "k4", "k5", "k6", \
+  "k7",
+#else
+/* gcc writes "i" in a function that has AVX2, and else "f". */
+#define RANGEMARK_IMPL_LEVEL "%~"
+#define RANGEMARK_IMPL_UPPER_REGISTERS
+#endif
+
+/* Calls the function at `offset` in the domain, with the domain and the other four. */
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain *d, size_t offset,
+                                                   uint64_t a, uint64_t b, uint64_t c, uint64_t e) {
+  register uint64_t first __asm__("r10") = a;
+  register uint64_t third __asm__("r11") = c;
+  uint64_t result;
+  /* It steps over the red zone, and 0x6A pushes the byte that follows. */
+  __asm__ __volatile__("{lea %3, %0|lea %0, %3}\n\t{lea -128(%%rsp), %%rsp|lea rsp, [rsp - 128]}\n\t"
+                       "{pushq|push} %6\n\t{pushq|push} %5\n\t{pushq|push} %4\n\t"
+                       ".byte 0x6A\n\t.ascii \"" RANGEMARK_IMPL_LEVEL "\"\n\t"
+                       "call rangemark_impl_2_trampoline"
+                       : "=&a"(result), "+r"(first), "+r"(third)
+                       : "m"(d->slot.size), "Se"(offset), "de"(b), "ce"(e)
+                       : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+                         "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+                         RANGEMARK_IMPL_UPPER_REGISTERS "st", "st(1)", "st(2)", "st(3)", "st(4)",
+                         "st(5)", "st(6)", "st(7)", "cc", "memory");
+  return result;
+}
+#endif
+
+/* Each domain defines it, and the linker keeps one. It is in bytes, which mean the same under
+ * -masm=intel. Its frame takes in the 160 bytes that its caller has put on the stack. */
+#ifdef __x86_64__
+#define RANGEMARK_IMPL_TRAMPOLINE                                                                 \
+  ".ifndef rangemark_impl_2_has_trampoline\n.set rangemark_impl_2_has_trampoline, 1\n"            \
+  ".pushsection .text.rangemark_impl_2_trampoline, \"axG\", %progbits,"                           \
+  " rangemark_impl_2_trampoline, comdat\n"                                                        \
+  ".weak rangemark_impl_2_trampoline\n.hidden rangemark_impl_2_trampoline\n"                      \
+  ".type rangemark_impl_2_trampoline, %function\n.balign 16\nrangemark_impl_2_trampoline:\n"      \
+  ".cfi_startproc\n.cfi_def_cfa_offset 168\n.cfi_offset 16, -168\n"                               \
+  ".byte 0x55\n.cfi_def_cfa_offset 176\n.cfi_offset 6, -176\n" /* push rbp */                     \
+  ".byte 0x48,0x89,0xE5\n.cfi_def_cfa_register 6\n"            /* mov rbp, rsp */                 \
+  ".byte 0x57,0x56,0x52,0x51,0x41,0x50,0x41,0x51\n"            /* push rdi, rsi, rdx, rcx, r8, r9 */ \
+  ".byte 0x48,0x89,0xC7\n"                                     /* mov rdi, rax */                 \
+  ".byte 0x80,0x7D,0x10,0x69,0x75,0x25\n"                      /* if the level is "i": */         \
+  ".byte 0x48,0x81,0xEC,0x80,0x0A,0,0,0x48,0x83,0xE4,0xC0\n"   /*   make room for the state, */   \
+  ".byte 0x31,0xD2,0xB9,8,0,0,0\n"                             /*   clear its header, */          \
+  ".byte 0x48,0x89,0x94,0xCC,0xF8,1,0,0,0xE2,0xF6\n"                                              \
+  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24\n"                /*   xsave masks and zmm16-31 */   \
+  ".byte 0x48,0x83,0xE4,0xF0\n"                                /* and rsp, -16 */                 \
+  ".byte 0x4C,0x89,0xD6,0x48,0x8B,0x55,0x20\n"                 /* rsi = r10, rdx = [rbp + 32] */  \
+  ".byte 0x4C,0x89,0xD9,0x4C,0x8B,0x45,0x28\n"                 /* rcx = r11, r8 = [rbp + 40] */   \
+  ".byte 0x48,0x8B,0x45,0x18\n"                                /* call [rdi + [rbp + 24]], */     \
+  ".byte 0xA8,0x08,0x74,0x0E,0xA8,0x10,0x74,0x05\n"            /*   from one of three places, */  \
+  ".byte 0xFF,0x14,0x07,0xEB,0x08,0xFF,0x14,0x07,0xEB,0x03\n"  /*   each with one likely target */ \
+  ".byte 0xFF,0x14,0x07\n"                                                                        \
+  ".byte 0x80,0x7D,0x10,0x69,0x75,0x11\n"                      /* if the level is "i": */         \
+  ".byte 0x48,0x89,0xC6,0x31,0xD2,0xB8,0xA0,0,0,0\n"           /*   keep rax, */                  \
+  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0\n"                 /*   and xrstor */                 \
+  ".byte 0x48,0x8D,0x65,0xD0\n"                                /* lea rsp, [rbp - 48] */          \
+  ".byte 0x41,0x59,0x41,0x58,0x59,0x5A,0x5E,0x5F,0x5D\n"       /* pop them all */                 \
+  ".cfi_def_cfa 7, 168\n.byte 0xC2,0xA0,0\n"                   /* ret 160 */                      \
+  ".cfi_endproc\n.size rangemark_impl_2_trampoline, . - rangemark_impl_2_trampoline\n"            \
+  ".popsection\n.endif\n"
+#else
+#define RANGEMARK_IMPL_TRAMPOLINE ""
+#endif
+/* clang-format on */
+
 RANGEMARK_IMPL_INLINE int rangemark_impl_is_on(struct rangemark_impl_domain *d, uint64_t level) {
-  uint64_t highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
-  if (__builtin_expect(highest < level, 1)) return 0;
-  return highest != RANGEMARK_IMPL_UNREAD || (d->calls.read_switch(d) & 255) >= level;
+  uint64_t highest;
+#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__) && !defined(__cplusplus)
+  /* gcc does not compare an atomic in memory. */
+  int is_open;
+  __asm__ __volatile__("{cmpb $0, %1|cmp %1, 0}"
+                       : "=@ccne"(is_open)
+                       : "m"(*(const unsigned char *)&d->state.level));
+  if (!RANGEMARK_IMPL_RARELY(is_open)) return 0;
+  highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
+  if (highest < level) return 0;
+#else
+  highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
+  if (!RANGEMARK_IMPL_RARELY(highest >= level)) return 0;
+#endif
+  return highest != RANGEMARK_IMPL_UNREAD ||
+         RANGEMARK_IMPL_CALL(d, read_switch, (d), 0, 0, 0, 0) >= level;
 }
 
 RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl_domain *d,
@@ -409,13 +570,60 @@ RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl
   return range;
 }
 
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_begin(struct rangemark_impl_domain *d,
+                                                         const char *text, int form,
+                                                         const char *file, uint64_t style) {
+  return RANGEMARK_IMPL_CALL(d, begin, (d, text, form, file, style), (uintptr_t)text,
+                             (uint64_t)form, (uintptr_t)file, style);
+}
+
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_begin_method(struct rangemark_impl_domain *d,
+                                                                const char *signature,
+                                                                const char *function, int form,
+                                                                const char *file) {
+  return RANGEMARK_IMPL_CALL(d, begin_method, (d, signature, function, form, file),
+                             (uintptr_t)signature, (uintptr_t)function, (uint64_t)form,
+                             (uintptr_t)file);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_call_push(struct rangemark_impl_domain *d,
+                                                    const char *text, int form, const char *file,
+                                                    uint64_t style) {
+  (void)RANGEMARK_IMPL_CALL(d, push, (d, text, form, file, style), (uintptr_t)text, (uint64_t)form,
+                            (uintptr_t)file, style);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_call_skip_push(struct rangemark_impl_domain *d) {
+  (void)RANGEMARK_IMPL_CALL(d, skip_push, (d), 0, 0, 0, 0);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_call_pop(struct rangemark_impl_domain *d) {
+  (void)RANGEMARK_IMPL_CALL(d, pop, (d), 0, 0, 0, 0);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_call_mark(struct rangemark_impl_domain *d,
+                                                    const char *text, int form) {
+  (void)RANGEMARK_IMPL_CALL(d, mark, (d, text, form), (uintptr_t)text, (uint64_t)form, 0, 0);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_call_end(struct rangemark_impl_domain *d,
+                                                   uint64_t token) {
+  (void)RANGEMARK_IMPL_CALL(d, end, (d, token), token, 0, 0, 0);
+}
+
 RANGEMARK_IMPL_INLINE void rangemark_impl_end(rangemark_range range) {
-  if (__builtin_expect(range.impl_token != 0, 0))
-    range.impl_domain->calls.end(range.impl_domain, range.impl_token);
+  if (RANGEMARK_IMPL_RARELY(range.impl_token != 0))
+    rangemark_impl_call_end(range.impl_domain, range.impl_token);
 }
 
 RANGEMARK_IMPL_INLINE int rangemark_impl_counts_pushes(struct rangemark_impl_domain *d) {
+#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__)
+  int counts;
+  __asm__ __volatile__("{cmpq $0, %1|cmp %1, 0}" : "=@ccne"(counts) : "m"(d->state.level));
+  return counts;
+#else
   return __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) != 0;
+#endif
 }
 
 RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
@@ -424,7 +632,7 @@ RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
 }
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_stop(rangemark_handle handle) {
-  if (__builtin_expect(handle.impl_token != 0, 0)) handle.impl_domain->calls.stop(handle);
+  if (RANGEMARK_IMPL_RARELY(handle.impl_token != 0)) handle.impl_domain->calls.stop(handle);
 }
 
 RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_not_launched(void) {
@@ -438,11 +646,35 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, uint64
   launch.impl_finish(launch.impl_ticket, times);
 }
 
+RANGEMARK_IMPL_INLINE rangemark_context rangemark_impl_context(struct rangemark_impl_domain *d) {
+  rangemark_context context;
+  context.impl_path = rangemark_impl_is_on(d, 1) ? d->calls.path(d) : NULL;
+  context.impl_domain = d;
+  return context;
+}
+
+RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_enter(rangemark_context context) {
+  struct rangemark_impl_domain *d = context.impl_domain;
+  return rangemark_impl_range(d, RANGEMARK_IMPL_RARELY(context.impl_path != NULL)
+                                     ? d->slot.table->enter(context.impl_path)
+                                     : 0);
+}
+
+RANGEMARK_IMPL_INLINE void rangemark_impl_give(struct rangemark_impl_domain *d, const char *key,
+                                               uint32_t kind, uint64_t bits, const char *text) {
+#ifndef __NVCC__
+  if (key && __builtin_constant_p(__builtin_strlen(key)))
+    kind |= (uint32_t)__builtin_strlen(key) << 8;
+#endif
+  (void)RANGEMARK_IMPL_CALL(d, field, (d, key, kind, bits, text), (uintptr_t)key, kind, bits,
+                            (uintptr_t)text);
+}
+
 RANGEMARK_IMPL_INLINE void rangemark_impl_set_float(struct rangemark_impl_domain *d,
                                                     const char *key, double value) {
   uint64_t bits;
   __builtin_memcpy(&bits, &value, sizeof bits);
-  d->calls.field(d, key, RANGEMARK_IMPL_FLOAT, bits, NULL);
+  rangemark_impl_give(d, key, RANGEMARK_IMPL_FLOAT, bits, NULL);
 }
 
 #ifdef __cplusplus
@@ -464,21 +696,22 @@ struct rangemark_impl_scope {
 RANGEMARK_IMPL_SETTER(float, rangemark_impl_set_float(d, key, (double)value))
 RANGEMARK_IMPL_SETTER(double, rangemark_impl_set_float(d, key, value))
 RANGEMARK_IMPL_SETTER(long double, rangemark_impl_set_float(d, key, (double)value))
-RANGEMARK_IMPL_SETTER(const char *, d->calls.field(d, key, RANGEMARK_IMPL_TEXT, 0, value))
-RANGEMARK_IMPL_SETTER(char *, d->calls.field(d, key, RANGEMARK_IMPL_TEXT, 0, value))
+RANGEMARK_IMPL_SETTER(const char *, rangemark_impl_give(d, key, RANGEMARK_IMPL_TEXT, 0, value))
+RANGEMARK_IMPL_SETTER(char *, rangemark_impl_give(d, key, RANGEMARK_IMPL_TEXT, 0, value))
 template <typename Integer>
-RANGEMARK_IMPL_SETTER(Integer, d->calls.field(d, key,
-                                              value > Integer() ? RANGEMARK_IMPL_UNSIGNED
-                                                                : RANGEMARK_IMPL_SIGNED,
-                                              static_cast<uint64_t>(value), nullptr))
+RANGEMARK_IMPL_SETTER(Integer, rangemark_impl_give(d, key,
+                                                   value > Integer() ? RANGEMARK_IMPL_UNSIGNED
+                                                                     : RANGEMARK_IMPL_SIGNED,
+                                                   static_cast<uint64_t>(value), nullptr))
 
 #define RANGEMARK_IMPL_FIELD(d, key, value) \
   (RANGEMARK_IMPL_IS_ON(d, 1) ? rangemark_impl_set(RANGEMARK_IMPL_DOMAIN(d), key, value) : void())
 
-#define RANGEMARK_IMPL_BEGIN_METHOD(d)                                                       \
-  RANGEMARK_IMPL_RANGE(d, 1,                                                                 \
-                       begin_method(RANGEMARK_IMPL_DOMAIN(d), __PRETTY_FUNCTION__, __func__, \
-                                    RANGEMARK_IMPL_HERE(0)))
+#define RANGEMARK_IMPL_BEGIN_METHOD(d)                                                 \
+  RANGEMARK_IMPL_RANGE(d, 1,                                                           \
+                       rangemark_impl_call_begin_method(RANGEMARK_IMPL_DOMAIN(d),      \
+                                                        __PRETTY_FUNCTION__, __func__, \
+                                                        RANGEMARK_IMPL_HERE(0)))
 
 #else
 
@@ -508,7 +741,7 @@ struct rangemark_impl_scope {
 RANGEMARK_IMPL_INLINE int rangemark_impl_open_scope(volatile struct rangemark_impl_scope *scope,
                                                     rangemark_range range) {
   scope->token = range.impl_token;
-  if (__builtin_expect(range.impl_token != 0, 0)) {
+  if (RANGEMARK_IMPL_RARELY(range.impl_token != 0)) {
     scope->domain = range.impl_domain;
     scope->seal = RANGEMARK_IMPL_SEAL(range.impl_token, range.impl_domain);
   }
@@ -519,12 +752,18 @@ RANGEMARK_IMPL_INLINE int rangemark_impl_open_scope(volatile struct rangemark_im
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #pragma GCC diagnostic ignored "-Wuninitialized"
 RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_impl_scope *scope) {
-  uint64_t token = scope->token;
-  if (__builtin_expect(token != 0, 0)) {
+  int is_live;
+#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__)
+  __asm__ __volatile__("{cmpq $0, %1|cmp %1, 0}" : "=@ccne"(is_live) : "m"(scope->token));
+#else
+  is_live = scope->token != 0;
+#endif
+  if (RANGEMARK_IMPL_RARELY(is_live)) {
+    uint64_t token = scope->token;
     struct rangemark_impl_domain *d = scope->domain;
     if (scope->seal != RANGEMARK_IMPL_SEAL(token, d)) return;
     scope->seal = 0;
-    d->calls.end(d, token);
+    rangemark_impl_call_end(d, token);
   }
 }
 #pragma GCC diagnostic pop
@@ -544,26 +783,26 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
   (__builtin_classify_type(value) == __builtin_classify_type(0.0))
 #define RANGEMARK_IMPL_IS_TEXT(value) \
   (__builtin_classify_type((value) + 0) == __builtin_classify_type((char *)0))
-#define RANGEMARK_IMPL_FIELD(d, key, value)                                                        \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? __extension__({                                                    \
-    struct rangemark_impl_domain *rangemark_impl_d = RANGEMARK_IMPL_DOMAIN(d);                     \
-    __typeof__((value) + 0) rangemark_impl_v = (value);                                            \
-    __builtin_choose_expr(RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),                               \
-                          rangemark_impl_set_float(rangemark_impl_d, key,                          \
-                                                   (double)__builtin_choose_expr(                  \
-                                                       RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),  \
-                                                       rangemark_impl_v, 0)),                      \
-                          rangemark_impl_d->calls.field(                                           \
-                              rangemark_impl_d, key,                                               \
-                              RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v) ? RANGEMARK_IMPL_TEXT       \
-                              : __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v), 0, \
-                                                      rangemark_impl_v) > 0                        \
-                                  ? RANGEMARK_IMPL_UNSIGNED                                        \
-                                  : RANGEMARK_IMPL_SIGNED,                                         \
-                              (uint64_t)rangemark_impl_v,                                          \
-                              __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v),      \
-                                                    rangemark_impl_v, NULL)));                     \
-  })                                                                                               \
+#define RANGEMARK_IMPL_FIELD(d, key, value)                                                      \
+  (RANGEMARK_IMPL_IS_ON(d, 1) ? __extension__({                                                  \
+    struct rangemark_impl_domain *rangemark_impl_d = RANGEMARK_IMPL_DOMAIN(d);                   \
+    __typeof__((value) + 0) rangemark_impl_v = (value);                                          \
+    __builtin_choose_expr(                                                                       \
+        RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),                                               \
+        rangemark_impl_set_float(                                                                \
+            rangemark_impl_d, key,                                                               \
+            (double)__builtin_choose_expr(RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),             \
+                                          rangemark_impl_v, 0)),                                 \
+        rangemark_impl_give(rangemark_impl_d, key,                                               \
+                            RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v) ? RANGEMARK_IMPL_TEXT       \
+                            : __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v), 0, \
+                                                    rangemark_impl_v) > 0                        \
+                                ? RANGEMARK_IMPL_UNSIGNED                                        \
+                                : RANGEMARK_IMPL_SIGNED,                                         \
+                            (uint64_t)rangemark_impl_v,                                          \
+                            __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v),      \
+                                                  rangemark_impl_v, NULL)));                     \
+  })                                                                                             \
                               : (void)0)
 
 #define RANGEMARK_IMPL_BEGIN_METHOD(d) \
@@ -573,7 +812,7 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 
 #define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_2_domain_##d)
 #define RANGEMARK_IMPL_COUNTS_PUSHES(d) \
-  __builtin_expect(rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)), 0)
+  RANGEMARK_IMPL_RARELY(rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)))
 #define RANGEMARK_IMPL_IS_ON(d, level) \
   rangemark_impl_is_on(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level))
 #define RANGEMARK_IMPL_FORM(name) \
@@ -581,23 +820,25 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 #define RANGEMARK_IMPL_STYLE(color, category)        \
   ((RANGEMARK_IMPL_CAST(uint64_t, category) << 32) | \
    (RANGEMARK_IMPL_CAST(uint64_t, color) & 0xFFFFFFFFu))
-#define RANGEMARK_IMPL_RANGE(d, level, call)     \
-  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), \
-                       RANGEMARK_IMPL_IS_ON(d, level) ? RANGEMARK_IMPL_DOMAIN(d)->calls.call : 0)
+#define RANGEMARK_IMPL_RANGE(d, level, call) \
+  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, level) ? call : 0)
 #define RANGEMARK_IMPL_BEGIN(d, level, name, form, style) \
-  RANGEMARK_IMPL_RANGE(d, level,                          \
-                       begin(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_HERE(form), style))
-#define RANGEMARK_IMPL_BEGINF(d, ...) \
-  RANGEMARK_IMPL_RANGE(               \
-      d, 1, begin_formatted(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_HERE(0), __VA_ARGS__))
+  RANGEMARK_IMPL_RANGE(                                   \
+      d, level,                                           \
+      rangemark_impl_call_begin(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_HERE(form), style))
+#define RANGEMARK_IMPL_BEGINF(d, ...)                                   \
+  RANGEMARK_IMPL_RANGE(d, 1,                                            \
+                       RANGEMARK_IMPL_DOMAIN(d)->calls.begin_formatted( \
+                           RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_HERE(0), __VA_ARGS__))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
-#define RANGEMARK_IMPL_PUSH(d, name, style)                                                            \
-  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                                     \
-   : RANGEMARK_IMPL_IS_ON(d, 1)     ? RANGEMARK_IMPL_DOMAIN(d)->calls.push(                            \
-                                          name, RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name)), style) \
-                                : RANGEMARK_IMPL_DOMAIN(d)->calls.skip_push())
-#define RANGEMARK_IMPL_POP(d)                                              \
-  (RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_DOMAIN(d)->calls.pop() \
+#define RANGEMARK_IMPL_PUSH(d, name, style)                                              \
+  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                       \
+   : RANGEMARK_IMPL_IS_ON(d, 1)                                                          \
+       ? rangemark_impl_call_push(RANGEMARK_IMPL_DOMAIN(d), name,                        \
+                                  RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name)), style) \
+       : rangemark_impl_call_skip_push(RANGEMARK_IMPL_DOMAIN(d)))
+#define RANGEMARK_IMPL_POP(d)                                                          \
+  (RANGEMARK_IMPL_COUNTS_PUSHES(d) ? rangemark_impl_call_pop(RANGEMARK_IMPL_DOMAIN(d)) \
                                    : RANGEMARK_IMPL_CAST(void, 0))
 #define RANGEMARK_IMPL_START(d, name)                                                          \
   (RANGEMARK_IMPL_IS_ON(d, 1)                                                                  \
@@ -605,6 +846,8 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
                                                RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name))) \
        : rangemark_impl_not_started())
 #define RANGEMARK_IMPL_STOP(handle) rangemark_impl_stop(handle)
+#define RANGEMARK_IMPL_CONTEXT(d) rangemark_impl_context(RANGEMARK_IMPL_DOMAIN(d))
+#define RANGEMARK_IMPL_ENTER(context) rangemark_impl_enter(context)
 #define RANGEMARK_IMPL_LAUNCH(d, name)                                                         \
   (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.launch(                        \
                                     RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
@@ -616,10 +859,10 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
       rangemark_impl_finish(rangemark_impl_l, RANGEMARK_IMPL_CAST(uint64_t, start), \
                             RANGEMARK_IMPL_CAST(uint64_t, end));                    \
   })
-#define RANGEMARK_IMPL_MARK(d, name)                                                           \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.mark(                          \
-                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
-                              : RANGEMARK_IMPL_CAST(void, 0))
+#define RANGEMARK_IMPL_MARK(d, name)                                                         \
+  (RANGEMARK_IMPL_IS_ON(d, 1)                                                                \
+       ? rangemark_impl_call_mark(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
+       : RANGEMARK_IMPL_CAST(void, 0))
 
 #define RANGEMARK_IMPL_DECLARE(d)          \
   RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
@@ -632,17 +875,16 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
   RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d = {  \
       0, 0, {0}};                                                                                 \
   RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_push_##d(                                         \
-      const char *impl_text, int impl_form, const char *impl_file, uint64_t impl_style) {         \
-    rangemark_impl_push(RANGEMARK_IMPL_DOMAIN(d), impl_text, impl_form, impl_file, impl_style,    \
+      struct rangemark_impl_domain *impl_d, const char *impl_text, int impl_form,                 \
+      const char *impl_file, uint64_t impl_style) {                                               \
+    rangemark_impl_push(impl_d, impl_text, impl_form, impl_file, impl_style,                      \
                         rangemark_impl_once(&rangemark_impl_1_pushes_##d));                       \
   }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_skip_##d(void) {                                  \
-    rangemark_impl_skip_push(RANGEMARK_IMPL_DOMAIN(d),                                            \
-                             rangemark_impl_once(&rangemark_impl_1_pushes_##d));                  \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_skip_##d(struct rangemark_impl_domain *impl_d) {  \
+    rangemark_impl_skip_push(impl_d, rangemark_impl_once(&rangemark_impl_1_pushes_##d));          \
   }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_pop_##d(void) {                                   \
-    rangemark_impl_pop(RANGEMARK_IMPL_DOMAIN(d),                                                  \
-                       rangemark_impl_once(&rangemark_impl_1_pushes_##d));                        \
+  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_pop_##d(struct rangemark_impl_domain *impl_d) {   \
+    rangemark_impl_pop(impl_d, rangemark_impl_once(&rangemark_impl_1_pushes_##d));                \
   }
 
 /* gcc's link-time optimiser does not see that the note uses the symbol. */
@@ -660,17 +902,18 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
   RANGEMARK_IMPL_##linkage RANGEMARK_IMPL_KEPT                                                    \
   struct rangemark_impl_domain rangemark_impl_2_domain_##d = {                                    \
       {sizeof(struct rangemark_impl_slot), RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL,              \
-       RANGEMARK_IMPL_NULL, 0},                                                                   \
+       RANGEMARK_IMPL_NULL, 0, {0, 0, 0, 0, 0, {0}}},                                             \
       {RANGEMARK_IMPL_UNREAD, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL},                         \
       {rangemark_impl_read_switch, rangemark_impl_begin, rangemark_impl_begin_method,             \
        rangemark_impl_begin_formatted, rangemark_impl_end_now, rangemark_impl_2_push_##d,         \
        rangemark_impl_2_skip_##d, rangemark_impl_2_pop_##d, rangemark_impl_start,                 \
        rangemark_impl_stop_now, rangemark_impl_mark, rangemark_impl_set_field,                    \
-       rangemark_impl_launch},                                                                    \
+       rangemark_impl_launch, rangemark_impl_path_here},                                          \
       variable, flags, RANGEMARK_IMPL_STYLE(color, category), 0, 0, 0, 0,                         \
       RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL};                                                  \
   RANGEMARK_IMPL_C_CLOSE                                                                          \
-  __asm__(".pushsection .note.rangemark, \"a\", %note\n"                                          \
+  __asm__(RANGEMARK_IMPL_TRAMPOLINE                                                               \
+          ".pushsection .note.rangemark, \"a\", %note\n"                                          \
           ".balign 4\n.long 10, 4, 1\n.asciz \"rangemark\"\n"                                     \
           ".balign 4\n.long rangemark_impl_2_domain_" #d " - .\n"                                 \
           ".popsection");                                                                         \
@@ -715,6 +958,8 @@ char *rangemark_impl_secure_getenv(const char *) RANGEMARK_IMPL_ALIAS("secure_ge
 int rangemark_impl_poll(void *, unsigned long, int) RANGEMARK_IMPL_ALIAS("poll");
 long rangemark_impl_write(int, const void *, size_t) RANGEMARK_IMPL_ALIAS("write");
 
+int rangemark_impl_getpid(void) RANGEMARK_IMPL_ALIAS("getpid");
+long rangemark_impl_time(long *) RANGEMARK_IMPL_ALIAS("time");
 unsigned long rangemark_impl_getauxval(unsigned long) RANGEMARK_IMPL_ALIAS("getauxval");
 void *rangemark_impl_mmap(void *, size_t, int, int, int, long) RANGEMARK_IMPL_ALIAS("mmap");
 int rangemark_impl_munmap(void *, size_t) RANGEMARK_IMPL_ALIAS("munmap");
@@ -780,7 +1025,7 @@ rangemark_impl_say(const char *format, ...) {
  * unused. */
 RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl_domain *),
                                               struct rangemark_impl_domain *d) {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
   enum {
     bytes = 11 << 20,
     top = 8 << 20,
@@ -796,11 +1041,20 @@ RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl
   if ((intptr_t)stack != -1) {
     char *start = stack + top;
     (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, &before);
+#ifdef __aarch64__
+    __asm__ __volatile__("mov x0, %2\n\tmov x20, sp\n\tmov sp, %0\n\tblr %1\n\tmov sp, x20"
+                         :
+                         : "r"(start), "r"(work), "r"(d)
+                         : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11",
+                           "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x20", "x30", "cc",
+                           "memory");
+#else
     __asm__ __volatile__("{xchg %%rbx, %%rsp|xchg rsp, rbx}\n\t{call *%%rax|call rax}\n\t{xchg "
                          "%%rbx, %%rsp|xchg rsp, rbx}"
                          : "+b"(start), "+a"(work), "+D"(d)
                          :
                          : "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory");
+#endif
     (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
     (void)rangemark_impl_munmap(stack, bytes);
     return;
@@ -1051,7 +1305,7 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_give_level(struct rangemark_impl_wal
 }
 
 /* A domain's first use takes the level of another of its name, if one has been used. */
-RANGEMARK_IMPL_RARE uint64_t rangemark_impl_read_switch(struct rangemark_impl_domain *d) {
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_first_use(struct rangemark_impl_domain *d) {
   struct rangemark_impl_walk walk = {NULL, d, RANGEMARK_IMPL_UNREAD, NULL, NULL};
   uint64_t level = RANGEMARK_IMPL_UNREAD;
   __atomic_store_n(&d->slot.switches, &d->state, __ATOMIC_SEQ_CST);
@@ -1059,7 +1313,7 @@ RANGEMARK_IMPL_RARE uint64_t rangemark_impl_read_switch(struct rangemark_impl_do
   if (walk.number == RANGEMARK_IMPL_UNREAD)
     walk.number = rangemark_impl_is_asked_for(d) ? rangemark_impl_level() : 0;
   if (!walk.number) walk.number = RANGEMARK_IMPL_UNPUSHED;
-  return RANGEMARK_IMPL_REPLACE(d->state.level, level, walk.number) ? walk.number : level;
+  (void)RANGEMARK_IMPL_REPLACE(d->state.level, level, walk.number);
 }
 
 RANGEMARK_IMPL_RARE void rangemark_impl_toggle(struct rangemark_impl_domain *d, int on) {
@@ -1396,6 +1650,116 @@ rangemark_impl_collector(struct rangemark_impl_domain *d) {
   return table;
 }
 
+/* ---- Windows: stretches that are recorded because `rangemark attach` or the program asks ---- */
+
+#define RANGEMARK_IMPL_HAS(table, function) \
+  ((table) && (table)->size > offsetof(struct rangemark_impl_table, function))
+
+/* The slot's request, if it is in this state and for this process. */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_request *
+rangemark_impl_request_in(struct rangemark_impl_slot *slot, size_t state) {
+  struct rangemark_impl_request *request = &slot->request;
+  return slot->size >= sizeof *slot && RANGEMARK_IMPL_LOAD(request->state) == state &&
+                 request->pid == (size_t)rangemark_impl_getpid()
+             ? request
+             : NULL;
+}
+
+/* Leaves a number above 0 if a request waits. Given room for the path, it takes that. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_request(struct rangemark_impl_walk *walk,
+                                                         struct rangemark_impl_slot *slot,
+                                                         const char *path) {
+  enum { at_secure = 23 };
+  size_t state = RANGEMARK_IMPL_ASKED;
+  struct rangemark_impl_request *request = rangemark_impl_request_in(slot, state);
+  rangemark_impl_publish(walk, slot, path);
+  if (walk->number || !request || request->until < (size_t)rangemark_impl_time(NULL) ||
+      rangemark_impl_getauxval(at_secure))
+    return;
+  if (walk->path && !RANGEMARK_IMPL_REPLACE(request->state, state, (size_t)RANGEMARK_IMPL_TAKEN))
+    return;
+  if (walk->path) memcpy(walk->path, request->text, sizeof request->text);
+  walk->number = 1;
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_refuse(struct rangemark_impl_walk *walk,
+                                                   struct rangemark_impl_slot *slot,
+                                                   const char *path) {
+  struct rangemark_impl_request *request = rangemark_impl_request_in(slot, RANGEMARK_IMPL_TAKEN);
+  (void)walk, (void)path;
+  if (!request) return;
+  request->answer = (size_t)RANGEMARK_IMPL_NO_LIBRARY;
+  RANGEMARK_IMPL_STORE(request->state, (size_t)RANGEMARK_IMPL_REFUSED);
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_request(struct rangemark_impl_domain *d) {
+  char path[RANGEMARK_IMPL_MAX_PATH] = "";
+  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
+  int can_load = !rangemark_impl_is_static();
+  rangemark_impl_function attend = NULL;
+  /* Nothing can be loaded there. The command asks again. */
+  if (can_load && rangemark_impl_is_in_dlclose()) return;
+  rangemark_impl_visit_all(&walk, rangemark_impl_find_request);
+  if (!walk.number) return;
+  if (can_load && *path)
+    attend = rangemark_impl_symbol(rangemark_impl_open(path), "rangemark_attend");
+  if (attend) attend();
+  else rangemark_impl_visit_all(&walk, rangemark_impl_refuse);
+  (void)dlerror();
+}
+
+/* Learns of a collector that is there, and sees to a request if there is one. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_look_around(struct rangemark_impl_domain *d) {
+  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, NULL};
+  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
+  rangemark_impl_visit_all(&walk, rangemark_impl_find_request);
+  if (walk.number && !thread->is_busy &&
+      !(RANGEMARK_IMPL_HAS(walk.table, is_in_marker) && walk.table->is_in_marker())) {
+    thread->is_busy = 1;
+    rangemark_impl_roomy(rangemark_impl_take_request, d);
+    thread->is_busy = 0;
+  }
+  if (walk.number || walk.table) rangemark_impl_visit_all(&walk, rangemark_impl_publish);
+}
+
+/* Brings the switch up to date with the window that is open, or with there being none. Gives its
+ * level. */
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_settle(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table;
+  uint64_t word = RANGEMARK_IMPL_LOAD(d->state.level), own, level, asked, next;
+  int host_errno = errno;
+  if (word == RANGEMARK_IMPL_UNREAD) rangemark_impl_first_use(d);
+  /* A forked child has its parent's words, and may have the loader's lock held for good. */
+  if (word == RANGEMARK_IMPL_UNREAD || word >> 32 == (uint64_t)rangemark_impl_getpid())
+    rangemark_impl_look_around(d);
+  word = RANGEMARK_IMPL_LOAD(d->state.level);
+  do {
+    table = rangemark_impl_joined(d);
+    asked = RANGEMARK_IMPL_HAS(table, window_for) ? table->window_for(d->state.name) : 0;
+    level = own = ((word & 255) == RANGEMARK_IMPL_UNREAD ? word >> 16 : word) & 255;
+    if (asked == ~(uint64_t)0) break;
+    if ((asked & 255) > own) level = asked & 255;
+    next = !asked ? (word & 0xFF00) | own
+                  : asked >> 32 << 32 | level << 24 | own << 16 |
+                        (own ? 0u : (unsigned)RANGEMARK_IMPL_DISABLED) | RANGEMARK_IMPL_UNREAD;
+  } while (!RANGEMARK_IMPL_REPLACE(d->state.level, word, next));
+  errno = host_errno;
+  return level;
+}
+
+/* The highest level that is on, for a switch whose low byte does not say. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_read_switch(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
+  uint64_t word = RANGEMARK_IMPL_LOAD(d->state.level);
+  return word >> 63 && table && word >> 32 == table->window() ? word >> 24 & 255
+                                                              : rangemark_impl_settle(d);
+}
+
+RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_path_here(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
+  return RANGEMARK_IMPL_HAS(table, enter) ? table->path() : NULL;
+}
+
 /* ---- Names that last, known by their address ---- */
 
 struct rangemark_impl_line {
@@ -1654,8 +2018,7 @@ rangemark_impl_once(struct rangemark_impl_pushes *pushes) {
 
 RANGEMARK_IMPL_RARE void rangemark_impl_count_dropped(struct rangemark_impl_domain *d) {
   const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  if (table && table->size > offsetof(struct rangemark_impl_table, count_dropped))
-    table->count_dropped();
+  if (RANGEMARK_IMPL_HAS(table, count_dropped)) table->count_dropped();
 }
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
@@ -1735,7 +2098,7 @@ RANGEMARK_IMPL_FUNCTION rangemark_launch rangemark_impl_launch(struct rangemark_
   struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, NULL, 0);
   rangemark_launch launch = {0, NULL};
   struct rangemark_impl_event event;
-  if (table && table->size > offsetof(struct rangemark_impl_table, finish)) {
+  if (RANGEMARK_IMPL_HAS(table, finish)) {
     rangemark_impl_describe(d, table, &name, &event);
     launch.impl_ticket = table->launch(&event);
     launch.impl_finish = table->finish;
@@ -1758,19 +2121,37 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_mark(struct rangemark_impl_domain *d
   }
 }
 
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_deliver_field(const struct rangemark_impl_table *table,
+                                                          const char *key, size_t length,
+                                                          uint32_t kind, uint64_t bits,
+                                                          struct rangemark_impl_text text) {
+  const uint64_t innermost = 2;
+  struct rangemark_impl_field field;
+  if (!RANGEMARK_IMPL_HAS(table, field)) return;
+  field.key.start = key;
+  field.key.length = length;
+  field.kind = kind & 255;
+  field.bits = bits;
+  field.text = text;
+  table->field(innermost, &field);
+}
+
+RANGEMARK_IMPL_RARE void rangemark_impl_set_any_field(struct rangemark_impl_domain *d,
+                                                      const char *key, uint32_t kind, uint64_t bits,
+                                                      const char *text) {
+  if (!key) key = "(null)";
+  if (!text && (kind & 255) == RANGEMARK_IMPL_TEXT) text = "(null)";
+  rangemark_impl_deliver_field(rangemark_impl_collector(d), key, strlen(key), kind, bits,
+                               rangemark_impl_text_of(text));
+}
+
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_set_field(struct rangemark_impl_domain *d,
                                                       const char *key, uint32_t kind, uint64_t bits,
                                                       const char *text) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  const uint64_t innermost = 2;
-  struct rangemark_impl_field field;
-  if (!table || table->size < offsetof(struct rangemark_impl_table, field) + sizeof table->field)
-    return;
-  field.key = rangemark_impl_text_of(key ? key : "(null)");
-  field.kind = kind;
-  field.bits = bits;
-  field.text = rangemark_impl_text_of(text || kind != RANGEMARK_IMPL_TEXT ? text : "(null)");
-  table->field(innermost, &field);
+  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
+  if (table && kind >> 8 && (kind & 255) != RANGEMARK_IMPL_TEXT)
+    rangemark_impl_deliver_field(table, key, kind >> 8, kind, bits, rangemark_impl_text_of(NULL));
+  else rangemark_impl_set_any_field(d, key, kind, bits, text);
 }
 
 #ifdef __cplusplus

@@ -5,6 +5,7 @@
 mod domain;
 mod markers;
 mod vendors;
+mod window;
 
 use std::ffi::c_void;
 

@@ -10,6 +10,9 @@ use rangemark_abi::table::Table;
 /// The collector that other libraries may borrow.
 pub(super) const OFFERED: *const Table = &raw const rangemark_collector::TABLE;
 
+/// Answers `rangemark attach` where `librangemark.so` cannot be loaded.
+pub(super) const ATTEND: Option<extern "C" fn()> = Some(super::window::attend);
+
 pub(super) fn collector(_: Option<&Domain>) -> Option<*const Table> {
     rangemark_sys::library::pin(OFFERED.cast());
     Some(OFFERED)

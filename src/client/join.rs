@@ -35,9 +35,20 @@ pub(super) fn collector(domain: &Domain) -> Option<&'static Table> {
 }
 
 #[inline(always)]
-fn joined() -> Option<&'static Table> {
+pub(super) fn joined() -> Option<&'static Table> {
     // SAFETY: a table lives as long as the process.
     unsafe { JOINED.load(Acquire).as_ref() }
+}
+
+/// The table if this copy has joined one, else one that does nothing.
+#[inline(always)]
+pub(super) fn table_so_far() -> &'static Table {
+    joined().unwrap_or(&ABSENT)
+}
+
+/// The collector, also for a copy that has been forwarding for lack of one.
+pub(super) fn collector_if_possible() -> Option<&'static Table> {
+    joined().or_else(|| look(None))
 }
 
 /// The table if any copy has published one, else one that does nothing.
@@ -58,9 +69,13 @@ pub(super) fn has_hinted() -> bool {
 
 #[cold]
 fn join(domain: Option<&Domain>) -> Option<&'static Table> {
+    if fallback::is_in_use() { None } else { look(domain) }
+}
+
+fn look(domain: Option<&Domain>) -> Option<&'static Table> {
     std::thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
     // The loader calls the allocator, which may have markers.
-    if fallback::is_in_use() || IS_JOINING.replace(true) {
+    if IS_JOINING.replace(true) {
         return None;
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());

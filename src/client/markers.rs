@@ -18,7 +18,7 @@ use rangemark_abi::table::{self, Event};
 #[cfg(feature = "layer")]
 use super::spans;
 
-/// A token of the collector, a capture or the forwarder, or a number whose low byte is 0.
+/// A token of the collector, a capture or the forwarder, or a multiple of 8.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token(pub(super) u64);
 
@@ -27,7 +27,7 @@ impl Token {
 
     #[inline(always)]
     pub(crate) fn is_live(self) -> bool {
-        self.0 as u8 != 0
+        self.0 & 7 != 0
     }
 }
 
@@ -145,22 +145,41 @@ extern "C" fn check(site: &'static Site) -> u64 {
 #[inline(always)]
 pub(crate) fn is_on(site: &'static Site) -> bool {
     preserving!(fn call(site: &'static Site as *const Site) -> u64 = check);
-    call(site) != 0
+    site.domain.switch.is_plainly_on(site.level) || call(site) != 0
 }
 
 #[inline(always)]
 pub(crate) fn begin(site: &'static Site) -> Token {
     extern "C" fn callee(site: &'static Site) -> u64 {
-        let name = site.cache.name.load(Acquire);
-        if name.is_null() || !site.domain.switch.is_settled() {
-            return fallback::begin_known(site).unwrap_or_else(|| in_full(site));
+        match site.domain.switch.is_plainly_on(site.level) {
+            true => deliver(site),
+            false => in_window(site),
         }
+    }
+    #[inline(never)]
+    extern "C" fn in_window(site: &'static Site) -> u64 {
+        if site.domain.switch.settled_level() >= Some(site.level) {
+            deliver(site)
+        } else {
+            in_full(site)
+        }
+    }
+    #[inline(always)]
+    fn deliver(site: &'static Site) -> u64 {
+        let name = site.cache.name.load(Acquire);
+        let Some(table) = join::joined().filter(|_| !name.is_null()) else {
+            return uncollected(site);
+        };
         #[cfg(feature = "layer")]
         if spans::is_wanted() {
             return with_span(site, name);
         }
         // SAFETY: the name came from this table.
-        unsafe { (table().begin)(name) }
+        unsafe { (table.begin)(name) }
+    }
+    #[inline(never)]
+    extern "C" fn uncollected(site: &'static Site) -> u64 {
+        fallback::begin_known(site).unwrap_or_else(|| in_full(site))
     }
     #[cfg(feature = "layer")]
     #[inline(never)]
@@ -202,6 +221,7 @@ impl Invocation<'_> {
     }
 }
 
+#[inline(never)]
 extern "C" fn begin_call(call: &Invocation<'_>) -> u64 {
     if let Some(token) = call.offer(captured::begin) {
         return token;
@@ -219,7 +239,16 @@ pub(crate) fn begin_with(
     name: Option<Arguments<'_>>,
     fields: &[Field<'_>],
 ) -> Token {
-    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) -> u64 = begin_call);
+    extern "C" fn callee(call: &Invocation<'_>) -> u64 {
+        let name = call.site.cache.name.load(Acquire);
+        let is_plain =
+            !name.is_null() && call.site.domain.switch.is_settled() && !cfg!(feature = "layer");
+        let Some(table) = join::joined().filter(|_| is_plain) else { return begin_call(call) };
+        // SAFETY: the name came from this table, and the fields are borrowed. The site's first event
+        // has said where it stands.
+        unsafe { (table.begin_with)(&Event::new(name, Text::NONE, call.fields)) }
+    }
+    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) -> u64 = callee);
     Token(match name {
         None => call(&Invocation::unformatted(site, fields)),
         Some(name) => formatted(site, name, fields, |call| begin_call(call)),
@@ -229,6 +258,14 @@ pub(crate) fn begin_with(
 #[inline(always)]
 pub(crate) fn end(token: Token) {
     extern "C" fn callee(token: u64) {
+        let is_collectors = token & 1 == 1 && !captured::owns(token) && !cfg!(feature = "layer");
+        match join::joined().filter(|_| is_collectors) {
+            Some(table) => (table.end)(token),
+            None => in_full(token),
+        }
+    }
+    #[inline(never)]
+    extern "C" fn in_full(token: u64) {
         if captured::owns(token) {
             return captured::end(token);
         }

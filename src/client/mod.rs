@@ -14,12 +14,14 @@ pub(crate) mod markers;
 mod path;
 mod preserve;
 mod protocol;
+mod request;
 mod slot;
 #[cfg(feature = "layer")]
 pub(crate) mod spans;
 mod started;
 mod switch;
 mod tree;
+pub(crate) mod window;
 
 pub(crate) use launch::{Ticket, launch};
 pub(crate) use markers::{SiteCache, Token, begin, begin_with, end, flush, is_on, mark};
@@ -27,6 +29,7 @@ pub(crate) use path::Path;
 pub(crate) use started::{Handle, start};
 pub(crate) use switch::Switch;
 pub(crate) use tree::capture;
+pub(crate) use window::{start_recording, stop_recording};
 
 // What `protocol` is built on.
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};

@@ -15,14 +15,17 @@ macro_rules! preserving {
             const _: extern "C" fn($type) $(-> $result)? = $callee;
 
             /// Takes its argument in `rax`, which survives the loader's lazy binding. It aligns the
-            /// stack itself, as its caller may be a leaf with no frame.
+            /// stack itself, as its caller may be a leaf with no frame, and takes back that caller's step
+            /// over the red zone.
             #[unsafe(naked)]
             extern "C" fn trampoline() {
                 core::arch::naked_asm!(
                     ".cfi_startproc",
+                    ".cfi_def_cfa_offset 136",
+                    ".cfi_offset rip, -136",
                     "push rbp",
-                    ".cfi_def_cfa_offset 16",
-                    ".cfi_offset rbp, -16",
+                    ".cfi_def_cfa_offset 144",
+                    ".cfi_offset rbp, -144",
                     "mov rbp, rsp",
                     ".cfi_def_cfa_register rbp",
                     "and rsp, -16",
@@ -32,9 +35,9 @@ macro_rules! preserving {
                     "mov r11, rax",
                     "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
                     "leave",
-                    ".cfi_def_cfa rsp, 8",
+                    ".cfi_def_cfa rsp, 136",
                     ".cfi_restore rbp",
-                    "ret",
+                    "ret 128",
                     ".cfi_endproc",
                     callee = sym $callee,
                 )
@@ -43,10 +46,11 @@ macro_rules! preserving {
             let word: $word = $argument;
             let _result: u64;
             // SAFETY: the callee follows the C convention and cannot unwind. Of the registers that
-            // it may overwrite, the trampoline saves six and all others are named here. Without
-            // `nostack`, the compiler keeps nothing below the stack pointer.
+            // it may overwrite, the trampoline saves six and all others are named here. The red
+            // zone is left alone and the stack pointer comes back, which is what `nostack` relies on.
             unsafe {
                 core::arch::asm!(
+                    "lea rsp, [rsp - 128]",
                     "call {trampoline}",
                     trampoline = sym trampoline,
                     inout("rax") word => _, out("r10") _, out("r11") _result,
@@ -66,6 +70,7 @@ macro_rules! preserving {
                     out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
                     out("tmm0") _, out("tmm1") _, out("tmm2") _, out("tmm3") _,
                     out("tmm4") _, out("tmm5") _, out("tmm6") _, out("tmm7") _,
+                    options(nostack),
                 );
             }
             $(_result as $result)?

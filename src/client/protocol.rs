@@ -6,9 +6,7 @@
 use super::{AtomicBool, AtomicPtr, AtomicU64, Table, Text};
 use core::ptr;
 use core::sync::atomic::Ordering::*;
-
-/// Above every level, so that a marker leaves the fast path and asks for the real one.
-pub(super) const UNREAD: u64 = 255;
+pub(super) use rangemark_abi::switch::UNREAD;
 
 /// What one copy shows the others. It starts with its size and only grows at its end.
 #[repr(C)]
@@ -22,6 +20,15 @@ pub(super) struct Slot {
     pub(super) switches: AtomicPtr<Shared>,
     /// Not 0 if this copy has said that nothing listens.
     pub(super) has_hinted: AtomicU64,
+}
+
+impl Slot {
+    /// For use during a walk.
+    pub(super) fn switches(&self) -> impl Iterator<Item = &Shared> {
+        // SAFETY: a switch lives as long as the object that lists it, which stays during the walk.
+        let follow = |link: &AtomicPtr<Shared>| unsafe { link.load(SeqCst).as_ref() };
+        core::iter::successors(follow(&self.switches), move |switch| follow(&switch.next))
+    }
 }
 
 /// The part of a switch that other copies read and write, `rangemark.h` among them.
@@ -83,11 +90,14 @@ impl Words {
         &shared.level
     }
 
+    /// The word that has its level, once it has been used.
+    pub(super) fn in_use(&self) -> &AtomicU64 {
+        if self.aside.level.load(SeqCst) == UNREAD { &self.gate.level } else { &self.aside.level }
+    }
+
     fn for_each_namesake(&self, process: &impl Process, mut visit: impl FnMut(&AtomicU64)) {
-        // SAFETY: a switch lives as long as the object that lists it, which stays during the walk.
-        let follow = |link: &AtomicPtr<Shared>| unsafe { link.load(SeqCst).as_ref() };
         process.for_each(|slot| {
-            core::iter::successors(follow(&slot.switches), |switch| follow(&switch.next))
+            slot.switches()
                 .filter(|other| other.name.get() == self.gate.name.get())
                 .for_each(|other| visit(&other.level));
         });

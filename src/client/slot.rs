@@ -7,20 +7,42 @@ use super::protocol::{Process, Slot};
 use core::ffi::{c_int, c_void};
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use rangemark_abi::note;
+use rangemark_abi::window::{self, Request};
 use rangemark_sys::fork_gate::without_forks;
 
-const NOTE_NAME: &[u8] = b"rangemark\0";
-const NOTE_KIND: u32 = 1;
+/// A slot as this release has it.
+#[repr(C)]
+pub(super) struct Mailbox {
+    slot: Slot,
+    request: Request,
+}
+
+const _: () = assert!(core::mem::offset_of!(Mailbox, request) == window::REQUEST_OFFSET);
+
+/// Visits the request in each slot that has one, with that slot.
+pub(super) fn for_each_request(mut visit: impl FnMut(&Request, &Slot)) {
+    Loaded.for_each(|slot| {
+        if slot.size >= size_of::<Mailbox>() {
+            let mailbox = ptr::with_exposed_provenance::<Mailbox>(ptr::from_ref(slot).addr());
+            // SAFETY: its size says that it has one.
+            visit(unsafe { &(*mailbox).request }, slot);
+        }
+    });
+}
 
 /// Never inlined, so the `static` stays private and the note's offset is fixed at link time.
 #[inline(never)]
 pub(super) fn own() -> &'static Slot {
-    static SLOT: Slot = Slot {
-        size: size_of::<Slot>(),
-        table: AtomicPtr::new(ptr::null_mut()),
-        offered: AtomicPtr::new(super::fallback::OFFERED.cast_mut()),
-        switches: AtomicPtr::new(ptr::null_mut()),
-        has_hinted: AtomicU64::new(0),
+    static SLOT: Mailbox = Mailbox {
+        slot: Slot {
+            size: size_of::<Mailbox>(),
+            table: AtomicPtr::new(ptr::null_mut()),
+            offered: AtomicPtr::new(super::fallback::OFFERED.cast_mut()),
+            switches: AtomicPtr::new(ptr::null_mut()),
+            has_hinted: AtomicU64::new(0),
+        },
+        request: Request::new(),
     };
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"))]
     // SAFETY: it emits data and no instruction.
@@ -33,13 +55,13 @@ pub(super) fn own() -> &'static Slot {
             ".balign 4",
             ".long {slot} - .",
             ".popsection",
-            name_length = const NOTE_NAME.len(),
-            kind = const NOTE_KIND,
+            name_length = const note::NAME.len(),
+            kind = const note::KIND,
             slot = sym SLOT,
             options(nomem, nostack, preserves_flags),
         );
     }
-    &SLOT
+    &SLOT.slot
 }
 
 /// The objects that the loader lists. glibc's holds its lock, which is recursive, during a walk: no
@@ -59,8 +81,8 @@ fn find_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
         unsafe { (*visit.cast::<Visit<'_>>())(&*object).into() }
     }
     let mut erased: Visit<'_> = &mut visit;
-    // SAFETY: the callback takes what it is given here.
     without_forks(|| {
+        // SAFETY: the callback takes what it is given here.
         _ = unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) }
     });
 }
@@ -110,26 +132,16 @@ impl Process for Loaded {
 }
 
 /// # Safety
-/// `segment` is a note segment that is mapped at `note`.
-unsafe fn visit_notes(mut note: usize, segment: &libc::Elf64_Phdr, visit: &mut dyn FnMut(&Slot)) {
-    let (end, alignment) =
-        (note + segment.p_memsz as usize, if segment.p_align == 8 { 8 } else { 4 });
-    while note + 12 <= end {
-        // SAFETY: each read is within the segment, and a note of ours leads to a slot.
-        unsafe {
-            let [name_length, length, kind] =
-                ptr::with_exposed_provenance::<[u32; 3]>(note).read_unaligned();
-            let name = ptr::with_exposed_provenance::<u8>(note + 12);
-            let content = (note + 12 + name_length as usize).next_multiple_of(alignment);
-            note = (content + length as usize).next_multiple_of(alignment);
-            if note <= end
-                && kind == NOTE_KIND
-                && length >= 4
-                && core::slice::from_raw_parts(name, name_length as usize) == NOTE_NAME
-            {
-                let offset = ptr::with_exposed_provenance::<i32>(content).read_unaligned();
-                visit(&*ptr::with_exposed_provenance(content.wrapping_add_signed(offset as isize)));
-            }
+/// `segment` is a note segment that is mapped at `start`.
+unsafe fn visit_notes(start: usize, segment: &libc::Elf64_Phdr, visit: &mut dyn FnMut(&Slot)) {
+    // SAFETY: the caller's promise, and a note of ours leads to a slot.
+    unsafe {
+        let notes = core::slice::from_raw_parts(
+            ptr::with_exposed_provenance(start),
+            segment.p_memsz as usize,
+        );
+        for offset in note::slots(notes, segment.p_align) {
+            visit(&*ptr::with_exposed_provenance(start.wrapping_add_signed(offset)));
         }
     }
 }

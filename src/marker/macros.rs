@@ -110,8 +110,7 @@ macro_rules! __parse_marker {
 macro_rules! __marker {
     ($kind:ident, $domain:path, $level:expr, $name:expr, $plain:expr, $formatted:expr,
      [$($key:ident $(= $value:expr)?),* $(,)?]) => {{
-        let gate = $crate::__private::Gate::read(&$domain, $level);
-        if gate.is_open() {
+        if $crate::__private::is_open(&$domain, $level) {
             $crate::__private::rarely();
             let site = $crate::__site!($crate::__private::Site::new(&$domain, $level, $name));
             $crate::__marker!(
@@ -119,7 +118,7 @@ macro_rules! __marker {
                 &[$($crate::__private::Field::new(::core::stringify!($key), &$crate::__marker!(@value $key $($value)?))),*]
             )
         } else {
-            $crate::__marker!(@off $kind gate)
+            $crate::__marker!(@off $kind $domain)
         }
     }};
 
@@ -143,10 +142,10 @@ macro_rules! __marker {
     (@on $kind:ident $site:ident, $plain:expr, $keys:tt, $name:expr, $fields:expr) => {
         if $site.is_on() { $site.$kind($name, $fields) } else { $crate::__marker!(@off $kind) }
     };
-    (@off range $gate:ident) => { $gate.skip() };
-    (@off start $($gate:ident)?) => { $crate::__private::Site::not_started() };
-    (@off launch $($gate:ident)?) => { $crate::__private::Site::not_launched() };
-    (@off mark $($gate:ident)?) => {{}};
+    (@off range $domain:path) => { $crate::__private::skip(&$domain) };
+    (@off start $($domain:path)?) => { $crate::__private::Site::not_started() };
+    (@off launch $($domain:path)?) => { $crate::__private::Site::not_launched() };
+    (@off mark $($domain:path)?) => {{}};
 }
 
 /// The marker that `#[instrument_gpu]` inserts. An empty name stands for the function's path.

@@ -1,6 +1,6 @@
 //! One `static` per marker, and the inline check that stands before it.
 //!
-//! While the switch is off, a marker runs [`Gate::read`] and nothing else.
+//! While the switch is off, a marker runs [`is_open`] and nothing else.
 
 use crate::runtime::{self, SiteCache, Token};
 use crate::{Domain, Launch, Range, Started};
@@ -29,28 +29,16 @@ pub struct Site {
     pub(crate) cache: SiteCache,
 }
 
-/// What a marker saw of its domain's switch.
-#[derive(Clone, Copy)]
-pub struct Gate(Token);
+/// The one comparison that a marker costs while it is off. True if it is on, or if that is in doubt.
+#[inline(always)]
+pub fn is_open(domain: &'static Domain, level: u8) -> bool {
+    domain.switch.is_open(level)
+}
 
-impl Gate {
-    /// The one load that a marker costs while it is off.
-    #[inline(always)]
-    pub fn read(domain: &'static Domain, level: u8) -> Self {
-        Self(domain.switch.peek(level))
-    }
-
-    /// False if the marker is off. True if it is on, or if the variables are still unread.
-    #[inline(always)]
-    pub fn is_open(self) -> bool {
-        self.0.is_live()
-    }
-
-    /// The guard of a marker whose gate is not open.
-    #[inline(always)]
-    pub fn skip(self) -> Range {
-        Range::new(self.0)
-    }
+/// The guard of a marker that is off.
+#[inline(always)]
+pub fn skip(domain: &'static Domain) -> Range {
+    Range::new(domain.switch.idle_token())
 }
 
 impl Site {

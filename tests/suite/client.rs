@@ -7,20 +7,27 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-/// `tests/plugin/src/every_marker.rs` with `client`, and with `std`.
-static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin");
-    ["", "std"].map(|feature| {
-        let mut command = Command::new(env!("CARGO"));
-        command.args("build --locked --message-format=json-render-diagnostics -p plugin --no-default-features".split(' '));
-        let built = cargo(command.args(["--features", feature, "--target-dir"]).arg(&directory));
-        let copy = directory.join(format!("every-marker-{feature}"));
-        std::fs::copy(built.last().unwrap(), &copy).map(|_| copy).unwrap()
-    })
-});
+/// A program of `tests/plugin` with `client`, and with `std`.
+pub fn programs(name: &str) -> [PathBuf; 2] {
+    static BUILT: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin");
+        ["", "std"].map(|feature| {
+            let mut command = Command::new(env!("CARGO"));
+            command.args("build --locked --message-format=json-render-diagnostics -p plugin --no-default-features".split(' '));
+            let built = cargo(command.args(["--features", feature, "--target-dir"]).arg(&directory));
+            let copies = directory.join(format!("programs-{feature}"));
+            std::fs::create_dir_all(&copies).unwrap();
+            for program in built.iter().filter(|file| file.extension().is_none() && !file.to_string_lossy().contains("/build/")) {
+                std::fs::copy(program, copies.join(program.file_name().unwrap())).unwrap();
+            }
+            copies
+        })
+    });
+    BUILT.each_ref().map(|directory| directory.join(name))
+}
 
 fn both(workshop: &Workshop) -> [Subject; 2] {
-    PROGRAMS.each_ref().map(|program| workshop.subject(program.to_str().unwrap()).on())
+    programs("every-marker").map(|program| workshop.subject(program.to_str().unwrap()).on())
 }
 
 #[test]
@@ -50,7 +57,7 @@ fn nsys_gets_the_same_ranges() {
 fn it_records_through_the_shared_library_and_without_that_says_once_what_to_install() {
     let workshop = Workshop::new();
     let [client, std] = both(&workshop);
-    let through_library = workshop.with_library(PROGRAMS[0].to_str().unwrap()).report();
+    let through_library = workshop.with_library(programs("every-marker")[0].to_str().unwrap()).report();
     assert_eq!(through_library.calls(), std.report().calls());
     assert_eq!(through_library.row("solve").number("gpu_ns"), 9);
     let outcome = client.recorded().run();
@@ -67,7 +74,7 @@ fn it_records_through_the_shared_library_and_without_that_says_once_what_to_inst
             .message()
             .contains("cannot use RANGEMARK_LIBRARY")
     );
-    let symbols = workshop.sh(&format!("nm -C {}", PROGRAMS[0].display()));
+    let symbols = workshop.sh(&format!("nm -C {}", programs("every-marker")[0].display()));
     assert!(symbols.contains("rangemark_sink") && !symbols.contains("rangemark_collector::"));
 }
 

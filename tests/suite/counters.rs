@@ -103,8 +103,6 @@ fn hardware_counters_count_or_say_why_not() {
     assert!(spin.exact("cpu:time").0 > 0);
 }
 
-#[test]
-fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
     /// Has the kernel refuse `perf_event_open`, as a container's default policy does.
     fn deny_perf() {
         let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
@@ -121,6 +119,9 @@ fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
             assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter), 0);
         }
     }
+
+#[test]
+fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
     let outcome = subject(|| {
         deny_perf();
         for name in ["first", "again"] {
@@ -135,4 +136,129 @@ fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
     assert!(again.unavailable("cpu:cycles").starts_with("denied: "));
     assert!(again.unavailable("cpu:page_fault").ends_with("did you mean cpu:page_faults?"));
     assert_eq!(again.exact("cpu:page_faults"), (0, 0));
+}
+
+/// This thread's CPU time, faults and switches, from the system calls.
+fn asked() -> [u64; 3] {
+    // SAFETY: all-zero is valid for both, and the pointers are to live locals.
+    let (time, usage) = unsafe {
+        let (mut time, mut usage): (libc::timespec, libc::rusage) = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time);
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        (time, usage)
+    };
+    [time.tv_sec * 1_000_000_000 + time.tv_nsec, usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw].map(|count| count as u64)
+}
+
+fn spin(ns: u64) {
+    let start = std::time::Instant::now();
+    while start.elapsed().as_nanos() < ns.into() {}
+}
+
+fn move_to(processor: usize) {
+    // SAFETY: all-zero is an empty set, and the pointer is to a live local.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::CPU_SET(processor, &mut set);
+        libc::sched_setaffinity(0, size_of_val(&set), &set);
+    }
+}
+
+/// Has the kernel fault a page in, which perf does not count for an ordinary user.
+fn populate() {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
+    // SAFETY: nothing else knows of the mapping.
+    unsafe { libc::munmap(libc::mmap(std::ptr::null_mut(), 1, libc::PROT_WRITE, flags, -1, 0), 1) };
+}
+
+/// Ways to leave the processor or to fault, in ranges far shorter than a time slice.
+const DISTURBANCES: [(&str, fn(usize)); 6] = [
+    ("spin", |_| spin(20_000)),
+    ("sleep", |_| std::thread::sleep(std::time::Duration::from_micros(30))),
+    ("touch", |_| touch_pages(1)),
+    ("populate", |_| populate()),
+    ("migrate", |index| move_to(index % 2)),
+    ("preempted", |_| spin(100_000)),
+];
+
+/// Prints what the system calls count inside the ranges of each kind, and around them.
+fn disturbed() {
+    for (name, disturb) in DISTURBANCES {
+        if name == "preempted" {
+            move_to(0);
+            std::thread::spawn(|| loop {
+                std::thread::sleep(std::time::Duration::from_micros(50));
+                spin(40_000);
+            });
+        }
+        let mut sums = [[0; 3]; 2];
+        disturb(1);
+        for index in 0..1000 {
+            let (before, range, first) = (asked(), range!(GPU_DOMAIN, "{name}"), asked());
+            disturb(index);
+            let (last, (), after) = (asked(), drop(range), asked());
+            for counter in 0..3 {
+                sums[0][counter] += last[counter] - first[counter];
+                sums[1][counter] += after[counter] - before[counter];
+            }
+            // Its edges are too close for the kernel to be asked, and it takes nothing from the rest.
+            drop(range!(GPU_DOMAIN, "empty"));
+        }
+        println!("{name}: {sums:?}");
+    }
+}
+
+#[test]
+fn counts_agree_with_the_system_calls_under_preemption_sleeps_faults_and_migration() {
+    const NAMES: [&str; 3] = ["cpu:time", "cpu:page_faults", "cpu:context_switches"];
+    let subject = subject(|| {
+        std::env::var_os("DENY").map(|_| deny_perf());
+        disturbed();
+    });
+    let ordinary = subject.without("-perfmon,-sys_admin,-ipc_lock");
+    let cases = [
+        (&subject, NAMES.join(",")),
+        (&ordinary, "cpu:time".into()),
+        (&ordinary.env("RANGEMARK_TRACE_LIMIT", "0"), "cpu:time,cpu:context_switches".into()),
+        (&ordinary.under(&["prlimit", "--memlock=0"]), "cpu:time,cpu:context_switches".into()),
+        (&subject.env("DENY", "1"), "cpu:time,cpu:context_switches".into()),
+    ];
+    for (case, (subject, counters)) in cases.into_iter().enumerate() {
+        let outcome = subject.counting(&counters).run();
+        let report = outcome.report();
+        for (name, _) in DISTURBANCES {
+            let [inside, around]: [[u64; 3]; 2] = serde_json::from_str(outcome.printed(name)[0]).unwrap();
+            for (index, counter) in NAMES.into_iter().enumerate().filter(|(_, name)| counters.contains(name)) {
+                // Time that a hypervisor takes shows on the clock first, and is made up for afterwards.
+                let slack = if index == 0 { around[0] / 50 } else { 0 };
+                let (ours, _) = report.row(name).exact(counter);
+                assert!(inside[index] <= ours + slack && ours <= around[index] + slack, "case {case}, {name}, {counter}: {inside:?} {ours} {around:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn reading_counters_takes_none_of_the_hosts_descriptors_or_locked_memory() {
+    subject(|| {
+        let held = || {
+            let status = std::fs::read_to_string("/proc/self/status").unwrap();
+            let locked = status.lines().filter(|line| line.starts_with("VmLck") || line.starts_with("VmPin"));
+            (String::from_iter(locked), std::fs::read_dir("/proc/self/fd").unwrap().count())
+        };
+        mark!(GPU_DOMAIN, "first");
+        let (before, barrier) = (held(), std::sync::Barrier::new(601));
+        std::thread::scope(|scope| {
+            for _ in 0..600 {
+                scope.spawn(|| (range!(GPU_DOMAIN, "wait"), barrier.wait(), barrier.wait()).1);
+            }
+            let during = (barrier.wait(), held(), barrier.wait()).1;
+            assert_eq!(during, before);
+        });
+    })
+    .without("-perfmon,-sys_admin,-ipc_lock")
+    .counting("cpu:time")
+    .report()
+    .row("wait")
+    .exact("cpu:time");
 }

@@ -48,6 +48,21 @@ fn roctx_calls_are_recorded_and_give_what_they_gave_before() {
 }
 
 #[test]
+fn what_begins_between_a_pause_and_a_resume_is_left_out_on_every_thread() {
+    let (workshop, Some(real)) = (Workshop::new(), fetched("roctx/libroctx64.so.4")) else { return };
+    let (real, folder) = (real.display(), real.parent().unwrap().display());
+    workshop.sh(&format!("cc {STRICT} -fPIC $C/paused.c -o paused {real} -Wl,-rpath,{folder} -ldl -pthread"));
+    for limit in ["1G", "0"] {
+        let (outcome, report) = run(&workshop, "--foreign ./paused", |subject| workshop.traced(subject.env("RANGEMARK_TRACE_LIMIT", limit)).unwrap());
+        let calls = ["main 1", "main/ends in the pause 1", "main/timed 1", "main/timed/started 1", "timed 1", "timed/started 1"];
+        assert_eq!((report.calls(), &report.0["anomalies"]), (calls.map(Into::into).into(), &json!({})));
+        assert_eq!(report.marks(), ["main/timed/mark 1", "timed/mark 1"]);
+        assert_eq!(outcome.printed("result"), ["0", "0"]);
+        assert_eq!(outcome.printed("roctx").iter().filter(|&&call| call == "push warm-up").count(), 2);
+    }
+}
+
+#[test]
 fn our_ranges_and_foreign_ones_are_one_tree_and_each_reaches_roctx_once() {
     let Some(workshop) = with_roctx() else { return };
     let traced = |subject| workshop.traced(subject).unwrap();

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod aarch64;
 mod attribute;
 mod builds;
 mod c;
@@ -12,6 +13,7 @@ mod command;
 mod counters;
 mod derived;
 mod diff;
+mod fields;
 mod filters;
 mod foreign;
 mod format;
@@ -22,6 +24,7 @@ mod host;
 mod layer;
 mod layout;
 mod limit;
+mod live;
 mod markers;
 mod model;
 mod names;

@@ -3,6 +3,7 @@ use crate::marker::site::MAX_LEVEL;
 use core::mem::offset_of;
 use rangemark_abi::field::{Field, Text};
 use rangemark_abi::table::{Event, LEAST_SIZE, Table};
+use rangemark_abi::window::{self, Request};
 use rangemark_format::{MAX_DEPTH, value};
 use rangemark_sink::nvtx::EventAttributes;
 use std::path::Path;
@@ -27,7 +28,7 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("sizeof(struct rangemark_impl_text)", size_of::<Text<'_>>()),
         ("sizeof(struct rangemark_impl_field)", size_of::<Field<'_>>()),
         ("sizeof(struct rangemark_impl_event)", size_of::<Event<'_>>()),
-        ("sizeof(struct rangemark_impl_slot)", size_of::<Slot>()),
+        ("sizeof(struct rangemark_impl_slot)", size_of::<super::Mailbox>()),
         ("sizeof(struct rangemark_impl_nvtx_event)", size_of::<EventAttributes>()),
         ("sizeof(struct rangemark_impl_segment)", size_of::<libc::Elf64_Phdr>()),
         ("sizeof(struct rangemark_impl_symbol_info)", size_of::<libc::Dl_info>()),
@@ -39,6 +40,11 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("offsetof(struct rangemark_impl_table, field)", LEAST_SIZE),
         ("RANGEMARK_IMPL_MAX_LEVEL", MAX_LEVEL.into()),
         ("RANGEMARK_IMPL_UNREAD", UNREAD as usize),
+        ("RANGEMARK_IMPL_DISABLED", rangemark_abi::switch::DISABLED as usize),
+        ("RANGEMARK_IMPL_ASKED", window::state::ASKED),
+        ("RANGEMARK_IMPL_TAKEN", window::state::TAKEN),
+        ("RANGEMARK_IMPL_REFUSED", window::state::REFUSED),
+        ("-RANGEMARK_IMPL_NO_LIBRARY", -window::NO_LIBRARY as usize),
         ("RANGEMARK_IMPL_MAX_DEPTH", MAX_DEPTH),
         ("RANGEMARK_IMPL_UNSIGNED", value::UNSIGNED as usize),
         ("RANGEMARK_IMPL_SIGNED", value::SIGNED as usize),
@@ -47,7 +53,8 @@ fn rangemark_h_declares_what_this_crate_does() {
     ];
     let facts = [
         &sizes,
-        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped, launch, finish),
+        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped, path, enter, is_in_marker, launch, finish, window, window_for),
+        offsets!(rangemark_impl_request = Request: state, answer, pid, until, level, text),
         offsets!(rangemark_impl_event = Event<'_>: size, site, name, fields, field_count, color, category, file, line),
         offsets!(rangemark_impl_field = Field<'_>: key, kind = value.kind, bits = value.bits, text = value.text),
         offsets!(rangemark_impl_slot = Slot: size, table, offered, switches, has_hinted),

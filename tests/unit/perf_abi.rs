@@ -6,6 +6,23 @@ use support::assert_agrees;
 fn our_declarations_match_the_kernels_header() {
     let facts = [
         ("PERF_TYPE_HARDWARE", TYPE_HARDWARE.into()),
+        ("PERF_TYPE_SOFTWARE", TYPE_SOFTWARE.into()),
+        ("PERF_COUNT_SW_DUMMY", SW_DUMMY),
+        ("offsetof(struct perf_event_mmap_page, lock)", offset_of!(UserPage, lock) as u64),
+        ("offsetof(struct perf_event_mmap_page, index)", offset_of!(UserPage, index) as u64),
+        ("offsetof(struct perf_event_mmap_page, offset)", offset_of!(UserPage, offset) as u64),
+        (
+            "offsetof(struct perf_event_mmap_page, time_running)",
+            offset_of!(UserPage, time_running) as u64,
+        ),
+        (
+            "offsetof(struct perf_event_mmap_page, capabilities)",
+            offset_of!(UserPage, capabilities) as u64,
+        ),
+        (
+            "offsetof(struct perf_event_mmap_page, pmc_width)",
+            offset_of!(UserPage, counter_width) as u64,
+        ),
         ("PERF_COUNT_HW_CPU_CYCLES", HW_CPU_CYCLES),
         ("PERF_COUNT_HW_INSTRUCTIONS", HW_INSTRUCTIONS),
         ("PERF_COUNT_HW_CACHE_MISSES", HW_CACHE_MISSES),

@@ -1,13 +1,13 @@
 //! The group against the real kernel. Software events take the hardware ones' code path, and exist
 //! on machines that have no hardware counters.
 
+use super::sys::TYPE_SOFTWARE;
 use super::*;
 use rangemark_sys::memory;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::vec::Vec;
 
-const TYPE_SOFTWARE: u32 = 1;
 const SW_TASK_CLOCK: u64 = 1;
 const SW_PAGE_FAULTS: u64 = 2;
 
@@ -63,4 +63,20 @@ fn a_descriptor_that_the_host_has_reused_is_neither_read_nor_closed() {
     let mut data = [0; 4];
     reader.read_exact(&mut data).unwrap();
     assert_eq!(&data, b"host");
+}
+
+#[test]
+fn a_counter_is_read_directly_only_as_the_kernels_header_allows() {
+    use super::super::page::count;
+    use core::sync::atomic::Ordering::Relaxed;
+    let page =
+        sys::UserPage { offset: 1000.into(), counter_width: 48.into(), ..Default::default() };
+    page.index.store(3, Relaxed);
+    assert_eq!(count(&page, |_| unreachable!()), None);
+    page.capabilities.store(sys::CAP_USER_RDPMC, Relaxed);
+    assert_eq!(count(&page, |index| u64::from(index) + 5), Some(1007));
+    assert_eq!(count(&page, |_| (1 << 48) - 100), Some(900));
+    assert_eq!(count(&page, |_| page.lock.fetch_add(2, Relaxed).into()), None);
+    page.time_enabled.store(1, Relaxed);
+    assert_eq!(count(&page, |_| unreachable!()), None);
 }

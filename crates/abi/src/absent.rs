@@ -2,6 +2,7 @@
 
 use crate::field::{Field, Text};
 use crate::table::{Event, Name, Sample, Table};
+use crate::window::{Control, Refusal, Window};
 
 macro_rules! table_of_nothing {
     ($($name:ident($($argument:ty),*) $(-> $result:ty = $value:expr)?;)*) => {
@@ -43,4 +44,9 @@ pub static ABSENT: Table = table_of_nothing! {
     text(Name) -> Text<'static> = Text::NONE;
     launch(*const Event<'_>) -> u64 = 0;
     finish(u64, Option<&[u64; 2]>);
+    window() -> u64 = 0;
+    window_for(Text<'_>) -> u64 = 0;
+    open_window(&Window<'_>, &mut Refusal) -> Option<&'static Control> = None;
+    close_window(u64);
+    pause(bool);
 };

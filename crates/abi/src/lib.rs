@@ -9,4 +9,7 @@ extern crate alloc;
 
 pub mod absent;
 pub mod field;
+pub mod note;
+pub mod switch;
 pub mod table;
+pub mod window;

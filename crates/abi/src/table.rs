@@ -4,6 +4,7 @@
 //! grows at its end. No function unwinds or changes `errno`.
 
 use crate::field::{Field, Text};
+use crate::window::{Control, Refusal, Window};
 use core::ffi::c_void;
 
 /// A name that the collector has taken in: a site or a path. It is valid as long as the process.
@@ -132,4 +133,15 @@ pub struct Table {
     pub launch: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
     /// Gives that kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
     pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
+    /// The mark of the window that is being recorded, or 0.
+    pub window: extern "C" fn() -> u64,
+    /// What that window asks of a domain's switch, as [`switch::within`](crate::switch::within) takes it.
+    pub window_for: extern "C" fn(domain: Text<'_>) -> u64,
+    /// Starts to record a window. Gives its control, or else writes why not.
+    pub open_window:
+        extern "C" fn(window: &Window<'_>, refusal: &mut Refusal) -> Option<&'static Control>,
+    /// Ends the window that has this mark.
+    pub close_window: extern "C" fn(mark: u64),
+    /// Leaves out of the recording whatever begins from now on, or no longer.
+    pub pause: extern "C" fn(is_paused: bool),
 }

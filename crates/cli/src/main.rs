@@ -1,8 +1,10 @@
 //! The `rangemark` command.
 
+mod attach;
 mod child;
 mod counters;
 mod diff;
+mod directory;
 mod doctor;
 mod export;
 mod inputs;
@@ -26,6 +28,7 @@ use std::process::ExitCode;
 #[command(name = "rangemark", version)]
 enum Command {
     Run(run::Arguments),
+    Attach(attach::Arguments),
     Report(report::Arguments),
     Export(export::Arguments),
     Diff(diff::Arguments),
@@ -66,6 +69,7 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Attach(arguments) => attach::run(&arguments),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),

@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// The N longest single calls
     #[arg(long, value_name = "N", group = "listing", conflicts_with_all = ["by", "sort", "columns", "top"])]
     slowest: Option<NonZeroUsize>,
+    /// What each thread of a live, hung or killed job is inside, and for how long
+    #[arg(long, group = "listing", conflicts_with_all = ["by", "sort", "columns", "top", "skip", "from", "to", "domain", "name", "within", "exclude", "depth"])]
+    open: bool,
     /// Order the rows by this column, the largest first
     #[arg(long, value_name = "COLUMN")]
     sort: Option<String>,
@@ -59,10 +62,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { by, kernels, slowest, .. } = arguments;
     let (by, slowest) = (by.clone(), slowest.map(NonZeroUsize::get));
     let is_for_page = arguments.format == Format::Html;
+    anyhow::ensure!(
+        !(is_for_page && arguments.open),
+        "--open has no page; use the table, JSON or CSV"
+    );
     let mut profile = arguments.question.read(&arguments.paths, |options| Options {
         by,
         slowest,
         is_for_page,
+        open: arguments.open,
         ..options
     })?;
     let listing = match () {

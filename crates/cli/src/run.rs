@@ -1,10 +1,9 @@
 //! `rangemark run`.
 
-use crate::{child, inputs, job, libraries, passes, say, silence};
-use anyhow::{Context, Result};
+use crate::{child, directory, inputs, job, libraries, passes, say, silence};
+use anyhow::Result;
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Seek, SeekFrom};
 use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
@@ -55,13 +54,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     });
     let rank = job::rank();
     let chosen = chosen.or_else(|| rank.as_ref().map(|rank| rank.directory.clone().into()));
-    let directory = match &chosen {
-        Some(directory) => prepare(directory)
-            .map(|()| directory.clone())
-            .with_context(|| format!("cannot record into {}", directory.display())),
-        None => fresh_directory()
-            .context("cannot make a directory for the recordings here; choose one with -o"),
-    }?;
+    let directory = directory::ready(chosen.as_deref())?;
     let mut runs = Vec::new();
 
     let mut command = Command::new(&arguments.command[0]);
@@ -123,8 +116,7 @@ fn repeat(
         _ => Ok(()),
     };
     loop {
-        // The recorder ends its file names with this, which tells them from other runs' in the directory.
-        let run = format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32);
+        let run = directory::new_run();
         command.env("RANGEMARK_RUN", &run);
         runs.push(run);
         if count > 1 {
@@ -167,47 +159,13 @@ fn run_passes(
     Ok(status)
 }
 
-/// Finds out before a long run, and not after it, that the directory cannot be written.
-fn prepare(directory: &Path) -> io::Result<()> {
-    if directory.exists() && !directory.is_dir() {
-        return Err(io::ErrorKind::NotADirectory.into());
-    }
-    fs::create_dir_all(directory)?;
-    tempfile::tempfile_in(directory).map(drop)
-}
-
-fn fresh_directory() -> io::Result<PathBuf> {
-    let name = jiff::Zoned::now().strftime("rangemark-%Y%m%d-%H%M%S").to_string();
-    let (mut directory, mut attempt) = (PathBuf::from(&name), 1);
-    loop {
-        attempt += 1;
-        match fs::create_dir(&directory) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                directory = format!("{name}-{attempt}").into()
-            }
-            result => return result.map(|()| directory),
-        }
-    }
-}
-
 fn report(
     directory: &Path,
     runs: &[String],
     status: ExitStatus,
     arguments: &Arguments,
 ) -> Result<()> {
-    let suffixes = Vec::from_iter(runs.iter().map(|run| format!("-{run}.rmk")));
-    let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
-    let mut files: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-    // An empty file is from a process that was killed as it made it.
-    files.retain(|file| {
-        suffixes
-            .iter()
-            .any(|suffix| file.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes()))
-            && file.metadata().is_ok_and(|file| file.len() > 0)
-    });
-    files.sort();
+    let files = directory::recordings(directory, runs)?;
     if files.is_empty() {
         let cause = silence::cause(directory, &runs[runs.len() - 1], status, arguments.foreign);
         say(format_args!("no ranges were recorded in {}: {cause}", directory.display()));

@@ -12,7 +12,7 @@ struct Page(AtomicU64);
 
 static EPOCH: Page = Page(AtomicU64::new(0));
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-static FORKS: AtomicU32 = AtomicU32::new(0);
+static ERA: AtomicU32 = AtomicU32::new(0);
 
 /// 0 before the collector starts, and in a child that has not let go of its parent's recording.
 #[inline(always)]
@@ -20,9 +20,14 @@ pub(crate) fn current() -> u64 {
     EPOCH.0.load(Relaxed)
 }
 
-/// Tells this process from its ancestors.
-pub(crate) fn forks() -> u32 {
-    FORKS.load(Relaxed)
+/// Changes with the recording: in a forked child, and as a window opens and as it closes.
+pub(crate) fn era() -> u32 {
+    ERA.load(Acquire)
+}
+
+pub(crate) fn next_era() {
+    ERA.fetch_add(1, SeqCst);
+    advance();
 }
 
 pub(crate) fn is_in_unsettled_child() -> bool {
@@ -42,8 +47,8 @@ pub(crate) fn begin() {
 
 /// In a child: a number that no ancestor has had.
 pub(crate) fn begin_in_child() {
-    let forks = FORKS.fetch_add(1, Relaxed) + 1;
-    EPOCH.0.store(u64::from(forks) << 48 | 1, Release);
+    let era = ERA.fetch_add(1, SeqCst).wrapping_add(1);
+    EPOCH.0.store(u64::from(era) << 32 | 1, Release);
 }
 
 /// Sends each thread's next marker down the slow path.

@@ -10,6 +10,8 @@ mod tallies;
 
 mod epoch;
 
+mod lease;
+
 mod reentrancy;
 
 mod names;
@@ -24,6 +26,8 @@ mod background;
 pub mod devices;
 
 mod sampler;
+
+mod window;
 
 mod threads;
 

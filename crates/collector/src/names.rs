@@ -108,6 +108,11 @@ impl Entry {
         (!self.is_foreign).then_some(&self.label)
     }
 
+    #[inline(always)]
+    pub(crate) fn is_located(&self) -> bool {
+        self.is_located.load(Relaxed)
+    }
+
     /// Records where a site's marker stands, the first time.
     #[inline(always)]
     pub(crate) fn locate(&'static self, (file, line): (&[u8], u32)) {
@@ -119,7 +124,7 @@ impl Entry {
             text.push(&file[file.len().saturating_sub(500)..]);
             named(name::SOURCE, Some(site), text.as_bytes(), SOURCE_BUDGET);
         }
-        if !self.is_located.load(Relaxed) {
+        if !self.is_located() {
             define(self, file, line);
         }
     }
@@ -164,7 +169,7 @@ pub(crate) fn lock() -> &'static RawLock {
 
 /// The last eight bytes, or all of a shorter text, read without a loop.
 #[inline(always)]
-fn last_word(text: &[u8]) -> u64 {
+pub(crate) fn last_word(text: &[u8]) -> u64 {
     match (text.last_chunk::<8>(), text.first_chunk::<4>().zip(text.last_chunk::<4>()), text) {
         (Some(word), ..) => u64::from_le_bytes(*word),
         (_, Some((first, last)), _) => {
@@ -177,7 +182,7 @@ fn last_word(text: &[u8]) -> u64 {
 
 /// Equality without a call of `memcmp`, which takes longer than the rest of a look-up.
 #[inline(always)]
-fn is_same_text(a: &[u8], b: &[u8]) -> bool {
+pub(crate) fn is_same_text(a: &[u8], b: &[u8]) -> bool {
     let mut words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
     a.len() == b.len() && last_word(a) == last_word(b) && words.all(|(a, b)| a == b)
 }

@@ -1,8 +1,10 @@
-//! Where markers go, settled at the process's first enabled marker.
+//! Where markers go: as the variables say at the process's first enabled marker, or as a window does.
 
 use crate::counters::Selection;
 use crate::recorder::clock::Clock;
-use crate::recorder::{Destination, Settings};
+use crate::recorder::{self, Destination, Settings};
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, Ordering::*};
 use once_cell::race::OnceBox;
 use rangemark_sink::Sinks;
 use rangemark_sys::lock::Uncancellable;
@@ -11,35 +13,63 @@ pub(crate) struct Outputs {
     pub(crate) sinks: Sinks,
     pub(crate) counters: Selection,
     pub(crate) recorder: Settings,
+    /// A window's, each with its list of counters. Threads may use them at any time, so they stay.
+    next: OnceBox<(Vec<u8>, Outputs)>,
 }
 
-static OUTPUTS: OnceBox<Outputs> = OnceBox::new();
+static OWN: OnceBox<Outputs> = OnceBox::new();
+/// Null while there is no window.
+static OF_WINDOW: AtomicPtr<Outputs> = AtomicPtr::new(ptr::null_mut());
 
 impl Outputs {
     /// None before the process's first marker.
     #[inline]
     pub(crate) fn get() -> Option<&'static Self> {
-        OUTPUTS.get()
+        // SAFETY: outputs are never freed.
+        unsafe { OF_WINDOW.load(Acquire).as_ref() }.or_else(|| OWN.get())
     }
 
-    /// Runs `prepare` first, unless they have been found already.
+    /// The process's own. Runs `prepare` first, unless they have been found already.
     ///
     /// Threads that race here each look for themselves, and the first to finish wins. Waiting
     /// instead would deadlock with one that holds the loader's lock in a constructor.
     pub(crate) fn find(prepare: fn()) -> &'static Self {
-        OUTPUTS.get_or_init(|| {
+        OWN.get_or_init(|| {
             let _uncancellable = Uncancellable::new();
             prepare();
-            let (destination, counters) =
-                (Destination::from_environment(), Selection::from_environment());
-            let recorder =
-                Settings { destination, counters: counters.declarations(), clock: Clock::choose() };
-            Box::new(Self { sinks: Sinks::find(), counters, recorder })
+            let is_recording = Destination::from_environment().map(recorder::aim_at).is_some();
+            let counters = Selection::from_environment();
+            Box::new(Self::new(Sinks::find(), counters, is_recording, Clock::choose()))
         })
+    }
+
+    fn new(sinks: Sinks, counters: Selection, is_recording: bool, clock: Clock) -> Self {
+        let recorder = Settings { is_recording, counters: counters.declarations(), clock };
+        Self { sinks, counters, recorder, next: OnceBox::new() }
+    }
+
+    /// Like these, for a window with this list of counters.
+    pub(crate) fn for_window(&'static self, list: &[u8]) -> &'static Self {
+        let mut last = self;
+        loop {
+            let (its_list, outputs) = last.next.get_or_init(|| {
+                let counters = Selection::for_window(list);
+                Box::new((list.into(), Self::new(self.sinks, counters, true, self.recorder.clock)))
+            });
+            if its_list == list {
+                return outputs;
+            }
+            last = outputs;
+        }
+    }
+
+    /// Has a window's take the place of the process's own, or no longer.
+    pub(crate) fn replace(window: Option<&'static Self>) {
+        OF_WINDOW.store(window.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
     }
 
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
-        self.recorder.destination.is_some()
+        self.recorder.is_recording
     }
 }

@@ -7,9 +7,10 @@ use rangemark_sys::reentrancy::{self, StatePointer};
 
 const BUSY: *mut () = StatePointer::BUSY;
 
+rangemark_sys::state_pointer!(fn current() -> ());
+
 std::thread_local! {
-    static CURRENT: StatePointer<()> = const { StatePointer::null() };
-    /// What `CURRENT` held before `suspend`.
+    /// What the pointer held before `suspend`.
     static SUSPENDED: Cell<*mut ()> = const { Cell::new(ptr::null_mut()) };
 }
 
@@ -39,18 +40,18 @@ pub(crate) fn ignoring_markers(work: impl FnOnce()) {
 /// See [`StatePointer::drop_if_abandoned`].
 #[cold]
 pub(crate) fn drop_if_abandoned(here: usize) {
-    CURRENT.with(|current| current.drop_if_abandoned(here));
+    current().drop_if_abandoned(here);
 }
 
 fn replace(state: *mut ()) -> *mut () {
-    CURRENT.with(|current| current.0.replace(state))
+    current().0.replace(state)
 }
 
 /// [`reentrancy::exclusively`], for a state whose type is declared in a later module.
 #[inline(always)]
 pub(crate) fn exclusively<T, R>(work: impl FnOnce(*mut T) -> (*mut T, R)) -> Option<R> {
     reentrancy::exclusively(
-        &CURRENT,
+        current(),
         #[inline(always)]
         |state| {
             let (state, result) = work(state.cast());

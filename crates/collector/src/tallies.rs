@@ -19,7 +19,12 @@ pub(crate) fn publish(tallies: &'static Tallies) {
     }
 }
 
-/// In a forked child, where the published tallies are the parent's.
+/// Before a window: what was counted since the last one is none of its business.
+pub(crate) fn forget_early() {
+    STAND_IN.iter().for_each(|early| early.store(0, Relaxed));
+}
+
+/// Where the published tallies are the parent process's, or those of a window that has ended.
 pub(crate) fn withdraw() {
     CURRENT.store(ptr::from_ref(&STAND_IN).cast_mut(), Release);
 }

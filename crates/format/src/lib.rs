@@ -5,6 +5,7 @@
 
 #![no_std]
 
+pub mod fields;
 pub mod nesting;
 pub mod work;
 
@@ -25,10 +26,16 @@ pub const MAX_COUNTERS: usize = 32;
 
 /// Bits of the header's state.
 pub mod state {
-    /// The process reached `exit`.
+    /// Where the state stands in the file.
+    pub const OFFSET: usize = 20;
+    /// The process reached `exit`, or the window that it recorded has ended.
     pub const EXITED: u32 = 1;
     /// A write failed, so recording stopped early.
     pub const FAILED: u32 = 2;
+    /// The file is not mapped, so records reach it late.
+    pub const BUFFERED: u32 = 4;
+    /// Every call is in the totals, and the latest are in the timeline too.
+    pub const KEEPS_LAST: u32 = 8;
 }
 
 /// Indexes of the header's tallies.
@@ -45,6 +52,8 @@ pub mod tally {
     pub const GPU_DROPPED: usize = 4;
     /// Fields whose key was past the limit on distinct ones.
     pub const FIELDS_DROPPED: usize = 5;
+    /// No count, but the tick up to which the latest calls have been overwritten.
+    pub const OVERWRITTEN_UNTIL: usize = 6;
     /// Tallies that the header has room for.
     pub const COUNT: usize = 12;
 }
@@ -77,6 +86,8 @@ pub mod block {
     pub const LIMIT: u32 = 48;
     /// Rows of totals of what came after that.
     pub const TOTALS: u32 = 49;
+    /// Some of a thread's latest calls, laid out as its other records. See [`latest`](crate::latest).
+    pub const LATEST: u32 = 50;
 }
 
 /// A row of totals: kind, path, name, width, how many began, and two stamped copies of its sums.
@@ -105,9 +116,9 @@ pub mod row {
     /// Some call had it as a float.
     pub const HAS_FLOAT: u64 = 2;
 
-    /// The sums of a range's row.
+    /// The sums of a range's row. The last two are when its latest call began, and on which thread.
     pub const fn range_width(counters: usize) -> usize {
-        16 + 2 * counters
+        18 + 2 * counters
     }
 
     /// The words of a row that has `width` sums.
@@ -174,10 +185,28 @@ pub mod tag {
     pub const END: u64 = 0;
     /// Begins a range; a site follows.
     pub const BEGIN: u64 = 1;
-    /// A mark; a site follows.
-    pub const MARK: u64 = 2;
+    /// A number on the innermost frame. In place of an advance it has what [`fields`](crate::fields) says.
+    pub const NUMBER: u64 = 2;
+    /// What that tag is in version 1: a mark, whose site follows.
+    pub const MARK_1: u64 = 2;
     /// A kind, a length and that many bytes follow.
     pub const EXTENDED: u64 = 3;
+}
+
+/// The tags in a block of the latest calls. Each record stands alone: a parent path and a site follow.
+pub mod latest {
+    /// A range has ended; its ticks follow, and those that its children covered.
+    pub const RANGE: u64 = 0;
+    /// Likewise for a started range.
+    pub const STARTED: u64 = 1;
+    /// A mark.
+    pub const MARK: u64 = 2;
+}
+
+/// Nanoseconds in `ticks`, at the `rate` of a record that [follows the clock](record::FOLLOW).
+#[inline(always)]
+pub const fn followed_ns(ticks: u64, rate: u64) -> u64 {
+    ((ticks as u128 * rate as u128) >> 32) as u64
 }
 
 /// Kinds of extended record.
@@ -214,6 +243,12 @@ pub mod record {
     pub const COVERED: u64 = 14;
     /// A started range's polls past the limit, as one.
     pub const POLLS: u64 = 15;
+    /// A mark.
+    pub const MARK: u64 = 16;
+    /// The key and the value of one of the slots of [`fields`](crate::fields).
+    pub const SLOT: u64 = 17;
+    /// One counter grows with the clock, until the next record of counters.
+    pub const FOLLOW: u64 = 18;
 }
 
 /// Types of a field's value.

@@ -19,16 +19,18 @@ pub fn path(name: &CStr) -> Option<&CStr> {
 }
 
 /// The items of a list separated by commas, trimmed, without the empty ones.
-pub fn list(name: &CStr) -> impl Iterator<Item = &[u8]> {
-    let items = value(name).unwrap_or_default().split(|&byte| byte == b',');
-    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+pub fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// Whether a list such as `RANGEMARK_DOMAINS` has this domain.
+pub fn lists_domain(list: &[u8], name: &[u8]) -> bool {
+    items(list).any(|item| item == name || item.eq_ignore_ascii_case(b"all"))
 }
 
 /// Whether `RANGEMARK_DOMAINS` names this domain, if it is set.
 pub fn names_domain(name: &[u8]) -> Option<bool> {
-    const DOMAINS: &CStr = c"RANGEMARK_DOMAINS";
-    value(DOMAINS)
-        .map(|_| list(DOMAINS).any(|item| item == name || item.eq_ignore_ascii_case(b"all")))
+    value(c"RANGEMARK_DOMAINS").map(|list| lists_domain(list, name))
 }
 
 /// Decimal digits as a number, which stops growing at `u32::MAX`.

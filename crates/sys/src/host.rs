@@ -22,6 +22,12 @@ pub fn is_static() -> bool {
     }
 }
 
+/// Whether the program is set-user-id, or has otherwise gained rights that its caller lacks.
+pub fn is_privileged() -> bool {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
 /// The host's C library, if it is not the one that this code is linked to. Else null.
 fn other_copy() -> *mut c_void {
     #[cfg(target_env = "gnu")]

@@ -28,7 +28,8 @@ impl<T: Copy> List<T> {
         if self.places.len() < capacity {
             let start = memory::zeroed(capacity * size_of::<T>()).ok()?.cast();
             // SAFETY: the pages are aligned, large enough, and this list's alone.
-            self.places = unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), capacity) };
+            let places = unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), capacity) };
+            *self = Self { places, length: 0 };
         }
         Some(())
     }
@@ -41,15 +42,11 @@ impl<T: Copy> List<T> {
         let mut larger = Self::default();
         larger.reset(Some((2 * self.length).max(256)).filter(|_| self.length < limit)?)?;
         self.iter().for_each(|&item| larger.push(item));
-        let old = core::mem::replace(self, larger).places;
-        if !old.is_empty() {
-            let bytes = size_of_val(old);
-            // SAFETY: the pages came from `reset`, and this was the only reference to them.
-            unsafe { memory::unmap(core::ptr::NonNull::from(old).cast(), bytes) };
-        }
+        *self = larger;
         Some(())
     }
 
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let last = *self.last()?;
         self.length -= 1;
@@ -69,6 +66,16 @@ impl<T: Copy> List<T> {
             self.copy_within(index + count.., index);
         }
         self.length = self.length.saturating_sub(count);
+    }
+}
+
+impl<T> Drop for List<T> {
+    fn drop(&mut self) {
+        let places = core::mem::take(&mut self.places);
+        if let bytes @ 1.. = size_of_val(places) {
+            // SAFETY: the pages came from `reset`, and this was the only reference to them.
+            unsafe { memory::unmap(core::ptr::NonNull::from(places).cast(), bytes) };
+        }
     }
 }
 

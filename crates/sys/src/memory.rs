@@ -32,7 +32,7 @@ pub fn filled<T: Copy>(count: usize, value: T) -> Option<&'static mut [T]> {
 }
 
 /// Pages for a stack. A huge page would take longer to clear than the work on it.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(crate) fn stack(bytes: usize) -> Result<NonNull<u8>, Errno> {
     let start = map(bytes, ANONYMOUS | libc::MAP_STACK | libc::MAP_NORESERVE, -1, 0)?;
     // SAFETY: the pages are ours, and the advice changes no content.
@@ -48,11 +48,23 @@ pub fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Err
     Ok(unsafe { start.add(before) })
 }
 
+/// Puts the start of a file in place of a page.
+///
+/// # Safety
+/// The page came from this module, and the file's bytes are a valid value of what it holds.
+pub unsafe fn share_at(page: NonNull<u8>, file: c_int) -> Result<(), Errno> {
+    let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+    // SAFETY: the caller's promise.
+    let start = unsafe { libc::mmap(page.as_ptr().cast(), 1, READ_WRITE, flags, file, 0) };
+    if start == libc::MAP_FAILED { Err(Errno::last()) } else { Ok(()) }
+}
+
 /// # Safety
 /// The pages came from this module, and nothing uses them again.
 pub unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    let before = start.addr().get() % page_size();
     // SAFETY: the caller's promise.
-    unsafe { libc::munmap(start.as_ptr().cast(), bytes) };
+    unsafe { libc::munmap(start.as_ptr().wrapping_sub(before).cast(), before + bytes) };
 }
 
 /// Puts zeroed private pages in place of shared ones, so that later writes reach no file.

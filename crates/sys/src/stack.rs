@@ -12,7 +12,16 @@ pub fn pointer() -> usize {
         };
         pointer
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    {
+        let pointer;
+        // SAFETY: it only reads a register.
+        unsafe {
+            core::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack, preserves_flags))
+        };
+        pointer
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     usize::MAX
 }
 
@@ -31,13 +40,13 @@ pub fn roomy<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 fn switch(work: &mut dyn FnMut()) {
     let _deferred = crate::signals::Deferred::new();
     work();
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn switch(mut work: &mut dyn FnMut()) {
     /// Valgrind takes a move of under 2 MB for a frame, so that much stays unused above the stack.
     const BYTES: usize = 11 << 20;
@@ -48,6 +57,7 @@ fn switch(mut work: &mut dyn FnMut()) {
     }
 
     /// The frame pointer lets an unwinder walk back to the first stack.
+    #[cfg(target_arch = "x86_64")]
     #[unsafe(naked)]
     unsafe extern "C" fn call_on(work: &mut &mut dyn FnMut(), top: *mut u8) {
         core::arch::naked_asm!(
@@ -61,6 +71,27 @@ fn switch(mut work: &mut dyn FnMut()) {
             "call {call}",
             "leave",
             ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+            call = sym call,
+        )
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    #[unsafe(naked)]
+    unsafe extern "C" fn call_on(work: &mut &mut dyn FnMut(), top: *mut u8) {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-16]!",
+            "mov x29, sp",
+            ".cfi_def_cfa x29, 16",
+            ".cfi_offset x29, -16",
+            ".cfi_offset x30, -8",
+            "mov sp, x1",
+            "bl {call}",
+            "mov sp, x29",
+            "ldp x29, x30, [sp], #16",
+            ".cfi_def_cfa sp, 0",
             "ret",
             ".cfi_endproc",
             call = sym call,

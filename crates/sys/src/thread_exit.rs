@@ -42,6 +42,7 @@ impl ThreadExit {
 
     /// Has the handler called when this thread exits, unless `state` is null. In the handler, it
     /// asks for another round; POSIX grants four.
+    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the pointer is only kept")]
     pub fn watch(&self, state: *mut c_void) {
         // SAFETY: the call refuses a key that is not valid, and `install` stored it before the key.
         self.key().map(|key| unsafe {

@@ -10,3 +10,8 @@ pub fn read(clock: libc::clockid_t) -> Result<u64, Errno> {
     Errno::check(unsafe { libc::clock_gettime(clock, &mut time) })?;
     Ok((time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64))
 }
+
+/// Whether this second of the Unix epoch is over.
+pub fn is_past(second: usize) -> bool {
+    read(libc::CLOCK_REALTIME).is_ok_and(|ns| ns / 1_000_000_000 > second as u64)
+}

@@ -1,4 +1,4 @@
-//! roctx's five functions. Each goes on to the real one, and gives what that gave.
+//! roctx's markers, and its pause and resume. Each goes on to the real one, and gives what that gave.
 
 use crate::domain::{Domain, is_foreign};
 use crate::ids;
@@ -121,4 +121,25 @@ pub unsafe extern "C" fn roctxMarkA(name: *const c_char) {
         next.mark.into_iter().for_each(|mark| mark(name));
         guarded(|| is_recorded.then(|| Domain::roctx().mark(bytes(name), &[])));
     }
+}
+
+/// Leaves out what begins until the next resume, on every thread, as rocprofv3 does whichever is named.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
+    set_paused(true, c"roctxProfilerPause", thread)
+}
+
+/// Ends a pause.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
+    set_paused(false, c"roctxProfilerResume", thread)
+}
+
+fn set_paused(is_paused: bool, name: &CStr, thread: u64) -> c_int {
+    let next = guarded(|| {
+        (table().pause)(is_paused);
+        // SAFETY: that is the signature of both in `rocprofiler-sdk-roctx/roctx.h`.
+        unsafe { next::<extern "C" fn(u64) -> c_int>(name) }
+    });
+    next.map_or(0, |next| next(thread))
 }

@@ -22,6 +22,9 @@ use thread::Forwarder;
 /// This copy has no collector that other libraries could borrow.
 pub(super) const OFFERED: *const Table = ptr::null();
 
+/// Only `librangemark.so` can answer `rangemark attach` for it.
+pub(super) const ATTEND: Option<extern "C" fn()> = None;
+
 /// Null until this copy has found that there is no collector.
 static SINKS: AtomicPtr<Sinks> = AtomicPtr::new(ptr::null_mut());
 
@@ -145,7 +148,8 @@ fn push_plain(site: &'static Label) -> u64 {
 /// The fast path of [`begin`], for a marker with no arguments that has been forwarded before.
 #[inline(always)]
 pub(super) fn begin_known(site: &Site) -> Option<u64> {
-    let is_forwarded = site.domain.switch.is_settled() && slot::own().table.load(Acquire).is_null();
+    let is_forwarded =
+        site.domain.switch.is_plainly_on(site.level) && slot::own().table.load(Acquire).is_null();
     site.cache.label.get().filter(|_| is_forwarded).map(push_plain)
 }
 

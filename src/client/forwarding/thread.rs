@@ -8,7 +8,7 @@ use rangemark_format::MAX_DEPTH;
 use rangemark_sink::{Label, Message, Owed, Pushed, Scratch, Sinks, c_parts};
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::memory::{self, Arena};
-use rangemark_sys::reentrancy::{StatePointer, exclusively};
+use rangemark_sys::reentrancy::exclusively;
 use rangemark_sys::text::truncate;
 use rangemark_sys::thread_exit::ThreadExit;
 
@@ -46,7 +46,7 @@ pub(super) struct Forwarder {
     pub(super) scratch: Scratch,
 }
 
-std::thread_local!(static CURRENT: StatePointer<Forwarder> = const { StatePointer::null() });
+rangemark_sys::state_pointer!(fn current() -> Forwarder);
 static THREAD_EXIT: ThreadExit = ThreadExit::new(on_thread_exit);
 
 pub(super) fn install() {
@@ -63,7 +63,7 @@ fn create(sinks: &Sinks) -> *mut Forwarder {
     unsafe {
         (&raw mut (*state).sinks).write(*sinks);
         (&raw mut (*state).errno).write(ErrnoLocation::here());
-        // A token is even, its low byte is not 0, and no other state's matches it.
+        // A token is even, no multiple of 8, and no other state's matches it.
         (*state).last_token = (THREADS.fetch_add(1, Relaxed) % (1 << 15)) << 48 | 2;
     }
     THREAD_EXIT.watch(state.cast());
@@ -71,7 +71,7 @@ fn create(sinks: &Sinks) -> *mut Forwarder {
 }
 
 extern "C" fn on_thread_exit(_: *mut c_void) {
-    exclusively(&CURRENT, |state| {
+    exclusively(current(), |state| {
         // SAFETY: the state is this thread's, and nothing else reaches it meanwhile.
         let Some(forwarder) = (unsafe { state.as_mut() }) else { return (state, ()) };
         // Another key's destructor may still end the open ranges.
@@ -90,7 +90,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
 #[inline(always)]
 pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option<R>) -> Option<R> {
     let result = exclusively(
-        &CURRENT,
+        current(),
         #[inline(always)]
         |state| {
             let state = if state.is_null() { create(sinks) } else { state };
@@ -102,7 +102,7 @@ pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option
     );
     if result.is_none() {
         let here = rangemark_sys::stack::pointer();
-        CURRENT.with(|current| current.drop_if_abandoned(here));
+        current().drop_if_abandoned(here);
     }
     result?
 }

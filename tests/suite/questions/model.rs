@@ -144,7 +144,8 @@ fn percentiles_slowest_calls_windows_and_flat_totals_are_the_models() {
         let callers = |call: &Call| Vec::from_iter(call.callers.iter().map(|&place| &all[place]));
         let (from, to) = (all[40].start, all[200].start);
         let is_late = |call: &Call| call.number > 2;
-        let choices: [(String, &dyn Fn(&Call) -> bool); 3] = [
+        type Keeps<'a> = &'a dyn Fn(&Call) -> bool;
+        let choices: [(String, Keeps<'_>); 3] = [
             (String::new(), &|_| true),
             (format!("--from {from}ns --to {to}ns"), &|call| (from..to).contains(&call.start)),
             ("--skip 2".into(), &|call| is_late(call) && callers(call).into_iter().all(is_late)),

@@ -84,7 +84,8 @@ fn a_slow_call_has_its_number_fields_and_source_and_sums_have_no_percentiles() {
         assert_eq!(listed(&report.0["slowest"], "call fields"), [r#"row 6 {"row":6}"#]);
         let (source, step) = (&report.row("row").0["source"], report.row("step").0);
         assert!(
-            source["file"] == file!() && source["line"].to_string() == outcome.printed("line")[0]
+            source["file"] == file!()
+                && source["line"].as_u64() == outcome.printed("line")[0].parse().ok()
         );
         assert_eq!(report.0["timeline_only"] == true, is_cut);
         assert!(step["calls"] == 100_000 && step["mean_ns"].is_u64(), "{step}");

@@ -92,6 +92,7 @@ fn write_the_golden_files_of_markers() {
     .counting("cpu:time,cpu:page_faults,cpu:misspelt");
     keep_recording("", subject.run());
     keep_recording("-folded", subject.env("RANGEMARK_TRACE_LIMIT", "0").run());
+    keep_recording("-folded-last", subject.env("RANGEMARK_TRACE_KEEP", "last").run());
 }
 
 #[test]

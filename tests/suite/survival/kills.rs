@@ -13,7 +13,7 @@ use std::{mem, ptr};
 const NAMES: [&str; 4] = ["plain", "with text", "started", "short thread"];
 
 /// For each name, how many of its ranges have ended. It is in a file, which outlives the process.
-fn progress() -> &'static [AtomicU64; NAMES.len()] {
+pub fn progress() -> &'static [AtomicU64; NAMES.len()] {
     let mut options = std::fs::File::options();
     let file = options.read(true).write(true).create_new(true).open("progress").unwrap();
     file.set_len(4096).unwrap();
@@ -27,7 +27,7 @@ fn progress() -> &'static [AtomicU64; NAMES.len()] {
 }
 
 /// The kernel's timer interrupts a thread anywhere, where a sender would have to be scheduled.
-fn kill_after(ns: u64) {
+pub fn kill_after(ns: u64) {
     // SAFETY: all-zero is a valid event, timer and setting, and every pointer is to a live local.
     unsafe {
         let (mut event, mut timer, mut when): (libc::sigevent, _, libc::itimerspec) = mem::zeroed();

@@ -11,6 +11,8 @@ mod processes;
 mod signals;
 mod volume;
 
+pub use kills::{kill_after, progress};
+
 use crate::harness::{Outcome, Report, Subject, steps};
 
 /// A code that neither a panic nor a test runner gives.
@@ -57,6 +59,6 @@ fn whole_calls(report: &Report) -> Vec<String> {
     report.calls()
 }
 
-fn number_from(variable: &str) -> u64 {
+pub fn number_from(variable: &str) -> u64 {
     std::env::var(variable).unwrap().parse().unwrap()
 }

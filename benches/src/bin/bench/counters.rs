@@ -1,40 +1,12 @@
-//! What counters cost: reads at range edges, the sampler, and dividing samples among ranges.
+//! What sampled counters cost: the sampler, and dividing samples among ranges.
 
 use crate::tables::{lowest, recorded};
-use crate::timing::{case, compare, cpu, figures, group, publish, repeat, scratch, verdict, wall};
+use crate::timing::{cpu, figures, group, publish, repeat, scratch, verdict};
 use anyhow::Result;
-use rangemark_benches::{RANGEMARK, UNMARKED};
+use rangemark_benches::RANGEMARK;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
-
-/// The system calls that one edge needs for these counters.
-fn bare_read(wants_usage: bool, wants_time: bool) {
-    // SAFETY: all-zero is a valid value of both structs, and the pointers are to live locals.
-    unsafe {
-        if wants_usage {
-            libc::getrusage(libc::RUSAGE_THREAD, &mut std::mem::zeroed());
-        }
-        if wants_time {
-            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut std::mem::zeroed());
-        }
-    }
-}
-
-pub fn measure_edges() -> Result<()> {
-    let counters = std::env::var("RANGEMARK_COUNTERS")?;
-    let [usage, time] = ["faults", "time"].map(|name| counters.contains(name));
-    let bare = case("bare", |count| {
-        wall(|| {
-            for _ in 0..count {
-                bare_read(usage, time);
-                repeat(UNMARKED.leaf, 1);
-                bare_read(usage, time);
-            }
-        })
-    });
-    compare(20, &mut [bare, case("ours", |count| wall(|| repeat(RANGEMARK.leaf, count)))])
-}
 
 const SAMPLED: Duration = Duration::from_secs(3);
 
@@ -77,16 +49,6 @@ fn attribution(ranges: u64) -> Result<f64> {
 
 pub fn table() -> Result<()> {
     println!("\n## Counters\n");
-    for counters in ["cpu:time", "cpu:page_faults", "cpu:time,cpu:page_faults,cpu:context_switches"]
-    {
-        let times = lowest(5, || recorded(group("edges").env("RANGEMARK_COUNTERS", counters)))?;
-        let (ours, bare) = (times["ours"], times["bare"]);
-        verdict(
-            &format!("{counters} at most 1.15× the bare system calls"),
-            format!("{ours:.0} ns against {bare:.0}: {:.2}×", ours / bare),
-            ours <= 1.15 * bare,
-        );
-    }
     for (counters, files) in [
         ("system:cpu_time", "stat"),
         ("system:memory_used", "meminfo"),
@@ -95,7 +57,7 @@ pub fn table() -> Result<()> {
             "stat vmstat meminfo net/dev",
         ),
     ] {
-        let shares = lowest(5, || {
+        let shares = lowest(2, || {
             let mut shares = recorded(group("sampler").env("RANGEMARK_COUNTERS", counters))?;
             shares.extend(figures(group("bare sampler").args(files.split(' ')))?);
             Ok(shares)

@@ -1,7 +1,6 @@
 //! What runs in each group's process.
 
-use crate::peers;
-use crate::timing::{Case, case, compare, cpu, publish, repeat, scratch, wall};
+use crate::timing::{Case, case, compare, publish, repeat, wall};
 use anyhow::{Context, Result, bail};
 use rangemark_benches::*;
 use std::hint::black_box;
@@ -46,17 +45,10 @@ fn on_two_threads(subject: &Subject, count: u64) -> Duration {
     })
 }
 
-/// Processor time per range, from samples long enough that starting and draining a tool are small.
-fn in_bulk(name: &str, mut run: impl FnMut(u64) -> Duration) {
-    const RANGES: u64 = 500_000;
-    let lowest = (0..5).map(|_| run(RANGES)).min().unwrap_or_default();
-    publish(name, lowest.as_nanos() as f64 / RANGES as f64);
-}
-
 pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
     match (group, arguments) {
         ("off", []) => {
-            peers::start_tracy();
+            tracy_client::Client::start();
             let each = SHAPES.iter().flat_map(|shape| {
                 OFF.map(|subject| {
                     case(format!("{} {shape}", subject.name), move |count| {
@@ -68,7 +60,7 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         }
         ("instructions", [name, shape, count]) => {
             if *name == TRACY.name {
-                peers::start_tracy();
+                tracy_client::Client::start();
             }
             call(
                 OFF.iter().find(|subject| subject.name == *name).context("no such tool")?,
@@ -82,24 +74,13 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
                     on_two_threads(subject, count)
                 })
             });
-            let mut cases: Vec<_> = [&TWO_RDTSC, &RANGEMARK, &RANGEMARK_FIELD]
+            let mut cases: Vec<_> = [&TWO_RDTSC, &RANGEMARK]
                 .map(leaf)
                 .into_iter()
                 .chain(pairs)
                 .collect();
             compare(10, &mut cases)?;
         }
-        ("cpu", [name]) => match *name {
-            "rangemark" => in_bulk(name, |count| cpu(|| repeat(RANGEMARK.leaf, count))),
-            "nvtx under nsys" => in_bulk(name, |count| cpu(|| repeat(NVTX.leaf, count))),
-            "tracy-client" => in_bulk(name, peers::tracy()?),
-            "puffin" => in_bulk(name, peers::puffin()),
-            "fastrace" => in_bulk(name, peers::fastrace()),
-            "tracing-chrome" => {
-                in_bulk(name, peers::tracing_chrome(&scratch()?.path().join("trace.json")))
-            }
-            _ => bail!("no such tool"),
-        },
         ("roctx", []) => {
             // SAFETY: the library is AMD's, the types are its signatures, and it is never unloaded.
             let calls = unsafe {
@@ -126,7 +107,6 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         ("c", [library, rounds, names @ ..]) => {
             crate::header::measure(library, rounds.parse()?, names)?
         }
-        ("edges", []) => crate::counters::measure_edges()?,
         ("sampler", []) => crate::counters::measure_sampler(),
         ("bare sampler", files) => crate::counters::measure_bare_sampler(files)?,
         ("report", [directory, ranges]) => {

@@ -1,10 +1,10 @@
 //! What the markers of `rangemark.h` cost in a C shared library.
 
 use crate::tables::{lowest, recorded};
-use crate::timing::{case, compare, figures, group, repository, scratch, succeed, verdict, wall};
+use crate::libraries::{Driver, collector, in_c};
+use crate::timing::{case, compare, figures, group, instructions, verdict, wall};
 use anyhow::Result;
 use std::hint::black_box;
-use std::process::Command;
 
 /// Compares the named functions of a library.
 pub fn measure(library: &str, rounds: usize, names: &[&str]) -> Result<()> {
@@ -22,34 +22,18 @@ pub fn measure(library: &str, rounds: usize, names: &[&str]) -> Result<()> {
 }
 
 pub fn table() -> Result<()> {
-    let directory = scratch()?;
+    let driver = Driver::new()?;
     for compiler in ["gcc", "clang"] {
-        let library = directory.path().join(format!("{compiler}.so"));
-        let mut build = Command::new(compiler);
-        build.args([
-            "-O2",
-            "-fPIC",
-            "-shared",
-            "-falign-functions=64",
-            "-Iffi/include",
-            "-I.cache/nvtx-headers/include",
-        ]);
-        succeed(
-            build
-                .args(["benches/c/subjects.c", "-ldl", "-o"])
-                .arg(&library)
-                .current_dir(repository()),
-        )?;
-
+        let library = in_c(compiler)?;
         let off = figures(
             group("c").arg(&library).args(["200", "unmarked", "scope", "push_pop", "nvtx"]),
         )?;
-        let on = lowest(12, || {
+        let on = lowest(6, || {
             let mut command = group("c");
             command.arg(&library).args(["10", "two_rdtsc", "scope", "push_pop", "built"]);
             recorded(
                 command
-                    .env("RANGEMARK_LIBRARY", repository().join("target/release/librangemark.so")),
+                    .env("RANGEMARK_LIBRARY", collector()),
             )
         })?;
 
@@ -72,6 +56,14 @@ pub fn table() -> Result<()> {
                 format!("{:.1} ns against {:.1}: {ratio:.2}×", on[name], on["two_rdtsc"]),
                 ratio <= 1.6,
             );
+        }
+        let count = |name| {
+            const CALLS: u64 = 1_000_000;
+            anyhow::Ok(instructions(&driver.calling(&library, name, CALLS), None)? / CALLS as f64)
+        };
+        for (name, unmarked) in [("scope", "unmarked"), ("push_pop", "unmarked"), ("scope_launch", "unmarked_launch")] {
+            let extra = (count(name)? - count(unmarked)?).round();
+            verdict(&format!("{name} off, at most 5 instructions"), extra.to_string(), extra <= 5.0);
         }
         let ratio = on["built"] / on["scope"];
         verdict(

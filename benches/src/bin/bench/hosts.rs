@@ -1,25 +1,19 @@
 //! Whole C programs: crowds of threads, what idle ones keep on disk, and OpenCL launches.
 
+use crate::libraries::{collector, compile};
 use crate::report::rangemark;
-use crate::timing::{Figures, figures, group, median, repository, scratch, succeed, verdict};
+use crate::timing::{Figures, figures, group, median, scratch, verdict};
 use anyhow::Result;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 const ROUNDS: usize = 9;
-
-fn compile(source: &str, directory: &Path, flags: &[&str]) -> Result<PathBuf> {
-    let (program, mut compiler) = (directory.join("program"), Command::new("cc"));
-    compiler.args(["-O2", "-Iffi/include", source, "-pthread", "-ldl"]).args(flags);
-    succeed(compiler.arg("-o").arg(&program).current_dir(repository())).map(|_| program)
-}
 
 /// The figures of a whole process, which records into `output` if there is one.
 fn whole(program: &Path, arguments: &str, output: Option<&Path>) -> Result<Figures> {
     let mut command = group("command");
     command.arg(program).args(arguments.split(' '));
-    command.env("RANGEMARK_LIBRARY", repository().join("target/release/librangemark.so"));
+    command.env("RANGEMARK_LIBRARY", collector());
     if let Some(output) = output {
         command.env("RANGEMARK_DOMAINS", "all").env("RANGEMARK_OUTPUT", output);
     }
@@ -28,8 +22,7 @@ fn whole(program: &Path, arguments: &str, output: Option<&Path>) -> Result<Figur
 
 pub fn table() -> Result<()> {
     println!("\n## Hard hosts\n");
-    let directory = scratch()?;
-    let program = compile("tests/c/hard_host.c", directory.path(), &["-Wl,-z,now"])?;
+    let program = compile("cc", "tests/c/hard_host.c", "-Wl,-z,now", "host")?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
         let cpu = |threads, is_on: bool| {
@@ -74,8 +67,7 @@ pub fn table() -> Result<()> {
 
 pub fn opencl_table() -> Result<()> {
     println!("\n## 100,000 OpenCL launches\n");
-    let directory = scratch()?;
-    let program = compile("benches/c/launches.c", directory.path(), &["-lOpenCL"])?;
+    let program = compile("cc", "benches/c/launches.c", "-lOpenCL", "host")?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
         let (output, mut traced) = (scratch()?, rangemark());

@@ -4,15 +4,18 @@
 //! program again, as `bench measure GROUP`. Arguments name the tables to print; none means all.
 
 mod adopter;
+mod attach;
 mod counters;
 mod groups;
 mod header;
 mod hosts;
+mod libraries;
 mod page;
-mod peers;
 mod questions;
 mod report;
 mod scale;
+mod sparse;
+mod sustained;
 mod tables;
 mod timing;
 
@@ -25,9 +28,12 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 14] = [
+    let all: [(&str, Table); 17] = [
         ("off", tables::off),
-        ("recording", tables::recording),
+        ("sprs", sparse::table),
+        ("recording", sustained::table),
+        ("threads", tables::threads),
+        ("attach", attach::table),
         ("roctx", tables::roctx),
         ("layer", tables::layer),
         ("c", header::table),
@@ -46,7 +52,7 @@ fn main() -> Result<()> {
         bail!("there is no table {unknown:?}; choose among {:?}", all.map(|(name, _)| name));
     }
     // The other tables do not depend on the features of this program.
-    let is_of_markers = |name| ["off", "recording", "roctx"].contains(name);
+    let is_of_markers = |name| ["off", "threads", "roctx"].contains(name);
     all.iter()
         .filter(|(name, _)| cfg!(feature = "std") || is_of_markers(name))
         .filter(|(name, _)| arguments.is_empty() || arguments.contains(name))

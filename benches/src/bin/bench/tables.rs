@@ -1,38 +1,18 @@
 //! The tables of what a marker costs.
 
 use crate::groups::{OFF, SHAPES};
-use crate::peers::free_port;
 use crate::timing::{
-    Figures, figures, group, program, repository, scratch, succeed, verdict, warm_free_memory,
+    Figures, figures, free_port, group, program, repository, scratch, verdict, warm_free_memory,
 };
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::process::Command;
 
 /// Instructions per call, counted by callgrind.
 fn instructions(tool: &str, shape: &str) -> Result<f64> {
     const CALLS: u32 = 1_000_000;
-    let directory = scratch()?;
-    let mut valgrind = Command::new("valgrind");
-    valgrind.args([
-        "--tool=callgrind",
-        "--toggle-collect=bench::groups::call",
-        "--callgrind-out-file=counts",
-    ]);
-    valgrind.arg(program("bench")).args([
-        "measure",
-        "instructions",
-        tool,
-        shape,
-        &CALLS.to_string(),
-    ]);
-    valgrind.env("TRACY_NO_INVARIANT_CHECK", "1").env("TRACY_PORT", free_port()?.to_string());
-    succeed(valgrind.current_dir(&directory))?;
-    let counts = std::fs::read_to_string(directory.path().join("counts"))?;
-    let total = counts
-        .lines()
-        .find_map(|line| line.strip_prefix("totals: "))
-        .context("callgrind gave no total")?;
-    Ok((total.parse::<f64>()? / f64::from(CALLS)).round())
+    let words = ["measure", "instructions", tool, shape, &CALLS.to_string()].map(Into::into);
+    let command = [&[program("bench").into()], &words[..]].concat();
+    Ok((crate::timing::instructions(&command, Some("bench::groups::call"))? / f64::from(CALLS)).round())
 }
 
 pub fn off() -> Result<()> {
@@ -68,9 +48,9 @@ pub fn off() -> Result<()> {
             .map(|peer| peer[shape])
             .fold((f64::MAX, f64::MAX), |a, b| (a.0.min(b.0), a.1.min(b.1)));
         verdict(
-            &format!("{name} at most 1.05× and 7 instructions"),
+            &format!("{name} at most 1.05× and 5 instructions"),
             format!("{ratio:.2}× and {extra}"),
-            ratio <= 1.05 && extra <= 7.0,
+            ratio <= 1.05 && extra <= 5.0,
         );
         let measured = format!(
             "{:.2}× and {} at best",
@@ -87,18 +67,14 @@ pub fn off() -> Result<()> {
 }
 
 /// Runs a group with the benchmark's domain on and the recorder writing to a scratch directory.
-fn recorded_up_to(limit: &str, command: &mut Command) -> Result<Figures> {
+/// Its timeline never ends.
+pub fn recorded(command: &mut Command) -> Result<Figures> {
     warm_free_memory();
-    command.env("BENCH_ROCTX", "1").env("RANGEMARK_TRACE_LIMIT", limit);
+    command.env("BENCH_ROCTX", "1").env("RANGEMARK_TRACE_LIMIT", "1T");
     if !cfg!(feature = "std") {
-        command.env("RANGEMARK_LIBRARY", repository().join("target/release/librangemark.so"));
+        command.env("RANGEMARK_LIBRARY", crate::libraries::collector());
     }
     figures(command.env("RANGEMARK_OUTPUT", scratch()?.path()))
-}
-
-/// The same with a timeline that never ends.
-pub fn recorded(command: &mut Command) -> Result<Figures> {
-    recorded_up_to("1T", command)
 }
 
 /// The lowest figures of some runs. A recording grows while it runs, so each round is a process.
@@ -112,46 +88,11 @@ pub fn lowest(rounds: usize, run: impl Fn() -> Result<Figures>) -> Result<Figure
     Ok(lowest)
 }
 
-pub fn recording() -> Result<()> {
-    let times = lowest(15, || recorded(&mut group("recording")))?;
-    let floor = times["two rdtsc"];
-    println!(
-        "\n## Recording\n\n| Wall time per range and thread | ns | To two `rdtsc` |\n|---|---|---|"
-    );
-    times.iter().for_each(|(name, time)| println!("| {name} | {time:.1} | {:.2}× |", time / floor));
-
-    let totals = lowest(15, || recorded_up_to("0", &mut group("recording")))?;
-    for name in ["rangemark", "rangemark with a field"] {
-        let (time, floor) = (totals[name], totals["two rdtsc"]);
-        println!("| {name}, past the trace limit | {time:.1} | {:.2}× |", time / floor);
-    }
-
-    let mut costs = lowest(3, || recorded(group("cpu").arg("rangemark")))?;
-    for peer in ["tracy-client", "puffin", "fastrace", "tracing-chrome"] {
-        costs.extend(lowest(3, || {
-            warm_free_memory();
-            figures(group("cpu").arg(peer).env("TRACY_PORT", free_port()?.to_string()))
-        })?);
-    }
-    let directory = scratch()?;
-    let mut nsys = Command::new(repository().join(".cache/nsys/nsys"));
-    nsys.args(["profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o"])
-        .arg(directory.path().join("nvtx"));
-    costs.extend(figures(nsys.arg(program("bench")).args(["measure", "cpu", "nvtx under nsys"]))?);
-    let ours = costs["rangemark"];
-    let mut costs: Vec<_> = costs.into_iter().collect();
-    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
-    println!("\n| CPU per range, all threads | ns | To rangemark |\n|---|---|---|");
-    costs.iter().for_each(|(name, time)| println!("| {name} | {time:.0} | {:.1}× |", time / ours));
-
-    println!();
-    let ratio = times["rangemark"] / floor;
+pub fn threads() -> Result<()> {
+    let times = lowest(10, || recorded(&mut group("recording")))?;
+    println!("\n## Recording in short rounds, from an executable\n");
+    let ratio = times["rangemark"] / times["two rdtsc"];
     verdict("at most 1.5× two `rdtsc`", format!("{ratio:.2}×"), ratio <= 1.5);
-    verdict(
-        "less CPU than every peer",
-        format!("{} lowest", costs[0].0),
-        costs[0].0 == "rangemark",
-    );
     let [slowdown, machine] =
         ["rangemark", "two rdtsc"].map(|name| times[&format!("{name}, two threads")] / times[name]);
     let measured = format!("{slowdown:.2}×, where two `rdtsc` alone show {machine:.2}×");

@@ -76,7 +76,7 @@ pub fn compare(rounds: usize, cases: &mut [Case<'_>]) -> Result<()> {
 /// A virtual machine's host may back a page only when it is first touched, which would charge
 /// whichever tool next grows a file or a buffer. This touches and frees more than any case uses.
 pub fn warm_free_memory() {
-    drop(black_box(vec![1u8; 1 << 30]));
+    drop(black_box(vec![1u8; 256 << 20]));
 }
 
 pub type Figures = BTreeMap<String, f64>;
@@ -124,6 +124,23 @@ pub fn group(name: &str) -> Command {
     let mut command = Command::new(program("bench"));
     command.args(["measure", name]);
     command
+}
+
+/// A port on the loopback interface for Tracy's client to listen on.
+pub fn free_port() -> Result<u16> {
+    Ok(std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+}
+
+/// What callgrind counts in a command, or in one function of it.
+pub fn instructions(command: &[std::ffi::OsString], function: Option<&str>) -> Result<f64> {
+    let (directory, mut valgrind) = (scratch()?, Command::new("valgrind"));
+    valgrind.args(["--tool=callgrind", "--callgrind-out-file=counts"]);
+    valgrind.args(function.map(|name| format!("--toggle-collect={name}"))).args(command);
+    valgrind.env("TRACY_NO_INVARIANT_CHECK", "1").env("TRACY_PORT", free_port()?.to_string());
+    succeed(valgrind.current_dir(&directory))?;
+    let counts = std::fs::read_to_string(directory.path().join("counts"))?;
+    let total = counts.lines().find_map(|line| line.strip_prefix("totals: "));
+    Ok(total.context("callgrind gave no total")?.parse()?)
 }
 
 /// Prints whether a target holds.

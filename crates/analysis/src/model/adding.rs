@@ -60,6 +60,54 @@ impl Profile {
         }
     }
 
+    pub(crate) fn wants_single_calls(&self) -> bool {
+        self.sieve.is_some() || self.tap.is_some() || self.slowest.is_some()
+    }
+
+    /// Whether a reader may sum this process's calls itself, and give only each one's duration.
+    pub(crate) fn only_sums(&self, origin: &Origin) -> bool {
+        !self.wants_single_calls() && !self.tree.is_split && origin.pass == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_duration(&mut self, node: NodeId, ns: u64) {
+        self.tree.node_mut(node).totals.add_duration(ns);
+    }
+
+    /// Adds the sums of calls whose durations have been given.
+    pub(crate) fn add_calls_of_thread(
+        &mut self,
+        origin: &Origin,
+        thread: u32,
+        node: NodeId,
+        calls: &Calls<'_>,
+    ) {
+        let totals = &mut self.tree.node_mut(node).totals;
+        totals.add_calls(origin, calls);
+        totals.add_to_thread(origin, thread, calls.total_ns);
+    }
+
+    /// Takes a call that is in some sums too. It counts only where a sieve leaves those out.
+    pub(crate) fn show_call(&mut self, node: NodeId, call: &Call<'_>) {
+        if self.sieve.is_some() {
+            return self.add_call(node, call);
+        }
+        if self.slowest.as_mut().is_some_and(|slowest| slowest.count(node, call)) {
+            self.offer_as_slow(node, call);
+        }
+        self.emit(call.origin, Event::Call(node, call));
+        self.release(call.fields);
+    }
+
+    /// Likewise a mark.
+    pub(crate) fn show_mark(&mut self, origin: &Origin, mark: Moment<'_>) {
+        if self.sieve.is_some() {
+            self.add_mark(origin, mark)
+        } else {
+            self.emit(origin, Event::Mark(mark))
+        }
+    }
+
     /// Adds calls that are known only by their sums, which no field splits.
     pub(crate) fn add_calls(&mut self, origin: &Origin, node: NodeId, calls: &Calls<'_>) {
         let by = self.part(origin, None, None);

@@ -37,6 +37,7 @@ impl Profile {
     /// Notes that a process was running at this time on its own clock.
     pub(crate) fn note_time(&mut self, origin: &Origin, ns: u64) {
         let real = ns.wrapping_add(origin.to_real_time);
+        self.stacks.iter_mut().for_each(|stacks| stacks.note_time(origin, real));
         let [start, end] = self.elapsed.runs.entry((origin.run, origin.pass)).or_insert([real; 2]);
         (*start, *end) = (real.min(*start), real.max(*end));
     }

@@ -64,7 +64,7 @@ impl Profile {
     }
 
     #[inline]
-    pub(super) fn release(&mut self, fields: &Fields) {
+    pub(crate) fn release(&mut self, fields: &Fields) {
         if let (Some(list), Some(lists)) = (fields.list, &mut self.field_lists) {
             lists.take(list);
         }

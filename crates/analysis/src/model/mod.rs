@@ -24,6 +24,7 @@ mod saved;
 mod selection;
 mod slowest;
 mod spread;
+mod stacks;
 mod timeline;
 mod totals;
 mod tree;
@@ -51,6 +52,7 @@ pub(crate) use saved::{MAGIC as TOTALS_MAGIC, Saved, VERSION as TOTALS_VERSION};
 pub use selection::Selection;
 pub(crate) use selection::{Sieve, Survey};
 pub(crate) use slowest::{SlowCall, Slowest};
+pub(crate) use stacks::{Stack, Stacks};
 pub(crate) use timeline::{Event, Moment, Tap, Timeline};
 use totals::Missing;
 pub(crate) use totals::Totals;
@@ -97,6 +99,8 @@ pub struct Profile {
     flat: Option<Tree>,
     pub(crate) sieve: Option<Box<Sieve>>,
     pub(crate) slowest: Option<Box<Slowest>>,
+    /// Only if what is open has been asked for.
+    pub(crate) stacks: Option<Stacks>,
     /// Only where a window can cut a recursion.
     recursion: Option<Box<recursion::Recursion>>,
     /// The run that is being read.
@@ -129,6 +133,8 @@ pub(crate) struct Origin {
     pub(crate) to_real_time: u64,
     /// The time from which it has only totals, if there is one.
     pub(crate) timeline_end: Option<u64>,
+    /// Whether its timeline has the latest calls, which its totals have too.
+    pub(crate) keeps_last: bool,
     pub(crate) host: String,
     pub(crate) program: String,
 }
@@ -152,6 +158,9 @@ pub(crate) struct Process {
     /// How long after its start the timeline reached its limit, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) timeline_end_ns: Option<u64>,
+    /// How long after its start the timeline begins, if that has the latest calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timeline_start_ns: Option<u64>,
     #[serde(skip)]
     pub(crate) file: PathBuf,
     /// The same in every copy of its recording, and empty if that is not known.
@@ -160,6 +169,11 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    /// Whether its totals may have calls that its timeline lacks.
+    pub(crate) fn has_sums(&self) -> bool {
+        self.timeline_end_ns.or(self.timeline_start_ns).is_some()
+    }
+
     pub(crate) fn of(origin: Origin, reason: Option<&str>, file: &Path) -> Self {
         let Origin { pid, rank, ranks, host, program, pass_number: pass, .. } = origin;
         let (complete, reason, file) = (reason.is_none(), reason.map(Into::into), file.into());
@@ -173,6 +187,7 @@ impl Process {
             program,
             pass,
             timeline_end_ns: None,
+            timeline_start_ns: None,
             file,
             identity: String::new(),
         }

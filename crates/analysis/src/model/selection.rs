@@ -142,7 +142,7 @@ impl Profile {
     /// Whether some calls are only in sums, which what was asked cannot use.
     pub(crate) fn is_timeline_only(&self) -> bool {
         (self.sieve.is_some() || self.slowest.as_ref().is_some_and(|slowest| slowest.is_asked))
-            && self.processes.iter().any(|process| process.timeline_end_ns.is_some())
+            && self.processes.iter().any(super::Process::has_sums)
     }
 
     pub(crate) fn selection(&self) -> Option<Selection> {

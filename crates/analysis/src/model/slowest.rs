@@ -11,6 +11,8 @@ pub(crate) struct SlowCall {
     pub(crate) duration_ns: u64,
     /// From 1, in the order of their starts.
     pub(crate) number: u64,
+    /// False where earlier calls may be missing.
+    pub(crate) is_numbered: bool,
     pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
     pub(crate) thread: u32,
@@ -151,6 +153,7 @@ impl Profile {
             node,
             duration_ns: call.total_ns,
             number: path.count,
+            is_numbered: !origin.keeps_last,
             pid: origin.pid,
             rank: origin.rank,
             thread,

@@ -75,7 +75,7 @@ impl Profile {
             _ => 0,
         };
         let writer = match origin.timeline_end {
-            Some(end) if began > end => writer,
+            Some(end) if began > end && !origin.keeps_last => writer,
             _ => writer.and_then(|mut writer| writer.take(self, origin, event).map(|()| writer)),
         };
         self.tap = Some(writer);

@@ -59,9 +59,19 @@ impl Totals {
         let one = Calls { count: 1, total_ns, self_ns, min_ns, max_ns, work, counters };
         self.add_calls(call.origin, &one);
         if call.origin.pass == 0 {
-            self.durations.add(total_ns, 1);
-            self.threads.add((call.origin.number as u64) << 32 | u64::from(call.start.0), total_ns);
+            self.add_duration(total_ns);
+            self.add_to_thread(call.origin, call.start.0, total_ns);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn add_duration(&mut self, ns: u64) {
+        self.durations.add(ns, 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn add_to_thread(&mut self, origin: &Origin, thread: u32, ns: u64) {
+        self.threads.add((origin.number as u64) << 32 | u64::from(thread), ns);
     }
 
     #[inline(always)]

@@ -11,6 +11,13 @@ pub(crate) struct NodeId(pub(super) u32);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LabelId(u32);
 
+impl NodeId {
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// Equal names in different domains are different labels.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Label {

@@ -39,6 +39,8 @@ pub struct Options {
     pub slowest: Option<usize>,
     /// Also keeps each path's longest calls, which a page shows.
     pub is_for_page: bool,
+    /// Lists what each thread is inside, in place of the totals.
+    pub open: bool,
 }
 
 /// Reads recordings, vendors' files, totals, and directories of them.
@@ -118,6 +120,13 @@ impl Reading {
             profile.choose_by(survey);
         }
         (profile.by, profile.tree.is_split) = (by.clone(), by.is_some());
+        if self.options.open {
+            let other = inputs.iter().find(|input| input.kind != Kind::Recording);
+            other.map_or(Ok(()), |other| {
+                bail!("--open takes recordings, and {} is none", other.path.display())
+            })?;
+            profile.stacks = Some(Default::default());
+        }
         let has_calls = inputs.iter().all(|input| input.kind != Kind::Totals);
         profile.slowest =
             Slowest::new(*slowest, self.options.is_for_page && has_calls).map(Box::new);
@@ -164,7 +173,7 @@ fn check_split(profile: &Profile) -> Result<()> {
     };
     ensure!(by != "rank", "no process has a rank, and no range has a field of that name");
     ensure!(
-        profile.processes.iter().all(|process| process.timeline_end_ns.is_none()),
+        profile.processes.iter().all(|process| !process.has_sums()),
         "no range in the timeline has the field {by:?}, and calls past RANGEMARK_TRACE_LIMIT keep no fields; record with a higher limit"
     );
     let others = profile.field_keys.iter().filter(|key| *key != by);

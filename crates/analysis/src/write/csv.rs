@@ -1,6 +1,6 @@
 //! The report as CSV, for spreadsheets: one row per path, and an empty cell for what is unknown.
 
-use super::slowest;
+use super::{slowest, stacks};
 use crate::Profile;
 use crate::model::{Cell, Group, Listing, Metric, Subject, Value};
 use std::io::{self, Write};
@@ -92,8 +92,10 @@ fn write_ranges(profile: &Profile, output: &mut Writer<'_>) -> csv::Result<()> {
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let output = &mut csv::Writer::from_writer(output);
-    let written = match slowest::entries(profile) {
-        Some(calls) => slowest::records(&calls).iter().try_for_each(|one| output.write_record(one)),
+    let listed = slowest::entries(profile).map(|calls| slowest::records(&calls));
+    let listed = listed.or_else(|| stacks::entries(profile).map(|all| stacks::records(&all)));
+    let written = match listed {
+        Some(records) => records.iter().try_for_each(|one| output.write_record(one)),
         None if profile.view.listing == Listing::Kernels => write_kernels(profile, output),
         None => write_ranges(profile, output),
     };

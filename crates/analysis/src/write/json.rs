@@ -1,7 +1,7 @@
 //! The report as JSON. Keys are added over time, and never removed or given a new meaning.
 
 use super::json_row::{Members, members};
-use super::slowest;
+use super::{slowest, stacks};
 use crate::Profile;
 use crate::model::{Agent, Anomaly, Busy, Job, Metric, Number, Process, Split, Subject, Value};
 use serde::{Serialize, Serializer};
@@ -16,6 +16,8 @@ struct Report<'a, R, M> {
     kernels: Option<Vec<Kernel<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     slowest: Option<Vec<slowest::Entry<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stacks: Option<Vec<stacks::Entry<'a>>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     timeline_only: bool,
     whole: Whole,
@@ -119,6 +121,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         marks: Streamed(marks),
         kernels,
         slowest: slowest::entries(profile),
+        stacks: stacks::entries(profile),
         timeline_only: profile.is_timeline_only(),
         whole: Whole {
             elapsed_ns: profile.elapsed_ns(),

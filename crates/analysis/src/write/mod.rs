@@ -11,6 +11,7 @@ mod layout;
 mod notes;
 mod short_names;
 mod slowest;
+mod stacks;
 mod table;
 mod units;
 
@@ -65,6 +66,6 @@ impl Profile {
 
     /// What a reader of the totals has to know and a CSV file has no place for.
     pub fn warnings(&self) -> Vec<String> {
-        notes::warnings(self)
+        notes::warnings(self).into_iter().chain(stacks::staleness(self)).collect()
     }
 }

@@ -31,6 +31,7 @@ pub(super) fn on_numbers(
         on_cells,
         caveats(shown),
         Vec::from_iter(unpolled(profile, rows)),
+        Vec::from_iter(too_short(rows)),
     ]
     .concat()
 }
@@ -80,7 +81,7 @@ fn busy(profile: &Profile) -> Vec<String> {
 }
 
 /// Such as `3, 8-11`, for the first of `count` ranks.
-fn listed(ranks: &[u64], count: usize) -> String {
+pub(super) fn listed(ranks: &[u64], count: usize) -> String {
     const RUNS: usize = 20;
     let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
@@ -88,7 +89,11 @@ fn listed(ranks: &[u64], count: usize) -> String {
     });
     let runs: Vec<_> = runs.take(RUNS + 1).collect();
     if runs.len() > RUNS || count > ranks.len() {
-        format!("{} and more, {count} in all", runs[..RUNS.min(runs.len())].join(", "))
+        format!(
+            "{} and more, {} in all",
+            runs[..RUNS.min(runs.len())].join(", "),
+            count.max(ranks.len())
+        )
     } else {
         runs.join(", ")
     }
@@ -169,6 +174,26 @@ fn caveats(shown: &[Shown<'_>]) -> Vec<String> {
     names.into_iter().map(sentence).collect()
 }
 
+/// A marker takes some tens of nanoseconds, about half of them inside its own range.
+fn too_short(rows: &[Row<'_>]) -> Option<String> {
+    const SHORT_NS: u64 = 200;
+    const MANY: u64 = 1000;
+    let is_short = |row: &&Row<'_>| {
+        row.is_match && row.totals.calls >= MANY && row.totals.mean_ns() < Some(SHORT_NS)
+    };
+    let names: IndexSet<_> = rows.iter().filter(is_short).map(|row| &*row.label.name).collect();
+    let more = Some(names.len().saturating_sub(NAMED)).filter(|&more| more > 0);
+    let named = names
+        .iter()
+        .take(NAMED)
+        .map(|&name| name.to_owned())
+        .chain(more.map(|more| format!("{more} more")));
+    Some(printable(&format!(
+        "{}: calls take under {SHORT_NS} ns, so the marker is a large part of their time and of their callers'",
+        named.reduce(|a, b| format!("{a}, {b}"))?
+    )))
+}
+
 fn unpolled(profile: &Profile, rows: &[Row<'_>]) -> Option<String> {
     (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
         .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"))
@@ -192,12 +217,18 @@ fn incomplete(profile: &Profile) -> Vec<String> {
 
 /// Where the timelines that reached their limit end.
 fn timeline_end(profile: &Profile) -> Option<String> {
-    let ends: Vec<_> = profile.processes.iter().filter_map(|one| one.timeline_end_ns).collect();
+    let keeps_last = profile.processes.iter().all(|one| one.timeline_end_ns.is_none());
+    let edge = |one: &crate::model::Process| {
+        if keeps_last { one.timeline_start_ns } else { one.timeline_end_ns }
+    };
+    let ends: Vec<_> = profile.processes.iter().filter_map(edge).collect();
     let whose = match profile.processes.len() {
         1 => "the timeline".into(),
         all => format!("in {} of {all} recordings the timeline", ends.len()),
     };
     let when = match (*ends.iter().min()?, *ends.iter().max()?) {
+        (_, 0) if keeps_last => return None,
+        (_, last) if keeps_last => format!("keeps the latest calls, from {} on", duration(last)),
         (_, 0) => "is left out".into(),
         (first, last) if first == last => format!("ends after {}", duration(first)),
         (first, last) => format!("ends after {} to {}", duration(first), duration(last)),
@@ -213,6 +244,17 @@ fn timeline_end(profile: &Profile) -> Option<String> {
     Some(format!("{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks {rest}"))
 }
 
+fn ranks(job: &crate::model::Job, what: &str, ranks: &[u64], count: usize) -> Option<String> {
+    (!ranks.is_empty()).then(|| {
+        format!("{what} ranks, of {}: {}", job.expected, listed(ranks, count.max(ranks.len())))
+    })
+}
+
+pub(super) fn missing_ranks(profile: &Profile) -> Option<String> {
+    let job = profile.job()?;
+    ranks(&job, "missing", &job.missing, (job.expected as usize).saturating_sub(job.count))
+}
+
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let mut notes = incomplete(profile);
     let rows = profile.all_rows();
@@ -222,22 +264,8 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         }
     }
     notes.extend(timeline_end(profile));
-    if let Some(job) = profile.job() {
-        for (what, ranks, count) in [
-            ("incomplete", &job.incomplete, job.incomplete.len()),
-            (
-                "missing",
-                &job.missing,
-                (job.expected as usize).saturating_sub(job.count).max(job.missing.len()),
-            ),
-        ] {
-            notes.extend(
-                (!ranks.is_empty()).then(|| {
-                    format!("{what} ranks, of {}: {}", job.expected, listed(ranks, count))
-                }),
-            );
-        }
-    }
+    notes.extend(profile.job().and_then(|job| ranks(&job, "incomplete", &job.incomplete, 0)));
+    notes.extend(missing_ranks(profile));
     notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
         let state = match profile.work_gaps(profile.has_untimed_work()) {
             _ if !profile.gpu.is_traced => "work is unavailable",

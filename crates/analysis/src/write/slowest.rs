@@ -14,7 +14,7 @@ pub(super) struct Entry<'a> {
     domain: &'a str,
     duration_ns: u64,
     start_ns: u64,
-    call: u64,
+    call: Option<u64>,
     pid: Option<u32>,
     rank: Option<u64>,
     thread: u32,
@@ -27,7 +27,7 @@ pub(super) fn entry<'a>(profile: &'a Profile, call: &'a SlowCall) -> Entry<'a> {
         domain: &profile.tree.label_of(call.node).domain,
         duration_ns: call.duration_ns,
         start_ns: profile.start_of(call),
-        call: call.number,
+        call: call.is_numbered.then_some(call.number),
         pid: call.pid,
         rank: call.rank,
         thread: call.thread,
@@ -54,14 +54,7 @@ impl Entry<'_> {
     /// In the order of [`NUMBERS`].
     pub(super) fn numbers(&self) -> [Option<u64>; 6] {
         let Self { duration_ns, start_ns, call, pid, rank, thread, .. } = *self;
-        [
-            Some(duration_ns),
-            Some(start_ns),
-            Some(call),
-            pid.map(Into::into),
-            rank,
-            Some(thread.into()),
-        ]
+        [Some(duration_ns), Some(start_ns), call, pid.map(Into::into), rank, Some(thread.into())]
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::layout::{Name, Sheet, WIDTH};
 use super::units::printable;
-use super::{columns, kernels, notes, slowest};
+use super::{columns, kernels, notes, slowest, stacks};
 use crate::Profile;
 use crate::model::{Metric, Row, Subject};
 use std::io::{self, Write};
@@ -96,6 +96,10 @@ fn write_ranges(
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
+    if profile.stacks.is_some() {
+        let own = stacks::write_table(profile, output)?;
+        return write_notes(&[own, Vec::from_iter(notes::missing_ranks(profile))].concat(), output);
+    }
     let rows = profile.rows();
     let on_cells = if profile.slowest.is_some() {
         slowest::write_table(profile, output).map(|()| Vec::new())?
@@ -105,7 +109,10 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         let on_cells = write_ranges(profile, &rows, output)?;
         kernels::write_sections(profile, &rows, output).map(|()| on_cells)?
     };
-    let notes = notes::all(profile, &rows, on_cells);
+    write_notes(&notes::all(profile, &rows, on_cells), output)
+}
+
+fn write_notes(notes: &[String], output: &mut dyn Write) -> io::Result<()> {
     if !notes.is_empty() {
         writeln!(output)?;
     }

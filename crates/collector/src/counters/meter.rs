@@ -1,16 +1,22 @@
 //! One thread's counters, as the host would have seen them without us.
 //!
 //! The values stand still while the collector works: whatever accrues between [`Meter::read`] and
-//! [`Meter::discount`] is left out, and so is the least that a read itself costs.
+//! [`Meter::resume`] is left out, and so is the least that a read itself costs. Where a [`Forecast`]
+//! holds it takes the kernel's place, and the next real read corrects it.
 
-use super::{Reader, Selection};
+use super::forecast::Forecast;
+use super::{Pace, Reader, Selection};
 use crate::recorder::Stream;
+use crate::recorder::clock::Clock;
 use core::fmt::Display;
 use rangemark_sys::{heap, text::StackText};
 
 struct Slot {
-    /// What the backend gave last.
+    /// What the backend gave last, and what has been forecast since.
     raw: u64,
+    pace: Pace,
+    /// Whether that is more than the backend has now.
+    is_ahead: bool,
     wraps_at: u64,
     /// The least that the counter advances from one read to the next.
     cost: u64,
@@ -42,6 +48,10 @@ impl Slot {
     /// Gives how far the counter has advanced.
     #[inline]
     fn move_to(&mut self, now: u64) -> u64 {
+        self.is_ahead = self.pace == Pace::Clock && now < self.raw;
+        if self.is_ahead {
+            return 0;
+        }
         let before = core::mem::replace(&mut self.raw, now);
         now.checked_sub(before).unwrap_or_else(|| {
             if before >= self.wraps_at {
@@ -60,18 +70,29 @@ pub(crate) struct Meter {
     readers: Vec<(usize, Box<dyn Reader>)>,
     /// Shows both to a leak checker.
     addresses: Option<&'static mut [usize; 2]>,
+    /// Only if some counter has a known pace.
+    forecast: Option<Forecast>,
+    /// The slot that moves with the clock.
+    timer: Option<usize>,
+    has_unpaced: bool,
+    /// Whether the last read asked the kernel.
+    has_asked: bool,
+    /// Whether the stream's reader is moving the timer with the clock, and edges need no counters.
+    is_followed: bool,
 }
 
 impl Meter {
     const CALIBRATION_READS: usize = 16;
 
     /// Starts afresh, for the calling thread.
-    pub(crate) fn open(&mut self, selection: &Selection) {
+    pub(crate) fn open(&mut self, selection: &Selection, clock: Clock) {
         self.close();
         for group in &selection.at_edges {
             let first = self.slots.len();
             self.slots.extend(group.counters.iter().map(|counter| Slot {
                 raw: 0,
+                pace: Pace::Unknown,
+                is_ahead: false,
                 wraps_at: counter.wraps_at,
                 cost: u64::MAX,
                 value: 0,
@@ -80,7 +101,11 @@ impl Meter {
                 reason: StackText::new(),
             }));
             match group.backend.open_thread(&group.counters) {
-                Ok(reader) => self.readers.push((first, reader)),
+                Ok(reader) => {
+                    let slots = self.slots[first..].iter_mut().enumerate();
+                    slots.for_each(|(index, slot)| slot.pace = reader.pace(index));
+                    self.readers.push((first, reader));
+                }
                 Err(reason) => self.slots[first..].iter_mut().for_each(|slot| slot.fail(&reason)),
             }
         }
@@ -88,15 +113,23 @@ impl Meter {
             **self.addresses.get_or_insert_with(|| heap::leak([0; 2])) =
                 [self.slots.as_ptr().addr(), self.readers.as_ptr().addr()];
         }
-        self.discount();
-        for _ in 0..Self::CALIBRATION_READS {
-            self.each_advance(|slot, advance| slot.cost = advance.min(slot.cost));
+        let has = |pace| self.slots.iter().any(|slot| slot.pace == pace);
+        let has_paced = self.slots.iter().any(|slot| slot.pace != Pace::Unknown);
+        self.forecast = has_paced.then(|| Forecast::new(clock, has(Pace::Faults)));
+        self.has_unpaced = has(Pace::Unknown);
+        self.timer = self.slots.iter().position(|slot| slot.pace == Pace::Clock);
+        self.each_advance(true, |_, _| {});
+        for round in 0..2 * Self::CALIBRATION_READS {
+            let is_whole = round < Self::CALIBRATION_READS;
+            self.each_advance(is_whole, |slot, advance| slot.cost = advance.min(slot.cost));
         }
+        self.ask(|_, _| {});
     }
 
     pub(crate) fn close(&mut self) {
         self.slots.clear();
         self.readers.clear();
+        (self.forecast, self.is_followed) = (None, false);
     }
 
     #[inline]
@@ -104,35 +137,138 @@ impl Meter {
         self.slots.is_empty()
     }
 
+    /// Reads every counter if `is_whole`, and else those whose pace is unknown.
     #[inline]
-    fn each_advance(&mut self, take: impl Fn(&mut Slot, u64)) {
+    fn each_advance(&mut self, is_whole: bool, take: impl Fn(&mut Slot, u64)) {
         for (first, reader) in &mut self.readers {
-            reader.read(&mut |index, value| match (self.slots.get_mut(*first + index), value) {
-                (Some(slot), Ok(now)) => {
-                    let advance = slot.move_to(now);
-                    take(slot, advance);
-                }
-                (Some(slot), Err(reason)) => slot.fail(reason),
-                (None, _) => {}
-            });
+            let give: super::Give<'_> =
+                &mut |index, value| match (self.slots.get_mut(*first + index), value) {
+                    (Some(slot), Ok(now)) => {
+                        let advance = slot.move_to(now);
+                        take(slot, advance);
+                    }
+                    (Some(slot), Err(reason)) => slot.fail(reason),
+                    (None, _) => {}
+                };
+            if is_whole { reader.read(give) } else { reader.read_unpaced(give) }
         }
     }
 
-    /// Charges the host with what has accrued since the last read.
-    pub(crate) fn read(&mut self) {
-        self.each_advance(|slot, advance| {
-            slot.value = slot.value.wrapping_add(advance.saturating_sub(slot.cost));
-        });
+    /// Reads every counter, and starts a forecast from there.
+    fn ask(&mut self, take: impl Fn(&mut Slot, u64)) {
+        self.forecast.iter_mut().for_each(Forecast::restart);
+        self.each_advance(true, take);
+        let is_ahead = self.slots.iter().any(|slot| slot.is_ahead);
+        self.forecast.iter_mut().for_each(|forecast| forecast.resume(is_ahead));
     }
 
-    /// Forgets what has accrued since the last read.
-    pub(crate) fn discount(&mut self) {
-        self.each_advance(|_, _| {});
+    /// Moves the timer to `now`, and gives its slot and by how much.
+    #[inline]
+    fn run_timer(&mut self, now: u64) -> Option<(&mut Slot, u64)> {
+        let (ns, slot) = (self.forecast.as_mut()?.advance_to(now), &mut self.slots[self.timer?]);
+        slot.raw += ns;
+        Some((slot, ns))
+    }
+
+    #[inline]
+    fn is_foreseen(&self, now: u64) -> bool {
+        self.forecast
+            .as_ref()
+            .is_some_and(|forecast| !forecast.is_due(now) && forecast.holds(forecast.at, now))
+    }
+
+    /// Takes in the edges that the fast path has written. Says if there may have been any.
+    fn stop_following(&mut self, stream: &Stream) -> bool {
+        let was_followed = core::mem::take(&mut self.is_followed);
+        if was_followed && let Some((slot, ns)) = self.run_timer(stream.last) {
+            (slot.value, slot.handed_out) = (slot.value + ns, slot.handed_out + ns);
+        }
+        was_followed
+    }
+
+    /// Charges the host with what has accrued since the last read. Gives the time.
+    pub(crate) fn read(&mut self, stream: &mut Stream) -> u64 {
+        let charge = |slot: &mut Slot, advance: u64| {
+            slot.value = slot.value.wrapping_add(advance.saturating_sub(slot.cost));
+        };
+        let (was_followed, mut now) = (self.stop_following(stream), stream.clock.now());
+        self.has_asked = !self.is_foreseen(now);
+        if self.has_asked {
+            self.ask(charge);
+            now = self.forecast.as_ref().map_or_else(|| stream.clock.now(), |forecast| forecast.at);
+        } else {
+            self.run_timer(now).into_iter().for_each(|(slot, ns)| slot.value += ns);
+            if self.has_unpaced {
+                self.each_advance(false, charge);
+            }
+        }
+        if was_followed {
+            self.record_changes(stream);
+        }
+        now
+    }
+
+    /// For when the fast path may have faulted: the counters stand still from its last record on.
+    pub(crate) fn stop_at_last_record(&mut self, stream: &mut Stream) -> u64 {
+        let since = stream.last;
+        if self.stop_following(stream) {
+            self.record_changes(stream);
+        }
+        since
+    }
+
+    /// Forgets what has accrued `since` the last read. Work that was too quick to have faulted or
+    /// slept needs no second read. `may_follow` says that the next edges may take the fast path.
+    pub(crate) fn resume(&mut self, since: u64, stream: &mut Stream, may_follow: bool) {
+        stream.make_room();
+        let now = stream.clock.now();
+        let is_long = now.wrapping_sub(since) > stream.clock.shorter_than_a_fault.into();
+        let is_foreseen = self.is_foreseen(now);
+        if is_foreseen {
+            self.run_timer(now);
+        }
+        if is_long && !is_foreseen {
+            self.ask(|_, _| {});
+        } else if self.has_unpaced && self.forecast.is_some() && (is_long || self.has_asked) {
+            self.each_advance(false, |_, _| {});
+        }
+        let is_steady = may_follow && !self.has_unpaced && self.failures().next().is_none();
+        if let Some(forecast) =
+            self.forecast.as_mut().filter(|forecast| is_steady && forecast.is_trusted())
+        {
+            stream.follow(forecast.at, self.timer, forecast.rate);
+            (forecast.at, self.is_followed) = (stream.last, true);
+        }
+    }
+
+    /// Whether an edge at `now` needs no record of counters.
+    #[inline(always)]
+    pub(crate) fn is_followed(&self, stream: &Stream, now: u64) -> bool {
+        self.is_followed
+            && self.forecast.as_ref().is_some_and(|forecast| forecast.holds(stream.last, now))
+    }
+
+    /// Whether the collector's work since the stream's last record may have counted as the host's fault.
+    #[inline(always)]
+    pub(crate) fn may_have_faulted(&self, stream: &Stream) -> bool {
+        self.forecast.as_ref().is_some_and(|forecast| {
+            forecast.has_faults() && !forecast.holds(stream.last, Clock::counter())
+        })
     }
 
     /// Each counter at the last read, if it still counts.
     pub(crate) fn values(&self) -> impl Iterator<Item = Option<u64>> {
         self.slots.iter().map(|slot| (slot.state == State::Counting).then_some(slot.value))
+    }
+
+    /// Like [`values`](Self::values), also if the last edge took the fast path.
+    pub(crate) fn values_at_last_edge(&self, stream: &Stream) -> impl Iterator<Item = Option<u64>> {
+        let followed = self.forecast.as_ref().filter(|_| self.is_followed);
+        let more = followed.map_or(0, |forecast| forecast.ns_until(stream.last));
+        let with_more = move |(index, value): (usize, Option<u64>)| {
+            Some(value? + if self.timer == Some(index) { more } else { 0 })
+        };
+        self.values().enumerate().map(with_more)
     }
 
     /// Writes what has changed since the last call. Faults and switches have mostly not moved.

@@ -5,12 +5,14 @@
 //! `unsupported` or `not collected`.
 
 mod cpu;
+mod forecast;
 mod meter;
 mod plugin;
 mod registry;
 mod selection;
 mod system;
 
+pub(crate) use cpu::page::leave_parents_pages;
 pub(crate) use meter::Meter;
 pub use registry::{Registry, register};
 pub(crate) use selection::{Group, Selection};
@@ -65,10 +67,33 @@ impl Counter {
 /// none from now on.
 pub type Give<'a> = &'a mut dyn FnMut(usize, Result<u64, &dyn Display>);
 
+/// How a thread's counter moves while the thread stays on its processor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// Only reading it tells.
+    Unknown,
+    /// With the clock, in nanoseconds.
+    Clock,
+    /// Not at all.
+    Still,
+    /// With each page fault.
+    Faults,
+}
+
 /// Counters that have been configured.
 pub trait Reader: Send {
     /// Reads them all. A thread's reader does so without the heap. A device's may leave some out.
     fn read(&mut self, give: Give<'_>);
+
+    /// Of the counter at this place.
+    fn pace(&self, _: usize) -> Pace {
+        Pace::Unknown
+    }
+
+    /// Reads those whose pace is unknown.
+    fn read_unpaced(&mut self, give: Give<'_>) {
+        self.read(give);
+    }
 }
 
 /// Something that is sampled.

@@ -54,6 +54,12 @@ impl Registry {
         Self { backends, problems }
     }
 
+    pub(super) fn is_of_vendor(&self, name: &str) -> bool {
+        self.backend_of(name).is_some_and(|(backend, _)| {
+            vendors().iter().any(|vendor| vendor.name() == backend.name())
+        })
+    }
+
     /// The backend that a name such as `cpu:time` starts with, and the rest of the name.
     pub fn backend_of<'a>(&self, name: &'a str) -> Option<(&'static dyn Backend, &'a str)> {
         let (prefix, rest) = name.split_once(':')?;

@@ -7,6 +7,9 @@ use rangemark_format::{MAX_COUNTERS, counter};
 use rangemark_sys::text::Shown;
 use rangemark_sys::{env, message};
 
+const TOO_LATE: &str =
+    "not collected: only counters of a thread, such as cpu:time, can start in a running process";
+
 /// One item of the list.
 pub(crate) struct Chosen {
     /// With the backend's name.
@@ -35,17 +38,30 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    pub(crate) fn from_environment() -> Self {
+    /// Also gives what is wrong with the list, or with the plug-ins.
+    fn of(list: &[u8], is_late: bool) -> (Self, Vec<String>) {
         let mut selection = Self::default();
-        let written: Vec<_> = env::list(c"RANGEMARK_COUNTERS")
-            .map(|item| Shown(&item[..item.len().min(256)]).to_string())
-            .collect();
+        let written: Vec<_> =
+            env::items(list).map(|item| Shown(&item[..item.len().min(256)]).to_string()).collect();
         let registry = Registry::load();
         let mut problem = None;
         let mut by_backend: Vec<(&dyn Backend, Vec<Counter>)> = Vec::new();
         let mut unknown: Vec<Chosen> = Vec::new();
         for name in written {
-            match registry.find(&name) {
+            // Looking one up may load the vendor's library.
+            let found = if is_late && registry.is_of_vendor(&name) {
+                Err(TOO_LATE.into())
+            } else {
+                registry.find(&name)
+            };
+            let in_time = |found: (_, Counter)| {
+                if is_late && found.1.kind != Kind::Thread {
+                    Err(TOO_LATE.into())
+                } else {
+                    Ok(found)
+                }
+            };
+            match found.and_then(in_time) {
                 Ok((backend, counter)) => {
                     match by_backend.iter_mut().find(|(other, _)| other.name() == backend.name()) {
                         Some((_, others)) if others.iter().any(|c| c.name == counter.name) => {}
@@ -74,12 +90,17 @@ impl Selection {
             selection.add(backend, counters, &mut problem);
         }
         selection.chosen.extend(unknown);
+        (selection, registry.problems.iter().cloned().chain(problem).collect())
+    }
+
+    pub(crate) fn from_environment() -> Self {
+        let list = env::value(c"RANGEMARK_COUNTERS").unwrap_or_default();
+        let (mut selection, mut problems) = Self::of(list, false);
         let gpu = env::value(c"RANGEMARK_GPU").unwrap_or_default();
         let wants_gpu = env::parse_switch(gpu).unwrap_or_else(|| {
-            let text = Shown(gpu);
-            problem.get_or_insert(format!(
-                "RANGEMARK_GPU=\"{text}\" is not a switch value; use 1 or 0"
-            ));
+            let problem =
+                format!("RANGEMARK_GPU=\"{}\" is not a switch value; use 1 or 0", Shown(gpu));
+            problems.extend(problems.is_empty().then_some(problem));
             false
         });
         selection.wants_gpu = wants_gpu || !selection.per_launch.is_empty();
@@ -87,10 +108,14 @@ impl Selection {
         // Threads that race to set the collector up all get here.
         static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
         if !HAS_SPOKEN.swap(true, Relaxed) {
-            let problems = registry.problems.iter().chain(&problem);
-            problems.for_each(|problem| message::say(format_args!("{problem}")));
+            problems.iter().for_each(|problem| message::say(format_args!("{problem}")));
         }
         selection
+    }
+
+    /// The host's stderr hears nothing of it; the recording has each reason.
+    pub(crate) fn for_window(list: &[u8]) -> Self {
+        Self::of(list, true).0
     }
 
     /// Takes those of a backend's counters that fit in one pass.

@@ -31,10 +31,14 @@ pub(crate) fn lock() -> &'static RawLock {
     &OUTPUT.raw
 }
 
-pub(super) fn leave_parents_chunk() {
-    if let Some(Output { mut stream, .. }) = OUTPUT.try_lock().and_then(|mut output| output.take())
-    {
-        stream.disown();
+/// Lets go of a recording that is ending, or is the parent process's.
+pub(super) fn leave_recording() {
+    OUTPUT.try_lock().and_then(|mut output| output.take());
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.stream.close();
     }
 }
 
@@ -52,6 +56,9 @@ impl Output {
 
     fn work(&mut self, work: &Work<'_>) -> bool {
         let Work { kind: KindId(Some(kind)), name, launch, time, .. } = *work else { return false };
+        if launch.is_left_out() {
+            return true;
+        }
         let ns = time.and_then(|[start, end]| end.checked_sub(start));
         if recorder::is_past_limit() {
             let more =
@@ -88,11 +95,12 @@ impl Journal {
 
     /// `work` says whether it could write.
     fn output(&self, work: impl FnOnce(&mut Output) -> bool) {
-        let Some(outputs) = Outputs::get() else { return };
+        let (era, Some(outputs)) = (crate::epoch::era(), Outputs::get()) else { return };
         let mut output = OUTPUT.lock();
+        output.take_if(|output| (era.wrapping_sub(output.rows.era) as i32) > 0);
         let output = output.get_or_insert_with(|| Output {
-            stream: Stream::open_for_gpu(&outputs.recorder),
-            rows: Rows::default(),
+            stream: Stream::open(format::block::GPU, &outputs.recorder, era),
+            rows: Rows::new(era),
             pending: Pending::default(),
             has_own_source: false,
         });
@@ -176,6 +184,9 @@ impl Journal {
     /// Records one kernel's counters, each as the number of its name and the bits of its value.
     /// `ids` are its correlation id and dispatch id.
     pub fn values(&self, runtime: &str, launch: Launch, ids: [u64; 2], values: &[[u64; 2]]) {
+        if launch.is_left_out() {
+            return;
+        }
         if recorder::is_past_limit() {
             let values = values.iter().map(|&[name, bits]| (name, f64::from_bits(bits)));
             return values.filter(|(_, value)| value.is_finite()).for_each(|(name, value)| {

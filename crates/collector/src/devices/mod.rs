@@ -165,7 +165,13 @@ pub(crate) fn forget() {
     STARTED.reset();
     IS_TAKEN.store(false, Relaxed);
     flusher::forget();
-    journal::leave_parents_chunk();
+    journal::leave_recording();
+}
+
+/// Records the kernels that a library has not timed yet, before the window's file is finished.
+pub(crate) fn end_window() {
+    Journal::with(Journal::give_up_on_pending);
+    journal::leave_recording();
 }
 
 /// Asks the backends for the work that has finished.

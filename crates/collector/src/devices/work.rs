@@ -20,6 +20,15 @@ impl Launch {
         Self { path: path.id as u32 + 1, thread, ticks }
     }
 
+    /// One that came while the recording was paused.
+    pub(crate) fn left_out(thread: u32) -> Self {
+        Self { path: u32::MAX, thread, ticks: 0 }
+    }
+
+    pub(super) fn is_left_out(self) -> bool {
+        self.path == u32::MAX
+    }
+
     /// For what is itself work of this thread, and belongs to no launch.
     pub fn on_thread(thread: u32) -> Self {
         Self { thread, ..Self::default() }

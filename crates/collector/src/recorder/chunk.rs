@@ -47,7 +47,7 @@ impl Chunk {
     }
 
     /// # Safety
-    /// `memory` is `bytes` from `sys::memory` that are aligned, and never unmapped.
+    /// `memory` is `bytes` from `sys::memory` that are aligned, and that only `unmap` unmaps.
     pub(super) unsafe fn new(memory: NonNull<u8>, bytes: usize, index: usize) -> Self {
         Self { memory, bytes: bytes as u32, index: index as u32 }
     }
@@ -68,6 +68,10 @@ impl Chunk {
     #[inline(always)]
     pub(super) fn records(self) -> *mut u8 {
         self.memory.as_ptr().wrapping_add(HEAD_BYTES)
+    }
+
+    pub(super) fn kind(self) -> u32 {
+        self.head().kind.load(Relaxed)
     }
 
     pub(super) fn tid(self) -> u32 {
@@ -138,6 +142,13 @@ impl Chunk {
                 core::slice::from_raw_parts(self.records(), length),
             )
         }
+    }
+
+    /// # Safety
+    /// No recording has it any more, and no thread uses it again.
+    pub(super) unsafe fn unmap(self) {
+        // SAFETY: the caller's promise, and see `new`.
+        unsafe { rangemark_sys::memory::unmap(self.memory, self.bytes as usize) };
     }
 
     /// In a forked child: keeps writes that are already under way out of the parent's file.

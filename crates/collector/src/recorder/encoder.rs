@@ -10,6 +10,12 @@ pub(super) const VARINT_BYTES: usize = 8;
 /// The first number whose varint has two bytes.
 const ONE_BYTE: u64 = 32;
 
+/// Most numbers are small, and a branch that is foreseen beats counting bits.
+#[inline(always)]
+pub(super) fn varint(number: u64) -> (u64, usize) {
+    if number < ONE_BYTE { (number << 3, 1) } else { format::encode_varint(number) }
+}
+
 /// Never writes past its buffer and never panics: [`Encoder::finish`] tells if all of it fitted.
 pub(super) struct Encoder<'a> {
     buffer: &'a mut [u8],
@@ -41,9 +47,7 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     pub(super) fn varint(&mut self, number: u64) {
-        // Most are small, and a branch that is foreseen beats counting bits.
-        let (word, length) =
-            if number < ONE_BYTE { (number << 3, 1) } else { format::encode_varint(number) };
+        let (word, length) = varint(number);
         self.put(&word.to_le_bytes(), length);
     }
 

@@ -72,6 +72,12 @@ impl File {
         // Truncating it, as `cp` onto it does, would raise SIGBUS at the host's next marker.
         if is_mapped {
             file.set_mode(mode & !WRITABLE);
+            // Readers take this lock, which goes with the process, to mean that it still runs.
+            // SAFETY: all-zero is a valid `flock`, for the whole file, and the call does not wait.
+            unsafe {
+                let lock = libc::flock { l_type: libc::F_WRLCK as _, ..mem::zeroed() };
+                libc::fcntl(descriptor, libc::F_SETLK, &lock);
+            }
         }
         Ok(file)
     }
@@ -87,7 +93,7 @@ impl File {
     }
 
     /// A descriptor that is this file. If the host has closed ours, the file is opened again.
-    fn descriptor(&mut self) -> Result<c_int, Errno> {
+    pub(super) fn descriptor(&mut self) -> Result<c_int, Errno> {
         if identity(self.descriptor) != Ok(self.identity) {
             self.descriptor = self.reopen(libc::O_RDONLY)?;
             self.set_mode(self.mode);

@@ -1,8 +1,11 @@
 //! The file's header, which stays mapped so that its tallies survive SIGKILL.
 
+use super::file::File;
 use crate::tallies::Tallies;
-use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
 use rangemark_format::{self as format, tally};
+use rangemark_sys::{errno::Errno, memory};
 
 #[repr(C)]
 pub(super) struct Header {
@@ -18,8 +21,37 @@ pub(super) struct Header {
 
 const _: () = assert!(size_of::<Header>() == format::HEADER_BYTES);
 
+const _: () = assert!(core::mem::offset_of!(Header, state) == format::state::OFFSET);
+
+/// Each recording's header stands here in turn, since any thread may be about to count in the last one's.
+static PAGE: AtomicPtr<u8> = AtomicPtr::new(ptr::null_mut());
+
 impl Header {
-    pub(super) const fn new(pid: u32) -> Self {
+    /// Starts an empty file. Needs the recorder's lock.
+    pub(super) fn create(file: &mut File, state: u32) -> Result<&'static Self, Errno> {
+        let content = Self { state: state.into(), ..Self::new(std::process::id()) }.to_bytes();
+        file.append([&content])?;
+        let page = NonNull::new(PAGE.load(Relaxed)).map_or_else(|| memory::zeroed(1), Ok)?;
+        PAGE.store(page.as_ptr(), Relaxed);
+        // SAFETY: the page is never unmapped, and any bytes are a valid header.
+        unsafe {
+            if file.is_mapped {
+                memory::share_at(page, file.descriptor()?)?;
+            } else {
+                memory::make_private(page, 1);
+                page.cast().write(content);
+            }
+            Ok(page.cast().as_ref())
+        }
+    }
+
+    /// Lets go of the file.
+    pub(super) fn close(&'static self) {
+        // SAFETY: the header is at the start of the page, and all-zero is a valid one.
+        unsafe { memory::make_private(NonNull::from(self).cast(), 1) };
+    }
+
+    const fn new(pid: u32) -> Self {
         Self {
             magic: format::MAGIC,
             version: format::VERSION,

@@ -1,4 +1,4 @@
-//! `RANGEMARK_TRACE_LIMIT`, and whether this process's recording has reached it.
+//! `RANGEMARK_TRACE_LIMIT` and `RANGEMARK_TRACE_KEEP`, and whether the recording has reached its limit.
 
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rangemark_sys::env;
@@ -31,4 +31,14 @@ pub(super) fn from_environment() -> u64 {
             DEFAULT
         })
     })
+}
+
+/// Whether the timeline is to hold the latest calls, and not the first.
+pub(super) fn keeps_last() -> bool {
+    let given = env::value(c"RANGEMARK_TRACE_KEEP").unwrap_or_default().trim_ascii();
+    let is_last = given.eq_ignore_ascii_case(b"last");
+    if !(is_last || given.is_empty() || given.eq_ignore_ascii_case(b"first")) {
+        warn_once!("RANGEMARK_TRACE_KEEP=\"{}\" is not first or last; using first", Shown(given));
+    }
+    is_last
 }

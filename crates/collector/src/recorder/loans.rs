@@ -35,7 +35,7 @@ impl Loans {
         let head = Chunk::empty_block(bytes);
         let start = if file.is_mapped { file.reserve(&head, bytes)? } else { 0 };
         let memory = file.view(start, bytes, &head)?;
-        // SAFETY: the view has that size, is aligned, and is never unmapped.
+        // SAFETY: the view has that size, and is aligned.
         let chunk = unsafe { Chunk::new(memory, bytes, self.all.len()) };
         self.all.push(Loan { chunk, copied: [0; 3], next_free: None });
         Ok(chunk)
@@ -47,7 +47,18 @@ impl Loans {
         self.all[chunk.index as usize].next_free = first.replace(chunk.index);
     }
 
-    /// Whether the chunk is this recording's, and not that of a process from which it was forked.
+    /// Unmaps the free chunks. Each thread sees to its own.
+    pub(super) fn close(self) {
+        for first in self.free {
+            for index in core::iter::successors(first, |&index| self.all[index as usize].next_free)
+            {
+                // SAFETY: no thread has a free chunk, and the list is going away.
+                unsafe { self.all[index as usize].chunk.unmap() };
+            }
+        }
+    }
+
+    /// Whether the chunk is this recording's, and not an earlier one's or the parent process's.
     pub(super) fn has(&self, chunk: Chunk) -> bool {
         self.all
             .get(chunk.index as usize)

@@ -7,27 +7,32 @@
 mod chunk;
 pub(crate) mod clock;
 mod encoder;
+mod fast;
 mod file;
 mod header;
 mod limit;
 mod loans;
+mod numbers;
 mod pages;
 mod process;
 mod recording;
+mod ring;
 mod rows;
 mod stream;
 
 pub(crate) use limit::is_past_limit;
+pub(crate) use numbers::{MAX_NUMBERS, Slots};
 pub(crate) use rows::{Row, Rows, Sums};
 pub(crate) use stream::Stream;
 
-use crate::{names, tallies};
+use crate::{epoch, names, tallies};
 use clock::Clock;
 use core::time::Duration;
 use encoder::Encoder;
 use rangemark_abi::field::Field;
 use rangemark_format as format;
 use rangemark_sys::env;
+use rangemark_sys::errno::Errno;
 use rangemark_sys::lock::{Lock, RawLock};
 use rangemark_sys::message::warn_once;
 use rangemark_sys::text::Shown;
@@ -43,19 +48,26 @@ pub(crate) struct Destination {
     process: process::Process,
     /// Bytes of timeline.
     limit: u64,
+    keeps_last: bool,
 }
 
 impl Destination {
     pub(crate) fn from_environment() -> Option<Self> {
-        let given = OsStr::from_bytes(env::path(c"RANGEMARK_OUTPUT")?.to_bytes());
+        let run = env::value(c"RANGEMARK_RUN").unwrap_or_default();
+        Some(Self::new(env::path(c"RANGEMARK_OUTPUT")?.to_bytes(), run))
+    }
+
+    pub(crate) fn new(directory: &[u8], run: &[u8]) -> Self {
+        let given = OsStr::from_bytes(directory);
         let directory = std::path::absolute(given).unwrap_or_else(|_| given.into());
         // A failure shows, with its reason, when the file cannot be created.
         let _ = std::fs::create_dir_all(&directory);
-        Some(Self {
+        Self {
             directory,
-            process: process::Process::describe(),
+            process: process::Process::describe(run),
             limit: limit::from_environment(),
-        })
+            keeps_last: limit::keeps_last(),
+        }
     }
 }
 
@@ -71,48 +83,97 @@ pub(crate) struct Declaration {
 
 /// What a recording is opened with.
 pub(crate) struct Settings {
-    pub(crate) destination: Option<Destination>,
+    pub(crate) is_recording: bool,
     pub(crate) counters: Vec<Declaration>,
     pub(crate) clock: Clock,
 }
 
-#[allow(clippy::large_enum_variant, reason = "there is one, in a static")]
-enum State {
-    NotOpened,
-    Open(Recording),
-    Failed,
+struct State {
+    /// Where the next file goes.
+    destination: Option<Destination>,
+    /// Whether this process has tried to create one there.
+    has_tried: bool,
+    recording: Option<Recording>,
 }
 
-static STATE: Lock<State> = Lock::new(State::NotOpened);
+static STATE: Lock<State> =
+    Lock::new(State { destination: None, has_tried: false, recording: None });
 
 /// Runs `work` on the recording, if it is open.
 fn with<R>(work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
-    match &mut *STATE.lock() {
-        State::Open(recording) => work(recording),
-        State::NotOpened | State::Failed => None,
+    work(STATE.lock().recording.as_mut()?)
+}
+
+/// The same, unless it is another than the one that was open in this era.
+fn within<R>(era: u32, work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
+    with(|recording| (recording.era == era).then(|| work(recording))?)
+}
+
+fn is_open_in(era: u32) -> bool {
+    within(era, |_| Some(())).is_some()
+}
+
+/// Unmaps a chunk that its thread has done with, unless the recording still has it.
+fn release(chunk: chunk::Chunk) {
+    if with(|recording| Some(recording.has(chunk))) != Some(true) {
+        // SAFETY: checked just now, and its thread gives it up.
+        unsafe { chunk.unmap() };
+    }
+}
+
+/// Says where to record. Gives back the place that is not used.
+pub(crate) fn aim_at(destination: Destination) -> Option<Destination> {
+    names::listen(&(write_new_names as fn()));
+    let mut state = STATE.lock();
+    match state.has_tried {
+        true => Some(destination),
+        false => state.destination.replace(destination),
     }
 }
 
 /// Creates this process's file, the first time that it is called.
-fn open(destination: &'static Destination, settings: &'static Settings) {
-    names::listen(&(write_new_names as fn()));
+fn open(settings: &Settings, era: u32) {
     let mut state = STATE.lock();
-    if matches!(*state, State::NotOpened) {
-        create(&mut state, destination, settings);
+    if !state.has_tried
+        && era == epoch::era()
+        && let Err(error) = state.create(settings, era)
+    {
+        let directory =
+            state.destination.as_ref().map(|place| place.directory.as_os_str().as_bytes());
+        let directory = Shown(directory.unwrap_or_default());
+        warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
     }
 }
 
-/// Apart from its caller, which every thread runs, as its frame is large.
-#[inline(never)]
-fn create(state: &mut State, destination: &Destination, settings: &Settings) {
-    *state = Recording::create(destination, settings).map_or_else(
-        |error| {
-            let directory = Shown(destination.directory.as_os_str().as_bytes());
-            warn_once!("cannot record into {directory}: {error}; check RANGEMARK_OUTPUT");
-            State::Failed
-        },
-        State::Open,
-    );
+impl State {
+    /// Apart from its caller, which every thread runs, as its frame is large.
+    #[inline(never)]
+    fn create(&mut self, settings: &Settings, era: u32) -> Result<(), Errno> {
+        self.has_tried = true;
+        let Some(destination) = &self.destination else { return Ok(()) };
+        Recording::create(destination, settings, era).map(|made| self.recording = Some(made))
+    }
+}
+
+/// Creates the file of a window, which is to be the next era. Gives back the last one's place, for
+/// the caller to free.
+pub(crate) fn open_window(
+    destination: Destination,
+    settings: &Settings,
+) -> (Result<(), Errno>, Option<Destination>) {
+    names::listen(&(write_new_names as fn()));
+    tallies::forget_early();
+    let mut state = STATE.lock();
+    let earlier = state.destination.replace(destination);
+    (state.create(settings, epoch::era().wrapping_add(1)), earlier)
+}
+
+/// Finishes the window's file.
+pub(crate) fn close_window() {
+    let mut state = STATE.lock();
+    state.recording.iter_mut().for_each(Recording::close);
+    (state.recording, state.has_tried) = (None, true);
+    limit::set_reached(false);
 }
 
 /// Writes the names that the file does not have yet.
@@ -153,6 +214,11 @@ pub(crate) fn write_series(counter: &str, device: &str, wraps_at: u64, period: D
     with(|recording| recording.write_series(counter, device, numbers));
 }
 
+/// Whether the timeline holds the latest calls.
+pub(crate) fn keeps_last() -> bool {
+    with(|recording| Some(recording.header.has(format::state::KEEPS_LAST))) == Some(true)
+}
+
 /// Writes whatever is only in memory.
 pub(crate) fn flush() {
     with(Recording::flush);
@@ -176,9 +242,7 @@ pub(crate) fn lock() -> &'static RawLock {
 pub(crate) fn leave_parents_file(is_in_marker: bool) {
     tallies::withdraw();
     let mut state = STATE.lock();
-    if let (State::Open(recording), true) = (&*state, is_in_marker) {
-        recording.disown();
-    }
+    state.recording.iter().filter(|_| is_in_marker).for_each(Recording::disown);
     limit::set_reached(false);
-    *state = State::NotOpened;
+    (state.recording, state.has_tried) = (None, false);
 }

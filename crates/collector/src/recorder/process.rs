@@ -20,9 +20,8 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn describe() -> Self {
+    pub(super) fn describe(run: &[u8]) -> Self {
         let read = |path| descriptor::read_start(path, &mut [0; 64]).trim_ascii().to_vec();
-        let run = env::value(c"RANGEMARK_RUN").unwrap_or_default();
         let place =
             rangemark_vocabulary::launcher::place(|name| env::parse_number(env::value(name)?));
         Self {

@@ -9,6 +9,7 @@ use super::file::{self, File};
 use super::header::Header;
 use super::loans::Loans;
 use super::pages::Pages;
+use super::ring::Ring;
 use super::{Declaration, Destination, Settings, limit};
 use crate::names::{self, Entry};
 use crate::tallies::{self, truncated};
@@ -43,20 +44,27 @@ pub(super) struct Recording {
     /// From then on, the offset of the clock pair that is kept up to date.
     last_pair: Option<u64>,
     pages: Pages,
+    /// Only where the timeline keeps the latest calls.
+    ring: Option<Ring>,
+    pub(super) era: u32,
 }
 
 impl Recording {
-    pub(super) fn create(destination: &Destination, settings: &Settings) -> Result<Self, Errno> {
+    pub(super) fn create(
+        destination: &Destination,
+        settings: &Settings,
+        era: u32,
+    ) -> Result<Self, Errno> {
         let first_pair = settings.clock.pair();
         let mut path = file::Path::new();
         path.push(destination.directory.as_os_str().as_bytes());
         path.push(b"/");
         destination.process.name_file(&mut path);
         let mut file = File::create(path)?;
-        let content = Header::new(std::process::id()).to_bytes();
-        file.append([&content])?;
-        // SAFETY: the pages start with a header's bytes, and are never unmapped.
-        let header: &Header = unsafe { file.view(0, content.len(), &content)?.cast().as_ref() };
+        let flag = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
+        let flags = flag(!file.is_mapped, state::BUFFERED)
+            | flag(destination.keeps_last, state::KEEPS_LAST);
+        let header = Header::create(&mut file, flags)?;
         tallies::publish(&header.tallies);
 
         let mut recording = Self {
@@ -69,10 +77,12 @@ impl Recording {
             loans: Loans::default(),
             limit: None,
             last_pair: None,
-            pages: Pages::new(),
+            pages: Pages::default(),
+            ring: destination.keeps_last.then(|| Ring::new(destination.limit)),
+            era,
         };
         recording.write_preamble(destination, settings, first_pair);
-        recording.limit = Some(destination.limit);
+        recording.limit = Some(if destination.keeps_last { 0 } else { destination.limit });
         recording.check_limit();
         Ok(recording)
     }
@@ -185,6 +195,7 @@ impl Recording {
 
     /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
     fn write_pair(&mut self, pair: Pair) -> Option<()> {
+        crate::lease::check();
         // Pages that are not mapped are saved with each pair, at about 4 MiB a second.
         let rounds = if self.is_buffered() { 1 + (self.pages.bytes >> 22) as u64 } else { 1 };
         let wait = rounds * pair[0].saturating_sub(self.first_tick).clamp(1 << 20, 1 << 31);
@@ -246,7 +257,7 @@ impl Recording {
         &mut self,
         work: impl FnOnce(&mut Pages, &mut File) -> Result<T, Errno>,
     ) -> Option<T> {
-        let mut pages = core::mem::replace(&mut self.pages, Pages::new());
+        let mut pages = core::mem::take(&mut self.pages);
         let result = self.attempt(|file| work(&mut pages, file));
         self.pages = pages;
         result
@@ -255,6 +266,13 @@ impl Recording {
     fn copy(&mut self, chunk: Chunk) -> Option<()> {
         match chunk.snapshot() {
             (_, []) => Some(()),
+            _ if chunk.kind() == block::LATEST => {
+                let (mut ring, now) = (self.ring.take()?, self.clock.now());
+                let overwritten = &self.header.tallies[format::tally::OVERWRITTEN_UNTIL];
+                let kept = self.attempt(|file| ring.keep((chunk, now), file, overwritten));
+                self.ring = Some(ring);
+                kept
+            }
             (head, records) => self.attempt(|file| file.append([&head, records])),
         }
     }
@@ -272,8 +290,10 @@ impl Recording {
         /// A thread that has filled a small chunk this often is busy.
         const BUSY: u32 = 8;
         self.empty(chunk, base)?;
+        let is_full = |ring: &Ring| self.file.length + 2 * chunk::LARGE as u64 > ring.limit;
         if chunk.bytes as usize == chunk::LARGE
-            || (chunk.sequence() < BUSY && room <= chunk.capacity())
+            || ((chunk.sequence() < BUSY || self.ring.as_ref().is_some_and(is_full))
+                && room <= chunk.capacity())
         {
             return Some(chunk);
         }
@@ -286,6 +306,20 @@ impl Recording {
     /// Takes back the chunk of a thread that exits.
     pub(super) fn take_back(&mut self, chunk: Chunk) -> Option<()> {
         self.empty(chunk, 0).map(|()| self.loans.give(chunk))
+    }
+
+    pub(super) fn has(&self, chunk: Chunk) -> bool {
+        self.loans.has(chunk)
+    }
+
+    /// At the end of a window. Threads let go of their chunks and rows as they notice.
+    pub(super) fn close(&mut self) {
+        NEXT_PAIR.store(0, Relaxed);
+        self.note_exit();
+        NEXT_PAIR.store(u64::MAX, Relaxed);
+        tallies::withdraw();
+        self.header.close();
+        core::mem::take(&mut self.loans).close();
     }
 
     /// In a forked child: keeps what an interrupted marker still writes out of the parent's file.

@@ -4,10 +4,9 @@
 //! stamps, so whenever the process is killed one copy is whole.
 
 use super::chunk;
-use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 use rangemark_format::row::{self, HEAD_WORDS};
-use rangemark_sys::memory;
+use rangemark_sys::list::List;
 
 /// A row's kind, path and name.
 pub(crate) type Key = [u64; 3];
@@ -16,17 +15,40 @@ pub(crate) type Key = [u64; 3];
 pub(crate) struct Row(&'static [AtomicU64]);
 
 /// Goes through a row's sums in order. Those that an update does not take stay as they were.
-pub(crate) struct Sums<'a>(core::iter::Zip<Words<'a>, Words<'a>>);
-type Words<'a> = core::slice::Iter<'a, AtomicU64>;
+pub(crate) struct Sums<'a> {
+    from: &'a [AtomicU64],
+    to: &'a [AtomicU64],
+    next: usize,
+}
 
 impl Sums<'_> {
     /// Replaces the next sum, and gives what it was.
     #[inline(always)]
     pub(crate) fn change(&mut self, change: impl FnOnce(u64) -> u64) -> u64 {
-        let Some((from, to)) = self.0.next() else { return 0 };
+        let (Some(from), Some(to)) = (self.from.get(self.next), self.to.get(self.next)) else {
+            return 0;
+        };
         let before = from.load(Relaxed);
         to.store(change(before), Relaxed);
+        self.next += 1;
         before
+    }
+
+    /// Leaves the next `count` as they were.
+    #[inline(always)]
+    pub(crate) fn keep(&mut self, count: usize) {
+        for _ in 0..count {
+            self.change(|sum| sum);
+        }
+    }
+
+    /// Passes over `count` that are all 0 in both copies for as long as the first of them is.
+    #[inline(always)]
+    pub(crate) fn keep_unless_unused(&mut self, count: usize) {
+        match self.from.get(self.next).map(|first| first.load(Relaxed)) {
+            Some(0) => self.next += count,
+            _ => self.keep(count),
+        }
     }
 
     #[inline(always)]
@@ -41,8 +63,40 @@ impl Sums<'_> {
 }
 
 impl Row {
+    /// Tells it from the other rows of its writer.
     #[inline(always)]
-    fn key(self) -> Key {
+    pub(crate) fn address(self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// The same row, known to the compiler to have this many sums.
+    #[inline(always)]
+    pub(crate) fn of_width(self, width: usize) -> Option<Self> {
+        (self.0.len() == row::words(width)).then(|| Self(&self.0[..row::words(width)]))
+    }
+
+    /// Sets the sum that stands this far from the end, in both copies.
+    #[inline(always)]
+    fn set_from_end(self, place: usize, value: u64) {
+        let last = self.0.len() - 1 - place;
+        self.0[last].store(value, Relaxed);
+        self.0[last - (self.0.len() - HEAD_WORDS) / 2].store(value, Relaxed);
+    }
+
+    /// Of a range's row: names the thread that its calls are on from now on.
+    pub(crate) fn set_thread(self, tid: u32) {
+        self.set_from_end(1, tid.into());
+    }
+
+    /// Counts a range that begins on that thread.
+    #[inline(always)]
+    pub(crate) fn begin(self, now: u64) {
+        self.set_from_end(2, now);
+        self.count();
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self) -> Key {
         [0, 1, 2].map(|index| self.0[index].load(Relaxed))
     }
 
@@ -64,30 +118,46 @@ impl Row {
         let copies = &self.0[HEAD_WORDS..];
         let (a, b) = copies.split_at(copies.len() / 2);
         let (from, to) = if a[0].load(Relaxed) < b[0].load(Relaxed) { (b, a) } else { (a, b) };
+        let (from, to) = (&from[..a.len()], &to[..a.len()]);
         let ([stamp, from @ .., _], [first, to @ .., last]) = (from, to) else { return };
         let stamp = stamp.load(Relaxed) + 1;
         last.store(stamp, Relaxed);
         fence(Release);
-        let mut sums = Sums(from.iter().zip(to));
+        let mut sums = Sums { from, to, next: 0 };
         change(&mut sums);
-        sums.0.for_each(|(from, to)| to.store(from.load(Relaxed), Relaxed));
+        sums.keep(from.len().saturating_sub(sums.next));
         first.store(stamp, Release);
     }
 }
 
-/// One writer's rows. The default has none, and no memory.
-#[derive(Default)]
+/// One writer's rows in one recording. None of them is to be used once this has dropped.
 pub(crate) struct Rows {
     /// Open addressing, at most half full.
-    slots: &'static mut [Option<Row>],
+    slots: List<Option<Row>>,
     count: usize,
+    pages: List<&'static [AtomicU64]>,
     /// What is left of the last page.
     free: &'static [AtomicU64],
     /// The size of that page. Each is twice the one before, up to a large chunk's.
     page_bytes: usize,
+    pub(crate) era: u32,
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        if !self.pages.is_empty() && !super::is_open_in(self.era) {
+            // SAFETY: the recording is gone, and so are these rows.
+            self.pages.iter().for_each(|page| unsafe { super::pages::unmap(page) });
+        }
+    }
 }
 
 impl Rows {
+    /// None so far, and no memory.
+    pub(crate) fn new(era: u32) -> Self {
+        Self { slots: List::new(), count: 0, pages: List::new(), free: &[], page_bytes: 0, era }
+    }
+
     #[inline(always)]
     fn place(slots: &[Option<Row>], key: Key) -> usize {
         let hash = (key[0] << 56 ^ key[1] << 28 ^ key[2]).wrapping_mul(0x9E37_79B9_7F4A_7C15);
@@ -102,7 +172,7 @@ impl Rows {
     /// The row with this key, which has `width` sums. None if the file can take no more.
     #[inline(always)]
     pub(crate) fn find(&mut self, key: Key, width: usize) -> Option<Row> {
-        let found = self.slots.get(Self::place(self.slots, key)).copied().flatten();
+        let found = self.slots.get(Self::place(&self.slots, key)).copied().flatten();
         found.or_else(|| self.insert(key, width))
     }
 
@@ -113,28 +183,30 @@ impl Rows {
         }
         if self.free.len() < row::words(width) {
             self.page_bytes = (2 * self.page_bytes).clamp(chunk::SMALL, chunk::LARGE);
-            self.free = super::with(|recording| recording.lend_page(self.page_bytes))?;
+            self.pages.make_room(usize::MAX)?;
+            self.free = super::within(self.era, |recording| recording.lend_page(self.page_bytes))?;
+            self.pages.push(self.free);
         }
         let words = self.free.split_off(..row::words(width))?;
         words[row::WIDTH].store(width as u64, Relaxed);
         // The kind goes last, as it makes the row count.
         (0..3).rev().for_each(|index| words[index].store(key[index], Release));
-        self.slots[Self::place(self.slots, key)] = Some(Row(words));
+        self.put(Row(words));
         self.count += 1;
         Some(Row(words))
     }
 
+    fn put(&mut self, row: Row) {
+        let place = Self::place(&self.slots, row.key());
+        self.slots[place] = Some(row);
+    }
+
     fn grow(&mut self) -> Option<()> {
-        let slots = memory::filled((2 * self.slots.len()).max(256), None)?;
+        let (mut slots, count) = (List::new(), (2 * self.slots.len()).max(256));
+        slots.reset(count)?;
+        (0..count).for_each(|_| slots.push(None));
         let old = core::mem::replace(&mut self.slots, slots);
-        for &row in old.iter().flatten() {
-            self.slots[Self::place(self.slots, row.key())] = Some(row);
-        }
-        if !old.is_empty() {
-            let bytes = size_of_val(old);
-            // SAFETY: the slots came from `memory::filled`, and this was the only reference.
-            unsafe { memory::unmap(NonNull::from(old).cast(), bytes) };
-        }
+        old.iter().flatten().for_each(|&row| self.put(row));
         Some(())
     }
 }

@@ -15,39 +15,53 @@ const MAX_TEXT: usize = 4096;
 const SHORT_RECORD: usize = 2 * VARINT_BYTES;
 /// Room for an extended record without its text.
 const LONG_RECORD: usize = (6 + format::MAX_COUNTERS) * VARINT_BYTES;
-/// The longest advance of the clock whose varint has two bytes.
-const SHORT_ADVANCE: u64 = (1 << 11) - 1;
+/// Room for whatever one call of the fast path writes.
+pub(super) const FAST_ROOM: usize = (2 + super::MAX_NUMBERS) * VARINT_BYTES;
 
 pub(crate) struct Stream {
-    chunk: Option<Chunk>,
-    length: usize,
+    pub(super) chunk: Option<Chunk>,
+    pub(super) length: usize,
     /// Below this length the fast path's calls may write. It is 0 where they may not.
-    fast_limit: usize,
+    pub(super) fast_limit: usize,
     /// The clock at the last record.
-    last: u64,
+    pub(crate) last: u64,
     pub(crate) clock: Clock,
+    /// The slot of the next number.
+    pub(super) next_slot: u8,
+    /// Whether the fast path has seen that a clock pair is due.
+    pub(super) owes_pair: bool,
     /// Set once nothing later will flush this stream.
     writes_through: bool,
 }
 
 impl Stream {
     pub(crate) fn closed(clock: Clock) -> Self {
-        Self { chunk: None, length: 0, fast_limit: 0, last: 0, clock, writes_through: false }
+        Self {
+            chunk: None,
+            length: 0,
+            fast_limit: 0,
+            last: 0,
+            clock,
+            next_slot: 0,
+            owes_pair: false,
+            writes_through: false,
+        }
     }
 
-    /// The calling thread's stream, which is closed if there is no recording.
-    /// `allow_fast` says that the recorder is all that a range has to reach.
-    pub(crate) fn open(settings: &'static Settings, allow_fast: bool) -> Self {
-        Self::open_as(format::block::CHUNK, settings, allow_fast)
-    }
-
-    pub(crate) fn open_for_samples(settings: &'static Settings) -> Self {
-        Self::open_as(format::block::SAMPLES, settings, false)
-    }
-
-    /// Its writer flushes it when the process is exiting.
-    pub(crate) fn open_for_gpu(settings: &'static Settings) -> Self {
-        Self { writes_through: false, ..Self::open_as(format::block::GPU, settings, false) }
+    /// The calling thread's stream, in blocks of this kind. It is closed unless the recording of
+    /// this era is open.
+    pub(crate) fn open(kind: u32, settings: &Settings, era: u32) -> Self {
+        let mut stream = Self::closed(settings.clock);
+        if settings.is_recording {
+            super::open(settings, era);
+            stream.last = stream.clock.now();
+            stream.chunk = super::within(era, |recording| recording.lend(kind, stream.last));
+            stream.prepare_for_exit();
+            // The writer of GPU work flushes it when the process is exiting.
+            stream.writes_through &= kind != format::block::GPU;
+            stream.choose_fast_limit();
+        }
+        stream
     }
 
     /// The id of the thread that opened it.
@@ -55,18 +69,9 @@ impl Stream {
         self.chunk.map(Chunk::tid)
     }
 
-    fn open_as(kind: u32, settings: &'static Settings, allow_fast: bool) -> Self {
-        let mut stream = Self::closed(settings.clock);
-        if let Some(destination) = &settings.destination {
-            super::open(destination, settings);
-            stream.last = stream.clock.now();
-            stream.chunk = super::with(|recording| recording.lend(kind, stream.last));
-            if let Some(chunk) = stream.chunk.filter(|_| allow_fast && stream.clock.is_tsc()) {
-                stream.fast_limit = chunk.capacity() - SHORT_RECORD;
-            }
-            stream.prepare_for_exit();
-        }
-        stream
+    fn choose_fast_limit(&mut self) {
+        let chunk = self.chunk.filter(|_| self.clock.is_counter() && !self.writes_through);
+        self.fast_limit = chunk.map_or(0, |chunk| chunk.capacity() - FAST_ROOM);
     }
 
     #[inline]
@@ -84,84 +89,28 @@ impl Stream {
         }
     }
 
-    /// From here on the fast path's calls may not write.
-    pub(crate) fn slow_down(&mut self) {
-        self.fast_limit = 0;
-    }
-
-    /// For a thread that exits.
+    /// For a thread that exits, or whose recording is gone.
     pub(crate) fn close(&mut self) {
-        if let Some(chunk) = core::mem::replace(self, Self::closed(self.clock)).chunk {
-            super::with(|recording| recording.take_back(chunk));
+        if let Some(chunk) = core::mem::replace(self, Self::closed(self.clock)).chunk
+            && super::with(|recording| recording.take_back(chunk)).is_none()
+        {
+            super::release(chunk);
         }
     }
 
-    /// In a forked child, where the chunk is the parent's.
-    pub(crate) fn disown(&mut self) {
-        if let Some(chunk) = core::mem::replace(self, Self::closed(self.clock)).chunk {
-            chunk.disown();
-        }
-    }
-
-    /// Whether `fast_begin` and `fast_end` may be called, once.
-    #[inline(always)]
-    pub(crate) fn is_fast(&self) -> bool {
-        self.length < self.fast_limit
-    }
-
-    /// Writes the clock's advance and `tag`, then the site's id if there is one.
-    ///
-    /// # Safety
-    /// [`Self::is_fast`] has just held.
-    #[inline(always)]
-    unsafe fn write_fast(&mut self, tag: u64, site: Option<&Entry>) -> u64 {
-        let now = Clock::tsc();
-        let mut advance = now.wrapping_sub(self.last);
-        let (word, mut length) = if advance <= SHORT_ADVANCE {
-            self.last = now;
-            (advance << 5 | tag << 3 | 1, 2)
-        } else {
-            advance = self.advance_to(now);
-            format::encode_varint(advance << 2 | tag)
-        };
-        // SAFETY: a limit above 0 means that there is a chunk, with room for two varints.
-        unsafe {
-            let chunk = self.chunk.unwrap_unchecked();
-            let start = chunk.records().add(self.length);
-            start.cast::<u64>().write_unaligned(word);
-            if let Some(site) = site {
-                start.add(length).cast::<u64>().write_unaligned(site.id_varint.0);
-                length += site.id_varint.1;
-            }
-            self.length += length;
-            chunk.commit(self.length);
-        }
-        advance
-    }
-
-    /// # Safety
-    /// [`Self::is_fast`] has just held.
-    #[inline(always)]
-    pub(crate) unsafe fn fast_begin(&mut self, site: &Entry) {
-        // SAFETY: the caller's promise.
-        unsafe { self.write_fast(tag::BEGIN, Some(site)) };
-    }
-
-    /// Returns whether [`Self::keep_time`] has work to do.
-    ///
-    /// # Safety
-    /// [`Self::is_fast`] has just held.
-    #[inline(always)]
-    pub(crate) unsafe fn fast_end(&mut self) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.write_fast(tag::END, None) > SHORT_ADVANCE && recording::is_pair_due(self.last)
+    /// Rotates now if the next few records would have to.
+    #[inline]
+    pub(crate) fn make_room(&mut self) {
+        const ROOM: usize = LONG_RECORD + 2 * FAST_ROOM;
+        if let Some(chunk) = self.chunk.filter(|chunk| self.length + ROOM > chunk.capacity()) {
+            self.rotate(chunk, ROOM);
         }
     }
 
     /// Writes a clock pair if one is due. Called after an end, where it lengthens the fewest ranges.
     #[inline]
-    pub(crate) fn keep_time(&self) {
+    pub(crate) fn keep_time(&mut self) {
+        self.owes_pair = false;
         if recording::is_pair_due(self.last) {
             super::with(recording::Recording::write_pair_if_due);
         }
@@ -179,7 +128,7 @@ impl Stream {
 
     /// A thread that moves between cores may see the counter step back a little.
     #[inline(always)]
-    fn advance_to(&mut self, now: u64) -> u64 {
+    pub(super) fn advance_to(&mut self, now: u64) -> u64 {
         let advance = now.saturating_sub(self.last);
         self.last += advance;
         advance
@@ -188,17 +137,18 @@ impl Stream {
     #[cold]
     fn rotate(&mut self, chunk: Chunk, room: usize) {
         let Some(next) = super::with(|recording| recording.rotate(chunk, self.last, room)) else {
+            super::release(chunk);
             return *self = Self::closed(self.clock);
         };
         (self.chunk, self.length) = (Some(next), 0);
-        if self.fast_limit > 0 {
-            self.fast_limit = next.capacity() - SHORT_RECORD;
-        }
+        self.choose_fast_limit();
     }
 
     /// Writes one record of at most `room` bytes. `time` is asked only once there is room.
     #[inline(always)]
     fn write(&mut self, room: usize, tag: u64, time: Time, rest: impl FnOnce(&mut Encoder<'_>)) {
+        // The fast path stops that short of the end, and would not start again.
+        let room = room.max(FAST_ROOM + 1);
         if let Some(chunk) = self.chunk.filter(|chunk| self.length + room > chunk.capacity()) {
             self.rotate(chunk, room);
         }
@@ -207,6 +157,7 @@ impl Stream {
             Time::Now => self.advance_to(self.clock.now()),
             Time::At(time) => self.advance_to(time),
             Time::Unchanged => 0,
+            Time::Replaced(number) => number,
         };
         // SAFETY: the bytes past the committed ones are this thread's alone.
         let free = unsafe {
@@ -254,10 +205,7 @@ impl Stream {
 
     #[inline(never)]
     pub(crate) fn begin(&mut self, site: &Entry) {
-        if self.is_fast() {
-            // SAFETY: checked just now.
-            return unsafe { self.fast_begin(site) };
-        }
+        self.next_slot = format::fields::first_slot(site.id);
         self.write(SHORT_RECORD, tag::BEGIN, Time::Now, |record| record.varint(site.id));
     }
 
@@ -272,7 +220,36 @@ impl Stream {
     }
 
     pub(crate) fn mark(&mut self, site: &Entry) {
-        self.write(SHORT_RECORD, tag::MARK, Time::Now, |record| record.varint(site.id));
+        self.numbers(record::MARK, Time::Now, [site.id]);
+        self.keep_time();
+    }
+
+    /// One of the latest calls, or a mark: the tag is one of `format::latest`.
+    pub(crate) fn latest(&mut self, tag: u64, time: u64, numbers: &[u64]) {
+        self.write(FAST_ROOM, tag, Time::At(time), |record| {
+            numbers.iter().for_each(|&number| record.varint(number))
+        });
+    }
+
+    pub(super) fn slot(&mut self, slot: u8, key: &Entry, value: &Value<'_>) {
+        self.extended(record::SLOT, Time::Unchanged, 0, |payload| {
+            [slot.into(), key.id].into_iter().for_each(|number| payload.varint(number));
+            payload.value(value, 0);
+        });
+    }
+
+    /// The next slot's number, by how it differs from the last.
+    pub(super) fn difference(&mut self, difference: u64) {
+        self.next_slot = self.next_slot.wrapping_add(1);
+        self.write(SHORT_RECORD, tag::NUMBER, Time::Replaced(difference), |_| {});
+    }
+
+    /// From `time` on, the counter at `index` grows with the clock. With none, only the clock moves.
+    pub(crate) fn follow(&mut self, time: u64, index: Option<usize>, rate: u64) {
+        self.extended(record::FOLLOW, Time::At(time), 0, |payload| {
+            let numbers = index.into_iter().flat_map(|index| [index as u64, rate]);
+            numbers.for_each(|number| payload.varint(number));
+        });
     }
 
     pub(crate) fn start(&mut self, id: u64, path: &Entry) {
@@ -367,4 +344,6 @@ enum Time {
     At(u64),
     /// With the record before it.
     Unchanged,
+    /// Likewise, and this stands in place of the advance.
+    Replaced(u64),
 }

@@ -31,7 +31,11 @@ impl Devices {
             open: Vec::new(),
             series_count: 0,
             period,
-            stream: Stream::open_for_samples(&outputs.recorder),
+            stream: Stream::open(
+                rangemark_format::block::SAMPLES,
+                &outputs.recorder,
+                crate::epoch::era(),
+            ),
             values: Vec::new(),
         }
     }

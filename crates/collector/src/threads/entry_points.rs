@@ -1,14 +1,15 @@
 //! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
 
+use super::edges::{begin, begin_with, end, field, keep, pop, push};
 use super::ranges::Marker;
-use super::{fast_path, thread};
+use super::{thread, windows};
 use crate::devices::Journal;
 use crate::names::Entry;
 use crate::outputs::Outputs;
 use crate::sampler::{self, history};
 use crate::{recorder, tallies};
 use core::ptr;
-use rangemark_abi::field::{Field, Text};
+use rangemark_abi::field::Text;
 use rangemark_abi::table::{Event, MAX_NAME, Name, Sample, Table};
 use rangemark_sys::signals::Deferred;
 
@@ -39,12 +40,17 @@ pub static TABLE: Table = Table {
     text,
     launch,
     finish,
+    window: windows::mark,
+    window_for: windows::asked_of,
+    open_window: windows::open,
+    close_window: windows::close,
+    pause,
 };
 
 /// # Safety
 /// `name` is null, or came from this table.
 #[inline(always)]
-unsafe fn entry(name: Name) -> Option<&'static Entry> {
+pub(super) unsafe fn entry(name: Name) -> Option<&'static Entry> {
     // SAFETY: the caller's promise; entries are never freed.
     unsafe { name.cast::<Entry>().as_ref() }
 }
@@ -56,7 +62,7 @@ fn name_of(entry: Option<&'static Entry>) -> Name {
 /// # Safety
 /// The event's site is as for [`entry`], and its fields are as many as it says.
 #[inline(always)]
-unsafe fn marker<'a>(event: *const Event<'a>) -> Option<Marker<'a>> {
+pub(super) unsafe fn marker<'a>(event: *const Event<'a>) -> Option<Marker<'a>> {
     // SAFETY: the caller's promise. An older event is shorter, so no reference to it is made.
     unsafe {
         let source =
@@ -81,98 +87,9 @@ unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name 
     name_of(thread::with(|thread| thread.site(domain.get().unwrap_or_default(), name.get(), flags)))
 }
 
-unsafe extern "C" fn begin(site: Name) -> u64 {
-    #[inline(never)]
-    extern "C" fn in_full(site: &'static Entry) -> u64 {
-        thread::with(
-            #[inline(always)]
-            |thread| thread.begin(&Marker::plain(site)),
-        )
-    }
-    #[inline(never)]
-    extern "C" fn forward(site: &'static Entry) -> u64 {
-        thread::with_ready(|thread| thread.forward_begin(site)).unwrap_or_else(|| in_full(site))
-    }
-    // SAFETY: the table's contract.
-    let Some(site) = (unsafe { entry(site) }) else { return 0 };
-    if fast_path::is_only_roctx() {
-        return forward(site);
-    }
-    thread::with_ready(|thread| thread.record_begin(site, false)).unwrap_or_else(|| in_full(site))
-}
-
-unsafe extern "C" fn begin_with(event: *const Event<'_>) -> u64 {
-    // SAFETY: the table's contract.
-    let Some(marker) = (unsafe { marker(event) }) else { return 0 };
-    thread::with(
-        #[inline(always)]
-        |thread| thread.begin(&marker),
-    )
-}
-
-extern "C" fn end(token: u64) {
-    #[inline(never)]
-    extern "C" fn in_full(token: u64) {
-        if token != 0 {
-            thread::with(
-                #[inline(always)]
-                |thread| thread.end(token),
-            );
-        }
-    }
-    #[inline(never)]
-    extern "C" fn forward(token: u64) {
-        thread::with_ready(|thread| thread.forward_end(token)).unwrap_or_else(|| in_full(token));
-    }
-    if fast_path::is_only_roctx() {
-        return forward(token);
-    }
-    match thread::with_ready(|thread| thread.record_end(|frame| frame.token == token)) {
-        Some(false) => {}
-        Some(true) => keep_time(),
-        None => in_full(token),
-    }
-}
-
-unsafe extern "C" fn push(name: Name) -> u64 {
-    // SAFETY: the table's contract.
-    let fast = unsafe { entry(name) }
-        .and_then(|site| thread::with_ready(|thread| thread.record_begin(site, true)));
-    fast.unwrap_or_else(|| {
-        // SAFETY: the table's contract.
-        let token = unsafe { begin(name) };
-        keep(token);
-        token
-    })
-}
-
-extern "C" fn keep(token: u64) {
-    thread::with_any(|thread| thread.stack.keep(token));
-}
-
-unsafe extern "C" fn pop(site: Name) {
-    // SAFETY: the table's contract.
-    let Some(site) = (unsafe { entry(site) }) else { return };
-    #[inline(never)]
-    extern "C" fn in_full(site: &Entry) {
-        // No range has this token, so ending it is counted.
-        const STRAY: u64 = 4;
-        end(thread::with_any(|thread| thread.stack.kept_token(site)).unwrap_or(STRAY));
-    }
-    match thread::with_ready(|thread| thread.record_end(|frame| frame.is_kept_in(site))) {
-        Some(false) => {}
-        Some(true) => keep_time(),
-        None => in_full(site),
-    }
-}
-
-#[cold]
-extern "C" fn keep_time() {
-    thread::with(|thread| thread.stream.keep_time());
-}
-
-extern "C" fn field(token: u64, field: &Field<'_>) {
-    thread::with(|thread| thread.late_field(token, field));
+extern "C" fn pause(is_paused: bool) {
+    // A thread's first marker starts the collector, whose epoch the change needs.
+    thread::with(|_| thread::set_paused(is_paused));
 }
 
 unsafe extern "C" fn start(event: *const Event<'_>) -> u64 {
@@ -218,7 +135,9 @@ unsafe extern "C" fn counters(values: *mut u64, capacity: usize) -> u64 {
     }
     thread::with(|thread| {
         let mut counting = 0;
-        for (index, value) in thread.meter.values().enumerate().take(capacity) {
+        for (index, value) in
+            thread.meter.values_at_last_edge(&thread.stream).enumerate().take(capacity)
+        {
             // SAFETY: the caller has room for `capacity` values.
             unsafe { values.add(index).write(value.unwrap_or(0)) };
             counting |= u64::from(value.is_some()) << index;
@@ -248,7 +167,7 @@ extern "C" fn sample(number: u64, sample: &mut Sample) -> bool {
     history::get(number).map(|found| *sample = found).is_some()
 }
 
-extern "C" fn is_in_marker() -> bool {
+pub(super) extern "C" fn is_in_marker() -> bool {
     thread::while_busy(|state| (state, ())).is_none()
 }
 

@@ -1,78 +1,241 @@
-//! Fast paths for a plain begin and end with one output: the recorder alone, or roctx alone.
+//! Fast paths for a range with a literal name, a few numbers and one output.
 //!
 //! Each gives None, with nothing done, where the case is not its own. `ranges` handles every case.
+//! None takes a lock of ours.
 
+use super::aggregate::Work;
 use super::stack::OpenFrame;
 use super::thread::Thread;
 use crate::names::Entry;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use crate::recorder::MAX_NUMBERS;
+use crate::recorder::clock::Clock;
+use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
+use rangemark_abi::field::Field;
+use rangemark_format::{fields, tag};
 use rangemark_sink::Owed;
 
-/// Says which fast path is worth trying. Each thread checks for itself that it applies.
-static ONLY_ROCTX: AtomicU8 = AtomicU8::new(0);
-const WORTH_TRYING: u8 = 1;
-const FORBIDDEN: u8 = 2;
-
-#[inline(always)]
-pub(super) fn is_only_roctx() -> bool {
-    ONLY_ROCTX.load(Relaxed) == WORTH_TRYING
+/// Which fast path a thread's ranges may take.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub(super) enum Route {
+    Timeline,
+    /// The same, while the counters need no records.
+    Metered,
+    /// Past the limit on the timeline.
+    Totals,
+    /// To roctx, with no recording.
+    Roctx,
+    General,
 }
 
-/// That fast path would send foreign ranges back to roctx.
+/// The route that a thread chose last, which is the one worth trying. Each checks for itself.
+static LIKELY: AtomicU8 = AtomicU8::new(Route::General as u8);
+static IS_ROCTX_FORBIDDEN: AtomicBool = AtomicBool::new(false);
+
+/// Calls a function whose constant is the likely route. Apart, each route needs few registers.
+macro_rules! by_route {
+    ($function:ident($($argument:expr),*)) => {{
+        use $crate::threads::fast_path::{Route, likely};
+        match likely() {
+            route if route == Route::Timeline as u8 => $function::<{ Route::Timeline as u8 }>($($argument),*),
+            route if route == Route::Totals as u8 => $function::<{ Route::Totals as u8 }>($($argument),*),
+            route if route == Route::Roctx as u8 => $function::<{ Route::Roctx as u8 }>($($argument),*),
+            _ => $function::<{ Route::Metered as u8 }>($($argument),*),
+        }
+    }};
+}
+
+pub(super) use by_route;
+
+#[inline(always)]
+pub(super) fn likely() -> u8 {
+    LIKELY.load(Relaxed)
+}
+
+/// That route would send foreign ranges back to roctx.
 pub(super) fn forbid_only_roctx() {
-    ONLY_ROCTX.fetch_or(FORBIDDEN, Relaxed);
+    if !IS_ROCTX_FORBIDDEN.swap(true, SeqCst) {
+        crate::epoch::advance();
+    }
+}
+
+/// What is left for the general path to do once a fast one has done its part.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub(super) enum Rest {
+    Nothing,
+    /// A clock pair is due.
+    Time,
+    /// The fast path may have faulted, which is not the host's doing.
+    Counters,
 }
 
 impl Thread {
-    /// Settles whether `forward_begin` and `forward_end` apply.
-    pub(super) fn choose_fast_path(&mut self) {
-        let is_measuring =
-            self.outputs.is_recording() || !self.outputs.counters.at_edges.is_empty();
-        self.only_roctx = self.sinks.only_roctx().filter(|_| !is_measuring);
-        if self.only_roctx.is_some() {
-            ONLY_ROCTX.fetch_or(WORTH_TRYING, Relaxed);
+    pub(super) fn choose_route(&mut self) {
+        let is_measuring = self.outputs.is_recording() || !self.meter.is_idle();
+        self.only_roctx =
+            self.sinks.only_roctx().filter(|_| !is_measuring && !IS_ROCTX_FORBIDDEN.load(SeqCst));
+        let may_be_fast = !self.sinks.any()
+            && !self.is_paused
+            && self.stream.is_open()
+            && self.stream.clock.is_counter();
+        self.route = match (may_be_fast, self.aggregator.is_on, self.meter.is_idle()) {
+            (true, false, true) => Route::Timeline,
+            (true, false, false) => Route::Metered,
+            (true, true, true) => Route::Totals,
+            _ if self.only_roctx.is_some() => Route::Roctx,
+            _ => Route::General,
+        };
+        if self.route != Route::General {
+            LIKELY.store(self.route as u8, Relaxed);
         }
     }
 
+    /// Its route, if that is `likely`.
     #[inline(always)]
-    pub(super) fn record_begin(&mut self, site: &'static Entry, is_kept: bool) -> Option<u64> {
-        if !self.stream.is_fast() || self.stack.is_full() {
-            return None;
+    fn route_if(&self, likely: u8) -> Option<Route> {
+        let all = [Route::Timeline, Route::Metered, Route::Totals, Route::Roctx];
+        (self.route as u8 == likely).then_some(all[usize::from(likely)])
+    }
+
+    /// The time of an edge that may go to the timeline.
+    #[inline(always)]
+    fn edge_time(&self, is_metered: bool) -> Option<u64> {
+        let now = self.stream.is_fast().then(Clock::counter)?;
+        (!is_metered || self.meter.is_followed(&self.stream, now)).then_some(now)
+    }
+
+    #[inline(always)]
+    fn rest(&self, is_metered: bool, is_end: bool) -> Rest {
+        match () {
+            () if is_metered && self.meter.may_have_faulted(&self.stream) => Rest::Counters,
+            () if is_end && self.stream.owes_pair() => Rest::Time,
+            () => Rest::Nothing,
         }
-        let token = self.stack.push(OpenFrame { is_kept, ..OpenFrame::range(site) });
+    }
+
+    #[cold]
+    pub(super) fn finish(&mut self, rest: Rest) {
+        if rest == Rest::Counters && !self.meter.is_idle() {
+            let since = self.meter.stop_at_last_record(&mut self.stream);
+            return self.resume_meter(Some(since));
+        }
+        self.unmetered(|thread| {
+            thread.stream.keep_time();
+            thread.stream.keep_totals(thread.stream.clock.now());
+        });
+    }
+
+    #[inline(always)]
+    fn timeline_begin(
+        &mut self,
+        frame: OpenFrame,
+        numbers: &[Field<'_>],
+        is_metered: bool,
+    ) -> Option<(u64, Rest)> {
+        let site = frame.site?;
+        let (first, mut differences) = (fields::first_slot(site.id), [0; MAX_NUMBERS]);
+        let differences = differences.get_mut(..numbers.len())?;
+        for (index, (difference, field)) in differences.iter_mut().zip(numbers).enumerate() {
+            *difference = self.slots.difference(first.wrapping_add(index as u8), field)?;
+        }
+        let now = self.edge_time(is_metered)?;
+        // SAFETY: `edge_time` has checked, and there are at most `MAX_NUMBERS`.
+        let mut writer = unsafe { self.stream.fast() };
+        writer.begin(site, now);
+        for (index, &difference) in differences.iter().enumerate() {
+            self.slots.change(first.wrapping_add(index as u8), difference);
+            writer.difference(difference);
+        }
+        drop(writer);
+        Some((self.stack.push(frame), self.rest(is_metered, false)))
+    }
+
+    #[inline(always)]
+    fn timeline_end(&mut self, is_metered: bool) -> Option<Rest> {
+        let now = self.edge_time(is_metered)?;
+        // SAFETY: `edge_time` has checked.
+        unsafe { self.stream.fast() }.edge(tag::END, now);
+        self.stack.pop();
+        Some(self.rest(is_metered, true))
+    }
+
+    /// Gives the token.
+    #[inline(always)]
+    pub(super) fn fast_begin(
+        &mut self,
+        likely: u8,
+        site: &'static Entry,
+        numbers: &[Field<'_>],
+        is_kept: bool,
+    ) -> Option<(u64, Rest)> {
+        let frame = OpenFrame { is_kept, ..OpenFrame::range(site) };
+        match self.route_if(likely)? {
+            _ if self.stack.is_full() => None,
+            Route::Timeline => self.timeline_begin(frame, numbers, false),
+            Route::Metered => self.timeline_begin(frame, numbers, true),
+            Route::Totals if self.stream.is_fast() => {
+                self.aggregator.fast_begin(site, Work::of(numbers))?;
+                Some((self.stack.push(frame), Rest::Nothing))
+            }
+            Route::Roctx if numbers.is_empty() => {
+                let (roctx, _errno) = (self.only_roctx.as_ref()?, self.errno.keep());
+                let token = self.stack.push(frame);
+                roctx.push(site.label.text);
+                Some((token, Rest::Nothing))
+            }
+            _ => None,
+        }
+    }
+
+    /// Ends the innermost frame if `is_it` picks it.
+    #[inline(always)]
+    pub(super) fn fast_end(
+        &mut self,
+        likely: u8,
+        is_it: impl FnOnce(&OpenFrame) -> bool,
+    ) -> Option<Rest> {
+        self.stack.innermost().filter(|frame| is_it(frame))?;
+        match self.route_if(likely)? {
+            Route::Timeline => self.timeline_end(false),
+            Route::Metered => self.timeline_end(true),
+            Route::Totals if self.stream.is_fast() => {
+                let now = self.aggregator.fast_end()?;
+                self.stack.pop();
+                Some(if self.stream.owes_totals(now) { Rest::Time } else { Rest::Nothing })
+            }
+            Route::Roctx => {
+                let (roctx, _errno) = (self.only_roctx.as_ref()?, self.errno.keep());
+                self.stack.pop_if(|frame| frame.site.is_some() && frame.owed == Owed::default())?;
+                roctx.pop();
+                Some(Rest::Nothing)
+            }
+            _ => None,
+        }
+    }
+
+    /// Sets a number of the innermost frame, if `is_it` picks that.
+    #[inline(always)]
+    pub(super) fn fast_field(
+        &mut self,
+        likely: u8,
+        is_it: impl FnOnce(&OpenFrame) -> bool,
+        field: &Field<'_>,
+    ) -> Option<Rest> {
+        self.stack.innermost().filter(|frame| is_it(frame) && self.stream.is_fast())?;
+        let is_metered = match self.route_if(likely)? {
+            Route::Timeline => false,
+            Route::Metered => true,
+            Route::Totals => return self.aggregator.set_field(0, field).map(|()| Rest::Nothing),
+            Route::Roctx | Route::General => return None,
+        };
+        let slot = self.stream.next_slot();
+        let difference = self.slots.difference(slot, field)?;
+        // What has taken long so far was the host's.
+        (!is_metered || !self.meter.may_have_faulted(&self.stream)).then_some(())?;
+        self.slots.change(slot, difference);
         // SAFETY: checked above.
-        unsafe { self.stream.fast_begin(site) };
-        Some(token)
-    }
-
-    /// Ends the innermost frame if `is_it` picks it. Says if a clock pair is due.
-    #[inline(always)]
-    pub(super) fn record_end(&mut self, is_it: impl FnOnce(&OpenFrame) -> bool) -> Option<bool> {
-        if !self.stream.is_fast() {
-            return None;
-        }
-        self.stack.pop_if(is_it)?;
-        // SAFETY: checked above.
-        Some(unsafe { self.stream.fast_end() })
-    }
-
-    #[inline(always)]
-    pub(super) fn forward_begin(&mut self, site: &'static Entry) -> Option<u64> {
-        let roctx = self.only_roctx.as_ref().filter(|_| !self.stack.is_full())?;
-        let _errno = self.errno.keep();
-        let token = self.stack.push(OpenFrame::range(site));
-        roctx.push(site.label.text);
-        Some(token)
-    }
-
-    #[inline(always)]
-    pub(super) fn forward_end(&mut self, token: u64) -> Option<()> {
-        let roctx = self.only_roctx.as_ref()?;
-        self.stack.pop_if(|frame| {
-            frame.token == token && frame.site.is_some() && frame.owed == Owed::default()
-        })?;
-        let _errno = self.errno.keep();
-        roctx.pop();
-        Some(())
+        unsafe { self.stream.fast() }.difference(difference);
+        Some(self.rest(is_metered, false))
     }
 }

@@ -3,7 +3,7 @@
 use super::thread::{self, Thread};
 use super::{mail, pool, slots};
 use crate::outputs::Outputs;
-use crate::{devices, epoch, names, recorder, reentrancy, sampler};
+use crate::{devices, epoch, names, recorder, reentrancy, sampler, window};
 use core::ffi::c_void;
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -38,7 +38,7 @@ fn at_the_end(work: impl FnOnce(&'static mut Thread) -> *mut Thread) {
     thread::while_busy(|state| {
         // SAFETY: the state is this thread's, is never freed, and nothing else reaches it meanwhile.
         let Some(thread) = (unsafe { state.as_mut::<'static>() }) else { return (state, ()) };
-        thread.leave_ancestors_file();
+        thread.leave_earlier_era();
         thread.end_mailed();
         (work(thread), ())
     });
@@ -72,14 +72,23 @@ extern "C" fn on_exit() {
     });
     at_the_end(|thread| {
         thread.stream.prepare_for_exit();
+        thread.aggregator.latest.prepare_for_exit();
         recorder::flush_if_exiting();
         thread
     });
 }
 
 /// In the order in which they may nest.
-fn locks() -> [&'static RawLock; 6] {
-    [pool::lock(), mail::lock(), slots::lock(), names::lock(), devices::lock(), recorder::lock()]
+fn locks() -> [&'static RawLock; 7] {
+    [
+        window::lock(),
+        pool::lock(),
+        mail::lock(),
+        slots::lock(),
+        names::lock(),
+        devices::lock(),
+        recorder::lock(),
+    ]
 }
 
 /// Markers are dropped from here until after the fork: other handlers run with our locks held.
@@ -115,6 +124,8 @@ extern "C" fn in_child() {
 /// thread sees the new epoch at its next marker.
 fn leave_parent(is_in_marker: bool) {
     recorder::leave_parents_file(is_in_marker);
+    window::leave_parent();
+    crate::counters::leave_parents_pages(is_in_marker);
     sampler::forget();
     crate::background::forget();
     devices::forget();

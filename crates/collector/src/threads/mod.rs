@@ -1,6 +1,7 @@
 //! What a marker does on its thread, from the C table's entry points to the outputs.
 
 mod aggregate;
+mod edges;
 mod entry_points;
 mod fast_path;
 mod lifecycle;
@@ -11,5 +12,6 @@ mod slots;
 mod stack;
 mod started;
 mod thread;
+mod windows;
 
 pub use entry_points::TABLE;

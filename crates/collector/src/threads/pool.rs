@@ -3,6 +3,7 @@
 use super::stack::{OpenFrame, Stack};
 use super::thread::Thread;
 use crate::outputs::Outputs;
+use crate::recorder::Slots;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rangemark_format::MAX_DEPTH;
@@ -38,14 +39,15 @@ impl Pool {
             self.free = thread.next_free.take();
             return Some(thread.into());
         }
-        type Buffers = (Scratch, [OpenFrame; MAX_DEPTH]);
-        // SAFETY: the pages are never unmapped, and all-zero is an empty text and blank frames.
-        let (scratch, frames) =
+        type Buffers = (Slots, Scratch, [OpenFrame; MAX_DEPTH]);
+        // SAFETY: the pages are never unmapped, and all-zero is empty slots, an empty text and blank frames.
+        let (slots, scratch, frames) =
             unsafe { memory::zeroed(size_of::<Buffers>()).ok()?.cast::<Buffers>().as_mut() };
         let thread = self.arena.keep(Thread::new(
             outputs,
             Stack::new(frames, MADE.fetch_add(1, Relaxed) + 1),
             scratch,
+            slots,
         ));
         thread.map(NonNull::from)
     }

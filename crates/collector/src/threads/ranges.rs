@@ -4,6 +4,7 @@
 //! calls and the reading of its own counters.
 
 use super::aggregate::{FrameKind, Work};
+use super::fast_path::Route;
 use super::mail;
 use super::stack::{self, OpenFrame};
 use super::thread::Thread;
@@ -53,20 +54,13 @@ impl Thread {
     /// Reads the counters, and gives the time. What follows until `resume_meter` is charged to no range.
     #[inline(always)]
     fn pause_meter(&mut self) -> Option<u64> {
-        if self.meter.is_idle() {
-            return None;
-        }
-        self.meter.read();
-        Some(self.stream.clock.now())
+        (!self.meter.is_idle()).then(|| self.meter.read(&mut self.stream))
     }
 
-    /// Work that was too quick to have faulted or slept needs no second read.
     #[inline(always)]
-    fn resume_meter(&mut self, since: Option<u64>) {
-        let clock = self.stream.clock;
-        if since.is_some_and(|since| clock.now().wrapping_sub(since) > clock.shorter_than_a_fault())
-        {
-            self.meter.discount();
+    pub(super) fn resume_meter(&mut self, since: Option<u64>) {
+        if let Some(since) = since {
+            self.meter.resume(since, &mut self.stream, self.route == Route::Metered);
         }
     }
 
@@ -93,7 +87,8 @@ impl Thread {
                 return name.map_or_else(unnamed, |name| names::made_at_run_time(domain, name));
             }
             let has_listener = flags & HAS_LISTENER != 0;
-            if !(has_listener || thread.sinks.any() || thread.outputs.is_recording()) {
+            let is_recorded = thread.outputs.is_recording() || crate::window::has_ever_opened();
+            if !(has_listener || thread.sinks.any() || is_recorded) {
                 rangemark_sink::say_that_nothing_listens(domain);
             }
             let domain = names::domain(domain)?;
@@ -110,6 +105,11 @@ impl Thread {
     #[inline(always)]
     pub(super) fn site_of(&self, marker: &Marker<'_>) -> Option<&'static Entry> {
         if !self.outputs.is_recording() {
+            // A later window will not be told.
+            marker
+                .source
+                .filter(|_| marker.name.is_none())
+                .inspect(|&source| marker.site.locate(source));
             return Some(marker.site);
         }
         let made = |name| names::made_at_run_time(marker.site.domain(), name);
@@ -125,9 +125,53 @@ impl Thread {
             marker.fields.iter().for_each(|field| self.record_field(None, field));
             write(self);
         }
+        self.count_if_stopped();
+    }
+
+    #[inline(always)]
+    fn count_if_stopped(&self) {
         if !self.stream.is_open() && self.outputs.is_recording() {
+            crate::lease::check();
             dropped();
         }
+    }
+
+    /// A few numbers follow their begin, in their short form.
+    #[inline(always)]
+    fn record_begin(&mut self, site: &Entry, marker: &Marker<'_>) {
+        let (first, fields) = (rangemark_format::fields::first_slot(site.id), marker.fields);
+        let are_numbers =
+            self.stream.is_open() && self.slots.prepare(first, fields, &mut self.stream).is_some();
+        self.record(
+            &Marker { fields: if are_numbers { &[] } else { fields }, ..*marker },
+            |thread| {
+                thread.record_counters();
+                thread.stream.begin(site);
+            },
+        );
+        if are_numbers {
+            self.slots.write(fields, &mut self.stream);
+        }
+    }
+
+    fn record_late_field(&mut self, above: usize, field: &Field<'_>) {
+        let (slot, fields) = (self.stream.next_slot(), core::slice::from_ref(field));
+        match (above == 0).then(|| self.slots.prepare(slot, fields, &mut self.stream)).flatten() {
+            Some(()) => self.slots.write(fields, &mut self.stream),
+            None => self.record_field(Some(above), field),
+        }
+    }
+
+    /// Such a range reaches the sinks. In the recording it is a context that changes no path.
+    #[cold]
+    fn begin_while_paused(&mut self, marker: &Marker<'_>) -> u64 {
+        self.unmetered(|thread| {
+            let Some(path) = thread.stack.path() else { return dropped() };
+            thread.record_context(path);
+            thread.push_to_sinks(marker);
+            let frame = OpenFrame::pinned(None, Some(path));
+            thread.stack.push(OpenFrame { site: Some(marker.site), ..frame })
+        })
     }
 
     #[inline(never)]
@@ -156,6 +200,8 @@ impl Thread {
     pub(super) fn begin(&mut self, marker: &Marker<'_>) -> u64 {
         if self.stack.is_full() {
             return dropped();
+        } else if self.is_paused {
+            return self.begin_while_paused(marker);
         }
         let since = self.pause_meter();
         let Some(site) = self.site_of(marker) else { return dropped() };
@@ -164,14 +210,7 @@ impl Thread {
         if self.is_aggregating() {
             self.aggregate_begin(site, marker);
         } else {
-            self.record(
-                marker,
-                #[inline(always)]
-                |thread| {
-                    thread.record_counters();
-                    thread.stream.begin(site);
-                },
-            );
+            self.record_begin(site, marker);
         }
         self.resume_meter(since);
         token
@@ -236,8 +275,8 @@ impl Thread {
             self.stack.count_above(token)
         };
         match above.filter(|_| self.stream.is_open()) {
-            Some(above) if self.aggregator.is_on => self.aggregate_field(above, field),
-            Some(above) => self.unmetered(|thread| thread.record_field(Some(above), field)),
+            Some(above) if self.aggregator.is_on => _ = self.aggregator.set_field(above, field),
+            Some(above) => self.unmetered(|thread| thread.record_late_field(above, field)),
             None => {}
         }
     }
@@ -250,7 +289,9 @@ impl Thread {
             if let Some(message) = marker.message(&thread.sinks) {
                 thread.sinks.mark(&message, thread.scratch);
             }
-            if thread.is_aggregating() {
+            if thread.is_paused {
+                return;
+            } else if thread.is_aggregating() {
                 return thread.aggregate_mark(site);
             }
             thread.record(marker, |thread| thread.stream.mark(site));

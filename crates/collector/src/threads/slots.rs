@@ -23,6 +23,8 @@ pub(super) struct Slot {
     /// Its polls that are in the timeline.
     pub(super) resumes: AtomicU64,
     next_free: AtomicU32,
+    /// How many pairs `sums` has room for.
+    width: AtomicU32,
     pub(super) range: UnsafeCell<core::mem::MaybeUninit<StartedRange>>,
     /// Room for the sums of its other polls, once it has had any.
     sums: AtomicPtr<[u64; 2]>,
@@ -35,13 +37,14 @@ impl Slot {
     }
 
     /// # Safety
-    /// The slot is the caller's for `'a`, and `width` is the same at each call.
+    /// The slot is the caller's for `'a`.
     pub(super) unsafe fn sums<'a>(&self, width: usize) -> Option<&'a mut [[u64; 2]]> {
-        if self.sums.load(Relaxed).is_null() {
+        if (self.width.load(Relaxed) as usize) < width {
             let room = FREE.lock().arena.array(width, [0; 2])?;
             self.sums.store(room.as_mut_ptr(), Relaxed);
+            self.width.store(width as u32, Relaxed);
         }
-        // SAFETY: the room was made for `width` pairs, is never freed, and belongs to this slot.
+        // SAFETY: the room has at least `width` pairs, is never freed, and belongs to this slot.
         Some(unsafe { core::slice::from_raw_parts_mut(self.sums.load(Relaxed), width) })
     }
 }

@@ -99,6 +99,17 @@ impl Stack {
         self.last_token
     }
 
+    #[inline(always)]
+    pub(super) fn innermost(&self) -> Option<&OpenFrame> {
+        self.frames.get(self.depth.wrapping_sub(1))
+    }
+
+    /// The stack must not be empty.
+    #[inline(always)]
+    pub(super) fn pop(&mut self) {
+        self.depth -= 1;
+    }
+
     /// Takes off the innermost frame, if `is_it` holds for it.
     #[inline(always)]
     pub(super) fn pop_if(&mut self, is_it: impl FnOnce(&OpenFrame) -> bool) -> Option<&OpenFrame> {

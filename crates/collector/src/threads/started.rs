@@ -8,7 +8,7 @@ use super::thread::Thread;
 use crate::names::{self, Entry};
 use crate::tallies;
 use core::sync::atomic::Ordering::*;
-use rangemark_format::{record, row, tally};
+use rangemark_format::{latest, record, row, tally};
 use rangemark_sink::Ids;
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(super) struct StartedRange {
     /// None if the start was not recorded.
     path: Option<&'static Entry>,
     vendor_ids: Ids,
-    forks: u32,
+    era: u32,
     /// When it started, if that was past the limit on the timeline.
     aggregated_at: Option<u64>,
     /// The counters that failed in its polls past the limit, or `NO_THREAD` before the first.
@@ -27,9 +27,9 @@ pub(super) struct StartedRange {
 }
 
 impl StartedRange {
-    /// The path, if the start is in this process's recording and not in an ancestor's.
+    /// The path, if the start is in the open recording and not in an earlier one or an ancestor's.
     fn recorded_path(&self) -> Option<&'static Entry> {
-        self.path.filter(|_| self.forks == crate::epoch::forks())
+        self.path.filter(|_| self.era == crate::epoch::era())
     }
 }
 
@@ -41,7 +41,7 @@ fn open_slot(handle: u64) -> Option<&'static Slot> {
 pub(super) fn add_poll(handle: u64, width: usize, poll: EndedCall<impl Iterator<Item = [u64; 2]>>) {
     let Some(slot) = open_slot(handle) else { return };
     // SAFETY: an open range was written, and the handle's owner neither stops it nor polls it
-    // elsewhere during this call. Every thread has the same counters.
+    // elsewhere during this call.
     let (range, sums) = unsafe { ((*slot.range.get()).assume_init_mut(), slot.sums(width)) };
     let Some(sums) = sums else { return tallies::count(tally::DROPPED) };
     if range.lost == row::NO_THREAD {
@@ -60,8 +60,11 @@ impl Thread {
 
     fn try_start(&mut self, marker: &Marker<'_>) -> Option<u64> {
         let site = self.site_of(marker)?;
-        let path =
-            if self.stream.is_open() { Some(names::path(self.stack.path()?, site)?) } else { None };
+        let path = if self.stream.is_open() && !self.is_paused {
+            Some(names::path(self.stack.path()?, site)?)
+        } else {
+            None
+        };
         let (handle, slot) = self.spares.take()?;
         let mut range = StartedRange {
             site,
@@ -69,7 +72,7 @@ impl Thread {
             vendor_ids: marker
                 .message(&self.sinks)
                 .map_or([0; 2], |message| self.sinks.start(&message, self.scratch)),
-            forks: crate::epoch::forks(),
+            era: self.era.unwrap_or(0),
             aggregated_at: None,
             lost: row::NO_THREAD,
             work: Work::default(),
@@ -79,7 +82,7 @@ impl Thread {
             range.path = row.and(range.path);
             (range.work, range.aggregated_at) =
                 (Work::of(marker.fields), Some(self.stream.clock.now()));
-        } else {
+        } else if !self.is_paused {
             self.record(marker, |thread| {
                 path.into_iter().for_each(|path| thread.stream.start(handle >> 1, path))
             });
@@ -125,9 +128,11 @@ impl Thread {
             if let Some(label) = range.site.label_for_sinks() {
                 thread.sinks.stop(label, range.vendor_ids);
             }
-            if let (Some(time), Some(path)) = (time, range.recorded_path()) {
+            if let (Some(time), Some(path)) =
+                (time, range.recorded_path().filter(|_| thread.era == Some(range.era)))
+            {
                 let has_polls = range.lost != row::NO_THREAD;
-                // SAFETY: as above, and every thread has the same counters.
+                // SAFETY: as above.
                 let polls =
                     has_polls.then(|| unsafe { slot.sums(thread.aggregator.width()) }).flatten();
                 match range.aggregated_at {
@@ -169,7 +174,8 @@ impl Thread {
         let counters = polls.iter().skip(1).copied();
         let measures = [[total, total.saturating_sub(covered)]].into_iter().chain(counters);
         if let Some(row) = self.aggregator.row_of(path) {
-            EndedCall { measures, lost: range.lost, work: range.work }.add_to(row);
+            let times = EndedCall { measures, lost: range.lost, work: range.work }.add_to(row);
+            self.record_latest(latest::STARTED, time, row, times, range.work);
         }
         self.stream.keep_totals(time);
     }

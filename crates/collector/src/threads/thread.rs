@@ -1,17 +1,18 @@
 //! Each thread's state: lending it to a marker, and keeping it up to date.
 
 use super::aggregate::Aggregator;
+use super::fast_path::Route;
 use super::slots::Spares;
 use super::stack::Stack;
 use super::{lifecycle, pool};
 use crate::counters::Meter;
 use crate::devices::Launch;
 use crate::outputs::Outputs;
-use crate::recorder::{self, Stream};
+use crate::recorder::{self, Slots, Stream};
 use crate::{epoch, reentrancy, tallies};
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU64, Ordering::*, fence};
-use rangemark_format::{nesting::Role, tally};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, fence};
+use rangemark_format::{block, nesting::Role, tally};
 use rangemark_sink::roctx::Roctx;
 use rangemark_sink::{Scratch, Sinks};
 use rangemark_sys::errno::ErrnoLocation;
@@ -22,6 +23,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// An epoch that never comes.
 const NEVER: u64 = u64::MAX;
 
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+
+/// Each thread sees it at its next marker.
+pub(super) fn set_paused(is_paused: bool) {
+    IS_PAUSED.store(is_paused, SeqCst);
+    epoch::advance();
+}
+
 /// Aligned so that two threads never share a cache line.
 #[repr(C, align(128))]
 pub(super) struct Thread {
@@ -29,13 +38,16 @@ pub(super) struct Thread {
     pub(super) stack: Stack,
     /// When it last caught up.
     epoch: u64,
+    pub(super) route: Route,
+    pub(super) is_paused: bool,
+    pub(super) slots: &'static mut Slots,
     /// roctx, if it is all that a range has to reach.
     pub(super) only_roctx: Option<Roctx>,
     pub(super) sinks: Sinks,
     pub(super) outputs: &'static Outputs,
     pub(super) scratch: &'static mut Scratch,
-    /// The process in which `stream`, `meter` and `errno` were made this thread's.
-    forks: Option<u32>,
+    /// The era in which `stream`, `meter` and `errno` were made this thread's.
+    pub(super) era: Option<u32>,
     /// How often the pthread key's destructor has put off its work.
     pub(super) reprieves: u8,
     pub(super) errno: ErrnoLocation,
@@ -126,30 +138,37 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
 unsafe fn prepare(state: &mut *mut Thread) -> Option<()> {
     let _errno = ErrnoLocation::here().keep();
     lifecycle::settle_after_raw_fork()?;
+    // It is read first, so a change from here on sends the thread back.
+    let seen = epoch::current();
+    fence(SeqCst);
     // SAFETY: the caller's promise.
-    if unsafe { state.as_ref() }.is_none_or(|thread| thread.forks != Some(epoch::forks())) {
+    if unsafe { state.as_ref() }.is_none_or(|thread| thread.era != Some(epoch::era())) {
         // SAFETY: likewise.
         let set_up = || reentrancy::ignoring_markers(|| unsafe { set_up(state) });
         // Once the recording is open, a thread with no counters needs little stack.
         let is_light = Outputs::get().is_some_and(|outputs| {
             outputs.counters.at_edges.is_empty()
-                && SET_UP_IN.load(Acquire) == u64::from(epoch::forks())
+                && SET_UP_IN.load(Acquire) == u64::from(epoch::era())
         });
         if is_light { Deferred::around(set_up) } else { stack::roomy(set_up) }
     }
     // SAFETY: likewise.
     let thread = unsafe { state.as_mut() }?;
+    (thread.epoch, thread.is_paused) =
+        (if seen == 0 { NEVER } else { seen }, IS_PAUSED.load(SeqCst));
     if recorder::is_past_limit() && !thread.aggregator.is_on {
-        thread.start_aggregating();
+        thread.route = Route::General;
+        thread.unmetered(Thread::start_aggregating);
     }
-    thread.catch_up();
+    thread.choose_route();
+    thread.end_mailed();
     Some(())
 }
 
-/// The process, by its count of forks, in which some thread has finished setting up.
+/// The era in which some thread has finished setting up.
 static SET_UP_IN: AtomicU64 = AtomicU64::new(u64::MAX);
 
-/// At a thread's first marker, and at its first after a fork.
+/// At a thread's first marker, and at its first of each era.
 ///
 /// # Safety
 /// As for [`prepare`].
@@ -162,7 +181,7 @@ unsafe fn set_up(state: &mut *mut Thread) {
     // SAFETY: the caller's promise.
     if let Some(thread) = unsafe { state.as_mut() } {
         thread.refresh();
-        SET_UP_IN.store(epoch::forks().into(), Release);
+        SET_UP_IN.store(thread.era.map_or(u64::MAX, u64::from), Release);
     }
 }
 
@@ -171,6 +190,7 @@ impl Thread {
         outputs: &'static Outputs,
         stack: Stack,
         scratch: &'static mut Scratch,
+        slots: &'static mut Slots,
     ) -> Self {
         Self {
             stream: Stream::closed(outputs.recorder.clock),
@@ -179,14 +199,17 @@ impl Thread {
             sinks: outputs.sinks,
             outputs,
             scratch,
-            forks: None,
+            era: None,
+            route: Route::General,
+            is_paused: false,
+            slots,
             epoch: NEVER,
             reprieves: 0,
             errno: ErrnoLocation::here(),
             spares: Spares::new(),
             next_free: None,
             meter: Meter::default(),
-            aggregator: Aggregator::default(),
+            aggregator: Aggregator::new(outputs.recorder.clock),
         }
     }
 
@@ -195,54 +218,54 @@ impl Thread {
         self.epoch != epoch::current() || (recorder::is_past_limit() && !self.aggregator.is_on)
     }
 
-    /// Takes in what other threads have left for this one.
-    pub(super) fn catch_up(&mut self) {
-        self.epoch = epoch::current();
-        fence(SeqCst);
-        self.end_mailed();
+    /// Lets go of a recording that has ended, or is the parent process's.
+    pub(super) fn leave_earlier_era(&mut self) {
+        if self.era != Some(epoch::era()) {
+            self.leave_recording();
+        }
     }
 
-    /// In a forked child: lets go of the parent's chunk.
-    pub(super) fn leave_ancestors_file(&mut self) {
-        if self.forks != Some(epoch::forks()) {
-            self.stream.disown();
-        }
+    fn leave_recording(&mut self) {
+        self.route = Route::General;
+        self.stream.close();
+        self.aggregator.stop();
+        self.meter.close();
     }
 
     /// This thread's path, its id and the clock, while there is a recording.
     pub(super) fn launch(&mut self) -> Option<Launch> {
         let tid = self.stream.tid()?;
+        if self.is_paused {
+            return Some(Launch::left_out(tid));
+        }
         Some(Launch::new(self.current_path()?, tid, self.stream.clock.now()))
     }
 
     /// Opens the stream and the counters.
     #[cold]
     fn refresh(&mut self) {
-        let outputs = self.outputs;
-        self.leave_ancestors_file();
-        (self.forks, self.aggregator.is_on) = (Some(epoch::forks()), false);
-        self.errno = ErrnoLocation::here();
-        let allow_fast = !self.sinks.any() && outputs.counters.at_edges.is_empty();
-        self.stream = Stream::open(&outputs.recorder, allow_fast);
+        self.leave_recording();
+        let (era, outputs) = (epoch::era(), Outputs::get().unwrap_or(self.outputs));
+        (self.era, self.outputs, self.errno) = (Some(era), outputs, ErrnoLocation::here());
+        self.stream = Stream::open(block::CHUNK, &outputs.recorder, era);
+        self.slots.clear();
         crate::devices::start();
         crate::sampler::start(outputs);
-        self.choose_fast_path();
-        // Ranges that were open at a fork are the parent's calls. Here they only lend their paths.
+        // Ranges that are open are the parent's calls, or from before the window. They only lend their paths.
         for index in 0..self.stack.open().len() {
             let path = self.stack.path_within(index + 1).unwrap_or(&crate::names::ROOT);
             let frame = &mut self.stack.open()[index];
             (frame.path, frame.role) = (Some(path), Role::Context);
             self.stream.context(path);
         }
-        self.meter.open(&outputs.counters);
+        self.meter.open(&outputs.counters, self.stream.clock);
     }
 
     /// For a thread that exits: its state goes to the next new thread.
     pub(super) fn retire(&'static mut self) {
-        self.stream.close();
+        self.leave_recording();
         self.stack.clear();
-        self.meter.close();
-        (self.forks, self.epoch, self.reprieves) = (None, NEVER, 0);
+        (self.era, self.epoch, self.reprieves) = (None, NEVER, 0);
         pool::give(self);
     }
 }

@@ -40,8 +40,8 @@ unsafe fn deliver<R: Default>(
     (payloads, count): (*const Payload, usize),
     call: fn(&Domain, &[u8], &[Field<'_>]) -> R,
 ) -> R {
-    // SAFETY: the caller's promise.
     if_recorded(domain, |domain| {
+        // SAFETY: the caller's promise.
         call(domain, &unsafe { schema::message(domain, payloads, count) }, &[])
     })
 }
@@ -71,8 +71,8 @@ extern "C" fn end(domain: Handle, id: u64, _: *const Payload, _: usize) {
 }
 
 unsafe extern "C" fn register(domain: Handle, attributes: Option<&schema::Attributes>) -> u64 {
-    // SAFETY: as the module says.
     guarded(|| {
+        // SAFETY: as the module says.
         attributes.map_or(0, |attributes| unsafe {
             schema::register(domain.unwrap_or_else(Domain::nvtx), attributes)
         })

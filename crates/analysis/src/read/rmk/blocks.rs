@@ -111,6 +111,7 @@ pub(super) struct Index {
     pub(super) sources: IndexMap<String, String>,
     pub(super) gpu_chunks: Vec<Chunk>,
     pub(super) sample_chunks: Vec<Chunk>,
+    pub(super) latest_chunks: Vec<Chunk>,
     pub(super) names: Names,
     pub(super) chunks: Vec<Chunk>,
     /// The tick at which the timeline ends, if it does.
@@ -157,6 +158,7 @@ impl Index {
 
         (index.origin.number, index.origin.pid) = (profile.next_origin(), index.header.pid);
         index.origin.run = profile.run;
+        index.origin.keeps_last = index.header.state & format::state::KEEPS_LAST != 0;
 
         offset = index.scan_blocks(&mut input, offset, profile)?;
         // A running process may have moved a live chunk to the file's end since the scan began.
@@ -200,7 +202,9 @@ impl Index {
             let (kind, length) = (head.u32().unwrap_or(0), u64::from(head.u32().unwrap_or(0)));
             let start = offset + BLOCK_HEADER_BYTES as u64;
             let wanted = match kind {
-                block::CHUNK | block::SAMPLES | block::GPU => length.min(CHUNK_HEADER_BYTES as u64),
+                block::CHUNK | block::SAMPLES | block::GPU | block::LATEST => {
+                    length.min(CHUNK_HEADER_BYTES as u64)
+                }
                 block::PROCESS
                 | block::CLOCK
                 | block::COUNTER
@@ -327,7 +331,7 @@ impl Index {
             block::LIMIT => self.limit = Some(fields.u64()?),
             block::TOTALS => self.pages.push((offset, length)),
             block::NAME => self.names.define(fields, profile)?,
-            block::CHUNK | block::SAMPLES | block::GPU => {
+            block::CHUNK | block::SAMPLES | block::GPU | block::LATEST => {
                 let (id, committed) = ChunkId::parse(content)?;
                 let room = length - CHUNK_HEADER_BYTES as u64;
                 let present =
@@ -337,6 +341,7 @@ impl Index {
                     let chunks = match kind {
                         block::CHUNK => &mut self.chunks,
                         block::SAMPLES => &mut self.sample_chunks,
+                        block::LATEST => &mut self.latest_chunks,
                         _ => &mut self.gpu_chunks,
                     };
                     chunks.push(Chunk { id, offset, length: present, is_cut: present < committed });

@@ -8,12 +8,18 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-/// Each thread's chunks up to its first gap, the longest of any duplicates, with the threads merged
-/// by time so that few started ranges wait for their other end. Says too if there was no gap.
-pub(super) fn in_order(all: &[Chunk]) -> (Vec<(&Chunk, bool)>, bool) {
+/// By thread and sequence, the longest of any duplicates.
+pub(super) fn distinct(all: &[Chunk]) -> Vec<&Chunk> {
     let mut sorted: Vec<_> = all.iter().collect();
     sorted.sort_by_key(|chunk| (chunk.id.thread, chunk.id.sequence, Reverse(chunk.length)));
     sorted.dedup_by_key(|chunk| (chunk.id.thread, chunk.id.sequence));
+    sorted
+}
+
+/// Each thread's chunks up to its first gap, with the threads merged
+/// by time so that few started ranges wait for their other end. Says too if there was no gap.
+pub(super) fn in_order(all: &[Chunk]) -> (Vec<(&Chunk, bool)>, bool) {
+    let sorted = distinct(all);
     let mut chunks = Vec::with_capacity(sorted.len());
     for thread in sorted.chunk_by(|a, b| a.id.thread == b.id.thread) {
         let follows = |&index: &usize| {

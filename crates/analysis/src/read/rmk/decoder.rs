@@ -13,8 +13,19 @@ fn padded(bytes: &[u8]) -> Option<u64> {
     Some(u64::from_le_bytes(word))
 }
 
+/// A value of any type but text.
+pub(super) fn number(kind: u32, bits: u64) -> Option<Value> {
+    Some(match kind {
+        value::UNSIGNED => Value::Number(Number::Integer(bits.into())),
+        value::SIGNED => Value::Number(Number::Integer(bits.cast_signed().into())),
+        value::FLOAT => Value::Number(Number::Float(f64::from_bits(bits))),
+        value::BOOL => Value::Bool(bits != 0),
+        _ => return None,
+    })
+}
+
 impl<'a> Decoder<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn varint(&mut self) -> Option<u64> {
         let bytes = match self.0.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),
@@ -69,12 +80,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn value(&mut self) -> Option<Option<Value>> {
         let (kind, bytes) = (self.varint()?, self.sized()?);
         Some(match u32::try_from(kind) {
-            Ok(value::UNSIGNED) => Some(Value::Number(Number::Integer(padded(bytes)?.into()))),
-            Ok(value::SIGNED) => {
-                Some(Value::Number(Number::Integer(padded(bytes)?.cast_signed().into())))
-            }
-            Ok(value::FLOAT) => Some(Value::Number(Number::Float(f64::from_bits(padded(bytes)?)))),
-            Ok(value::BOOL) => Some(Value::Bool(padded(bytes)? != 0)),
+            Ok(kind @ ..=value::BOOL) => number(kind, padded(bytes)?),
             Ok(value::TEXT) => Some(Value::Text(String::from_utf8_lossy(bytes).into())),
             _ => None,
         })

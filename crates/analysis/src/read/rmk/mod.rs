@@ -11,10 +11,13 @@ mod decoder;
 mod frames;
 mod gpu;
 mod kinds;
+mod latest;
 mod ledger;
 mod names;
+mod quick;
 mod replay;
 mod samples;
+mod slots;
 mod started;
 mod sweep;
 mod totals;
@@ -26,6 +29,7 @@ use blocks::Index;
 use indexmap::IndexMap;
 use rangemark_format::{state, tally};
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 /// A recording's process, and when it started.
@@ -41,6 +45,16 @@ fn identity(index: &Index) -> String {
         .first()
         .map(|first| format!("{host} {} {} {}", pid.unwrap_or(0), first.ticks, first.ns))
         .unwrap_or_default()
+}
+
+/// A process holds a lock on its mapped recording for as long as it runs.
+fn is_locked(file: &File) -> bool {
+    // SAFETY: all-zero is a valid `flock`, for the whole file, and the call changes only that.
+    unsafe {
+        let mut lock = libc::flock { l_type: libc::F_RDLCK as _, ..std::mem::zeroed() };
+        libc::fcntl(file.as_raw_fd(), libc::F_OFD_GETLK, &mut lock) == 0
+            && i32::from(lock.l_type) != libc::F_UNLCK
+    }
 }
 
 struct Recording {
@@ -96,6 +110,7 @@ impl Recording {
             let file = File::open(&path)?;
             let reported = gpu::Reported::find(&file, &index, profile)?;
             is_whole &= gpu::read(&file, &index, &reported, profile)?;
+            is_whole &= latest::read(&file, &index, profile)?;
             // Sums have no times to be chosen by.
             is_whole &= index.pages.is_empty()
                 || profile.sieve.is_some()
@@ -129,9 +144,28 @@ impl Recording {
         profile.emit(&index.origin, Event::End);
         let start_ns = index.pairs.first().map_or(0, |first| first.ns);
         index.pairs.iter().for_each(|pair| profile.note_time(&index.origin, pair.ns));
+        if profile.stacks.is_some() {
+            let is_over = header.state & state::EXITED != 0;
+            let is_late = header.state & (state::FAILED | state::BUFFERED) != 0;
+            profile.conclude_stacks(
+                &index.origin,
+                !is_over && is_locked(&File::open(&path)?),
+                is_late && !is_over,
+            );
+        }
+        let first_ns = clock::Clock::new(&index.pairs)
+            .map(|clock| clock.ns(latest::first_tick(&index), &mut Default::default()));
+        let keeps_last = index.origin.keeps_last;
         profile.processes.push(Process {
             identity: identity(&index),
-            timeline_end_ns: index.origin.timeline_end.map(|end| end.saturating_sub(start_ns)),
+            timeline_start_ns: first_ns
+                .filter(|_| keeps_last)
+                .map(|first| first.saturating_sub(start_ns)),
+            timeline_end_ns: index
+                .origin
+                .timeline_end
+                .filter(|_| !keeps_last)
+                .map(|end| end.saturating_sub(start_ns)),
             ..Process::of(index.origin, reason, &path)
         });
         Ok(())

@@ -6,12 +6,14 @@ use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use super::frames::{FrameKind, ReplayedFrames};
 use super::ledger::{Ledger, Meter, Tap};
+use super::quick::Quick;
+use super::slots::{self, Slots};
 use super::started::Started;
 use super::totals::{self, NO_SAMPLES};
 use crate::Profile;
-use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId, Value};
+use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId};
 use foldhash::HashMap;
-use rangemark_format::{record, tag};
+use rangemark_format::{fields, followed_ns, record, tag};
 use std::fs::File;
 use std::{io, mem};
 
@@ -45,15 +47,28 @@ pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::R
 }
 
 pub(super) struct Thread<'a> {
-    frames: ReplayedFrames,
+    pub(super) frames: ReplayedFrames,
     pub(super) ledger: Ledger<'a>,
-    tid: u32,
-    ticks: u64,
-    stretch: Stretch,
+    pub(super) slots: Slots<'a>,
+    pub(super) tid: u32,
+    pub(super) ticks: u64,
+    pub(super) stretch: Stretch,
     /// The fields of the next begin, start or mark.
     fields: Fields,
+    follower: Option<Follower>,
     /// For each counter, why it has stopped counting.
     lost: Vec<Option<usize>>,
+}
+
+/// A counter that grows with the clock.
+#[derive(Clone, Copy)]
+struct Follower {
+    /// Among the measures.
+    place: usize,
+    rate: u64,
+    /// When it began to, and its value then.
+    ticks: u64,
+    value: u64,
 }
 
 impl Thread<'_> {
@@ -94,13 +109,23 @@ pub(super) struct Replay<'a> {
     /// The counters of the call that is being ended, and its shares of the devices.
     counted: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
+    quick: Quick,
     pub(super) is_whole: bool,
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(index: &'a Index, clock: &'a Clock, taps: &'a [Tap], is_whole: bool) -> Self {
         let started = Started::new(index);
-        Self { index, clock, taps, started, counted: Vec::new(), shares: Vec::new(), is_whole }
+        Self {
+            index,
+            clock,
+            taps,
+            started,
+            counted: Vec::new(),
+            shares: Vec::new(),
+            quick: Quick::default(),
+            is_whole,
+        }
     }
 
     pub(super) fn thread(&self) -> Thread<'a> {
@@ -110,6 +135,8 @@ impl<'a> Replay<'a> {
             tid: 0,
             ticks: 0,
             stretch: Stretch::default(),
+            slots: Slots::default(),
+            follower: None,
             fields: Fields::default(),
             lost: vec![None; self.index.counters.len()],
         }
@@ -119,13 +146,30 @@ impl<'a> Replay<'a> {
     /// that cannot be.
     pub(super) fn records(
         &mut self,
-        thread: &mut Thread<'_>,
+        thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         until: u64,
         sink: &mut Sink<'_>,
     ) -> Option<Option<u64>> {
-        while !records.0.is_empty() {
+        let index = self.index;
+        let is_quick = index.counters.is_empty()
+            && index.unavailable.is_empty()
+            && self.taps.is_empty()
+            && until == u64::MAX
+            && sink.profile.only_sums(&index.origin);
+        loop {
+            if is_quick && thread.fields.flops.or(thread.fields.bytes).is_none() {
+                self.quick.take(thread, records, (index, self.clock), sink.profile)?;
+            }
+            if records.0.is_empty() {
+                return Some(None);
+            }
             let (unread, word) = (records.0, records.varint()?);
+            if word & 3 == tag::NUMBER && index.header.version > 1 {
+                let frame = thread.frames.open.last_mut()?;
+                thread.slots.take(word >> 2)?.set_in(&mut frame.fields, sink.profile);
+                continue;
+            }
             let ticks = thread.ticks.checked_add(word >> 2)?;
             let now = self.clock.ns(ticks, &mut thread.stretch);
             if now > until {
@@ -133,34 +177,35 @@ impl<'a> Replay<'a> {
                 return Some(Some(now));
             }
             (thread.ticks, thread.frames.now[0]) = (ticks, now);
+            if let Some(Follower { place, rate, ticks: since, value }) = thread.follower {
+                thread.frames.now[place] = value.checked_add(followed_ns(ticks - since, rate))?;
+            }
             match word & 3 {
                 tag::END => self.end(thread, 0, sink)?,
                 tag::BEGIN => {
-                    let label = self.index.names.site(records.index()?)?;
+                    let site = records.varint()?;
+                    let label = index.names.site(site as usize)?;
+                    thread.slots.next = fields::first_slot(site);
                     let node = sink.profile.tree.child(thread.frames.base(), label);
                     let fields = mem::take(&mut thread.fields);
                     thread.begin(FrameKind::Range(label), node, fields, sink.meters)?;
                 }
-                tag::MARK => {
-                    let node = sink
-                        .profile
-                        .tree
-                        .child(thread.frames.base(), self.index.names.site(records.index()?)?);
-                    let fields = &mem::take(&mut thread.fields);
-                    sink.profile.add_mark(
-                        &self.index.origin,
-                        Moment { node, thread: thread.tid, ns: now, fields },
-                    );
-                }
+                tag::MARK_1 => self.mark(thread, records.index()?, sink.profile)?,
                 _ => self.extended(thread, records.varint()?, Decoder(records.sized()?), sink)?,
             }
         }
-        Some(None)
+    }
+
+    fn mark(&self, thread: &mut Thread<'a>, site: usize, profile: &mut Profile) -> Option<()> {
+        let node = profile.tree.child(thread.frames.base(), self.index.names.site(site)?);
+        let (ns, fields) = (thread.frames.now[0], &mem::take(&mut thread.fields));
+        profile.add_mark(&self.index.origin, Moment { node, thread: thread.tid, ns, fields });
+        Some(())
     }
 
     fn extended(
         &mut self,
-        thread: &mut Thread<'_>,
+        thread: &mut Thread<'a>,
         kind: u64,
         mut payload: Decoder<'_>,
         sink: &mut Sink<'_>,
@@ -168,12 +213,27 @@ impl<'a> Replay<'a> {
         let now = thread.frames.now[0];
         match kind {
             record::END_BELOW => self.end(thread, payload.index()?, sink)?,
-            record::FIELD => self.field(&mut thread.fields, payload, sink.profile)?,
+            record::FIELD => {
+                slots::field(&mut thread.fields, payload, &self.index.names, sink.profile)?
+            }
+            record::MARK => self.mark(thread, payload.index()?, sink.profile)?,
+            record::SLOT => thread.slots.fill(payload, &self.index.names)?,
+            record::FOLLOW if !payload.0.is_empty() => {
+                let (place, rate) = (payload.index()? + 1, payload.varint()?);
+                let value = *thread.frames.now.get(place)?;
+                thread.follower = Some(Follower { place, rate, ticks: thread.ticks, value });
+            }
             record::LATE_FIELD => {
                 let index = thread.frames.index(payload.index()?)?;
-                self.field(&mut thread.frames.open[index].fields, payload, sink.profile)?;
+                slots::field(
+                    &mut thread.frames.open[index].fields,
+                    payload,
+                    &self.index.names,
+                    sink.profile,
+                )?;
             }
             record::COUNTERS => {
+                thread.follower = None;
                 for value in &mut thread.frames.now[1..] {
                     *value = value.checked_add(payload.varint()?)?;
                 }
@@ -213,7 +273,7 @@ impl<'a> Replay<'a> {
     #[cold]
     fn polls_past_limit(
         &mut self,
-        thread: &mut Thread<'_>,
+        thread: &mut Thread<'a>,
         numbers: &[u64],
         profile: &mut Profile,
     ) -> Option<()> {
@@ -236,36 +296,8 @@ impl<'a> Replay<'a> {
         Some(())
     }
 
-    /// A later value for a key replaces the earlier one.
-    fn field(
-        &self,
-        fields: &mut Fields,
-        mut payload: Decoder<'_>,
-        profile: &mut Profile,
-    ) -> Option<()> {
-        let key = self.index.names.key(payload.index()?)?;
-        if !(key.is_flops || key.is_bytes || key.splits || profile.field_lists.is_some()) {
-            return Some(());
-        }
-        let value = payload.value()?;
-        let number = if let Some(Value::Number(number)) = value { Some(number) } else { None };
-        if key.is_flops {
-            fields.flops = number;
-        }
-        if key.is_bytes {
-            fields.bytes = number;
-        }
-        if let (Some(lists), Some(value)) = (&mut profile.field_lists, &value) {
-            lists.set(&mut fields.list, &key.name, value.clone());
-        }
-        if key.splits {
-            fields.by = value.map(|value| profile.by_values.insert_full(value).0);
-        }
-        Some(())
-    }
-
     #[inline]
-    fn end(&mut self, thread: &mut Thread<'_>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
+    fn end(&mut self, thread: &mut Thread<'a>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
         let Thread { frames, ledger, lost, tid, .. } = thread;
         let index = frames.index(above)?;
         frames.settle(index);
@@ -323,8 +355,11 @@ impl<'a> Replay<'a> {
             profile.note_time(&self.index.origin, last);
         }
         for (index, frame) in thread.frames.open.iter().enumerate() {
+            let (node, ns) = (frame.node, thread.frames.start_ns(index));
+            if !matches!(frame.kind, FrameKind::Context) {
+                profile.note_inside(&self.index.origin, thread.tid, node, ns);
+            }
             if matches!(frame.kind, FrameKind::Range(_)) {
-                let (node, ns) = (frame.node, thread.frames.start_ns(index));
                 profile.add_open(
                     &self.index.origin,
                     Moment { node, thread: thread.tid, ns, fields: &frame.fields },

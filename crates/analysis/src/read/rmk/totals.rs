@@ -138,6 +138,13 @@ impl Reader<'_> {
             counters.push((series.column, Err(profile.reason(NO_SAMPLES))));
         }
         *self.open.entry(node).or_default() += i128::from(row.begun) - i128::from(count);
+        if let [since @ 1..=u64::MAX, tid] = values[2 * self.index.counters.len()..]
+            && row.begun > count
+        {
+            let ns = self.clock.ns(since, &mut Default::default());
+            profile.note_time(&self.index.origin, ns);
+            profile.note_inside(&self.index.origin, tid as u32, node, ns);
+        }
         if count > 0 {
             let [total_ns, self_ns, min_ns, max_ns] =
                 [total, own, least, most].map(|ticks| self.index.ns_past_limit(self.clock, ticks));

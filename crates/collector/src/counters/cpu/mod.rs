@@ -1,9 +1,10 @@
 //! The `cpu` backend: counters of the calling thread, from the kernel and from perf.
 
+pub(super) mod page;
 mod perf;
 mod sys;
 
-use super::{Backend, Counter, Give, Kind, Reader};
+use super::{Backend, Counter, Give, Kind, Pace, Reader};
 use core::fmt;
 use core::mem::MaybeUninit;
 use rangemark_sys::errno::Errno;
@@ -107,25 +108,44 @@ impl ThreadReader {
     }
 }
 
+fn deliver(give: Give<'_>, index: Option<usize>, value: Result<u64, Failure>) {
+    match (index, value) {
+        (Some(index), Ok(value)) => give(index, Ok(value)),
+        (Some(index), Err(failure)) => give(index, Err(&failure)),
+        (None, _) => {}
+    }
+}
+
 impl Reader for ThreadReader {
-    fn read(&mut self, give: Give<'_>) {
-        let mut deliver = |index: Option<usize>, value: Result<u64, Failure>| match (index, value) {
-            (Some(index), Ok(value)) => give(index, Ok(value)),
-            (Some(index), Err(failure)) => give(index, Err(&failure)),
-            (None, _) => {}
-        };
+    fn pace(&self, index: usize) -> Pace {
+        let paces = [
+            (self.time, Pace::Clock),
+            (self.page_faults, Pace::Faults),
+            (self.context_switches, Pace::Still),
+        ];
+        paces
+            .into_iter()
+            .find(|(place, _)| *place == Some(index))
+            .map_or(Pace::Unknown, |(_, pace)| pace)
+    }
+
+    fn read_unpaced(&mut self, give: Give<'_>) {
         while let Some((index, failure)) = self.refused.pop() {
-            deliver(Some(index), Err(failure));
+            deliver(give, Some(index), Err(failure));
         }
-        self.hardware.read(|index, value| deliver(Some(index), value));
+        self.hardware.read(|index, value| deliver(give, Some(index), value));
+    }
+
+    fn read(&mut self, give: Give<'_>) {
+        self.read_unpaced(give);
         if self.page_faults.or(self.context_switches).is_some() {
             let usage = thread_usage().map_err(Failure::Read);
-            deliver(self.page_faults, usage.map(|[faults, _]| faults));
-            deliver(self.context_switches, usage.map(|[_, switches]| switches));
+            deliver(give, self.page_faults, usage.map(|[faults, _]| faults));
+            deliver(give, self.context_switches, usage.map(|[_, switches]| switches));
         }
         if self.time.is_some() {
             let time = rangemark_sys::time::read(libc::CLOCK_THREAD_CPUTIME_ID);
-            deliver(self.time, time.map_err(Failure::Read));
+            deliver(give, self.time, time.map_err(Failure::Read));
         }
     }
 }

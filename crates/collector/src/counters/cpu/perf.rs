@@ -2,6 +2,7 @@
 //!
 //! A group that misses any of the thread's time is given up, never scaled: an estimate is not exact.
 
+use super::page::Page;
 use super::{Failure, sys};
 use core::ffi::c_int;
 use rangemark_sys::descriptor;
@@ -31,12 +32,13 @@ fn id_of(descriptor: c_int) -> Result<u64, Errno> {
 
 pub(super) struct Group {
     events: [Event; MAX_EVENTS],
+    pages: [Option<Page>; MAX_EVENTS],
     count: usize,
 }
 
 impl Group {
     pub(super) fn new() -> Self {
-        Self { events: Default::default(), count: 0 }
+        Self { events: Default::default(), pages: Default::default(), count: 0 }
     }
 
     pub(super) fn add(&mut self, index: usize, kind: u32, config: u64) -> Result<(), Failure> {
@@ -44,32 +46,17 @@ impl Group {
         let place = self.events.get_mut(self.count).ok_or(Failure::Displaced)?;
         let attributes = sys::Attributes {
             kind,
-            size: size_of::<sys::Attributes>() as u32,
             config,
             read_format: sys::FORMAT_GROUP
                 | sys::FORMAT_TOTAL_TIME_ENABLED
                 | sys::FORMAT_TOTAL_TIME_RUNNING,
-            flags: sys::EXCLUDE_KERNEL
-                | sys::EXCLUDE_HV
-                | if leader.is_none() { sys::DISABLED | sys::PINNED } else { 0 },
+            flags: if leader.is_none() { sys::DISABLED | sys::PINNED } else { 0 },
             ..Default::default()
         };
-        let (this_thread, any_cpu) = (0, -1);
-        // SAFETY: the attributes are a live local of the size that they state.
-        let opened = unsafe {
-            libc::syscall(
-                libc::SYS_perf_event_open,
-                &attributes,
-                this_thread,
-                any_cpu,
-                leader.unwrap_or(-1),
-                sys::FLAG_FD_CLOEXEC,
-            )
-        };
-        let descriptor = Errno::check(opened as c_int)
-            .and_then(descriptor::above_stdio)
-            .map_err(Failure::Open)?;
+        let descriptor = attributes.open(leader).map_err(Failure::Open)?;
         *place = Event { index, descriptor, id: id_of(descriptor).map_err(Failure::Open)? };
+        self.pages[self.count] =
+            cfg!(target_arch = "x86_64").then(|| Page::of(descriptor)).flatten();
         self.count += 1;
         Ok(())
     }
@@ -103,7 +90,14 @@ impl Group {
     }
 
     fn values(&self) -> Result<[u64; MAX_EVENTS], Failure> {
-        let leader = self.events[0];
+        let (leader, mut values) = (self.events[0], [0; MAX_EVENTS]);
+        let mut each = values.iter_mut().zip(&self.pages[..self.count]);
+        if each
+            .try_for_each(|(value, page)| page.as_ref()?.count().map(|count| *value = count))
+            .is_some()
+        {
+            return Ok(values);
+        }
         if !leader.is_ours() {
             return Err(Failure::Closed);
         }

@@ -4,11 +4,23 @@ use crate::recorder::{Row, Sums};
 use rangemark_abi::field::{Field, Text, Value};
 use rangemark_format::{row, value};
 
-const KEYS: [&[u8]; 2] = [b"flops", b"bytes"];
+const KEYS: [&[u8; 5]; 2] = [b"flops", b"bytes"];
+/// In place of a type.
+const ABSENT: u32 = u32::MAX;
 
-/// The type and bits of `flops` and `bytes`, the fields that are summed.
-#[derive(Clone, Copy, Default)]
-pub(in crate::threads) struct Work([Option<(u32, u64)>; 2]);
+/// The types and bits of `flops` and `bytes`, the fields that are summed.
+#[derive(Clone, Copy)]
+pub(in crate::threads) struct Work {
+    kinds: [u32; 2],
+    bits: [u64; 2],
+}
+
+impl Default for Work {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { kinds: [ABSENT; 2], bits: [0; 2] }
+    }
+}
 
 impl Work {
     #[inline(always)]
@@ -18,23 +30,34 @@ impl Work {
         work
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, Field { key, value }: &Field<'_>) {
-        if let Some(index) = KEYS.iter().position(|&known| key.get() == Some(known)) {
-            self.0[index] = Some((value.kind, value.bits));
+        let key = key.get().and_then(|key| <&[u8; 5]>::try_from(key).ok());
+        for index in [0, 1] {
+            if key == Some(KEYS[index]) {
+                (self.kinds[index], self.bits[index]) = (value.kind, value.bits);
+            }
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.kinds == [ABSENT; 2]
     }
 
     /// These where they are numbers, and else the `earlier` ones.
     pub(in crate::threads) fn or(self, earlier: Self) -> Self {
-        let is_number = |&(kind, _): &(u32, u64)| kind <= value::FLOAT;
-        Self([0, 1].map(|index| self.0[index].filter(is_number).or(earlier.0[index])))
+        let chosen = |index: usize| if self.kinds[index] <= value::FLOAT { self } else { earlier };
+        Self {
+            kinds: [0, 1].map(|at| chosen(at).kinds[at]),
+            bits: [0, 1].map(|at| chosen(at).bits[at]),
+        }
     }
 
     pub(in crate::threads) fn fields(self) -> impl Iterator<Item = Field<'static>> {
-        KEYS.into_iter().zip(self.0).filter_map(|(key, value)| {
-            value
-                .map(|(kind, bits)| Field { key: Text::new(key), value: Value::number(kind, bits) })
+        (0..2).filter(move |&index| self.kinds[index] != ABSENT).map(move |index| Field {
+            key: Text::new(KEYS[index]),
+            value: Value::number(self.kinds[index], self.bits[index]),
         })
     }
 }
@@ -48,9 +71,9 @@ pub(in crate::threads) struct EndedCall<M> {
 }
 
 impl<M: Iterator<Item = [u64; 2]>> EndedCall<M> {
-    /// In the order of `docs/format.md`.
+    /// In the order of `docs/format.md`. Gives the total and the self time.
     #[inline(always)]
-    pub(in crate::threads) fn add_to(mut self, row: Row) {
+    pub(in crate::threads) fn add_to(mut self, row: Row) -> [u64; 2] {
         let [total, own] = self.measures.next().unwrap_or_default();
         row.update(
             #[inline(always)]
@@ -61,25 +84,33 @@ impl<M: Iterator<Item = [u64; 2]>> EndedCall<M> {
                 sums.change(|least| if is_first { total } else { least.min(total) });
                 sums.change(|most| most.max(total));
                 sums.change(|lost| lost | self.lost);
-                add_work(sums, self.work.0[0], total);
-                add_work(sums, self.work.0[1], total);
-                self.measures.flatten().for_each(|more| _ = sums.add(more));
+                add_work(sums, self.work.kinds[0], self.work.bits[0], total);
+                add_work(sums, self.work.kinds[1], self.work.bits[1], total);
+                for [total, own] in self.measures {
+                    sums.add(total);
+                    sums.add(own);
+                }
             },
         );
+        [total, own]
     }
 }
 
 #[inline(always)]
-fn add_work(sums: &mut Sums<'_>, amount: Option<(u32, u64)>, ticks: u64) {
-    let (seen, integer, float) = match amount {
-        Some((value::UNSIGNED, bits)) => (row::HAS_INTEGER, i128::from(bits), 0.0),
-        Some((value::SIGNED, bits)) => (row::HAS_INTEGER, bits.cast_signed().into(), 0.0),
-        Some((value::FLOAT, bits)) => (row::HAS_FLOAT, 0, f64::from_bits(bits)),
-        _ => return (0..5).for_each(|_| _ = sums.add(0)),
+fn add_work(sums: &mut Sums<'_>, kind: u32, bits: u64, ticks: u64) {
+    let (seen, integer, float) = match kind {
+        value::UNSIGNED => (row::HAS_INTEGER, i128::from(bits), 0.0),
+        value::SIGNED => (row::HAS_INTEGER, bits.cast_signed().into(), 0.0),
+        value::FLOAT => (row::HAS_FLOAT, 0, f64::from_bits(bits)),
+        _ => return sums.keep_unless_unused(5),
     };
     sums.change(|before| before | seen);
     let (_, carries) = sums.add(integer as u64).overflowing_add(integer as u64);
     sums.add(((integer >> 64) as u64).wrapping_add(carries.into()));
-    sums.add_float(float);
+    if kind == value::FLOAT {
+        sums.add_float(float)
+    } else {
+        sums.keep(1)
+    }
     sums.add(ticks);
 }

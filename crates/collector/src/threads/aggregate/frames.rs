@@ -23,6 +23,8 @@ pub(in crate::threads) enum FrameKind {
 pub(super) struct MeasuredFrame {
     pub(super) kind: FrameKind,
     pub(super) work: Work,
+    /// An address that stands for the path of its children, or 0 if it has none yet.
+    pub(super) identity: usize,
 }
 
 pub(super) struct MeasuredFrames {
@@ -71,10 +73,35 @@ impl MeasuredFrames {
 
     #[inline(always)]
     pub(super) fn push(&mut self, kind: FrameKind, work: Work) {
-        self.open.push(MeasuredFrame { kind, work });
+        let identity = if let FrameKind::Range(Some(row)) = kind { row.address() } else { 0 };
+        self.open.push(MeasuredFrame { kind, work, identity });
         for &start in &self.now[..self.width] {
             self.measures.push(Measure::starting_at(start));
         }
+    }
+
+    /// [`set_now`](Self::set_now) and [`push`](Self::push), for a range without counters. Gives its time.
+    #[inline(always)]
+    pub(super) fn push_range(&mut self, row: Row, work: Work, time: u64) -> u64 {
+        self.now[0] = time.max(self.now[0]);
+        self.open.push(MeasuredFrame {
+            kind: FrameKind::Range(Some(row)),
+            work,
+            identity: row.address(),
+        });
+        self.measures.push(Measure::starting_at(self.now[0]));
+        self.now[0]
+    }
+
+    /// Settles and takes off the innermost frame, which is such a range.
+    #[inline(always)]
+    pub(super) fn pop_range(&mut self, time: u64) -> Option<[u64; 2]> {
+        self.now[0] = time.max(self.now[0]);
+        if let Some(both) = self.measures.last_chunk_mut::<2>() {
+            nesting::settle(both, &self.now[..1], [1, 2], |_| Role::Range, |_| false);
+        }
+        self.open.pop()?;
+        Some(self.measures.pop()?.total_and_own(self.now[0]))
     }
 
     /// Credits all that the frame at `index` and those inside it have covered, up to now.
@@ -106,6 +133,7 @@ impl MeasuredFrames {
     #[inline(always)]
     pub(super) fn remove(&mut self, index: usize) {
         self.open.remove(index, 1);
+        self.open[index..].iter_mut().for_each(|inside| inside.identity = 0);
         self.measures.remove(index * self.width, self.width);
     }
 }

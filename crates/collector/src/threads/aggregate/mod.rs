@@ -1,9 +1,12 @@
 //! Past the limit on the timeline: markers become totals per path, as the reader would make them.
 //!
-//! MeasuredFrames that were open at the limit are *inherited*. Their begins are in the stream, so their ends
+//! Frames that were open at the limit are *inherited*. Their begins are in the stream, so their ends
 //! go there too, after a record of how much their aggregated children have covered.
+//!
+//! A timeline that keeps the latest calls has its limit at once, and each call goes there as it ends.
 
 mod call;
+mod fast;
 mod frames;
 
 pub(super) use call::{EndedCall, Work};
@@ -12,13 +15,14 @@ pub(super) use frames::FrameKind;
 use super::ranges::Marker;
 use super::thread::Thread;
 use crate::names::{self, Entry};
-use crate::recorder::{Row, Rows, Stream};
+use crate::recorder::clock::Clock;
+use crate::recorder::{self, Row, Rows, Stream};
 use crate::tallies;
 use frames::MeasuredFrames;
 use rangemark_abi::field::Field;
-use rangemark_format::{record, row, tally};
+use rangemark_format::{block, latest, record, row, tally};
+use rangemark_sys::list::List;
 
-#[derive(Default)]
 pub(super) struct Aggregator {
     /// Whether this thread has seen the limit.
     pub(super) is_on: bool,
@@ -27,13 +31,47 @@ pub(super) struct Aggregator {
     frames: MeasuredFrames,
     /// They pass with the state to the next thread.
     rows: Rows,
-    /// The process that the rows are of.
-    forks: u32,
+    shortcuts: List<fast::Shortcut>,
+    /// Open only where the timeline keeps the latest calls.
+    pub(super) latest: Stream,
     /// The counters whose failure has a row.
     explained: u64,
 }
 
 impl Aggregator {
+    pub(super) fn new(clock: Clock) -> Self {
+        let (frames, rows, latest) =
+            (MeasuredFrames::default(), Rows::new(0), Stream::closed(clock));
+        Self {
+            is_on: false,
+            inherited: 0,
+            frames,
+            rows,
+            shortcuts: List::new(),
+            latest,
+            explained: 0,
+        }
+    }
+
+    /// For a thread that exits, or whose recording is gone.
+    pub(super) fn stop(&mut self) {
+        self.is_on = false;
+        self.latest.close();
+        self.move_to(crate::epoch::era());
+    }
+
+    fn move_to(&mut self, era: u32) {
+        if self.rows.era != era {
+            (self.rows, self.explained) = (Rows::new(era), 0);
+        }
+    }
+
+    /// Of the frame that has `above` inside it.
+    #[inline(always)]
+    pub(super) fn set_field(&mut self, above: usize, field: &Field<'_>) -> Option<()> {
+        self.frames.open.iter_mut().nth_back(above).map(|frame| frame.work.set(field))
+    }
+
     pub(super) fn width(&self) -> usize {
         self.frames.width()
     }
@@ -64,16 +102,39 @@ impl Thread {
 
     #[cold]
     pub(super) fn start_aggregating(&mut self) {
-        let forks = crate::epoch::forks();
-        if self.aggregator.forks != forks {
-            (self.aggregator.rows, self.aggregator.explained, self.aggregator.forks) =
-                (Rows::default(), 0, forks);
+        let (era, aggregator) = (self.era.unwrap_or(0), &mut self.aggregator);
+        aggregator.move_to(era);
+        (aggregator.is_on, aggregator.inherited) = (true, self.stack.open().len());
+        if aggregator.shortcuts.reset(fast::SHORTCUTS).is_some() {
+            (0..fast::SHORTCUTS).for_each(|_| aggregator.shortcuts.push(Default::default()));
         }
-        (self.aggregator.is_on, self.aggregator.inherited) = (true, self.stack.open().len());
-        self.stream.slow_down();
-        let counters = self.meter.values().count();
-        if self.aggregator.frames.reset(counters, self.aggregator.inherited).is_none() {
-            self.stream = Stream::closed(self.stream.clock);
+        if recorder::keeps_last() {
+            aggregator.latest = Stream::open(block::LATEST, &self.outputs.recorder, era);
+        }
+        if aggregator.frames.reset(self.meter.values().count(), aggregator.inherited).is_none() {
+            self.stream.close();
+        }
+    }
+
+    /// Puts a call that has been added to `row` into the timeline too, if that keeps the latest.
+    #[inline]
+    pub(super) fn record_latest(
+        &mut self,
+        tag: u64,
+        time: u64,
+        row: Row,
+        [total, own]: [u64; 2],
+        work: Work,
+    ) {
+        let (stream, [_, path, site]) = (&mut self.aggregator.latest, row.key());
+        if stream.is_open() {
+            // A chunk is read without those before it.
+            stream.make_room();
+            for Field { key, value } in work.fields() {
+                names::key(key.get().unwrap_or_default())
+                    .inspect(|key| stream.field(None, key, &value));
+            }
+            stream.latest(tag, time, &[path, site, total, total - own]);
         }
     }
 
@@ -107,21 +168,23 @@ impl Thread {
     #[inline]
     pub(super) fn aggregate_begin(&mut self, site: &Entry, marker: &Marker<'_>) {
         let depth = self.stack.open().len() - 1;
-        let parent = self.stack.path_within(depth).map(|path| path.id);
-        let row = self.aggregator.row(row::RANGE, parent, site.id);
-        row.into_iter().for_each(Row::count);
+        let parent = self.stack.path_within(depth);
+        let row = self.aggregator.row(row::RANGE, parent.map(|path| path.id), site.id);
+        if let Some((parent, row)) = parent.zip(row) {
+            self.aggregator.remember(parent, site, row);
+            row.set_thread(self.stream.tid().unwrap_or(0));
+            row.begin(self.stream.clock.now());
+        }
         self.aggregate_open(FrameKind::Range(row), Work::of(marker.fields));
     }
 
     pub(super) fn aggregate_mark(&mut self, site: &Entry) {
-        let parent = self.stack.path().map(|path| path.id);
-        self.aggregator.row(row::MARK, parent, site.id).into_iter().for_each(Row::count);
-        self.stream.keep_totals(self.stream.clock.now());
-    }
-
-    pub(super) fn aggregate_field(&mut self, above: usize, field: &Field<'_>) {
-        let index = self.stack.open().len() - 1 - above;
-        self.aggregator.frames.open[index].work.set(field);
+        let (parent, now) = (self.stack.path().map(|path| path.id), self.stream.clock.now());
+        if let Some(row) = self.aggregator.row(row::MARK, parent, site.id) {
+            row.count();
+            self.aggregator.latest.latest(latest::MARK, now, &row.key()[1..]);
+        }
+        self.stream.keep_totals(now);
     }
 
     /// Ends the frame that has `above` inside it, before it leaves the stack.
@@ -132,7 +195,10 @@ impl Thread {
         self.aggregator.frames.settle(index.max(inherited), &mut self.stack);
         let frames = &mut self.aggregator.frames;
         match frames.open[index].kind {
-            FrameKind::Range(Some(row)) => frames.call(index).add_to(row),
+            FrameKind::Range(Some(row)) => {
+                let (times, work) = (frames.call(index).add_to(row), frames.open[index].work);
+                self.record_latest(latest::RANGE, time, row, times, work);
+            }
             FrameKind::Range(None) | FrameKind::Context => {}
             FrameKind::Poll(handle) => {
                 super::started::add_poll(handle, frames.width(), frames.call(index))

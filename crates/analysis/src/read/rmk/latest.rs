@@ -1,0 +1,91 @@
+//! The latest calls of a recording that keeps those. Its rows of totals have them too.
+
+use super::blocks::{Chunk, Index};
+use super::chunks::{distinct, load};
+use super::clock::{Clock, Stretch};
+use super::decoder::Decoder;
+use super::slots;
+use crate::Profile;
+use crate::model::{Call, Fields, Moment};
+use rangemark_format::{latest, record, tag, tally};
+use std::fs::File;
+use std::{io, mem};
+
+/// The tick from which the timeline lacks no call that has ended.
+pub(super) fn first_tick(index: &Index) -> u64 {
+    index.header.tallies[tally::OVERWRITTEN_UNTIL]
+}
+
+fn replay(
+    chunk: &Chunk,
+    mut records: Decoder<'_>,
+    index: &Index,
+    clock: &Clock,
+    profile: &mut Profile,
+) -> Option<()> {
+    let (mut ticks, mut stretch, mut fields) =
+        (chunk.id.base, Stretch::default(), Fields::default());
+    let (origin, thread) = (&index.origin, chunk.id.tid);
+    while !records.0.is_empty() {
+        let word = records.varint()?;
+        ticks = ticks.checked_add(word >> 2)?;
+        if word & 3 == tag::EXTENDED {
+            let (kind, payload) = (records.varint()?, Decoder(records.sized()?));
+            if kind == record::FIELD {
+                slots::field(&mut fields, payload, &index.names, profile)?;
+            }
+            continue;
+        }
+        let node = profile
+            .tree
+            .child(index.names.path(records.index()?)?, index.names.site(records.index()?)?);
+        let (ns, fields) = (clock.ns(ticks, &mut stretch), &mem::take(&mut fields));
+        let times = if word & 3 == latest::MARK {
+            None
+        } else {
+            Some([records.varint()?, records.varint()?])
+        };
+        match times {
+            _ if ticks < first_tick(index) => profile.release(fields),
+            None => profile.show_mark(origin, Moment { node, thread, ns, fields }),
+            Some([total, covered]) => {
+                // The start is placed as the end is, so that calls nest as they did.
+                let start = clock.ns(ticks.checked_sub(total)?, &mut Stretch::default()).min(ns);
+                let (total_ns, is_started) = (ns - start, word & 3 == latest::STARTED);
+                let self_ns = total_ns.saturating_sub(index.ns_past_limit(clock, covered));
+                let spans: &[_] = if is_started { &[] } else { &[(thread, start, ns)] };
+                let (start, counters, shares) = ((thread, start), &[], &[]);
+                profile.show_call(
+                    node,
+                    &Call {
+                        origin,
+                        start,
+                        is_started,
+                        spans,
+                        total_ns,
+                        self_ns,
+                        fields,
+                        counters,
+                        shares,
+                    },
+                );
+            }
+        }
+    }
+    Some(())
+}
+
+/// Says whether every record could be read.
+pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
+    let Some(clock) = Clock::new(&index.pairs).filter(|_| profile.wants_single_calls()) else {
+        return Ok(true);
+    };
+    let (mut chunks, mut buffer, mut is_whole) = (distinct(&index.latest_chunks), Vec::new(), true);
+    chunks.sort_by_key(|chunk| chunk.id.base);
+    for chunk in chunks {
+        profile.progress.advance(chunk.length.into());
+        is_whole &= load(file, chunk, &mut buffer)?
+            && replay(chunk, Decoder(&buffer), index, &clock, profile).is_some();
+    }
+    Ok(is_whole)
+}

@@ -1,0 +1,166 @@
+//! The replay's fast path, for the most of a large recording: ranges that nest, have no counters and
+//! are only summed. It stops at the first other record, and leaves the frames as the replay would have.
+
+use super::blocks::Index;
+use super::clock::Clock;
+use super::decoder::Decoder;
+use super::frames::FrameKind;
+use super::replay::Thread;
+use crate::Profile;
+use crate::model::{Calls, Fields, LabelId, NodeId, Number, Work};
+use rangemark_format::nesting::{self, Measure, Role};
+use rangemark_format::{MAX_DEPTH, fields, tag, value};
+
+#[derive(Clone, Copy)]
+struct QuickFrame {
+    node: NodeId,
+    label: LabelId,
+    /// `flops`, then `bytes`.
+    work: [Option<u64>; 2],
+}
+
+/// One path's calls that the profile does not have yet.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    count: u64,
+    total_ns: u64,
+    self_ns: u64,
+    /// Inverted, so that 0 is none.
+    min_ns: u64,
+    max_ns: u64,
+    /// Of `flops` and of `bytes`: the sum, the time of the calls that had it, and whether any did.
+    work: [(u128, u64, bool); 2],
+}
+
+#[derive(Default)]
+pub(super) struct Quick {
+    open: Vec<QuickFrame>,
+    /// One for the frame below these, and then one for each.
+    measures: Vec<Measure>,
+    /// By node.
+    sums: Vec<Sums>,
+    touched: Vec<NodeId>,
+}
+
+impl Quick {
+    /// None at a record that cannot be.
+    pub(super) fn take(
+        &mut self,
+        thread: &mut Thread<'_>,
+        records: &mut Decoder<'_>,
+        from: (&Index, &Clock),
+        profile: &mut Profile,
+    ) -> Option<()> {
+        self.measures.push(Measure::starting_at(0));
+        let mut rest = Decoder(records.0);
+        while self.step(thread, &mut rest, from, profile).is_some() {
+            records.0 = rest.0;
+        }
+        self.hand_over(thread, from.0, profile)
+    }
+
+    /// None, with nothing changed, at a record that is not for it.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        thread: &mut Thread<'_>,
+        records: &mut Decoder<'_>,
+        (index, clock): (&Index, &Clock),
+        profile: &mut Profile,
+    ) -> Option<()> {
+        let word = records.varint()?;
+        let ticks = thread.ticks.checked_add(word >> 2)?;
+        let now;
+        match word & 3 {
+            tag::BEGIN if thread.frames.open.len() + self.open.len() < MAX_DEPTH => {
+                let site = records.varint()?;
+                let label = index.names.site(site as usize)?;
+                let parent =
+                    self.open.last().map_or_else(|| thread.frames.base(), |frame| frame.node);
+                (now, thread.slots.next) =
+                    (clock.ns(ticks, &mut thread.stretch), fields::first_slot(site));
+                self.open.push(QuickFrame {
+                    node: profile.tree.child(parent, label),
+                    label,
+                    work: [None; 2],
+                });
+                self.measures.push(Measure::starting_at(now));
+            }
+            tag::END => {
+                let (frame, both) = (self.open.pop()?, self.measures.last_chunk_mut::<2>()?);
+                now = clock.ns(ticks, &mut thread.stretch);
+                nesting::settle(both, &[now], [1, 2], |_| Role::Range, |_| false);
+                let [total, own] = self.measures.pop()?.total_and_own(now);
+                profile.add_duration(frame.node, total);
+                self.add(&frame, total, own);
+            }
+            tag::NUMBER if index.header.version > 1 => {
+                let (frame, slot) = (self.open.last_mut()?, thread.slots.peek()?);
+                let is_work = slot.key.is_flops || slot.key.is_bytes;
+                let is_unsigned = slot.kind == value::UNSIGNED
+                    || (slot.kind == value::SIGNED && slot.bits >> 63 == 0);
+                (is_unsigned || !is_work).then_some(())?;
+                let slot = thread.slots.take(word >> 2)?;
+                if is_work {
+                    frame.work[usize::from(slot.key.is_bytes)] = Some(slot.bits);
+                }
+                return Some(());
+            }
+            _ => return None,
+        }
+        (thread.ticks, thread.frames.now[0]) = (ticks, now);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn add(&mut self, frame: &QuickFrame, total: u64, own: u64) {
+        if self.sums.len() <= frame.node.index() {
+            self.sums.resize(frame.node.index() + 1, Sums::default());
+        }
+        let sums = &mut self.sums[frame.node.index()];
+        if sums.count == 0 {
+            self.touched.push(frame.node);
+        }
+        sums.count += 1;
+        (sums.total_ns, sums.self_ns) =
+            (sums.total_ns.saturating_add(total), sums.self_ns.saturating_add(own));
+        (sums.min_ns, sums.max_ns) = (sums.min_ns.max(!total), sums.max_ns.max(total));
+        for (sum, amount) in sums.work.iter_mut().zip(frame.work) {
+            if let Some(amount) = amount {
+                *sum = (sum.0 + u128::from(amount), sum.1.saturating_add(total), true);
+            }
+        }
+    }
+
+    fn hand_over(
+        &mut self,
+        thread: &mut Thread<'_>,
+        index: &Index,
+        profile: &mut Profile,
+    ) -> Option<()> {
+        for node in self.touched.drain(..) {
+            let Sums { count, total_ns, self_ns, min_ns, max_ns, work } =
+                std::mem::take(&mut self.sums[node.index()]);
+            let work = work.map(|(sum, ns, is_seen)| {
+                is_seen.then_some(Work { sum: Number::Integer(sum as i128), ns })
+            });
+            let calls =
+                Calls { count, total_ns, self_ns, min_ns: !min_ns, max_ns, work, counters: &[] };
+            profile.add_calls_of_thread(&index.origin, thread.tid, node, &calls);
+        }
+        let (now, mut measures) = (thread.frames.now[0], self.measures.drain(..));
+        thread.frames.cover(&[measures.next()?.take_covered()]);
+        for (frame, mut measure) in self.open.drain(..).zip(measures) {
+            let [flops, bytes] = frame.work.map(|amount| Some(Number::Integer(amount?.into())));
+            thread.frames.now[0] = measure.start();
+            thread.frames.push(
+                FrameKind::Range(frame.label),
+                frame.node,
+                Fields { flops, bytes, ..Fields::default() },
+            )?;
+            thread.frames.cover(&[measure.take_covered()]);
+        }
+        thread.frames.now[0] = now;
+        Some(())
+    }
+}

@@ -1,0 +1,96 @@
+//! A stream's records for the fast path: no check of room but one, no lock and no system call.
+
+use super::stream::Stream;
+use super::{encoder, recording};
+use crate::names::Entry;
+use rangemark_format::{self as format, tag};
+
+/// The longest advance of the clock whose varint has two bytes.
+const SHORT_ADVANCE: u64 = (1 << 11) - 1;
+
+/// Room for one record and its numbers. They count once it drops.
+pub(crate) struct FastWriter<'a> {
+    stream: &'a mut Stream,
+    records: *mut u8,
+    length: usize,
+}
+
+impl Stream {
+    /// Whether [`fast`](Self::fast) may be called, once.
+    #[inline(always)]
+    pub(crate) fn is_fast(&self) -> bool {
+        self.length < self.fast_limit
+    }
+
+    /// # Safety
+    /// [`Self::is_fast`] has just held, and the caller writes at most `FAST_ROOM` bytes of varints.
+    #[inline(always)]
+    pub(crate) unsafe fn fast(&mut self) -> FastWriter<'_> {
+        // SAFETY: a limit above 0 means that there is a chunk.
+        let records = unsafe { self.chunk.unwrap_unchecked() }.records();
+        FastWriter { length: self.length, stream: self, records }
+    }
+
+    /// Whether [`keep_time`](Self::keep_time) has work to do.
+    #[inline(always)]
+    pub(crate) fn owes_pair(&self) -> bool {
+        self.owes_pair
+    }
+
+    /// Whether [`keep_totals`](Self::keep_totals) may have.
+    #[inline(always)]
+    pub(crate) fn owes_totals(&self, now: u64) -> bool {
+        recording::is_pair_due(now)
+    }
+}
+
+impl FastWriter<'_> {
+    #[inline(always)]
+    fn put(&mut self, (word, length): (u64, usize)) {
+        // SAFETY: see `Stream::fast`.
+        unsafe { self.records.add(self.length).cast::<u64>().write_unaligned(word) };
+        self.length += length;
+    }
+
+    #[inline(always)]
+    pub(crate) fn varint(&mut self, number: u64) {
+        self.put(encoder::varint(number));
+    }
+
+    /// Starts a record.
+    #[inline(always)]
+    pub(crate) fn edge(&mut self, tag: u64, now: u64) {
+        let advance = now.wrapping_sub(self.stream.last);
+        if advance <= SHORT_ADVANCE {
+            self.stream.last = now;
+            self.put((advance << 5 | tag << 3 | 1, 2));
+        } else {
+            let advance = self.stream.advance_to(now);
+            self.stream.owes_pair = recording::is_pair_due(now);
+            self.varint(advance << 2 | tag);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, site: &Entry, now: u64) {
+        self.edge(tag::BEGIN, now);
+        self.put(site.id_varint);
+        self.stream.next_slot = format::fields::first_slot(site.id);
+    }
+
+    /// The next slot's number.
+    #[inline(always)]
+    pub(crate) fn difference(&mut self, difference: u64) {
+        self.stream.next_slot = self.stream.next_slot.wrapping_add(1);
+        self.varint(difference << 2 | tag::NUMBER);
+    }
+}
+
+impl Drop for FastWriter<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.stream.length = self.length;
+        // SAFETY: as in `Stream::fast`.
+        unsafe { self.stream.chunk.unwrap_unchecked() }.commit(self.length);
+    }
+}

@@ -1,0 +1,103 @@
+//! The writer's side of [`rangemark_format::fields`]: what each of a thread's slots holds.
+
+use super::stream::Stream;
+use crate::names::{self, Entry};
+use rangemark_abi::field::Field;
+use rangemark_format::fields::{self, SLOTS};
+use rangemark_format::value;
+
+/// A marker with more fields has each written with its key.
+pub(crate) const MAX_NUMBERS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    key: Option<&'static Entry>,
+    /// The key's length and the value's type.
+    shape: u64,
+    /// The key's last eight bytes, which spare most keys a look at their entry.
+    tail: u64,
+    bits: u64,
+}
+
+/// All-zero is a valid value, with every slot empty.
+pub(crate) struct Slots {
+    is_used: bool,
+    slots: [Slot; SLOTS],
+}
+
+/// Never 0.
+#[inline(always)]
+fn shape(key: &[u8], kind: u32) -> u64 {
+    (key.len() as u64) << 32 | u64::from(kind) << 1 | 1
+}
+
+impl Slots {
+    /// For a new stream.
+    pub(crate) fn clear(&mut self) {
+        if core::mem::take(&mut self.is_used) {
+            self.slots.fill(Slot::default());
+        }
+    }
+
+    /// What the field's record is to hold, if this slot has its key and type.
+    #[inline(always)]
+    pub(crate) fn difference(&self, slot: u8, Field { key, value }: &Field<'_>) -> Option<u64> {
+        let (slot, key) = (&self.slots[usize::from(slot)], key.get()?);
+        let difference = slot.bits ^ fields::reordered(value.kind, value.bits);
+        let fits = slot.shape == shape(key, value.kind)
+            && slot.tail == names::last_word(key)
+            && difference < fields::TOO_DIFFERENT
+            && (key.len() <= 8 || names::is_same_text(slot.key?.text, key));
+        fits.then_some(difference)
+    }
+
+    /// Notes a difference that is being written.
+    #[inline(always)]
+    pub(crate) fn change(&mut self, slot: u8, difference: u64) {
+        self.slots[usize::from(slot)].bits ^= difference;
+    }
+
+    /// Makes the slots from `first` on fit the fields. None if those are not a few numbers.
+    pub(crate) fn prepare(
+        &mut self,
+        first: u8,
+        fields: &[Field<'_>],
+        stream: &mut Stream,
+    ) -> Option<()> {
+        let are_numbers = fields.iter().all(|field| field.value.kind <= value::BOOL);
+        (fields.len() <= MAX_NUMBERS && are_numbers).then_some(())?;
+        for (index, field) in fields.iter().enumerate() {
+            let slot = first.wrapping_add(index as u8);
+            if self.difference(slot, field).is_none() {
+                let (text, value) = (field.key.get()?, &field.value);
+                let key = names::key(text).filter(|key| key.text.len() == text.len())?;
+                stream.slot(slot, key, value);
+                self.is_used = true;
+                self.slots[usize::from(slot)] = Slot {
+                    key: Some(key),
+                    shape: shape(text, value.kind),
+                    tail: names::last_word(text),
+                    bits: fields::reordered(value.kind, value.bits),
+                };
+            }
+        }
+        Some(())
+    }
+
+    /// Gives the innermost frame fields for which the stream's next slots have been prepared.
+    pub(crate) fn write(&mut self, fields: &[Field<'_>], stream: &mut Stream) {
+        for field in fields {
+            let difference = self.difference(stream.next_slot(), field).unwrap_or(0);
+            self.change(stream.next_slot(), difference);
+            stream.difference(difference);
+        }
+    }
+}
+
+impl Stream {
+    /// The slot of the next number.
+    #[inline(always)]
+    pub(crate) fn next_slot(&self) -> u8 {
+        self.next_slot
+    }
+}
