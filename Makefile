@@ -3,13 +3,13 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
 
 LINTERS := .cache/linters
-PYTHON := examples/python tests/hardware/src/torch_launches.py
+PYTHON := python examples/python benches/python tests/hardware/src/torch_launches.py
 PAGE_SCRIPT := crates/analysis/src/write/html/script
 RELEASED := tests/fixtures/released
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
-.PHONY: demo demo-device examples build install dist gpu-bundle header test lint bench clean
+.PHONY: demo demo-device examples build install dist gpu-bundle header test test-pytorch lint bench clean
 
 # The example solver under `rangemark run`.
 demo: build examples
@@ -55,22 +55,28 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse
 	$(CARGO) test --locked --workspace --no-fail-fast
 
+# PyTorch's CPU build is a large download, so `test` leaves it out.
+test-pytorch:
+	tools/fetch wheelhouse pytorch
+	$(CARGO) test --locked --workspace --test suite pytorch_trains -- --ignored
+
 lint:
-	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients mpi
+	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients mpi kokkos
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
-	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON)
-	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON)
+	$(LINTERS)/python/bin/ruff format --no-cache --check $(PYTHON) tests/python
+	$(LINTERS)/python/bin/ruff check --no-cache $(PYTHON) tests/python
 	$(LINTERS)/python/bin/mypy --strict --cache-dir /dev/null $(PYTHON)
 	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
 	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target esnext --module preserve $(PAGE_SCRIPT)/*
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
-	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -std=c++20 -Iffi/include -DNAME=a
+	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -std=c++20 -Iffi/include -isystem .cache/kokkos/include -DNAME=a
 	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
-		-isystem .cache/nvidia-driver/include -isystem .cache/mpi/include -Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
+		-isystem .cache/nvidia-driver/include -isystem .cache/mpi/include -isystem "$$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		-Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings
@@ -84,7 +90,7 @@ lint:
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl
+	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl python-nvtx wheelhouse pytorch
 	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p peers -p shipped
 	cd benches/target && cp release/libpeers.so peers.so && cp release/libshipped.so client.so

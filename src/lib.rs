@@ -70,7 +70,8 @@ cfg_if::cfg_if! {
         #[doc(hidden)]
         pub mod __ffi {
             pub use crate::client::join::{table, table_if_any};
-            pub use crate::client::markers::{level, look_up};
+            pub use crate::client::made::MadeDomain;
+            pub use crate::client::markers::level;
             #[cfg(feature = "std")]
             pub use crate::client::window::attend;
         }
@@ -112,6 +113,29 @@ pub use recording::{Recording, record};
 /// An `async fn` is one range from its first poll until it ends or is dropped, and ranges inside
 /// its polls are its children. A `const fn`, and a plain `fn` that returns a future, are refused
 /// at compile time.
+///
+/// On an `impl` or an inline `mod` it marks every `pub fn` there, and on a trait's `impl` every
+/// method. A method is named `Type::method`. It leaves alone what it would refuse, what has the
+/// attribute itself, and what has `#[instrument_gpu(skip)]`.
+///
+/// ```
+/// # use rangemark::{Domain, instrument_gpu};
+/// # static GPU_DOMAIN: Domain = Domain::new("mylib", "MYLIB_ROCTX");
+/// pub struct Vector(Vec<f64>);
+///
+/// #[instrument_gpu]
+/// impl Vector {
+///     pub fn sum(&self) -> f64 {
+///         self.0.iter().sum()
+///     }
+///
+///     #[instrument_gpu(skip)]
+///     pub fn first(&self) -> f64 {
+///         self.0[0]
+///     }
+/// }
+/// # fn main() { assert_eq!(Vector(vec![2.0]).sum(), Vector(vec![2.0]).first()); }
+/// ```
 pub use rangemark_macros::instrument_gpu;
 
 /// Brings the recording up to date, for a process that is about to `exec` or `_exit`.

@@ -969,11 +969,14 @@ int rangemark_impl_sigpending(struct rangemark_impl_signals *) RANGEMARK_IMPL_AL
 int rangemark_impl_sigtimedwait(const struct rangemark_impl_signals *, void *, const long *)
     RANGEMARK_IMPL_ALIAS("sigtimedwait");
 #ifdef __GLIBC__
-/* Its pthread_atfork needed -pthread before 2.28. The handle has the handlers removed at dlclose.
- */
-int rangemark_impl_register_atfork(void (*)(void), void (*)(void), void (*)(void), void *)
-    RANGEMARK_IMPL_ALIAS("__register_atfork");
-extern void *rangemark_impl_dso_handle __asm__("__dso_handle") RANGEMARK_IMPL_HIDDEN;
+/* A fork during a walk of the loader's objects would leave the walk's lock held in the child. It
+ * waits for this recursive lock of stdio's. A fork handler would not do: dlclose may unmap a
+ * library while another thread is in one. */
+void rangemark_impl_hold_forks(void) RANGEMARK_IMPL_ALIAS("_IO_list_lock");
+void rangemark_impl_allow_forks(void) RANGEMARK_IMPL_ALIAS("_IO_list_unlock");
+#else
+#define rangemark_impl_hold_forks() (void)0
+#define rangemark_impl_allow_forks() (void)0
 #endif
 
 #ifdef __mips__
@@ -1019,35 +1022,35 @@ rangemark_impl_say(const char *format, ...) {
   errno = host_errno;
 }
 
+/* All but faults, since a blocked one would end the host without its handler. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_defer_signals(struct rangemark_impl_signals *before) {
+  enum { faults = 0x400004D8 };
+  struct rangemark_impl_signals all = {{~(uint64_t)faults}};
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, before);
+}
+
 /* Runs `work` on a stack of its own: the dynamic loader alone needs more than a small thread or a
- * signal handler has. Signals wait meanwhile, since off its alternate stack a handler would have
- * its frames overwritten. Valgrind takes a move of under 2 MB for a frame, so that much stays
+ * signal handler has. Valgrind takes a move of under 2 MB for a frame, so that much stays
  * unused. */
 RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl_domain *),
                                               struct rangemark_impl_domain *d) {
 #if defined(__x86_64__) || defined(__aarch64__)
-  enum {
-    bytes = 11 << 20,
-    top = 8 << 20,
-    read_write = 3,
-    private_lazy_stack = 0x24022,
-    faults = 0x400004D8
-  };
-  struct rangemark_impl_signals all = {{~(uint64_t)faults}}, before;
+  enum { bytes = 11 << 20, top = 8 << 20, read_write = 3, private_lazy_stack = 0x24022 };
   char *stack = (char *)rangemark_impl_mmap(NULL, bytes, read_write, private_lazy_stack, -1, 0);
   /* Asking for it makes a frame pointer, by which an unwinder walks back to the first stack. */
   void *volatile frame = __builtin_frame_address(0);
   (void)frame;
   if ((intptr_t)stack != -1) {
     char *start = stack + top;
-    (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, &before);
 #ifdef __aarch64__
-    __asm__ __volatile__("mov x0, %2\n\tmov x20, sp\n\tmov sp, %0\n\tblr %1\n\tmov sp, x20"
+    register struct rangemark_impl_domain *argument __asm__("x0") = d;
+    register void (*callee)(struct rangemark_impl_domain *) __asm__("x1") = work;
+    register char *other __asm__("x2") = start;
+    __asm__ __volatile__("mov x20, sp\n\tmov sp, x2\n\tblr x1\n\tmov sp, x20"
+                         : "+r"(argument), "+r"(callee), "+r"(other)
                          :
-                         : "r"(start), "r"(work), "r"(d)
-                         : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11",
-                           "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x20", "x30", "cc",
-                           "memory");
+                         : "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
+                           "x14", "x15", "x16", "x17", "x18", "x20", "x30", "cc", "memory");
 #else
     __asm__ __volatile__("{xchg %%rbx, %%rsp|xchg rsp, rbx}\n\t{call *%%rax|call rax}\n\t{xchg "
                          "%%rbx, %%rsp|xchg rsp, rbx}"
@@ -1055,7 +1058,6 @@ RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl
                          :
                          : "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory");
 #endif
-    (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
     (void)rangemark_impl_munmap(stack, bytes);
     return;
   }
@@ -1072,72 +1074,6 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_static(void) {
   unsigned long count = rangemark_impl_getauxval(at_header_count);
   while (count && segments[count - 1].type != interpreter) count--;
   return !count;
-}
-
-/* ---- No fork during a walk of the loader's objects. glibc would leave the walk's lock held in the
- * child. Each side waits for the other for at most a second, and no thread waits for itself. ----
- */
-
-struct rangemark_impl_gate {
-  int has_handlers, walks, forks;
-};
-
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_gate *rangemark_impl_the_gate(void) {
-  static struct rangemark_impl_gate gate;
-  return &gate;
-}
-
-/* How many walks and forks this thread is within. */
-RANGEMARK_IMPL_FUNCTION int *rangemark_impl_gate_depth(void) {
-  static __thread int depth;
-  return &depth;
-}
-
-#define RANGEMARK_IMPL_ADD(place, more) __atomic_add_fetch(&(place), more, __ATOMIC_SEQ_CST)
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_wait_for_none(int *count, int *waited) {
-  int host_errno = errno;
-  while (RANGEMARK_IMPL_ADD(*count, 0) > 0 && ++*waited < 1000)
-    (void)rangemark_impl_poll(NULL, 0, 1);
-  errno = host_errno;
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_before_fork(void) {
-  int waited = 0;
-  (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->forks, 1);
-  if (!(*rangemark_impl_gate_depth())++)
-    rangemark_impl_wait_for_none(&rangemark_impl_the_gate()->walks, &waited);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_in_parent(void) {
-  --*rangemark_impl_gate_depth();
-  (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->forks, -1);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_in_child(void) {
-  RANGEMARK_IMPL_STORE(rangemark_impl_the_gate()->forks, 0);
-  if (!--*rangemark_impl_gate_depth()) RANGEMARK_IMPL_STORE(rangemark_impl_the_gate()->walks, 0);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_enter_gate(void) {
-  struct rangemark_impl_gate *gate = rangemark_impl_the_gate();
-  int waited = 0;
-  if ((*rangemark_impl_gate_depth())++) return;
-#ifdef __GLIBC__
-  if (!__atomic_exchange_n(&gate->has_handlers, 1, __ATOMIC_SEQ_CST))
-    (void)rangemark_impl_register_atfork(rangemark_impl_before_fork, rangemark_impl_in_parent,
-                                         rangemark_impl_in_child, rangemark_impl_dso_handle);
-#endif
-  while (RANGEMARK_IMPL_ADD(gate->walks, 1) && RANGEMARK_IMPL_ADD(gate->forks, 0) > 0 &&
-         waited < 1000) {
-    (void)RANGEMARK_IMPL_ADD(gate->walks, -1);
-    rangemark_impl_wait_for_none(&gate->forks, &waited);
-  }
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_leave_gate(void) {
-  if (!--*rangemark_impl_gate_depth())
-    (void)RANGEMARK_IMPL_ADD(rangemark_impl_the_gate()->walks, -1);
 }
 
 RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_path(const char *variable) {
@@ -1201,10 +1137,14 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_visit_all(struct rangemark_impl_walk
                                                                     struct rangemark_impl_slot *,
                                                                     const char *)) {
   struct rangemark_impl_tour tour = {walk, 0};
+  struct rangemark_impl_signals before;
   walk->visit = visit;
-  rangemark_impl_enter_gate();
+  /* A handler that jumped out would leave both locks held. */
+  rangemark_impl_defer_signals(&before);
+  rangemark_impl_hold_forks();
   (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, &tour);
-  rangemark_impl_leave_gate();
+  rangemark_impl_allow_forks();
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
   if (!tour.has_seen_own) visit(walk, &walk->domain->slot, "");
 }
 
@@ -1629,6 +1569,18 @@ RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread
   return &thread;
 }
 
+/* Signals wait meanwhile. Off its alternate stack a handler would have its frames overwritten, and
+ * one that jumped out would leave the thread busy. */
+RANGEMARK_IMPL_RARE void rangemark_impl_set_up(void (*work)(struct rangemark_impl_domain *),
+                                               struct rangemark_impl_domain *d) {
+  struct rangemark_impl_signals before;
+  rangemark_impl_defer_signals(&before);
+  rangemark_impl_this_thread()->is_busy = 1;
+  rangemark_impl_roomy(work, d);
+  rangemark_impl_this_thread()->is_busy = 0;
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
+}
+
 /* The collector, if it is known. nvcc crashes on `->` straight after an atomic load. */
 RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
 rangemark_impl_joined(struct rangemark_impl_domain *d) {
@@ -1641,9 +1593,7 @@ rangemark_impl_collector(struct rangemark_impl_domain *d) {
   const struct rangemark_impl_table *table = rangemark_impl_joined(d);
   if (!table && !RANGEMARK_IMPL_LOAD(d->has_looked) && !rangemark_impl_this_thread()->is_busy) {
     int host_errno = errno;
-    rangemark_impl_this_thread()->is_busy = 1;
-    rangemark_impl_roomy(rangemark_impl_look, d);
-    rangemark_impl_this_thread()->is_busy = 0;
+    rangemark_impl_set_up(rangemark_impl_look, d);
     errno = host_errno;
     table = rangemark_impl_joined(d);
   }
@@ -1714,11 +1664,8 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_look_around(struct rangemark_impl_do
   struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
   rangemark_impl_visit_all(&walk, rangemark_impl_find_request);
   if (walk.number && !thread->is_busy &&
-      !(RANGEMARK_IMPL_HAS(walk.table, is_in_marker) && walk.table->is_in_marker())) {
-    thread->is_busy = 1;
-    rangemark_impl_roomy(rangemark_impl_take_request, d);
-    thread->is_busy = 0;
-  }
+      !(RANGEMARK_IMPL_HAS(walk.table, is_in_marker) && walk.table->is_in_marker()))
+    rangemark_impl_set_up(rangemark_impl_take_request, d);
   if (walk.number || walk.table) rangemark_impl_visit_all(&walk, rangemark_impl_publish);
 }
 
@@ -1838,7 +1785,7 @@ enum { RANGEMARK_IMPL_DIRECT = 2 };
 RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_direct_token(void) {
   static uint64_t threads;
   struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
-  if (!thread->token) thread->token = RANGEMARK_IMPL_ADD(threads, 2);
+  if (!thread->token) thread->token = __atomic_add_fetch(&threads, 2, __ATOMIC_SEQ_CST);
   return thread->token;
 }
 

@@ -14,6 +14,11 @@
 
 #include <stdint.h>
 
+/* A thread's open ranges, as a value that another thread can enter. It needs no freeing. */
+#ifndef RANGEMARK_H
+typedef struct rangemark_context rangemark_context;
+#endif
+
 /*
  The version of rangemark_backend. It changes only if appending members is not enough.
  */
@@ -33,11 +38,6 @@
  A level of a whole device, such as a temperature, sampled periodically.
  */
 #define RANGEMARK_COUNTER_GAUGE 2
-
-/*
- A thread's open ranges, as a value that another thread can enter. It needs no freeing.
- */
-typedef struct rangemark_context rangemark_context;
 
 /*
  One library's switch. It lives as long as the process.
@@ -243,7 +243,7 @@ void rangemark_field_text(const struct rangemark_domain *domain,
 /*
  The calling thread's context, or null while nothing is recorded.
  */
-const struct rangemark_context *rangemark_context_current(void);
+const rangemark_context *rangemark_context_current(void);
 
 /*
  Makes this thread's ranges children of the context, until rangemark_end gets the token.
@@ -251,7 +251,22 @@ const struct rangemark_context *rangemark_context_current(void);
  # Safety
  `context` is null, or came from rangemark_context_current.
  */
-uint64_t rangemark_context_enter(const struct rangemark_context *context);
+uint64_t rangemark_context_enter(const rangemark_context *context);
+
+/*
+ Switches on every library's markers in the process, and records them into `directory` until
+ rangemark_record_stop. Gives 0; EBUSY if the process is recording already; ENOTSUP if its collector
+ is of an earlier release; or the errno of creating the file.
+
+ # Safety
+ `directory` is null or a C string.
+ */
+int rangemark_record_start(const char *directory);
+
+/*
+ Ends that recording, if there is one, and puts every switch back.
+ */
+void rangemark_record_stop(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,7 +1,6 @@
 //! Domains made at run time.
 
-use rangemark::__ffi::{level, look_up};
-use rangemark_abi::field::Text;
+use rangemark::__ffi::{MadeDomain, level};
 use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
@@ -9,10 +8,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::*};
 
 /// One library's switch. It lives as long as the process.
 pub struct Domain {
-    switch: rangemark::Domain,
-    name: &'static str,
-    /// The collector's site for this domain's names.
-    site: AtomicPtr<c_void>,
+    made: MadeDomain,
     next: AtomicPtr<Domain>,
 }
 
@@ -29,19 +25,12 @@ impl Domain {
     fn get(name: &[u8], variable: &[u8]) -> Option<&'static Self> {
         let [name, variable] = [name, variable].map(String::from_utf8_lossy);
         if let Some(known) = std::iter::successors(follow(&FIRST), |domain| follow(&domain.next))
-            .find(|domain| domain.name == name)
+            .find(|domain| domain.made.name() == name)
         {
             return Some(known);
         }
-        (1..=255).contains(&variable.len()).then_some(())?;
-        let [name, variable] = [name, variable].map(|text| &*text.into_owned().leak());
-        let switch = rangemark::Domain::new(name, variable);
-        let domain = &*Box::leak(Box::new(Self {
-            switch,
-            name,
-            site: AtomicPtr::default(),
-            next: AtomicPtr::default(),
-        }));
+        let made = MadeDomain::new(&name, &variable)?;
+        let domain = &*Box::leak(Box::new(Self { made, next: AtomicPtr::default() }));
         let link = |first| {
             domain.next.store(first, Relaxed);
             Some(ptr::from_ref(domain).cast_mut())
@@ -51,12 +40,7 @@ impl Domain {
 
     /// The site to deliver a marker with, if the domain is on.
     pub(crate) fn site(&'static self) -> Option<*const c_void> {
-        self.switch.is_enabled().then(|| {
-            if self.site.load(Acquire).is_null() {
-                self.site.store(look_up(&self.switch, Text::NONE).cast_mut(), Release);
-            }
-            self.site.load(Acquire).cast_const()
-        })
+        self.made.site()
     }
 }
 
@@ -82,12 +66,16 @@ pub unsafe extern "C" fn rangemark_domain_get(
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_domain_set(domain: Option<&'static Domain>, on: c_int) {
     guarded(|| {
-        domain.map(|domain| if on == 0 { domain.switch.disable() } else { domain.switch.enable() })
+        domain.map(
+            |domain| {
+                if on == 0 { domain.made.switch.disable() } else { domain.made.switch.enable() }
+            },
+        )
     });
 }
 
 /// The highest marker level that is on: 0 while the domain is off.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_domain_level(domain: Option<&'static Domain>) -> c_int {
-    guarded(|| domain.map_or(0, |domain| level(&domain.switch).into()))
+    guarded(|| domain.map_or(0, |domain| level(&domain.made.switch).into()))
 }

@@ -1,9 +1,9 @@
 //! The attribute's arguments: `name`, `domain`, `level` and `fields`.
 
-use crate::tokens::{Error, as_group, code, group, is_punct, with_span};
-use proc_macro::{Delimiter, Span, TokenStream, TokenTree};
+use crate::tokens::{Error, as_group, code, flatten, group, is_punct, is_word, one, with_span};
+use proc_macro::{Delimiter, Literal, Span, TokenStream, TokenTree};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Arguments {
     name: Option<TokenStream>,
     domain: Option<TokenStream>,
@@ -48,6 +48,36 @@ impl Arguments {
             }
         }
         Ok(arguments)
+    }
+
+    /// Whether they are `skip`, which leaves an item out of its `impl` or `mod`.
+    pub(crate) fn is_skip(stream: &TokenStream) -> bool {
+        stream.to_string() == "skip"
+    }
+
+    pub(crate) fn check_for_container(&self) -> Result<(), Error> {
+        let Some(own) = self.name.as_ref().or(self.fields.as_ref()) else { return Ok(()) };
+        let span = own.clone().into_iter().next().map_or(Span::call_site(), |token| token.span());
+        Err(Error::new(
+            span,
+            "an `impl` or a `mod` takes `domain` and `level`; put `name` and `fields` on a function",
+        ))
+    }
+
+    /// For the items of a module, where a path that was written outside it needs a `super`.
+    pub(crate) fn within_module(&self) -> Self {
+        let path = flatten(self.domain.clone().unwrap_or_default());
+        let rest = match &path[..] {
+            [first, _, _, rest @ ..] if is_word(first, "self") => rest,
+            [first, more @ ..] if more.is_empty() || is_word(first, "super") => &path,
+            _ => return self.clone(),
+        };
+        let outer = with_span(code("super::"), path[0].span());
+        Self { domain: Some(outer.into_iter().chain(rest.to_vec()).collect()), ..self.clone() }
+    }
+
+    pub(crate) fn named(&self, name: Option<&str>) -> Self {
+        Self { name: name.map(|name| one(Literal::string(name))), ..self.clone() }
     }
 
     /// The expression that begins or starts the range.

@@ -23,7 +23,7 @@ impl Function {
         let misplaced = || {
             Error::new(
                 Span::call_site(),
-                "`#[instrument_gpu]` goes on a function or method that has a body",
+                "`#[instrument_gpu]` goes on a function that has a body, an `impl` or an inline `mod`",
             )
         };
         let mut signature: Vec<_> = item.into_iter().collect();
@@ -37,9 +37,6 @@ impl Function {
         let flat = flatten(signature.clone());
         let keyword = flat.iter().position(|token| is_word(token, "fn")).ok_or_else(misplaced)?;
         let (qualifiers, rest) = flat.split_at(keyword);
-        if qualifiers.iter().any(|token| is_word(token, "impl")) {
-            return Err(misplaced());
-        }
         if let Some(constant) = qualifiers.iter().find(|token| is_word(token, "const")) {
             let message = "`#[instrument_gpu]` cannot mark a `const fn`, as a range needs a clock; \
                            remove `const`, or mark the caller";

@@ -4,6 +4,7 @@
 //! messages stay the author's. It uses `proc_macro` alone, as `syn` would multiply the build time.
 
 mod arguments;
+mod container;
 mod function;
 mod return_type;
 mod tokens;
@@ -22,8 +23,17 @@ pub fn instrument_gpu(arguments: TokenStream, item: TokenStream) -> TokenStream 
 }
 
 fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream, Error> {
+    if Arguments::is_skip(&arguments) {
+        return Ok(item);
+    }
     let arguments = Arguments::parse(arguments)?;
-    let function = Function::parse(item)?;
+    match container::expand(&arguments, item.clone()) {
+        Some(marked) => arguments.check_for_container().map(|()| marked),
+        None => Function::parse(item).map(|function| mark(arguments, function)),
+    }
+}
+
+fn mark(arguments: Arguments, function: Function) -> TokenStream {
     let statements = if function.is_async {
         let parts = [
             arguments.marker("start"),
@@ -44,7 +54,7 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream, Erro
             function.statements.clone(),
         ]
     };
-    Ok(function.with_statements(statements.into_iter().collect()))
+    function.with_statements(statements.into_iter().collect())
 }
 
 /// What makes a body behave inside `async move` as it did in the function.

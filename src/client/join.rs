@@ -16,6 +16,7 @@ use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::library::{self, Library};
 use rangemark_sys::lock::Uncancellable;
 use rangemark_sys::message::warn_once;
+use rangemark_sys::signals::Deferred;
 use rangemark_sys::{env, host, stack};
 use std::boxed::Box;
 
@@ -75,10 +76,11 @@ fn join(domain: Option<&Domain>) -> Option<&'static Table> {
 fn look(domain: Option<&Domain>) -> Option<&'static Table> {
     std::thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
     // The loader calls the allocator, which may have markers.
-    if IS_JOINING.replace(true) {
+    if IS_JOINING.get() {
         return None;
     }
-    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
+    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new(), Deferred::new());
+    IS_JOINING.set(true);
     let table = stack::roomy(|| find_or_publish(domain));
     IS_JOINING.set(false);
     table

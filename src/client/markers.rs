@@ -61,7 +61,7 @@ pub(super) fn with_name<R>(site: &Site, work: impl FnOnce(&[u8]) -> R) -> R {
 }
 
 /// The collector's site for a literal name, or with none for the names made at run time.
-pub fn look_up(domain: &Domain, name: Text<'_>) -> table::Name {
+pub(super) fn look_up(domain: &Domain, name: Text<'_>) -> table::Name {
     let table = table();
     let is_heard = join::has_hinted();
     #[cfg(feature = "layer")]

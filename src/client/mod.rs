@@ -10,6 +10,7 @@ mod function_name;
 mod future;
 pub(crate) mod join;
 mod launch;
+pub(crate) mod made;
 pub(crate) mod markers;
 mod path;
 mod preserve;

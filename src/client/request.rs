@@ -12,6 +12,7 @@ use rangemark_abi::window::{self, Request, state};
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::library::{self, Library};
 use rangemark_sys::lock::Uncancellable;
+use rangemark_sys::signals::Deferred;
 use rangemark_sys::{host, stack, time};
 
 fn is_waiting(request: &Request) -> bool {
@@ -28,8 +29,9 @@ pub(super) fn look_around() -> &'static Table {
     let mut is_asked = false;
     slot::for_each_request(|request, _| is_asked |= is_waiting(request));
     // The loader calls the allocator, which may have markers.
-    if is_asked && !(join::table_so_far().is_in_marker)() && !IS_LOOKING.replace(true) {
-        let _uncancellable = Uncancellable::new();
+    if is_asked && !(join::table_so_far().is_in_marker)() && !IS_LOOKING.get() {
+        let _guest = (Uncancellable::new(), Deferred::new());
+        IS_LOOKING.set(true);
         stack::roomy(take);
         IS_LOOKING.set(false);
     }

@@ -159,7 +159,7 @@ static void leave(int signal) { siglongjmp(escape, signal); }
 static void jumps(void) {
   for (volatile long round = 0; round < count; round++) {
     if (sigsetjmp(escape, 1)) continue;
-    tick(leave, 50 + round * 7 % 400);
+    tick(leave, 20 + round * 7 % 400);
     for (;;) repeat("left", 100);
   }
   repeat("after", 10);

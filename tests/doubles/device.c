@@ -62,7 +62,7 @@ static const char *open_device(uint32_t device, const uint32_t *chosen, uint32_t
 
 static const char *read_session(void *handle, rangemark_value *values) {
   struct session *session = handle;
-  if (is("fail_to_read") && ++session->reads > 30) return "the device fell off the bus";
+  if (is("fail_to_read") && ++session->reads > 46) return "the device fell off the bus";
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   uint64_t micros = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;

@@ -14,6 +14,11 @@ fn skips() {}
 #[instrument_gpu(level = "debug")]
 fn named_level() {}
 
+struct Csr;
+
+#[instrument_gpu(name = "all")]
+impl Csr {}
+
 fn main() {
     let name = "spmv";
     let _range = rangemark::range!(GPU_DOMAIN, name);

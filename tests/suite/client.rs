@@ -57,7 +57,8 @@ fn nsys_gets_the_same_ranges() {
 fn it_records_through_the_shared_library_and_without_that_says_once_what_to_install() {
     let workshop = Workshop::new();
     let [client, std] = both(&workshop);
-    let through_library = workshop.with_library(programs("every-marker")[0].to_str().unwrap()).report();
+    let through_library =
+        workshop.with_library(programs("every-marker")[0].to_str().unwrap()).report();
     assert_eq!(through_library.calls(), std.report().calls());
     assert_eq!(through_library.row("solve").number("gpu_ns"), 9);
     let outcome = client.recorded().run();

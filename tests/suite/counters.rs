@@ -103,22 +103,22 @@ fn hardware_counters_count_or_say_why_not() {
     assert!(spin.exact("cpu:time").0 > 0);
 }
 
-    /// Has the kernel refuse `perf_event_open`, as a container's default policy does.
-    fn deny_perf() {
-        let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-        let mut steps = [
-            step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-            step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_perf_event_open as u32),
-            step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
-            step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
-        ];
-        let filter = libc::sock_fprog { len: 4, filter: steps.as_mut_ptr() };
-        // SAFETY: the filter is live during the call, and binds only this subject.
-        unsafe {
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter), 0);
-        }
+/// Has the kernel refuse `perf_event_open`, as a container's default policy does.
+fn deny_perf() {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_perf_event_open as u32),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let filter = libc::sock_fprog { len: 4, filter: steps.as_mut_ptr() };
+    // SAFETY: the filter is live during the call, and binds only this subject.
+    unsafe {
+        libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter), 0);
     }
+}
 
 #[test]
 fn a_counter_that_is_denied_misspelt_or_zero_gets_its_own_answer() {
@@ -147,7 +147,12 @@ fn asked() -> [u64; 3] {
         libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
         (time, usage)
     };
-    [time.tv_sec * 1_000_000_000 + time.tv_nsec, usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw].map(|count| count as u64)
+    [
+        time.tv_sec * 1_000_000_000 + time.tv_nsec,
+        usage.ru_minflt + usage.ru_majflt,
+        usage.ru_nvcsw + usage.ru_nivcsw,
+    ]
+    .map(|count| count as u64)
 }
 
 fn spin(ns: u64) {
@@ -171,8 +176,10 @@ fn populate() {
     unsafe { libc::munmap(libc::mmap(std::ptr::null_mut(), 1, libc::PROT_WRITE, flags, -1, 0), 1) };
 }
 
+type Disturb = fn(usize);
+
 /// Ways to leave the processor or to fault, in ranges far shorter than a time slice.
-const DISTURBANCES: [(&str, fn(usize)); 6] = [
+const DISTURBANCES: [(&str, Disturb); 6] = [
     ("spin", |_| spin(20_000)),
     ("sleep", |_| std::thread::sleep(std::time::Duration::from_micros(30))),
     ("touch", |_| touch_pages(1)),
@@ -186,9 +193,11 @@ fn disturbed() {
     for (name, disturb) in DISTURBANCES {
         if name == "preempted" {
             move_to(0);
-            std::thread::spawn(|| loop {
-                std::thread::sleep(std::time::Duration::from_micros(50));
-                spin(40_000);
+            std::thread::spawn(|| {
+                loop {
+                    std::thread::sleep(std::time::Duration::from_micros(50));
+                    spin(40_000);
+                }
             });
         }
         let mut sums = [[0; 3]; 2];
@@ -212,7 +221,7 @@ fn disturbed() {
 fn counts_agree_with_the_system_calls_under_preemption_sleeps_faults_and_migration() {
     const NAMES: [&str; 3] = ["cpu:time", "cpu:page_faults", "cpu:context_switches"];
     let subject = subject(|| {
-        std::env::var_os("DENY").map(|_| deny_perf());
+        std::env::var_os("DENY").is_some().then(deny_perf);
         disturbed();
     });
     let ordinary = subject.without("-perfmon,-sys_admin,-ipc_lock");
@@ -227,12 +236,18 @@ fn counts_agree_with_the_system_calls_under_preemption_sleeps_faults_and_migrati
         let outcome = subject.counting(&counters).run();
         let report = outcome.report();
         for (name, _) in DISTURBANCES {
-            let [inside, around]: [[u64; 3]; 2] = serde_json::from_str(outcome.printed(name)[0]).unwrap();
-            for (index, counter) in NAMES.into_iter().enumerate().filter(|(_, name)| counters.contains(name)) {
+            let [inside, around]: [[u64; 3]; 2] =
+                serde_json::from_str(outcome.printed(name)[0]).unwrap();
+            for (index, counter) in
+                NAMES.into_iter().enumerate().filter(|(_, name)| counters.contains(name))
+            {
                 // Time that a hypervisor takes shows on the clock first, and is made up for afterwards.
                 let slack = if index == 0 { around[0] / 50 } else { 0 };
                 let (ours, _) = report.row(name).exact(counter);
-                assert!(inside[index] <= ours + slack && ours <= around[index] + slack, "case {case}, {name}, {counter}: {inside:?} {ours} {around:?}");
+                assert!(
+                    inside[index] <= ours + slack && ours <= around[index] + slack,
+                    "case {case}, {name}, {counter}: {inside:?} {ours} {around:?}"
+                );
             }
         }
     }
@@ -243,7 +258,9 @@ fn reading_counters_takes_none_of_the_hosts_descriptors_or_locked_memory() {
     subject(|| {
         let held = || {
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
-            let locked = status.lines().filter(|line| line.starts_with("VmLck") || line.starts_with("VmPin"));
+            let locked = status
+                .lines()
+                .filter(|line| line.starts_with("VmLck") || line.starts_with("VmPin"));
             (String::from_iter(locked), std::fs::read_dir("/proc/self/fd").unwrap().count())
         };
         mark!(GPU_DOMAIN, "first");

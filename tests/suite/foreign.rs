@@ -49,17 +49,75 @@ fn roctx_calls_are_recorded_and_give_what_they_gave_before() {
 
 #[test]
 fn what_begins_between_a_pause_and_a_resume_is_left_out_on_every_thread() {
-    let (workshop, Some(real)) = (Workshop::new(), fetched("roctx/libroctx64.so.4")) else { return };
+    let (workshop, Some(real)) = (Workshop::new(), fetched("roctx/libroctx64.so.4")) else {
+        return;
+    };
     let (real, folder) = (real.display(), real.parent().unwrap().display());
-    workshop.sh(&format!("cc {STRICT} -fPIC $C/paused.c -o paused {real} -Wl,-rpath,{folder} -ldl -pthread"));
+    workshop.sh(&format!(
+        "cc {STRICT} -fPIC $C/paused.c -o paused {real} -Wl,-rpath,{folder} -ldl -pthread"
+    ));
     for limit in ["1G", "0"] {
-        let (outcome, report) = run(&workshop, "--foreign ./paused", |subject| workshop.traced(subject.env("RANGEMARK_TRACE_LIMIT", limit)).unwrap());
-        let calls = ["main 1", "main/ends in the pause 1", "main/timed 1", "main/timed/started 1", "timed 1", "timed/started 1"];
-        assert_eq!((report.calls(), &report.0["anomalies"]), (calls.map(Into::into).into(), &json!({})));
+        let (outcome, report) = run(&workshop, "--foreign ./paused", |subject| {
+            workshop.traced(subject.env("RANGEMARK_TRACE_LIMIT", limit)).unwrap()
+        });
+        let calls = [
+            "main 1",
+            "main/ends in the pause 1",
+            "main/timed 1",
+            "main/timed/started 1",
+            "timed 1",
+            "timed/started 1",
+        ];
+        assert_eq!(
+            (report.calls(), &report.0["anomalies"]),
+            (calls.map(Into::into).into(), &json!({}))
+        );
         assert_eq!(report.marks(), ["main/timed/mark 1", "timed/mark 1"]);
         assert_eq!(outcome.printed("result"), ["0", "0"]);
-        assert_eq!(outcome.printed("roctx").iter().filter(|&&call| call == "push warm-up").count(), 2);
+        assert_eq!(
+            outcome.printed("roctx").iter().filter(|&&call| call == "push warm-up").count(),
+            2
+        );
     }
+}
+
+#[test]
+fn a_kokkos_programs_regions_loops_fences_and_copies_have_the_calls_of_its_source() {
+    let (workshop, Some(include)) = (Workshop::new(), fetched("kokkos/include")) else { return };
+    workshop.sh(&format!(
+        "c++ -O1 -isystem {} $C/kokkos.cpp -o kokkos -ltrilinos_kokkoscore",
+        include.display()
+    ));
+    let (outcome, report) = run(&workshop, "--foreign ./kokkos", |subject| subject);
+    assert_eq!((outcome.status.code(), outcome.printed("sum")), (Some(0), vec!["501500"]));
+    let calls = [
+        "solve 1",
+        "solve/offsets 1",
+        "solve/step 3",
+        "solve/step/deep_copy Host to Host 3",
+        "solve/step/fill 3",
+        "solve/step/norm 3",
+        "solve/wait 1",
+    ];
+    assert_eq!(
+        (report.calls(), report.marks()),
+        (calls.map(Into::into).into(), vec!["solve/converged 1".into()])
+    );
+    assert_eq!(report.row("solve/step/deep_copy Host to Host").0["bytes"]["total"], 24_000);
+    assert!(
+        report.rows().all(|row| row.0["domain"] == "kokkos") && report.0["anomalies"] == json!({})
+    );
+    assert_eq!(
+        Report::read(&workshop.path("out"), Some("kind")).row("solve/step/norm").0["by"]["kind"],
+        "parallel_reduce"
+    );
+
+    let line = "KOKKOS_TOOLS_LIBS=/other.so rangemark run --foreign sh -c 'echo $KOKKOS_TOOLS_LIBS$KOKKOS_PROFILE_LIBRARY'";
+    let (_, stdout, stderr) = Shell::new().run(line);
+    assert!(
+        stdout == "/other.so\n" && stderr.contains("Kokkos takes one tool"),
+        "{stdout}{stderr}"
+    );
 }
 
 #[test]

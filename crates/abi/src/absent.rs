@@ -49,4 +49,5 @@ pub static ABSENT: Table = table_of_nothing! {
     open_window(&Window<'_>, &mut Refusal) -> Option<&'static Control> = None;
     close_window(u64);
     pause(bool);
+    conclude();
 };

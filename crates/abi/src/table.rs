@@ -144,4 +144,6 @@ pub struct Table {
     pub close_window: extern "C" fn(mark: u64),
     /// Leaves out of the recording whatever begins from now on, or no longer.
     pub pause: extern "C" fn(is_paused: bool),
+    /// Finishes the recording as `exit` does, in a process that is about to end without it.
+    pub conclude: extern "C" fn(),
 }

@@ -72,9 +72,13 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
     }
 }
 
-/// The variables that bring a program's own roctx and NVTX calls to `librangemark-preload.so`.
+/// The variables that bring a program's own roctx, NVTX and Kokkos calls to `librangemark-preload.so`.
 pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
-    const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
+    // Kokkos has read the first of its two since 3.7, and ends a program in which they differ.
+    const TOOLS: [(&str, &[&str]); 2] = [
+        ("NVTX", &["NVTX_INJECTION64_PATH"]),
+        ("Kokkos", &["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"]),
+    ];
     // Cargo allows no hyphen in the name of what it builds.
     let preload = beside("librangemark-preload.so").or_else(|| beside("librangemark_preload.so"));
     let preload = preload.context(
@@ -82,8 +86,8 @@ pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
          install both with `make install`, or set RANGEMARK_LIBRARY",
     )?;
     ensure!(
-        !preload.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte)),
-        "--foreign cannot preload {}: the loader splits a path at spaces and colons; \
+        !preload.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;".contains(byte)),
+        "--foreign cannot preload {}: the loader splits a path at spaces and colons, and Kokkos at semicolons; \
          install rangemark elsewhere",
         preload.display()
     );
@@ -96,12 +100,17 @@ pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
         // AddressSanitizer ends a program in which any library comes before its own.
         before_others("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ];
-    match variable(NVTX_TOOL) {
-        Some(tool) if tool != preload => say(format_args!(
-            "NVTX calls are not recorded: NVTX takes one tool, and {NVTX_TOOL} names {}",
-            tool.display()
-        )),
-        _ => variables.push((NVTX_TOOL, preload.into())),
+    for (owner, names) in TOOLS {
+        match names
+            .iter()
+            .find_map(|name| Some((name, variable(name).filter(|tool| *tool != preload)?)))
+        {
+            Some((name, tool)) => say(format_args!(
+                "{owner} calls are not recorded: {owner} takes one tool, and {name} names {}",
+                tool.display()
+            )),
+            None => variables.extend(names.iter().map(|&name| (name, preload.clone().into()))),
+        }
     }
     Ok(variables)
 }

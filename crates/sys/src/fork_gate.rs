@@ -1,70 +1,26 @@
 //! Keeping `fork` from happening while this library walks the loader's objects.
 //!
 //! glibc does not reset the lock of `dl_iterate_phdr` in a child, which would hang at its own first
-//! walk or `dlopen`. Each side waits for the other for at most a second.
+//! walk or `dlopen`. Fork handlers cannot guard it: from 2.36 on, `dlclose` may unmap a library while
+//! another thread is in its handler. But `fork` takes the lock of stdio's list of files, which is recursive.
 
-use core::cell::Cell;
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use core::time::Duration;
-
-static WALKS: AtomicUsize = AtomicUsize::new(0);
-static FORKS: AtomicUsize = AtomicUsize::new(0);
-
-std::thread_local! {
-    /// How many walks and forks this thread is within. It does not wait for itself.
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
-}
-
-fn wait_for_none(count: &AtomicUsize, mut patience: impl Iterator) {
-    while count.load(SeqCst) > 0 && patience.next().is_some() {
-        let _guest =
-            (crate::errno::ErrnoLocation::here().keep(), crate::lock::Uncancellable::new());
-        std::thread::sleep(Duration::from_micros(100));
-    }
-}
-
-const NAPS: core::ops::Range<u32> = 0..6000;
-
-extern "C" fn before_fork() {
-    FORKS.fetch_add(1, SeqCst);
-    if DEPTH.replace(DEPTH.get() + 1) == 0 {
-        wait_for_none(&WALKS, NAPS);
-    }
-}
-
-extern "C" fn in_parent() {
-    DEPTH.set(DEPTH.get() - 1);
-    FORKS.fetch_sub(1, SeqCst);
-}
-
-extern "C" fn in_child() {
-    DEPTH.set(DEPTH.get() - 1);
-    FORKS.store(0, SeqCst);
-    if DEPTH.get() == 0 {
-        WALKS.store(0, SeqCst);
-    }
-}
-
-/// Runs `walk` while no other thread forks.
+/// Runs `walk`, which must not unwind, while no other thread forks.
+#[cfg(target_env = "gnu")]
 pub fn without_forks(walk: impl FnOnce()) {
-    static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
-    let is_outermost = DEPTH.replace(DEPTH.get() + 1) == 0;
-    if is_outermost {
-        if !HAS_HANDLERS.swap(true, SeqCst) {
-            // SAFETY: the C library forgets the handlers when this library is unloaded.
-            unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-        }
-        let mut patience = NAPS;
-        WALKS.fetch_add(1, SeqCst);
-        while FORKS.load(SeqCst) > 0 && !patience.is_empty() {
-            WALKS.fetch_sub(1, SeqCst);
-            wait_for_none(&FORKS, &mut patience);
-            WALKS.fetch_add(1, SeqCst);
-        }
+    unsafe extern "C" {
+        safe fn _IO_list_lock();
+        fn _IO_list_unlock();
     }
+    // A handler that jumped out would leave both locks held.
+    let _deferred = crate::signals::Deferred::new();
+    _IO_list_lock();
     walk();
-    if is_outermost {
-        WALKS.fetch_sub(1, SeqCst);
-    }
-    DEPTH.set(DEPTH.get() - 1);
+    // SAFETY: this thread holds it.
+    unsafe { _IO_list_unlock() };
+}
+
+/// musl's walk holds no lock while it calls us.
+#[cfg(not(target_env = "gnu"))]
+pub fn without_forks(walk: impl FnOnce()) {
+    walk();
 }

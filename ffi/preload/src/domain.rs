@@ -11,8 +11,8 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 
 /// Further NVTX domains count as the default one.
-const MAX_DOMAINS: usize = 256;
-const FIRST_NAMES: [&[u8]; 2] = [b"roctx", b"nvtx"];
+const MAX_DOMAINS: usize = 257;
+const FIRST_NAMES: [&[u8]; 3] = [b"roctx", b"nvtx", b"kokkos"];
 
 static DOMAINS: [OnceBox<Domain>; MAX_DOMAINS] = [const { OnceBox::new() }; MAX_DOMAINS];
 
@@ -50,6 +50,10 @@ impl Domain {
     /// NVTX's default domain.
     pub(crate) fn nvtx() -> &'static Self {
         Self::at(1, &[])
+    }
+
+    pub(crate) fn kokkos() -> &'static Self {
+        Self::at(2, &[])
     }
 
     pub(crate) fn of_nvtx(name: &[u8]) -> &'static Self {
@@ -106,6 +110,11 @@ impl Domain {
             0 => self.site().into_iter().for_each(|site| unsafe { (table().pop)(site) }),
             count => dropped[self.index].set(count - 1),
         });
+    }
+
+    /// Gives the collector's token, or 0.
+    pub(crate) fn begin(&self, name: &[u8], fields: &[Field<'_>]) -> u64 {
+        self.deliver(name, fields, table().begin_with).unwrap_or(0)
     }
 
     /// Gives the collector's handle, or 0.

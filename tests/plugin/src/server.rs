@@ -16,7 +16,9 @@ fn serve(name: &str) {
 
 fn main() -> ExitCode {
     let (sender, lines) = channel();
-    std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line.ok()?).ok()));
+    std::thread::spawn(move || {
+        std::io::stdin().lines().try_for_each(|line| sender.send(line.ok()?).ok())
+    });
     let (mut name, mut _recording) = (String::from("first"), None);
     let _serving = range!(GPU_DOMAIN, "serving");
     loop {

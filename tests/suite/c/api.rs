@@ -53,7 +53,7 @@ fn the_library_has_its_soname_and_exports_what_the_header_declares() {
         exported,
         workshop.sh(r"(grep -oP 'rangemark_\w+(?=\(.*[^`]$)' $ROOT/ffi/include/rangemark_api.h
                    echo InitializeInjection; echo clGetLayerInfo; echo clInitLayer
-                   echo rangemark_rocprofiler_configure) | sort")
+                   echo rangemark_attend; echo rangemark_rocprofiler_configure) | sort")
     );
     workshop.sh(&format!("g++ -std=c++11 {STRICT} -fsyntax-only -x c++ $C/api.c"));
 }
@@ -116,18 +116,5 @@ fn the_fortran_example_runs() {
             run_example(&workshop, "./heat"),
             ("0.754\n".into(), vec!["solve 1".into(), "solve/step 10".into()])
         );
-    }
-}
-
-#[test]
-fn the_python_example_runs() {
-    let workshop = Workshop::new();
-    if installed("python3") {
-        workshop.sh("cp $ROOT/examples/python/ranges.py .");
-        let expected = (
-            "[285, 328350, 332833500]\n".into(),
-            vec!["solve 1".into(), "solve/sum of squares 3".into()],
-        );
-        assert_eq!(run_example(&workshop, "python3 ranges.py"), expected);
     }
 }

@@ -106,21 +106,40 @@ fn it_compiles_around_system_headers_and_hidden_visibility() {
 #[cfg(target_arch = "x86_64")]
 fn markers_keep_the_callers_registers_whatever_the_instruction_set_and_syntax() {
     let workshop = Workshop::new();
-    let mut flags = vec!["", "-flto", "-masm=intel", "-fPIC -fcf-protection -fno-omit-frame-pointer"];
+    let mut flags =
+        vec!["", "-flto", "-masm=intel", "-fPIC -fcf-protection -fno-omit-frame-pointer"];
     if std::arch::is_x86_feature_detected!("avx2") {
-        flags.extend(["-mavx2 -DLANES=4", r#"-DLANES=4 '-DATTRIBUTE=__attribute__((target("avx2")))'"#]);
+        flags.extend([
+            "-mavx2 -DLANES=4",
+            r#"-DLANES=4 '-DATTRIBUTE=__attribute__((target("avx2")))'"#,
+        ]);
     }
     if std::arch::is_x86_feature_detected!("avx512vl") {
-        flags.extend(["-mavx512vl -DLANES=8", r#"-DLANES=8 '-DATTRIBUTE=__attribute__((target("avx512vl")))'"#]);
+        flags.extend([
+            "-mavx512vl -DLANES=8",
+            r#"-DLANES=8 '-DATTRIBUTE=__attribute__((target("avx512vl")))'"#,
+        ]);
     }
-    for compiler in ["gcc", "g++ -x c++", "clang -fuse-ld=lld"].into_iter().filter(|compiler| installed(compiler)) {
+    for compiler in ["gcc", "g++ -x c++", "clang -fuse-ld=lld"]
+        .into_iter()
+        .filter(|compiler| installed(compiler))
+    {
         for flags in &flags {
             let build = format!("{compiler} -O2 -ffp-contract=off {flags} $C/registers.c -ldl");
             workshop.sh(&format!("{build} -o marked; {build} -DRANGEMARK_OFF -o unmarked"));
-            let (marked, expected) = (workshop.with_library("./marked"), workshop.subject("./unmarked").run());
+            let (marked, expected) =
+                (workshop.with_library("./marked"), workshop.subject("./unmarked").run());
             let recorded = marked.recorded().run();
-            assert_eq!([recorded.printed("sums"), marked.run().printed("sums")], [(); 2].map(|()| expected.printed("sums")), "{build}");
-            assert_eq!(recorded.report().calls(), ["round 20000", "round/marked 20000", "sleep 1"], "{build}");
+            assert_eq!(
+                [recorded.printed("sums"), marked.run().printed("sums")],
+                [(); 2].map(|()| expected.printed("sums")),
+                "{build}"
+            );
+            assert_eq!(
+                recorded.report().calls(),
+                ["round 20000", "round/marked 20000", "sleep 1"],
+                "{build}"
+            );
         }
     }
 }

@@ -49,7 +49,7 @@ fn make_install_puts_everything_under_the_prefix() {
 }
 
 /// A git repository of the working tree as it is, committed or not.
-fn snapshot(workshop: &Workshop) {
+pub fn snapshot(workshop: &Workshop) {
     workshop.sh("mkdir origin; (cd $ROOT; git ls-files -co --exclude-standard -z | tar -c --null -T - --ignore-failed-read) | tar -x -C origin
          cd origin; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm snapshot");
 }

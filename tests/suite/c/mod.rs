@@ -4,5 +4,5 @@ mod api;
 mod compilers;
 mod hard_hosts;
 mod header;
-mod installing;
+pub mod installing;
 pub mod one_collector;

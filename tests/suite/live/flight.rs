@@ -49,7 +49,9 @@ fn the_file_stays_within_the_limit_with_exact_totals_and_the_latest_calls() {
 
     let (shell, file) = (Shell::new(), outcome.recording());
     let calls = shell.json(&format!("rangemark report {} --slowest 1000000", file.display()));
-    let calls = Vec::from_iter(calls["slowest"].as_array().unwrap().iter().map(|call| crate::harness::Row(call).path()));
+    let calls = Vec::from_iter(
+        calls["slowest"].as_array().unwrap().iter().map(|call| crate::harness::Row(call).path()),
+    );
     let count = |path: &str| calls.iter().filter(|call| *call == path).count() as u64;
     assert_eq!(["solve", "solve/early", "solve/late/round/step"].map(count), [1, 0, 1]);
     assert!((10_000..steps).contains(&count("solve/round/step")), "{}", calls.len());
@@ -75,18 +77,28 @@ fn killed_at_any_moment_it_gives_the_models_totals() {
     for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
         let subject = subject.env("ROUNDS", random.u64(..15_000).to_string());
-        let outcome = subject.env("DELAY_NS", random.u64(1..5_000_000).to_string()).run_to_any_end();
+        let outcome =
+            subject.env("DELAY_NS", random.u64(1..5_000_000).to_string()).run_to_any_end();
         assert_eq!((outcome.status.signal(), &*outcome.stderr), (Some(libc::SIGKILL), ""));
         assert!(outcome.recording().metadata().unwrap().len() <= LIMIT, "seed {seed}");
         let progress = std::fs::read(outcome.directory().join("progress")).unwrap();
         let (ended, report) = (u64::from_le_bytes(progress.as_chunks().0[0]), outcome.report());
-        let (rounds, step) = (report.row("solve/round").number("calls"), report.row("solve/round/step"));
+        let (rounds, step) =
+            (report.row("solve/round").number("calls"), report.row("solve/round/step"));
         // The round that was under way has had some of its steps.
         let ([steps, bytes], calls) = (model(rounds), step.number("calls"));
-        assert!((ended..=ended + 1).contains(&rounds) && (steps..=steps + size(rounds)).contains(&calls), "seed {seed}");
+        assert!(
+            (ended..=ended + 1).contains(&rounds)
+                && (steps..=steps + size(rounds)).contains(&calls),
+            "seed {seed}"
+        );
         assert_eq!(step.0["bytes"]["total"], bytes + (calls - steps) * size(rounds), "seed {seed}");
-        assert_eq!((report.row("solve").number("open"), &report.0["anomalies"]), (1, &serde_json::json!({})));
-        let slowest = shell.json(&format!("rangemark report {} --slowest 1", outcome.recording().display()));
+        assert_eq!(
+            (report.row("solve").number("open"), &report.0["anomalies"]),
+            (1, &serde_json::json!({}))
+        );
+        let slowest =
+            shell.json(&format!("rangemark report {} --slowest 1", outcome.recording().display()));
         assert_eq!(slowest["slowest"][0]["path"][0], "solve", "seed {seed}");
     }
 }

@@ -52,7 +52,10 @@ impl Server {
 
 /// The server in C, in Rust with `client`, and in Rust with `std`.
 fn servers(shell: &Shell) -> [String; 3] {
-    shell.output(&format!("cc -O2 {} -I$ROOT/ffi/include $ROOT/tests/c/server.c -o server -ldl", STRICT.replace("-Wpedantic", "")));
+    shell.output(&format!(
+        "cc -O2 {} -I$ROOT/ffi/include $ROOT/tests/c/server.c -o server -ldl",
+        STRICT.replace("-Wpedantic", "")
+    ));
     let [client, std] = crate::client::programs("server");
     [shell.path("server"), client, std].map(|path: PathBuf| path.display().to_string())
 }

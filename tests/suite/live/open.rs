@@ -19,14 +19,29 @@ fn of_eight_ranks_under_mpirun_the_one_that_is_stuck_before_the_barrier_is_named
         {"path": ["solve", "checkpoint"], "count": 1, "ranks": [5], "running": true},
         {"path": ["solve", "barrier"], "count": 7, "ranks": [0, 1, 2, 3, 4, 6, 7], "running": true},
     ]);
-    let now = || serde_json::from_str::<serde_json::Value>(&shell.run("rangemark report job --open --format json").1).unwrap_or_default();
-    wait_until(|| holds(&now()["stacks"], &stacks) && now()["stacks"][0]["age_ns"].as_u64() > Some(500_000_000));
+    let now = || {
+        serde_json::from_str::<serde_json::Value>(
+            &shell.run("rangemark report job --open --format json").1,
+        )
+        .unwrap_or_default()
+    };
+    wait_until(|| {
+        holds(&now()["stacks"], &stacks)
+            && now()["stacks"][0]["age_ns"].as_u64() > Some(500_000_000)
+    });
     let table = shell.output("rangemark report job --open");
     shell.write("go", "");
     assert!(job.wait().unwrap().success());
     let first = Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace());
-    assert!(first.starts_with(&["solve", "/", "checkpoint", "1"]) && first.ends_with(&["5"]), "{table}");
-    assert!(holds(&now()["stacks"], &json!([{"path": [], "count": 8, "age_ns": null}])), "{}", now());
+    assert!(
+        first.starts_with(&["solve", "/", "checkpoint", "1"]) && first.ends_with(&["5"]),
+        "{table}"
+    );
+    assert!(
+        holds(&now()["stacks"], &json!([{"path": [], "count": 8, "age_ns": null}])),
+        "{}",
+        now()
+    );
 }
 
 #[test]
@@ -34,7 +49,8 @@ fn a_killed_process_shows_where_each_thread_stood_wherever_the_timeline_ends() {
     let subject = subject(|| {
         let _solve = range!(GPU_DOMAIN, "solve");
         steps(100_000);
-        let (context, (ready, waiting)) = (rangemark::Context::current(), std::sync::mpsc::channel());
+        let (context, (ready, waiting)) =
+            (rangemark::Context::current(), std::sync::mpsc::channel());
         for _ in 0..3 {
             let (context, ready) = (context.clone(), ready.clone());
             std::thread::spawn(move || {
@@ -52,7 +68,10 @@ fn a_killed_process_shows_where_each_thread_stood_wherever_the_timeline_ends() {
     .recorded();
     let shell = Shell::new();
     for (limit, keep) in [("1G", "first"), ("0", "first"), ("300K", "first"), ("300K", "last")] {
-        let outcome = subject.env("RANGEMARK_TRACE_LIMIT", limit).env("RANGEMARK_TRACE_KEEP", keep).run_to_any_end();
+        let outcome = subject
+            .env("RANGEMARK_TRACE_LIMIT", limit)
+            .env("RANGEMARK_TRACE_KEEP", keep)
+            .run_to_any_end();
         let line = format!("rangemark report {} --open", outcome.recordings().display());
         let stacks = &shell.json(&line)["stacks"];
         let expected = json!([
@@ -60,8 +79,15 @@ fn a_killed_process_shows_where_each_thread_stood_wherever_the_timeline_ends() {
             {"path": ["solve", "worker"], "count": 3, "running": false},
         ]);
         assert!(holds(stacks, &expected), "{limit} {keep}: {stacks}");
-        assert!((1_190_000_000..60_000_000_000).contains(&stacks[0]["age_ns"].as_u64().unwrap()), "{limit} {keep}: {stacks}");
+        assert!(
+            (1_190_000_000..60_000_000_000).contains(&stacks[0]["age_ns"].as_u64().unwrap()),
+            "{limit} {keep}: {stacks}"
+        );
         assert!(shell.output(&line).contains('≥'));
-        assert!(shell.output(&format!("{line} --format csv")).starts_with("path,age_ns,running,count,ranks\nsolve / =lock,"));
+        assert!(
+            shell
+                .output(&format!("{line} --format csv"))
+                .starts_with("path,age_ns,running,count,ranks\nsolve / =lock,")
+        );
     }
 }

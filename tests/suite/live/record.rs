@@ -12,18 +12,35 @@ fn a_server_records_as_often_as_it_likes_in_c_and_in_rust() {
     let libraries = program("librangemark.so").parent().unwrap().display();
     for program in servers(&shell) {
         shell.output("rm -rf one two");
-        let mut server = Server::start(&shell, &format!("LD_LIBRARY_PATH={libraries} RANGEMARK_LIBRARY={libraries}/librangemark.so {program}"));
+        let mut server = Server::start(
+            &shell,
+            &format!(
+                "LD_LIBRARY_PATH={libraries} RANGEMARK_LIBRARY={libraries}/librangemark.so {program}"
+            ),
+        );
         assert_eq!(server.say("+server/x"), format!("{} +server/x 0", libc::ENOTDIR), "{program}");
         assert_eq!(server.say("+one"), "0 +one 1");
         assert_eq!(server.say("+two"), format!("{} +two 1", libc::EBUSY));
-        assert!(shell.error(&format!("rangemark attach {} --for 5s", server.pid())).contains("recording already"));
-        for (line, answer) in [("-", "0 - 0"), ("-", "0 - 0"), ("+two", "0 +two 1"), ("-", "0 - 0")] {
+        assert!(
+            shell
+                .error(&format!("rangemark attach {} --for 5s", server.pid()))
+                .contains("recording already")
+        );
+        for (line, answer) in [("-", "0 - 0"), ("-", "0 - 0"), ("+two", "0 +two 1"), ("-", "0 - 0")]
+        {
             assert_eq!(server.say(line), answer, "{program}");
         }
         let [one, two] = ["one", "two"].map(|name| shell.report(name));
         server.stop();
-        let outermost = |report| Vec::from_iter(paths(report).into_iter().filter(|path| !path.contains('/')));
-        assert_eq!((outermost(&one), outermost(&two)), (["+one", "+two", "batch"].map(String::from).into(), ["+two", "batch"].map(String::from).into()));
+        let outermost =
+            |report| Vec::from_iter(paths(report).into_iter().filter(|path| !path.contains('/')));
+        assert_eq!(
+            (outermost(&one), outermost(&two)),
+            (
+                ["+one", "+two", "batch"].map(String::from).into(),
+                ["+two", "batch"].map(String::from).into()
+            )
+        );
         assert_eq!([one.completeness(), two.completeness()], [[true]; 2]);
     }
 }
@@ -49,20 +66,29 @@ fn what_spans_an_edge_of_a_window_is_no_whole_call_and_does_no_harm() {
         assert!(GPU_DOMAIN.is_enabled());
     })
     .run();
-    let [first, second] = ["first", "second"].map(|name| Report::read(&outcome.directory().join(name), None));
+    let [first, second] =
+        ["first", "second"].map(|name| Report::read(&outcome.directory().join(name), None));
     assert_eq!(first.calls(), ["outer 0+1", "outer/started 0+1", "outer/step 3"]);
-    assert_eq!(second.calls(), ["step 31"]);
+    assert_eq!(
+        second.calls(),
+        ["outer 0", "outer/between 0", "outer/between/step 7", "outer/step 11", "step 13"]
+    );
     assert_eq!([&first.0["anomalies"], &second.0["anomalies"]], [&json!({}); 2]);
 }
 
 #[test]
 fn a_thousand_windows_beside_busy_threads_leave_no_descriptor_or_mapping() {
     let outcome = subject(|| {
-        let held = || ["/proc/self/fd", "/proc/self/map_files"].map(|path| std::fs::read_dir(path).unwrap().count());
+        let held = || {
+            ["/proc/self/fd", "/proc/self/map_files"]
+                .map(|path| std::fs::read_dir(path).unwrap().count())
+        };
         for _ in 0..2 {
-            std::thread::spawn(|| loop {
-                let _round = range!(GPU_DOMAIN, "round");
-                std::thread::sleep(std::time::Duration::from_micros(50));
+            std::thread::spawn(|| {
+                loop {
+                    let _round = range!(GPU_DOMAIN, "round");
+                    std::thread::sleep(std::time::Duration::from_micros(50));
+                }
             });
         }
         let window = |index| (record(format!("out/{}", index % 2)).unwrap(), steps(2)).1;
@@ -74,6 +100,9 @@ fn a_thousand_windows_beside_busy_threads_leave_no_descriptor_or_mapping() {
     })
     .run();
     let report = outcome.report();
-    assert_eq!((report.row("step").number("calls"), report.completeness()), (2000, vec![true; 1000]));
+    assert_eq!(
+        (report.row("step").number("calls"), report.completeness()),
+        (2000, vec![true; 1000])
+    );
     assert_eq!((&*outcome.stderr, &report.0["anomalies"]), ("", &json!({})));
 }

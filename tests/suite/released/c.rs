@@ -1,7 +1,7 @@
 //! The libraries' symbols, and C programs of the release.
 
 use super::{assert_is_listed, frozen};
-use crate::harness::{STRICT, Workshop, program, repository};
+use crate::harness::{Report, STRICT, Workshop, program, repository};
 
 #[test]
 fn the_libraries_export_their_symbols_and_no_others() {
@@ -55,5 +55,22 @@ fn a_c_client_and_a_plug_in_work_with_the_frozen_headers_and_with_todays() {
             (&report.0["dropped"], &report.0["anomalies"]),
             (&0.into(), &serde_json::json!({}))
         );
+    }
+}
+
+#[test]
+fn a_c_client_of_the_second_release_records_its_window_with_either_headers() {
+    let workshop = Workshop::new();
+    for headers in [frozen("include-2"), repository().join("ffi/include")] {
+        workshop.sh(&format!(
+            "unset CPATH; rm -rf out; cp {} librangemark.so.0
+             cc {STRICT} -I{} {} ./librangemark.so.0 -Wl,-rpath,$PWD -ldl -pthread -o client; ./client",
+            program("librangemark.so").display(),
+            headers.display(),
+            frozen("client_2.c").display()
+        ));
+        let report = Report::read(&workshop.path("out"), None);
+        assert_eq!(report.calls(), ["solve 1", "solve/worker 1"]);
+        assert_eq!(report.row("solve").number("gpu_ns"), 7);
     }
 }

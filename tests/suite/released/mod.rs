@@ -11,7 +11,7 @@ use crate::harness::repository;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-fn frozen(name: &str) -> PathBuf {
+pub fn frozen(name: &str) -> PathBuf {
     repository().join("tests/fixtures/released").join(name)
 }
 
@@ -35,4 +35,11 @@ fn a_rust_client_of_the_release_gets_its_ranges() {
     let report = crate::harness::subject(|| assert_eq!(rust::run(), 3)).report();
     assert_eq!(report.calls(), rust::CALLS);
     assert_eq!(report.marks(), ["solve/converged 1", "solve/event 1"]);
+}
+
+#[test]
+fn a_rust_client_of_the_second_release_records_its_window() {
+    let report = crate::harness::subject(|| rust::record_window("out").unwrap()).run().report();
+    assert_eq!(report.calls(), rust::WINDOW_CALLS);
+    assert_eq!(report.0["whole"]["gpu_ns"], 7);
 }

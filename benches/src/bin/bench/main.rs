@@ -11,6 +11,7 @@ mod header;
 mod hosts;
 mod libraries;
 mod page;
+mod python;
 mod questions;
 mod report;
 mod scale;
@@ -28,7 +29,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 17] = [
+    let all: [(&str, Table); 18] = [
         ("off", tables::off),
         ("sprs", sparse::table),
         ("recording", sustained::table),
@@ -45,6 +46,7 @@ fn main() -> Result<()> {
         ("counters", counters::table),
         ("hosts", hosts::table),
         ("opencl", hosts::opencl_table),
+        ("python", python::table),
         ("adopter", adopter::table),
     ];
     if let Some(unknown) = arguments.iter().find(|name| all.iter().all(|(known, _)| known != *name))

@@ -114,6 +114,22 @@ impl Profile {
         self.tree.update(node, by, |totals| totals.add_calls(origin, calls));
     }
 
+    /// Adds what a thread counted from `start` on, to `path` and its ancestors below `until`.
+    pub(crate) fn add_elsewhere(
+        &mut self,
+        origin: &Origin,
+        [mut path, until]: [NodeId; 2],
+        start: (u32, u64),
+        amounts: impl Iterator<Item = (usize, Result<i128, usize>)> + Clone,
+    ) {
+        let is_admitted = path != until && self.admits(origin, Some(path), start.0, Some(start.1));
+        while is_admitted && path != until {
+            let node = self.tree.node_mut(path);
+            amounts.clone().for_each(|(column, amount)| node.totals.add_elsewhere(column, amount));
+            path = node.parent;
+        }
+    }
+
     /// Notes that a call was a start/stop range that was never polled.
     pub(crate) fn note_unpolled(
         &mut self,

@@ -17,6 +17,9 @@ pub(crate) struct Amount {
     /// How long they did not, and the reason if one is known.
     pub(crate) missed_ns: u64,
     pub(crate) lost: Option<usize>,
+    /// What other threads counted under its path. For such a counter, `lost` is why one of them did not.
+    #[serde(default)]
+    pub(crate) elsewhere: i128,
 }
 
 impl Amount {
@@ -31,6 +34,7 @@ impl Amount {
             shared_ns: self.shared_ns.saturating_add(more.shared_ns),
             missed_ns: self.missed_ns.saturating_add(more.missed_ns),
             lost: self.lost.or(more.lost),
+            elsewhere: self.elsewhere.saturating_add(more.elsewhere),
         };
     }
 }

@@ -71,6 +71,8 @@ pub(crate) struct Shown<'a> {
     pub(crate) name: &'a str,
     pub(crate) unit: &'a str,
     source: Source,
+    /// Whether some process has calls that are only in sums.
+    pub(super) has_sums: bool,
 }
 
 /// Whether `written` is the name, with or without its backend's.
@@ -157,7 +159,7 @@ impl Profile {
         counters
     }
 
-    fn pass_of(&self, column: usize) -> usize {
+    pub(super) fn pass_of(&self, column: usize) -> usize {
         self.columns.get_index(column).map_or(0, |(key, _)| key.pass)
     }
 
@@ -215,6 +217,7 @@ impl Profile {
     }
 
     pub(crate) fn shown(&self) -> Vec<Shown<'_>> {
+        let has_sums = self.processes.iter().any(super::Process::has_sums);
         let recorded = self.recorded().into_iter().map(|(name, columns)| {
             let columns = self.in_pass(&columns, None);
             let unit = &self.columns[columns[0]].unit;
@@ -222,18 +225,18 @@ impl Profile {
                 [only] => Source::Column(only),
                 _ => Source::Instances(columns),
             };
-            Shown { profile: self, name, unit, source }
+            Shown { profile: self, name, unit, source, has_sums }
         });
         let derived = self.derived.iter().filter_map(|(name, text)| {
             let source = Source::Derived(self.resolve(text.parse().ok()?));
-            Some(Shown { profile: self, name, unit: "", source })
+            Some(Shown { profile: self, name, unit: "", source, has_sums })
         });
         recorded.chain(derived).collect()
     }
 }
 
 impl<'a> Shown<'a> {
-    fn columns(&self) -> &[usize] {
+    pub(super) fn columns(&self) -> &[usize] {
         match &self.source {
             Source::Column(column) => std::slice::from_ref(column),
             Source::Instances(columns) => columns,

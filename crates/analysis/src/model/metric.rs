@@ -21,6 +21,8 @@ pub(crate) enum SubjectKind {
 pub(crate) struct Subject<'a> {
     pub(crate) profile: &'a Profile,
     pub(crate) totals: &'a Totals,
+    /// What those are a part of, where a field splits the row. Else the same.
+    pub(super) whole: &'a Totals,
     pub(crate) kind: SubjectKind,
     /// The time that its share is of, if it is a part of one.
     pub(super) whole_ns: Option<u64>,
@@ -34,6 +36,7 @@ impl<'a> Subject<'a> {
         Self {
             profile,
             totals,
+            whole: totals,
             kind: SubjectKind::Range,
             whole_ns: None,
             is_flat: false,
@@ -148,6 +151,7 @@ pub(crate) enum Group {
 pub(super) enum Formula<'a> {
     BuiltIn(fn(&Subject<'_>) -> Cell),
     Counter(&'a Shown<'a>, fn(&Shown<'_>, CounterValue<'_>) -> Cell),
+    AllThreads(&'a Shown<'a>),
 }
 
 #[derive(Clone)]
@@ -199,7 +203,21 @@ impl<'a> Metric<'a> {
     /// In the order of the CSV's columns.
     pub(crate) fn all(shown: &'a [Shown<'a>]) -> Vec<Self> {
         let [before, after] = super::metrics::built_in();
-        before.into_iter().chain(shown.iter().flat_map(of_counter)).chain(after).collect()
+        let all_threads =
+            shown.iter().filter(|counter| counter.has_all_threads()).map(|counter| Metric {
+                name: format!("{} all_threads", counter.name).into(),
+                heading: format!("{} all threads", counter.name).into(),
+                json: "",
+                unit: Unit::Of(counter.unit),
+                group: Group::Counter,
+                formula: Formula::AllThreads(counter),
+            });
+        before
+            .into_iter()
+            .chain(shown.iter().flat_map(of_counter))
+            .chain(after)
+            .chain(all_threads)
+            .collect()
     }
 
     /// Those that a kernel has.
@@ -249,7 +267,18 @@ impl<'a> Metric<'a> {
 
     /// The name of the counter that it is a part of.
     pub(crate) fn counter(&self) -> Option<&str> {
-        if let Formula::Counter(counter, _) = self.formula { Some(counter.name) } else { None }
+        match self.formula {
+            Formula::Counter(counter, _) | Formula::AllThreads(counter) => Some(counter.name),
+            Formula::BuiltIn(_) => None,
+        }
+    }
+
+    /// Whether it is a counter over all threads that adds nothing to the counter's total.
+    pub(crate) fn repeats_total(&self, subject: &Subject<'_>) -> bool {
+        let Formula::AllThreads(counter) = self.formula else { return false };
+        let total =
+            subject.counter(counter).and_then(Result::ok).map(|figure| figure.total.to_f64());
+        self.cell(subject).number().map(Number::to_f64) == total
     }
 
     /// As a file for programs has it.
@@ -258,6 +287,7 @@ impl<'a> Metric<'a> {
             Formula::Counter(counter, part) => {
                 subject.counter(counter).map_or(Cell::Blank, |value| part(counter, value))
             }
+            Formula::AllThreads(counter) => counter.all_threads(subject),
             _ if subject.kind == SubjectKind::Outside && self.group != Group::Gpu => Cell::Blank,
             Formula::BuiltIn(formula) => formula(subject),
         }

@@ -1,6 +1,7 @@
 //! What all readers produce: totals per path, merged over threads and processes.
 
 mod adding;
+mod all_threads;
 mod busy;
 mod calls;
 mod charge;

@@ -120,6 +120,12 @@ impl Totals {
         }
     }
 
+    pub(super) fn add_elsewhere(&mut self, column: usize, amount: Result<i128, usize>) {
+        let more =
+            Amount { elsewhere: amount.unwrap_or(0), lost: amount.err(), ..Amount::default() };
+        slot(&mut self.counters, column).amount.add(&more);
+    }
+
     /// Adds the totals of a file. None at an index that leads nowhere.
     pub(super) fn merge(&mut self, more: &Self, places: &Places<'_>) -> Option<()> {
         self.min_ns = [self.min_ns(), more.min_ns()].into_iter().flatten().min().unwrap_or(0);

@@ -120,6 +120,19 @@ impl Tree {
         nodes.take_while(|&node| node != Self::ROOT)
     }
 
+    pub(crate) fn parent(&self, node: NodeId) -> NodeId {
+        self.node(node).parent
+    }
+
+    /// The longest path that both start with.
+    pub(crate) fn common_ancestor(&self, mut a: NodeId, mut b: NodeId) -> NodeId {
+        while a != b {
+            let later = if a.0 > b.0 { &mut a } else { &mut b };
+            *later = self.parent(*later);
+        }
+        a
+    }
+
     /// Every node's totals, and their parts.
     pub(super) fn all_totals_mut(&mut self) -> impl Iterator<Item = &mut Totals> {
         let parts = self.parts.values_mut().flat_map(HashMap::values_mut);

@@ -49,7 +49,9 @@ pub(super) fn chosen<'a>(
         );
         chosen.retain(|metric| {
             let counts = |number: Number| !is_mostly_zero(metric) || number.to_f64() != 0.0;
-            rows.iter().any(|row| metric.measured(row).number().is_some_and(counts))
+            rows.iter().any(|row| {
+                metric.measured(row).number().is_some_and(counts) && !metric.repeats_total(row)
+            })
         });
     }
     let sort = view.sort.as_deref().and_then(find);

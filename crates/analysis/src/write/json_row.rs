@@ -36,7 +36,15 @@ fn counters<'a>(shown: &[Shown<'a>], row: &Subject<'_>) -> Members<'a> {
                 .and_then(|figure| figure.shared)
                 .map(|shared| ("shared", Member::Number(Some(shared)))),
         );
+        let all_threads = counter.all_threads(row);
+        if !matches!(all_threads, Cell::Blank) {
+            members.insert("all_threads", Member::Number(all_threads.number()));
+        }
         let texts = [
+            (
+                "all_threads_reason",
+                if let Cell::Unknown(reason) = &all_threads { Some(&**reason) } else { None },
+            ),
             ("basis", Some(figure.map_or("unavailable", |figure| figure.basis.name()))),
             ("statistic", (counter.kind().0 == Kind::Gauge).then_some("mean")),
             ("reason", value.as_ref().err().map(|reason| &**reason)),

@@ -45,6 +45,7 @@ pub static TABLE: Table = Table {
     open_window: windows::open,
     close_window: windows::close,
     pause,
+    conclude: super::lifecycle::on_exit,
 };
 
 /// # Safety

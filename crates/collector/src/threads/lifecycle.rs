@@ -60,7 +60,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
     });
 }
 
-extern "C" fn on_exit() {
+pub(super) extern "C" fn on_exit() {
     let _errno = ErrnoLocation::here().keep();
     if settle_after_raw_fork().is_none() {
         return;

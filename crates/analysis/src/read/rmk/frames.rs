@@ -89,7 +89,7 @@ impl ReplayedFrames {
 
     /// The total and the self value of each measure of a frame that has been settled.
     #[inline]
-    pub(super) fn values(&self, index: usize) -> impl Iterator<Item = (u64, u64)> {
+    pub(super) fn values(&self, index: usize) -> impl Iterator<Item = (u64, u64)> + Clone {
         self.measures[index * self.now.len()..]
             .iter()
             .zip(&self.now)

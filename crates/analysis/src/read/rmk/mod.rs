@@ -8,6 +8,7 @@ mod blocks;
 mod chunks;
 mod clock;
 mod decoder;
+mod elsewhere;
 mod frames;
 mod gpu;
 mod kinds;

@@ -4,6 +4,7 @@ use super::blocks::{Chunk, Index};
 use super::chunks::{in_order, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
+use super::elsewhere;
 use super::frames::{FrameKind, ReplayedFrames};
 use super::ledger::{Ledger, Meter, Tap};
 use super::quick::Quick;
@@ -57,7 +58,7 @@ pub(super) struct Thread<'a> {
     fields: Fields,
     follower: Option<Follower>,
     /// For each counter, why it has stopped counting.
-    lost: Vec<Option<usize>>,
+    pub(super) lost: Vec<Option<usize>>,
 }
 
 /// A counter that grows with the clock.
@@ -298,8 +299,11 @@ impl<'a> Replay<'a> {
 
     #[inline]
     fn end(&mut self, thread: &mut Thread<'a>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
+        let (index, has_counters) = (thread.frames.index(above)?, !self.index.counters.is_empty());
+        if has_counters {
+            elsewhere::credit(thread, index, 1, self.index, sink.profile);
+        }
         let Thread { frames, ledger, lost, tid, .. } = thread;
-        let index = frames.index(above)?;
         frames.settle(index);
         let frame = &frames.open[index];
         if !matches!(frame.kind, FrameKind::Context) {
@@ -347,6 +351,9 @@ impl<'a> Replay<'a> {
             }
         }
         frames.remove(index, &mut sink.profile.tree);
+        if has_counters && above > 0 {
+            elsewhere::credit(thread, index, -1, self.index, sink.profile);
+        }
         Some(())
     }
 

@@ -49,6 +49,8 @@ let addressTimer = 0;
 
 function writeAddress() {
   const changed = Object.entries(state).filter(([key, value]) => value !== OPENING[/** @type {Choice} */ (key)]);
+  // In a notebook's frame there is no address to keep.
+  if (location.protocol === "about:") return;
   history.replaceState(null, "", `#${new URLSearchParams(changed)}`);
 }
 

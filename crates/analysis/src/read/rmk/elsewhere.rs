@@ -1,0 +1,50 @@
+//! What a thread counts for ranges that are open on another: inside a context, or a poll of their child.
+//!
+//! A range that is open on the thread too has it in its total already, as where a pool's thread takes
+//! up its own job's work. So it goes to the frame's path and its ancestors, up to the first of those.
+
+use super::blocks::Index;
+use super::frames::FrameKind;
+use super::replay::Thread;
+use crate::Profile;
+use crate::model::Tree;
+
+/// Credits what the frames from `first` on have counted so far, or with a `sign` of -1 takes it back.
+///
+/// When a frame ends before those inside it, theirs is credited while it is there, and taken back
+/// without it. Their ends then add only the rest to the ranges that it stood for.
+pub(super) fn credit(
+    thread: &Thread<'_>,
+    first: usize,
+    sign: i128,
+    index: &Index,
+    profile: &mut Profile,
+) {
+    let frames = &thread.frames;
+    for (place, frame) in frames.open.iter().enumerate().skip(first) {
+        let path = match frame.kind {
+            FrameKind::Range(_) => continue,
+            FrameKind::Context => frame.node,
+            FrameKind::Resume(_) => profile.tree.parent(frame.node),
+        };
+        let mut counted_from = Tree::ROOT;
+        for below in frames.open[..place].iter().rev() {
+            if counted_from == path {
+                break;
+            }
+            let shared = profile.tree.common_ancestor(path, below.node);
+            counted_from =
+                if shared.index() > counted_from.index() { shared } else { counted_from };
+        }
+        let amounts = index.counters.iter().zip(&thread.lost).zip(frames.values(place).skip(1));
+        let amounts = amounts.map(|((&column, lost), (total, _))| {
+            (column, lost.map_or(Ok(sign * i128::from(total)), Err))
+        });
+        profile.add_elsewhere(
+            &index.origin,
+            [path, counted_from],
+            (thread.tid, frames.start_ns(place)),
+            amounts,
+        );
+    }
+}

@@ -1,0 +1,114 @@
+//! Kokkos's tool interface: its regions, parallel loops, fences and deep copies, as ranges.
+//!
+//! The signatures are those of `Kokkos_Profiling_C_Interface.h`.
+
+use crate::domain::Domain;
+use rangemark::__ffi::table;
+use rangemark_abi::field::Field;
+use rangemark_sys::boundary::{bytes, guarded};
+use std::ffi::{c_char, c_void};
+
+/// `Kokkos_Profiling_SpaceHandle`: the name of a memory space.
+#[repr(C)]
+pub struct Space([u8; 64]);
+
+impl Space {
+    fn name(&self) -> &[u8] {
+        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+}
+
+/// By default a tool makes Kokkos wait for the device around each loop, which would change the program.
+// SAFETY (every `no_mangle` here): these are the names that Kokkos looks for in its tool.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_request_tool_settings(
+    count: u32,
+    requires_global_fencing: Option<&mut bool>,
+) {
+    requires_global_fencing.filter(|_| count > 0).into_iter().for_each(|setting| *setting = false);
+}
+
+macro_rules! spans {
+    ($($begin:ident $end:ident $kind:literal;)*) => {$(
+        /// Begins a range, and gives Kokkos its token to keep.
+        ///
+        /// # Safety
+        /// `name` is null or a C string, and `id` may be written.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $begin(name: *const c_char, _device: u32, id: *mut u64) {
+            // SAFETY: the caller's promise.
+            unsafe { id.write(guarded(|| Domain::kokkos().begin(bytes(name), &[Field::new("kind", $kind)]))) }
+        }
+
+        /// Ends it.
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $end(id: u64) {
+            guarded(|| (id != 0).then(|| (table().end)(id)));
+        }
+    )*};
+}
+
+spans! {
+    kokkosp_begin_parallel_for kokkosp_end_parallel_for "parallel_for";
+    kokkosp_begin_parallel_reduce kokkosp_end_parallel_reduce "parallel_reduce";
+    kokkosp_begin_parallel_scan kokkosp_end_parallel_scan "parallel_scan";
+    kokkosp_begin_fence kokkosp_end_fence "fence";
+}
+
+/// Begins a region.
+///
+/// # Safety
+/// `name` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kokkosp_push_profile_region(name: *const c_char) {
+    // SAFETY: the caller's promise.
+    guarded(|| Domain::kokkos().push(unsafe { bytes(name) }, &[]));
+}
+
+/// Ends the innermost region.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_pop_profile_region() {
+    guarded(|| Domain::kokkos().pop());
+}
+
+/// Begins a range that is named by the two memory spaces. The views' labels are fields.
+///
+/// # Safety
+/// Both labels are null or C strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kokkosp_begin_deep_copy(
+    to_space: Space,
+    to: *const c_char,
+    _to_data: *const c_void,
+    from_space: Space,
+    from: *const c_char,
+    _from_data: *const c_void,
+    size: u64,
+) {
+    // SAFETY: the caller's promise.
+    let [to, from] =
+        [to, from].map(|label| rangemark_abi::field::Text::new(unsafe { bytes(label) }));
+    guarded(|| {
+        let name = [b"deep_copy ", from_space.name(), b" to ", to_space.name()].concat();
+        Domain::kokkos().push(
+            &name,
+            &[Field::new("bytes", &size), Field::new("from", &from), Field::new("to", &to)],
+        );
+    });
+}
+
+/// Ends it.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_end_deep_copy() {
+    kokkosp_pop_profile_region();
+}
+
+/// Marks an instant.
+///
+/// # Safety
+/// `name` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kokkosp_profile_event(name: *const c_char) {
+    // SAFETY: the caller's promise.
+    guarded(|| Domain::kokkos().mark(unsafe { bytes(name) }, &[]));
+}

@@ -1,0 +1,51 @@
+//! `rangemark._native`. `rangemark/_native.pyi` says what Python sees of it.
+
+mod domain;
+mod fields;
+mod gate;
+mod range;
+mod started;
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+/// A window that is being recorded.
+#[pyclass(module = "rangemark._native")]
+struct Window(Option<rangemark::Recording>);
+
+#[pymethods]
+impl Window {
+    #[new]
+    fn open(directory: PathBuf) -> PyResult<Self> {
+        rangemark::record(directory).map(Some).map(Self).map_err(|error| match error.kind() {
+            ErrorKind::ResourceBusy | ErrorKind::Unsupported => {
+                PyRuntimeError::new_err(error.to_string())
+            }
+            _ => error.into(),
+        })
+    }
+
+    fn close(&mut self) {
+        self.0 = None;
+    }
+}
+
+/// Finishes the recording as `exit` would.
+#[pyfunction]
+fn conclude() {
+    (rangemark::__ffi::table_if_any().conclude)();
+}
+
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<domain::Domain>()?;
+    module.add_class::<range::Range>()?;
+    module.add_class::<started::Started>()?;
+    module.add_class::<Window>()?;
+    module.add_function(wrap_pyfunction!(conclude, module)?)?;
+    module.add_function(wrap_pyfunction!(range::count_drivers, module)?)?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    gate::install(module)
+}

@@ -1,0 +1,129 @@
+//! The wheel, in a fresh environment outside the checkout. `tests/python` has the tests of its API.
+
+use crate::c::installing::snapshot;
+use crate::c::one_collector::{SHARED, rust_libraries};
+use crate::harness::{Report, Workshop, fetched, installed};
+use crate::nsys;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+const TREE: [&str; 3] = ["step 1", "step/a 1", "step/a/slim 1"];
+
+/// Makes `env` with this Python, for a `pip` that needs no network. The libraries are `a` and `slim`.
+fn environment(python: &str) -> Option<(Workshop, String)> {
+    let (workshop, wheels) = (Workshop::outside(), fetched("wheelhouse")?);
+    workshop.sh(&format!(
+        "{python} env; cp $ROOT/tests/python/*.py {}/libslim.so .; cc -DNAME=a {SHARED} -o liba.so",
+        rust_libraries().display()
+    ));
+    Some((
+        workshop,
+        format!("export PIP_NO_INDEX=1 PIP_FIND_LINKS={}; env/bin/pip -q", wheels.display()),
+    ))
+}
+
+static WHEEL: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let ((workshop, pip), directory) =
+        (environment("python3 -m venv")?, concat!(env!("CARGO_TARGET_TMPDIR"), "/wheel"));
+    let wheel = workshop.sh(&format!(
+        "rm -rf {directory}; {pip} wheel $ROOT -w {directory}; ls {directory}/*-abi3-*.whl"
+    ));
+    Some(wheel.trim().into())
+});
+
+fn with_wheel(python: &str, others: &str) -> Option<Workshop> {
+    let (workshop, pip) = environment(python)?;
+    workshop.sh(&format!("{pip} install {} {others}", WHEEL.as_ref()?.display()));
+    Some(workshop)
+}
+
+fn assert_gives_one_tree(workshop: &Workshop) {
+    workshop.sh("env/bin/rangemark run -o out --foreign -- env/bin/python native.py");
+    let report = Report::read(&workshop.path("out"), None);
+    assert_eq!((report.calls(), report.completeness()), (TREE.map(Into::into).into(), vec![true]));
+    assert_eq!(workshop.sh("env/bin/python native.py record"), "step\nstep/a\nstep/a/slim\n");
+}
+
+#[test]
+fn python_calls_c_that_calls_rust_in_one_tree_that_reaches_roctx_and_nsys() {
+    let Some(workshop) = with_wheel("python3 -m venv", "") else { return };
+    assert_gives_one_tree(&workshop);
+    workshop
+        .sh("env/bin/rangemark run -o example -- env/bin/python $ROOT/examples/python/ranges.py");
+    assert_eq!(
+        Report::read(&workshop.path("example"), None).row("solve/sum_of_squares").number("calls"),
+        3
+    );
+
+    let subject = workshop.subject("env/bin/python native.py").on();
+    let (Some(traced), Some(launcher)) = (workshop.traced(subject.clone()), nsys::launcher(&[]))
+    else {
+        return;
+    };
+    assert_eq!(
+        traced.run().printed("roctx"),
+        ["push step", "push a", "push slim", "pop", "pop", "pop"]
+    );
+    subject.under(&launcher).run();
+    let events = nsys::events(&workshop.path(""))
+        .into_iter()
+        .map(|event| [event.domain, event.name].join(" "));
+    assert_eq!(Vec::from_iter(events), ["script step", "a a", "slim slim"]);
+}
+
+#[test]
+fn pip_installs_it_from_a_git_url() {
+    let Some((workshop, pip)) = environment("python3 -m venv") else { return };
+    snapshot(&workshop);
+    // Without optimizing, which has nothing to do with the URL, it takes a third of the time.
+    workshop.sh(&format!("export CARGO_PROFILE_RELEASE_OPT_LEVEL=0; {pip} install git+file://$PWD/origin; rm -rf origin"));
+    assert_gives_one_tree(&workshop);
+}
+
+#[test]
+fn the_api_passes_its_tests_and_its_page_works_in_a_notebooks_frame() {
+    let Some(workshop) = with_wheel("python3 -m venv", "pandas pytest uvloop") else { return };
+    workshop.sh("timeout 600 env/bin/python -m pytest -q -W error");
+    workshop.sh(&format!("env/bin/python {}", crate::released::frozen("client.py").display()));
+    if installed("chromium") && fetched("viewers/node").is_some() {
+        workshop.sh("env/bin/python native.py notebook > cell.html; timeout 120 node $ROOT/tests/viewers/notebook.mjs cell.html");
+    }
+}
+
+#[test]
+#[ignore = "`make test-pytorch` fetches PyTorch and runs this"]
+fn pytorch_trains_with_a_native_library_and_a_loaders_workers() {
+    let python = format!(
+        "{} -m venv --system-site-packages",
+        fetched("pytorch/env/bin/python").unwrap().display()
+    );
+    let workshop = with_wheel(&python, "").unwrap();
+    for method in ["fork", "spawn"] {
+        let line = format!("timeout 300 env/bin/python train.py {method}");
+        workshop.sh(&format!(
+            "rm -rf run window; env/bin/rangemark run -o run -- {line}; {line} window"
+        ));
+        for directory in ["run", "window"] {
+            let report = Report::read(&workshop.path(directory), None);
+            let mut calls = report.calls();
+            // A forked worker is inside what its parent was in.
+            calls.iter_mut().for_each(|line| *line = line.replace("epoch/Samples", "Samples"));
+            calls.sort();
+            let expected = [
+                "Samples.__getitem__ 64",
+                "Samples.__getitem__/a 64",
+                "Samples.__getitem__/a/slim 64",
+                "epoch 1",
+                "epoch/backward 8",
+                "epoch/forward 8",
+                "epoch/forward/a 8",
+                "epoch/forward/a/slim 8",
+            ];
+            assert_eq!(
+                (calls, report.completeness()),
+                (expected.map(Into::into).into(), vec![true; 3]),
+                "{method} {directory}"
+            );
+        }
+    }
+}
