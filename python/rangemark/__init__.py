@@ -1,10 +1,10 @@
 """Ranges that cost next to nothing until they are switched on, in one tree with a native library's.
 
-    mylib = rangemark.Domain("mylib", "MYLIB_ROCTX")
-    with rangemark.record() as recording:
-        with mylib.range("step", flops=n):
-            ...
-    print(recording.report())
+mylib = rangemark.Domain("mylib", "MYLIB_ROCTX")
+with rangemark.record() as recording:
+    with mylib.range("step", flops=n):
+        ...
+print(recording.report())
 """
 
 import os
@@ -34,17 +34,18 @@ else:
 __all__ = ["Domain", "Recording", "Report", "__version__", "record", "report"]
 
 
-def _conclude_at_workers_end(_: object = None) -> None:
-    """A forked worker of `multiprocessing` ends with `_exit`, which runs no handler of ours."""
-    from multiprocessing import util
-
-    util.Finalize(None, _native.conclude, exitpriority=-1000)
-
-
-def _in_child() -> None:
-    # A worker forgets its finalizers as it starts, and then calls these.
+def _watch_workers() -> None:
+    """A worker of `multiprocessing` may end with `_exit`, which runs no handler of ours."""
     if util := sys.modules.get("multiprocessing.util"):
-        util.register_after_fork(_native, _conclude_at_workers_end)
+
+        def conclude_at_the_end(_: object) -> None:
+            util.Finalize(None, _native.conclude, exitpriority=-1000)
+
+        # A worker forgets its finalizers as it starts, and then calls these.
+        util.register_after_fork(_native, conclude_at_the_end)
+        if util.process.parent_process() is not None:
+            conclude_at_the_end(None)
 
 
-os.register_at_fork(after_in_child=_in_child)
+_watch_workers()
+os.register_at_fork(after_in_child=_watch_workers)

@@ -71,7 +71,7 @@ def _async_generator(domain: Domain, name: str, function: Function) -> Function:
     return wrapper
 
 
-_KINDS = [
+_KINDS: list[tuple[Callable[[Any], bool], Callable[[Domain, str, Function], Function]]] = [
     (inspect.iscoroutinefunction, _coroutine),
     (inspect.isgeneratorfunction, _generator),
     (inspect.isasyncgenfunction, _async_generator),

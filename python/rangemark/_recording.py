@@ -32,12 +32,9 @@ class _Invitation:
 
 
 def _accept(directory: Path) -> _Invitation:
-    from rangemark import _conclude_at_workers_end, _native
-
     # The worker has work to do, whether or not it can record.
     with contextlib.suppress(OSError, RuntimeError):
         atexit.register(Window(directory).close)
-        multiprocessing.util.register_after_fork(_native, _conclude_at_workers_end)
     return _Invitation(directory)
 
 
@@ -77,7 +74,9 @@ class Recording:
     def report(self, **options: Option) -> Report:
         """The report of what this has recorded. The options are those of `rangemark.report`."""
         if self._earlier is None:
-            raise RuntimeError("nothing was recorded; write `with rangemark.record() as recording:`")
+            raise RuntimeError(
+                "nothing was recorded; write `with rangemark.record() as recording:`"
+            )
         files = sorted(set(self.directory.glob("*.rmk")) - self._earlier)
         return Report(files or [self.directory], options, self)
 

@@ -43,7 +43,7 @@ class Report:
         self, paths: Sequence[StrPath], options: Mapping[str, Option], owner: object = None
     ) -> None:
         flags = [flag for name, value in options.items() for flag in _flags(name, value)]
-        self._arguments = [*flags, "--", *map(os.path.abspath, paths)]
+        self._arguments = [*flags, "--", *(os.path.abspath(path) for path in paths)]
         self._owner = owner
         self._table = self._written("table")
 

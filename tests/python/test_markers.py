@@ -37,7 +37,9 @@ def test_the_switch():
     assert domain.is_enabled()
     domain.disable()
     script = "import rangemark; print(rangemark.Domain('a', 'A_ROCTX').is_enabled())"
-    assert subprocess.check_output([sys.executable, "-c", script], env={"A_ROCTX": "on"}) == b"True\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env={"A_ROCTX": "on"}) == b"True\n"
+    )
 
 
 def test_an_exception_passes_through_and_ends_the_ranges():
@@ -73,14 +75,25 @@ class Solver:
 
 
 def test_the_decorator_keeps_what_it_wraps():
-    assert (Solver.solve.__doc__, str(inspect.signature(Solver.solve))) == ("Its documentation.", "(self, a, *, b=2)")
+    assert (Solver.solve.__doc__, str(inspect.signature(Solver.solve))) == (
+        "Its documentation.",
+        "(self, a, *, b=2)",
+    )
     assert pickle.loads(pickle.dumps(Solver.solve)) is Solver.solve
     with rangemark.record() as recording:
         assert Solver().solve(1) == 113
         assert mylib.instrument(functools.partial(max, 3))(4) == 4
     found = rows(recording)
-    assert set(found) == {"Solver.solve", "Solver.solve/Solver.of_class", "Solver.solve/Solver.alone", "partial"}
-    assert found["Solver.solve"]["source"] == {"file": __file__, "line": inspect.getsourcelines(Solver.solve)[1]}
+    assert set(found) == {
+        "Solver.solve",
+        "Solver.solve/Solver.of_class",
+        "Solver.solve/Solver.alone",
+        "partial",
+    }
+    assert found["Solver.solve"]["source"] == {
+        "file": __file__,
+        "line": inspect.getsourcelines(Solver.solve)[1],
+    }
 
 
 def test_a_range_may_be_entered_again():
@@ -143,4 +156,6 @@ def test_markers_keep_no_reference():
 
 def test_importing_takes_no_other_module():
     script = "import sys; old = set(sys.modules); import rangemark; print(*sorted(set(sys.modules) - old))"
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"rangemark rangemark._native\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script]) == b"rangemark rangemark._native\n"
+    )

@@ -13,12 +13,15 @@ COMMAND = Path(sys.executable).with_name("rangemark")
 
 
 def test_the_dataframe_has_the_csvs_columns_and_names_stay_text():
-    names = ["=1+1", "NA", "007", "a,\"b\"\n", "<script>"]
+    names = ["=1+1", "NA", "007", 'a,"b"\n', "<script>"]
     with rangemark.record() as recording:
         for name in names:
             leaf(name)
     report = recording.report()
-    frame, csv = report.to_pandas(), subprocess.check_output([COMMAND, "report", "--format=csv", recording.directory])
+    frame, csv = (
+        report.to_pandas(),
+        subprocess.check_output([COMMAND, "report", "--format=csv", recording.directory]),
+    )
     assert list(frame.columns) == list(pandas.read_csv(io.BytesIO(csv)).columns)
     assert sorted(frame["name"]) == sorted(names) and frame["calls"].sum() == 5
     assert str(report).startswith("range ") and "<script" not in report._repr_html_()
@@ -29,7 +32,9 @@ def test_a_directory_keeps_each_recording_and_a_temporary_one_goes_with_its_repo
         with rangemark.record(tmp_path) as recording:
             leaf(name)
         assert list(rows(recording)) == [name]
-    assert list(rangemark.report(tmp_path, flat=True, name=["sec"], top=None).to_pandas()["name"]) == ["second"]
+    assert list(
+        rangemark.report(tmp_path, flat=True, name=["sec"], top=None).to_pandas()["name"]
+    ) == ["second"]
     with rangemark.record() as recording:
         leaf()
     directory, report = recording.directory, recording.report()

@@ -77,7 +77,9 @@ def test_ordinary_code_under_a_loop_has_its_self_time_as_in_a_notebook():
     with rangemark.record() as recording:
         asyncio.run(kernel())
     found = rows(recording)
-    assert found["outer"]["self_ns"] == pytest.approx(found["outer"]["total_ns"] - found["outer/inner"]["total_ns"])
+    assert found["outer"]["self_ns"] == pytest.approx(
+        found["outer"]["total_ns"] - found["outer/inner"]["total_ns"]
+    )
 
 
 def test_a_cancelled_task_ends_its_ranges():
@@ -89,7 +91,12 @@ def test_a_cancelled_task_ends_its_ranges():
             await task
         leaf("after")
 
-    assert calls(lambda: asyncio.run(main())) == {"fetch": 1, "fetch/leaf": 1, "fetch/x": 1, "after": 1}
+    assert calls(lambda: asyncio.run(main())) == {
+        "fetch": 1,
+        "fetch/leaf": 1,
+        "fetch/x": 1,
+        "after": 1,
+    }
 
 
 @mylib.instrument
@@ -108,7 +115,12 @@ def echo():
 def test_a_generator_is_one_call_and_no_parent_of_its_consumers_ranges():
     def work():
         first, second = echo(), echo()
-        assert [next(first), next(second), first.send(1), first.throw(KeyError())] == [None, None, 1, "caught"]
+        assert [next(first), next(second), first.send(1), first.throw(KeyError())] == [
+            None,
+            None,
+            1,
+            "caught",
+        ]
         leaf("consumer")
         with pytest.raises(StopIteration, match="result"):
             first.send("stop")
@@ -126,7 +138,8 @@ def test_a_generator_does_not_keep_what_it_has_given():
             yield {1}
 
     with rangemark.record(), contextlib.closing(batches()) as generator:
-        assert weakref.ref(next(generator))() is None
+        given = weakref.ref(next(generator))
+        assert given() is None
 
 
 def test_an_async_generator_is_one_call_and_is_closed_with_its_loop(caplog):

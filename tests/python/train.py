@@ -20,8 +20,13 @@ class Samples(torch.utils.data.Dataset):
 
 def main(method, directory=None):
     model = torch.nn.Linear(16, 1)
-    loader = torch.utils.data.DataLoader(Samples(), batch_size=8, num_workers=2, multiprocessing_context=method)
-    with rangemark.record(directory) if directory else contextlib.nullcontext(), script.range("epoch"):
+    loader = torch.utils.data.DataLoader(
+        Samples(), batch_size=8, num_workers=2, multiprocessing_context=method
+    )
+    with (
+        rangemark.record(directory) if directory else contextlib.nullcontext(),
+        script.range("epoch"),
+    ):
         for batch in loader:
             with script.range("forward", flops=2 * batch.numel(), first=batch[0, 0]):
                 call()

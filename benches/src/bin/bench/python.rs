@@ -15,7 +15,7 @@ pub fn table() -> Result<()> {
     let shell = |line: &str| succeed(Command::new("sh").args(["-ec", line]).env("ROOT", repository()).env("PYTHONPATH", ".").current_dir(&directory));
     shell(SETUP)?;
     let ranges = |launcher: &str, names: &str| -> Result<Figures> {
-        let printed = String::from_utf8(shell(&format!("{launcher} env/bin/python $ROOT/benches/python/ranges.py {names}"))?.stdout)?;
+        let printed = String::from_utf8(shell(&format!("{launcher} env/bin/python $ROOT/benches/python/statements.py {names}"))?.stdout)?;
         Ok(serde_json::from_str(printed.lines().find(|line| line.starts_with('{')).unwrap_or_default())?)
     };
     let off = ranges("", "empty bare rangemark fields nvtx")?;

@@ -25,7 +25,9 @@ def main(names: list[str]) -> None:
     has_torch = "torch" in names
     count = 10_000 if has_torch else 200_000
     times: dict[str, list[float]] = {name: [] for name in names}
-    profile = importlib.import_module("torch.profiler").profile if has_torch else contextlib.nullcontext
+    profile = (
+        importlib.import_module("torch.profiler").profile if has_torch else contextlib.nullcontext
+    )
     with profile():
         for _ in range(9):
             for name in names:
