@@ -518,24 +518,22 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain 
   ".byte 0x48,0x89,0xE5\n.cfi_def_cfa_register 6\n"            /* mov rbp, rsp */                 \
   ".byte 0x57,0x56,0x52,0x51,0x41,0x50,0x41,0x51\n"            /* push rdi, rsi, rdx, rcx, r8, r9 */ \
   ".byte 0x48,0x89,0xC7\n"                                     /* mov rdi, rax */                 \
-  ".byte 0x80,0x7D,0x10,0x69,0x75,0x25\n"                      /* if the level is "i": */         \
-  ".byte 0x48,0x81,0xEC,0x80,0x0A,0,0,0x48,0x83,0xE4,0xC0\n"   /*   make room for the state, */   \
-  ".byte 0x31,0xD2,0xB9,8,0,0,0\n"                             /*   clear its header, */          \
-  ".byte 0x48,0x89,0x94,0xCC,0xF8,1,0,0,0xE2,0xF6\n"                                              \
-  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24\n"                /*   xsave masks and zmm16-31 */   \
+  ".byte 0x80,0x7D,0x10,0x69,0x74,0x2F\n"                      /* if the level is "i", save */    \
   ".byte 0x48,0x83,0xE4,0xF0\n"                                /* and rsp, -16 */                 \
   ".byte 0x4C,0x89,0xD6,0x48,0x8B,0x55,0x20\n"                 /* rsi = r10, rdx = [rbp + 32] */  \
   ".byte 0x4C,0x89,0xD9,0x4C,0x8B,0x45,0x28\n"                 /* rcx = r11, r8 = [rbp + 40] */   \
-  ".byte 0x48,0x8B,0x45,0x18\n"                                /* call [rdi + [rbp + 24]], */     \
-  ".byte 0xA8,0x08,0x74,0x0E,0xA8,0x10,0x74,0x05\n"            /*   from one of three places, */  \
-  ".byte 0xFF,0x14,0x07,0xEB,0x08,0xFF,0x14,0x07,0xEB,0x03\n"  /*   each with one likely target */ \
-  ".byte 0xFF,0x14,0x07\n"                                                                        \
-  ".byte 0x80,0x7D,0x10,0x69,0x75,0x11\n"                      /* if the level is "i": */         \
-  ".byte 0x48,0x89,0xC6,0x31,0xD2,0xB8,0xA0,0,0,0\n"           /*   keep rax, */                  \
-  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0\n"                 /*   and xrstor */                 \
+  ".byte 0x48,0x8B,0x45,0x18,0xFF,0x14,0x07\n"                 /* call [rdi + [rbp + 24]] */      \
+  ".byte 0x80,0x7D,0x10,0x69,0x74,0x37\n"                      /* if it is "i", restore */        \
   ".byte 0x48,0x8D,0x65,0xD0\n"                                /* lea rsp, [rbp - 48] */          \
   ".byte 0x41,0x59,0x41,0x58,0x59,0x5A,0x5E,0x5F,0x5D\n"       /* pop them all */                 \
   ".cfi_def_cfa 7, 168\n.byte 0xC2,0xA0,0\n"                   /* ret 160 */                      \
+  ".cfi_def_cfa 6, 176\n"                                      /* To save: */                     \
+  ".byte 0x48,0x81,0xEC,0x80,0x0A,0,0,0x48,0x83,0xE4,0xC0\n"   /*   make room for the state, */   \
+  ".byte 0x31,0xD2,0xB9,8,0,0,0\n"                             /*   clear its header, */          \
+  ".byte 0x48,0x89,0x94,0xCC,0xF8,1,0,0,0xE2,0xF6\n"                                              \
+  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24,0xEB,0xAA\n"      /*   xsave masks and zmm16-31 */   \
+  ".byte 0x48,0x89,0xC6,0x31,0xD2,0xB8,0xA0,0,0,0\n"           /* To restore: keep rax, */        \
+  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0,0xEB,0xB6\n"       /*   and xrstor */                 \
   ".cfi_endproc\n.size rangemark_impl_2_trampoline, . - rangemark_impl_2_trampoline\n"            \
   ".popsection\n.endif\n"
 #else
@@ -1843,10 +1841,11 @@ RANGEMARK_IMPL_RARE int rangemark_impl_call_vendors(struct rangemark_impl_domain
 RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_site(struct rangemark_impl_domain *d,
                                                         const struct rangemark_impl_table *table,
                                                         const void **place, const char *text) {
+  const struct rangemark_impl_text domain = d->state.name;
   const void *site = place ? RANGEMARK_IMPL_LOAD(*place) : NULL;
   if (site) return site;
   /* Flag 1 spares the collector's hint where this library has given one. */
-  site = table->site(d->state.name, rangemark_impl_text_of(text),
+  site = table->site(domain, rangemark_impl_text_of(text),
                      RANGEMARK_IMPL_LOAD(d->slot.has_hinted) ? 1 : 0);
   if (place) RANGEMARK_IMPL_STORE(*place, site);
   return site;

@@ -72,7 +72,6 @@ class Report:
             dtype=dict.fromkeys(_TEXTS, str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
         # The CSV has a quote before text that a spreadsheet would run.
         return rows.replace(r"^'(?=[\t\r]|\s*[=+\-@])", "", regex=True)

@@ -2,7 +2,7 @@
 
 use crate::c::installing::snapshot;
 use crate::c::one_collector::{SHARED, rust_libraries};
-use crate::harness::{Report, Workshop, fetched, installed};
+use crate::harness::{Report, Workshop, fetched, installed, released_library};
 use crate::nsys;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -75,8 +75,9 @@ fn python_calls_c_that_calls_rust_in_one_tree_that_reaches_roctx_and_nsys() {
 fn pip_installs_it_from_a_git_url() {
     let Some((workshop, pip)) = environment("python3 -m venv") else { return };
     snapshot(&workshop);
-    // Without optimizing, which has nothing to do with the URL, it takes a third of the time.
-    workshop.sh(&format!("export CARGO_PROFILE_RELEASE_OPT_LEVEL=0; {pip} install git+file://$PWD/origin; rm -rf origin"));
+    // A copy of the checkout's build spares compiling the dependencies again.
+    let built = WHEEL.as_ref().and(released_library().parent()).unwrap().display();
+    workshop.sh(&format!("mkdir target; cp -a {built} target; export CARGO_TARGET_DIR=$PWD/target; {pip} install git+file://$PWD/origin; rm -rf origin target"));
     assert_gives_one_tree(&workshop);
 }
 

@@ -14,21 +14,33 @@ use std::time::Duration;
 use subjects::solver_size;
 use tracing_subscriber::prelude::*;
 
-subject!(tracy, _n = solver_size, { let _span = tracy_client::span!("range", 0); });
+subject!(tracy, _n = solver_size, {
+    let _span = tracy_client::span!("range", 0);
+});
 subject!(tracy_fields, n = solver_size, {
     let span = tracy_client::span!("range", 0);
     span.emit_value(2 * n);
     span.emit_value(16 * n);
 });
-subject!(puffin, _n = solver_size, { puffin::profile_scope!("range"); });
-subject!(puffin_fields, n = solver_size, { puffin::profile_scope!("range", format!("{} {}", 2 * n, 16 * n)); });
-subject!(fastrace, _n = solver_size, { let _span = LocalSpan::enter_with_local_parent("range"); });
+subject!(puffin, _n = solver_size, {
+    puffin::profile_scope!("range");
+});
+subject!(puffin_fields, n = solver_size, {
+    puffin::profile_scope!("range", format!("{} {}", 2 * n, 16 * n));
+});
+subject!(fastrace, _n = solver_size, {
+    let _span = LocalSpan::enter_with_local_parent("range");
+});
 subject!(fastrace_fields, n = solver_size, {
     let properties = || [("flops", (2 * n).to_string()), ("bytes", (16 * n).to_string())];
     let _span = LocalSpan::enter_with_local_parent("range").with_properties(properties);
 });
-subject!(chrome, _n = solver_size, { let _span = tracing::info_span!("range").entered(); });
-subject!(chrome_fields, n = solver_size, { let _span = tracing::info_span!("range", flops = 2 * n, bytes = 16 * n).entered(); });
+subject!(chrome, _n = solver_size, {
+    let _span = tracing::info_span!("range").entered();
+});
+subject!(chrome_fields, n = solver_size, {
+    let _span = tracing::info_span!("range", flops = 2 * n, bytes = 16 * n).entered();
+});
 
 /// Ranges in one frame of puffin's or one trace of fastrace's, which drops spans past 10,240.
 const BATCH: u64 = 10_000;
@@ -67,7 +79,8 @@ fn with_fastrace(run: Run, count: u64) {
 }
 
 fn with_chrome(run: Run, count: u64) {
-    let (layer, _flushes) = tracing_chrome::ChromeLayerBuilder::new().include_args(true).file("trace.json").build();
+    let (layer, _flushes) =
+        tracing_chrome::ChromeLayerBuilder::new().include_args(true).file("trace.json").build();
     let _default = tracing_subscriber::registry().with(layer).set_default();
     run(count);
 }
@@ -79,7 +92,8 @@ fn with_tracy(run: Run, count: u64) -> Option<()> {
     tracy_client::Client::start();
     let address = (Ipv4Addr::LOCALHOST, std::env::var("TRACY_PORT").ok()?.parse().ok()?);
     let pause = || std::thread::sleep(Duration::from_millis(25));
-    let mut viewer = (0..100).find_map(|_| TcpStream::connect(address).inspect_err(|_| pause()).ok())?;
+    let mut viewer =
+        (0..100).find_map(|_| TcpStream::connect(address).inspect_err(|_| pause()).ok())?;
     viewer.write_all(&[&b"TracyPrf"[..], &TRACY_PROTOCOL.to_le_bytes()].concat()).ok()?;
     std::thread::spawn(move || {
         let mut buffer = vec![0; 1 << 20];

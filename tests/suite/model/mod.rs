@@ -42,8 +42,16 @@ fn random_programs_give_the_models_totals_wherever_the_timeline_ends() {
             assert!(report.rows().all(is_sound), "{case}");
             let counters = report.rows().map(|row| {
                 let counter = &row.0["counters"]["sim:a"];
-                assert!(counter["all_threads"].as_u64().is_none_or(|all| Some(all) >= counter["total"].as_u64()));
-                format!("{} {:?}", row.path(), ["total", "self", "basis", "reason"].map(|key| &counter[key]))
+                assert!(
+                    counter["all_threads"]
+                        .as_u64()
+                        .is_none_or(|all| Some(all) >= counter["total"].as_u64())
+                );
+                format!(
+                    "{} {:?}",
+                    row.path(),
+                    ["total", "self", "basis", "reason"].map(|key| &counter[key])
+                )
             });
             std::collections::BTreeSet::from_iter(counters)
         });

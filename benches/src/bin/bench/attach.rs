@@ -14,12 +14,28 @@ pub fn table() -> Result<()> {
         ("a C scope", in_c("gcc")?, "scope"),
         ("a C push and pop", in_c("gcc")?, "push_pop"),
     ] {
-        let run = |_| figures(Command::new(&program).arg(&library).arg(function).arg(rangemark().get_program()).arg(scratch()?.path()));
+        let run = |_| {
+            figures(
+                Command::new(&program)
+                    .arg(&library)
+                    .arg(function)
+                    .arg(rangemark().get_program())
+                    .arg(scratch()?.path()),
+            )
+        };
         let runs = (0..3).map(run).collect::<Result<Vec<_>>>()?;
         let ratio = median(runs.iter().map(|run| run["after"] / run["before"]));
         let delay = 1e3 * median(runs.iter().map(|run| run["delay"]));
-        verdict(&format!("{name}, off after an attach, at most 1.05× never attached"), format!("{ratio:.2}×"), ratio <= 1.05);
-        verdict(&format!("{name}, the first range within 100 ms of the command's start"), format!("{delay:.0} ms"), delay < 100.0);
+        verdict(
+            &format!("{name}, off after an attach, at most 1.05× never attached"),
+            format!("{ratio:.2}×"),
+            ratio <= 1.05,
+        );
+        verdict(
+            &format!("{name}, the first range within 100 ms of the command's start"),
+            format!("{delay:.0} ms"),
+            delay < 100.0,
+        );
     }
     Ok(())
 }

@@ -74,11 +74,8 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
                     on_two_threads(subject, count)
                 })
             });
-            let mut cases: Vec<_> = [&TWO_RDTSC, &RANGEMARK]
-                .map(leaf)
-                .into_iter()
-                .chain(pairs)
-                .collect();
+            let mut cases: Vec<_> =
+                [&TWO_RDTSC, &RANGEMARK].map(leaf).into_iter().chain(pairs).collect();
             compare(10, &mut cases)?;
         }
         ("roctx", []) => {

@@ -1,7 +1,7 @@
 //! What the markers of `rangemark.h` cost in a C shared library.
 
-use crate::tables::{lowest, recorded};
 use crate::libraries::{Driver, collector, in_c};
+use crate::tables::{lowest, recorded};
 use crate::timing::{case, compare, figures, group, instructions, verdict, wall};
 use anyhow::Result;
 use std::hint::black_box;
@@ -31,10 +31,7 @@ pub fn table() -> Result<()> {
         let on = lowest(6, || {
             let mut command = group("c");
             command.arg(&library).args(["10", "two_rdtsc", "scope", "push_pop", "built"]);
-            recorded(
-                command
-                    .env("RANGEMARK_LIBRARY", collector()),
-            )
+            recorded(command.env("RANGEMARK_LIBRARY", collector()))
         })?;
 
         println!("\n## rangemark.h, {compiler}\n");
@@ -61,9 +58,15 @@ pub fn table() -> Result<()> {
             const CALLS: u64 = 1_000_000;
             anyhow::Ok(instructions(&driver.calling(&library, name, CALLS), None)? / CALLS as f64)
         };
-        for (name, unmarked) in [("scope", "unmarked"), ("push_pop", "unmarked"), ("scope_launch", "unmarked_launch")] {
+        for (name, unmarked) in
+            [("scope", "unmarked"), ("push_pop", "unmarked"), ("scope_launch", "unmarked_launch")]
+        {
             let extra = (count(name)? - count(unmarked)?).round();
-            verdict(&format!("{name} off, at most 5 instructions"), extra.to_string(), extra <= 5.0);
+            verdict(
+                &format!("{name} off, at most 5 instructions"),
+                extra.to_string(),
+                extra <= 5.0,
+            );
         }
         let ratio = on["built"] / on["scope"];
         verdict(

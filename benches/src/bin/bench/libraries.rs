@@ -7,9 +7,14 @@ use std::process::Command;
 
 /// Functions are aligned for the reason that the Makefile gives.
 pub fn compile(compiler: &str, source: &str, flags: &str, output: &str) -> Result<PathBuf> {
-    let (output, mut command) = (repository().join("benches/target").join(output), Command::new(compiler));
+    let (output, mut command) =
+        (repository().join("benches/target").join(output), Command::new(compiler));
     command.args("-O2 -falign-functions=64 -Iffi/include -I.cache/nvtx-headers/include".split(' '));
-    command.args([source, "-pthread", "-ldl"]).args(flags.split_whitespace()).arg("-o").arg(&output);
+    command
+        .args([source, "-pthread", "-ldl"])
+        .args(flags.split_whitespace())
+        .arg("-o")
+        .arg(&output);
     succeed(command.current_dir(repository())).map(|_| output)
 }
 

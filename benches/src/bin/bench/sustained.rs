@@ -2,7 +2,9 @@
 
 use crate::libraries::{Driver, collector, in_c, in_rust};
 use crate::report::rangemark;
-use crate::timing::{figures, free_port, group, median, repository, scratch, verdict, warm_free_memory};
+use crate::timing::{
+    figures, free_port, group, median, repository, scratch, verdict, warm_free_memory,
+};
 use anyhow::{Result, ensure};
 use std::path::Path;
 
@@ -19,7 +21,12 @@ struct Case {
     targets: (f64, Option<f64>),
 }
 
-const fn case(name: &'static str, function: &'static str, variable: Option<(&'static str, &'static str)>, targets: (f64, Option<f64>)) -> Case {
+const fn case(
+    name: &'static str,
+    function: &'static str,
+    variable: Option<(&'static str, &'static str)>,
+    targets: (f64, Option<f64>),
+) -> Case {
     Case { name, function, variable, targets }
 }
 
@@ -30,7 +37,12 @@ const CASES: [Case; 8] = [
     case("past the trace limit", "scope", Some(LIMIT), (2.0, None)),
     case("past it, with the fields", "fields", Some(LIMIT), (2.5, None)),
     case("with `cpu:time`", "scope", Some(("RANGEMARK_COUNTERS", "cpu:time")), (2.5, None)),
-    case("with faults and switches too", "scope", Some(("RANGEMARK_COUNTERS", ALL_THREE)), (4.0, None)),
+    case(
+        "with faults and switches too",
+        "scope",
+        Some(("RANGEMARK_COUNTERS", ALL_THREE)),
+        (4.0, None),
+    ),
     case("with `KEEP=last`", "scope", Some(("RANGEMARK_TRACE_KEEP", "last")), (2.5, None)),
 ];
 
@@ -51,13 +63,19 @@ fn cpu_ns(command: &mut std::process::Command, count: u64) -> Result<f64> {
 fn run(driver: &Driver, (name, library): (&str, &Path), case: &Case, clock: &Path) -> Result<Run> {
     let (directory, mut command) = (scratch()?, group("command"));
     warm_free_memory();
-    let floor_ns = cpu_ns(group("command").args(driver.calling(clock, "two_rdtsc", RANGES)), RANGES)?;
+    let floor_ns =
+        cpu_ns(group("command").args(driver.calling(clock, "two_rdtsc", RANGES)), RANGES)?;
     command.args(driver.calling(library, case.function, RANGES)).envs(case.variable);
     command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", directory.path());
-    let ns = cpu_ns(command.envs((name != "std").then(|| ("RANGEMARK_LIBRARY", collector()))), RANGES)?;
-    let size: std::io::Result<u64> = directory.path().read_dir()?.map(|file| Ok(file?.metadata()?.len())).sum();
+    let ns =
+        cpu_ns(command.envs((name != "std").then(|| ("RANGEMARK_LIBRARY", collector()))), RANGES)?;
+    let size: std::io::Result<u64> =
+        directory.path().read_dir()?.map(|file| Ok(file?.metadata()?.len())).sum();
     let (json, mut report) = (directory.path().join("report.json"), group("command"));
-    report.arg(rangemark().get_program()).args(["report", "--format", "json", "-o"]).args([&json, directory.path()]);
+    report
+        .arg(rangemark().get_program())
+        .args(["report", "--format", "json", "-o"])
+        .args([&json, directory.path()]);
     let report_ns = cpu_ns(&mut report, RANGES)?;
     let report: serde_json::Value = serde_json::from_slice(&std::fs::read(json)?)?;
     ensure!(report["ranges"][0]["calls"] == RANGES, "{name} has lost calls: {report}");
@@ -66,8 +84,15 @@ fn run(driver: &Driver, (name, library): (&str, &Path), case: &Case, clock: &Pat
 
 /// Gives the most that a range took in any library, plain and with fields.
 fn ours(driver: &Driver) -> Result<[f64; 2]> {
-    let libraries = [("client", in_rust("client")), ("std", in_rust("std")), ("gcc", in_c("gcc")?), ("clang", in_c("clang")?)];
-    println!("\n## Recording, over a whole run\n\n| To two `rdtsc` | `client` | `std` | gcc | clang | Bytes |\n|---|---|---|---|---|---|");
+    let libraries = [
+        ("client", in_rust("client")),
+        ("std", in_rust("std")),
+        ("gcc", in_c("gcc")?),
+        ("clang", in_c("clang")?),
+    ];
+    println!(
+        "\n## Recording, over a whole run\n\n| To two `rdtsc` | `client` | `std` | gcc | clang | Bytes |\n|---|---|---|---|---|---|"
+    );
     let mut rows = Vec::new();
     for case in &CASES {
         let mut runs = [const { Vec::new() }; 4];
@@ -76,21 +101,43 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
                 runs.push(run(driver, (name, library), case, &libraries[2].1)?);
             }
         }
-        let each = |figure: fn(&Run) -> f64| runs.each_ref().map(|runs| median(runs.iter().map(figure)));
+        let each =
+            |figure: fn(&Run) -> f64| runs.each_ref().map(|runs| median(runs.iter().map(figure)));
         let worst = |figure| each(figure).into_iter().fold(0.0, f64::max);
         let cells = each(|run| run.ns / run.floor_ns).into_iter().zip(each(|run| run.ns));
         let cells = Vec::from_iter(cells.map(|(ratio, ns)| format!("{ratio:.2}×, {ns:.0} ns")));
         println!("| {} | {} | {:.1} |", case.name, cells.join(" | "), worst(|run| run.bytes));
-        rows.push([worst(|run| run.ns / run.floor_ns), worst(|run| run.bytes), worst(|run| run.report_ns / run.ns), worst(|run| run.ns)]);
+        rows.push([
+            worst(|run| run.ns / run.floor_ns),
+            worst(|run| run.bytes),
+            worst(|run| run.report_ns / run.ns),
+            worst(|run| run.ns),
+        ]);
     }
     println!();
-    for (Case { name, targets: (most, most_bytes), function, variable }, &[ratio, bytes, report, _]) in CASES.iter().zip(&rows) {
-        verdict(&format!("{name}, at most {most}× two `rdtsc`"), format!("{ratio:.2}× at worst"), ratio <= *most);
+    for (
+        Case { name, targets: (most, most_bytes), function, variable },
+        &[ratio, bytes, report, _],
+    ) in CASES.iter().zip(&rows)
+    {
+        verdict(
+            &format!("{name}, at most {most}× two `rdtsc`"),
+            format!("{ratio:.2}× at worst"),
+            ratio <= *most,
+        );
         if let Some(most) = most_bytes {
-            verdict(&format!("{name}, at most {most} bytes"), format!("{bytes:.1}"), bytes < most + 0.05);
+            verdict(
+                &format!("{name}, at most {most} bytes"),
+                format!("{bytes:.1}"),
+                bytes < most + 0.05,
+            );
         }
         if function.ends_with("fields") && variable.is_none() {
-            verdict(&format!("{name}, the report no longer than the recording"), format!("{report:.2}× at worst"), report <= 1.0);
+            verdict(
+                &format!("{name}, the report no longer than the recording"),
+                format!("{report:.2}× at worst"),
+                report <= 1.0,
+            );
         }
     }
     Ok([rows[0][3], rows[1][3]])
@@ -114,18 +161,34 @@ fn peer(driver: &Driver, tool: &str, function: &str) -> Result<f64> {
 pub fn table() -> Result<()> {
     let driver = Driver::new()?;
     let ours = ours(&driver)?;
-    println!("\n| CPU per range, all threads | Plain | With two numbers |\n|---|---|---|\n| rangemark, at worst | {:.0} ns | {:.0} ns |", ours[0], ours[1]);
+    println!(
+        "\n| CPU per range, all threads | Plain | With two numbers |\n|---|---|---|\n| rangemark, at worst | {:.0} ns | {:.0} ns |",
+        ours[0], ours[1]
+    );
     let mut is_lowest = true;
     for tool in ["tracy", "puffin", "fastrace", "chrome", "nvtx"] {
         print!("| {tool} |");
-        for (function, ours) in [tool.into(), format!("{tool}_fields")].iter().zip(ours).filter(|(function, _)| *function != "nvtx_fields") {
-            let ns = median((0..RUNS).map(|_| peer(&driver, tool, function)).collect::<Result<Vec<_>>>()?.into_iter());
+        for (function, ours) in [tool.into(), format!("{tool}_fields")]
+            .iter()
+            .zip(ours)
+            .filter(|(function, _)| *function != "nvtx_fields")
+        {
+            let ns = median(
+                (0..RUNS)
+                    .map(|_| peer(&driver, tool, function))
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter(),
+            );
             is_lowest &= ours < ns;
             print!(" {ns:.0} ns, {:.1}× |", ns / ours);
         }
         println!();
     }
     println!();
-    verdict("less CPU than every peer", if is_lowest { "that" } else { "more than one" }.into(), is_lowest);
+    verdict(
+        "less CPU than every peer",
+        if is_lowest { "that" } else { "more than one" }.into(),
+        is_lowest,
+    );
     Ok(())
 }

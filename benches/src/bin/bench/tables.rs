@@ -12,7 +12,8 @@ fn instructions(tool: &str, shape: &str) -> Result<f64> {
     const CALLS: u32 = 1_000_000;
     let words = ["measure", "instructions", tool, shape, &CALLS.to_string()].map(Into::into);
     let command = [&[program("bench").into()], &words[..]].concat();
-    Ok((crate::timing::instructions(&command, Some("bench::groups::call"))? / f64::from(CALLS)).round())
+    Ok((crate::timing::instructions(&command, Some("bench::groups::call"))? / f64::from(CALLS))
+        .round())
 }
 
 pub fn off() -> Result<()> {

@@ -183,6 +183,11 @@ pub(crate) fn flush() {
 
 /// At exit: records what the backends still have, and what will never finish.
 pub(crate) fn finish() {
+    // A process that has concluded its recording may reach `exit` all the same.
+    static FINISHED_IN: core::sync::atomic::AtomicU32 = core::sync::atomic::AtomicU32::new(0);
+    if FINISHED_IN.swap(std::process::id(), Relaxed) == std::process::id() {
+        return;
+    }
     if IS_TAKEN.load(Relaxed) {
         runtimes().iter().for_each(|runtime| runtime.finish());
     }
