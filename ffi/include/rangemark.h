@@ -819,7 +819,7 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
   ((RANGEMARK_IMPL_CAST(uint64_t, category) << 32) | \
    (RANGEMARK_IMPL_CAST(uint64_t, color) & 0xFFFFFFFFu))
 #define RANGEMARK_IMPL_RANGE(d, level, call) \
-  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, level) ? call : 0)
+  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, level) ? (call) : 0)
 #define RANGEMARK_IMPL_BEGIN(d, level, name, form, style) \
   RANGEMARK_IMPL_RANGE(                                   \
       d, level,                                           \
