@@ -489,11 +489,13 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain 
   register uint64_t first __asm__("r10") = a;
   register uint64_t third __asm__("r11") = c;
   uint64_t result;
-  /* It steps over the red zone, and 0x6A pushes the byte that follows. */
+  /* It steps over the red zone, and 0x6A pushes the byte that follows. It steps back itself: after
+   * a `ret 160`, valgrind would take the red zone for undefined. */
   __asm__ __volatile__("{lea %3, %0|lea %0, %3}\n\t{lea -128(%%rsp), %%rsp|lea rsp, [rsp - 128]}\n\t"
                        "{pushq|push} %6\n\t{pushq|push} %5\n\t{pushq|push} %4\n\t"
                        ".byte 0x6A\n\t.ascii \"" RANGEMARK_IMPL_LEVEL "\"\n\t"
-                       "call rangemark_impl_2_trampoline"
+                       "call rangemark_impl_2_trampoline\n\t"
+                       "{lea 160(%%rsp), %%rsp|lea rsp, [rsp + 160]}"
                        : "=&a"(result), "+r"(first), "+r"(third)
                        : "m"(d->slot.size), "Se"(offset), "de"(b), "ce"(e)
                        : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
@@ -518,22 +520,22 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain 
   ".byte 0x48,0x89,0xE5\n.cfi_def_cfa_register 6\n"            /* mov rbp, rsp */                 \
   ".byte 0x57,0x56,0x52,0x51,0x41,0x50,0x41,0x51\n"            /* push rdi, rsi, rdx, rcx, r8, r9 */ \
   ".byte 0x48,0x89,0xC7\n"                                     /* mov rdi, rax */                 \
-  ".byte 0x80,0x7D,0x10,0x69,0x74,0x2F\n"                      /* if the level is "i", save */    \
+  ".byte 0x80,0x7D,0x10,0x69,0x74,0x2D\n"                      /* if the level is "i", save */    \
   ".byte 0x48,0x83,0xE4,0xF0\n"                                /* and rsp, -16 */                 \
   ".byte 0x4C,0x89,0xD6,0x48,0x8B,0x55,0x20\n"                 /* rsi = r10, rdx = [rbp + 32] */  \
   ".byte 0x4C,0x89,0xD9,0x4C,0x8B,0x45,0x28\n"                 /* rcx = r11, r8 = [rbp + 40] */   \
   ".byte 0x48,0x8B,0x45,0x18,0xFF,0x14,0x07\n"                 /* call [rdi + [rbp + 24]] */      \
-  ".byte 0x80,0x7D,0x10,0x69,0x74,0x37\n"                      /* if it is "i", restore */        \
+  ".byte 0x80,0x7D,0x10,0x69,0x74,0x35\n"                      /* if it is "i", restore */        \
   ".byte 0x48,0x8D,0x65,0xD0\n"                                /* lea rsp, [rbp - 48] */          \
   ".byte 0x41,0x59,0x41,0x58,0x59,0x5A,0x5E,0x5F,0x5D\n"       /* pop them all */                 \
-  ".cfi_def_cfa 7, 168\n.byte 0xC2,0xA0,0\n"                   /* ret 160 */                      \
+  ".cfi_def_cfa 7, 168\n.byte 0xC3\n"                          /* ret */                          \
   ".cfi_def_cfa 6, 176\n"                                      /* To save: */                     \
   ".byte 0x48,0x81,0xEC,0x80,0x0A,0,0,0x48,0x83,0xE4,0xC0\n"   /*   make room for the state, */   \
   ".byte 0x31,0xD2,0xB9,8,0,0,0\n"                             /*   clear its header, */          \
   ".byte 0x48,0x89,0x94,0xCC,0xF8,1,0,0,0xE2,0xF6\n"                                              \
-  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24,0xEB,0xAA\n"      /*   xsave masks and zmm16-31 */   \
+  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24,0xEB,0xAC\n"      /*   xsave masks and zmm16-31 */   \
   ".byte 0x48,0x89,0xC6,0x31,0xD2,0xB8,0xA0,0,0,0\n"           /* To restore: keep rax, */        \
-  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0,0xEB,0xB6\n"       /*   and xrstor */                 \
+  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0,0xEB,0xB8\n"       /*   and xrstor */                 \
   ".cfi_endproc\n.size rangemark_impl_2_trampoline, . - rangemark_impl_2_trampoline\n"            \
   ".popsection\n.endif\n"
 #else

@@ -15,8 +15,9 @@ macro_rules! preserving {
             const _: extern "C" fn($type) $(-> $result)? = $callee;
 
             /// Takes its argument in `rax`, which survives the loader's lazy binding. It aligns the
-            /// stack itself, as its caller may be a leaf with no frame, and takes back that caller's step
-            /// over the red zone.
+            /// stack itself, as its caller may be a leaf with no frame. Its own frame takes in that
+            /// caller's step over the red zone. The caller steps back: after a `ret 128`, valgrind
+            /// would take the red zone for undefined.
             #[unsafe(naked)]
             extern "C" fn trampoline() {
                 core::arch::naked_asm!(
@@ -37,7 +38,7 @@ macro_rules! preserving {
                     "leave",
                     ".cfi_def_cfa rsp, 136",
                     ".cfi_restore rbp",
-                    "ret 128",
+                    "ret",
                     ".cfi_endproc",
                     callee = sym $callee,
                 )
@@ -52,6 +53,7 @@ macro_rules! preserving {
                 core::arch::asm!(
                     "lea rsp, [rsp - 128]",
                     "call {trampoline}",
+                    "lea rsp, [rsp + 128]",
                     trampoline = sym trampoline,
                     inout("rax") word => _, out("r10") _, out("r11") _result,
                     out("zmm0") _, out("zmm1") _, out("zmm2") _, out("zmm3") _,

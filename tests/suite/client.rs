@@ -1,7 +1,7 @@
 //! The feature `client`: no collector of its own, and the same calls of roctx and NVTX as with one.
 
 use crate::c::one_collector::{nested, workshop};
-use crate::harness::{Subject, Workshop, cargo};
+use crate::harness::{Subject, Workshop, cargo, installed};
 use crate::nsys;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -89,4 +89,20 @@ fn it_borrows_a_collector_that_is_loaded_and_joins_one_that_comes_later() {
         workshop.subject("./host open:slim run:slim open:rusty run:rusty,slim").recorded().run();
     assert!(later.message().contains("needs librangemark.so"));
     assert_eq!(later.report().calls(), nested(&["rusty", "slim"]));
+}
+
+#[test]
+fn a_marked_leaf_is_clean_under_valgrind() {
+    if !installed("valgrind") {
+        return;
+    }
+    let mut command = Command::new(env!("CARGO"));
+    command.args("build --locked --release --message-format=json-render-diagnostics -p plugin --bin red-zone --no-default-features --target-dir".split(' '));
+    let built = cargo(command.arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin")));
+    let program = built.iter().find(|file| file.ends_with("red-zone")).unwrap();
+    let (workshop, line) = (Workshop::new(), format!("valgrind -q {}", program.display()));
+    for subject in [workshop.subject(&line), workshop.with_library(&line).recorded()] {
+        let outcome = subject.run();
+        assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), ("42\n", ""));
+    }
 }

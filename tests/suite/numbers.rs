@@ -164,7 +164,7 @@ fn a_counter_of_matching_kernels_covers_those_and_says_so() {
         let [solve, spmv] = ["solve", "spmv"].map(|path| &report.row(path).0["counters"]);
         assert_eq!(
             solve["x:n"],
-            json!({"total": 3, "self": 3, "basis": "exact", "kernels": "^dot"})
+            json!({"total": 3, "self": 3, "all_threads": 3, "basis": "exact", "kernels": "^dot"})
         );
         assert!(solve["twice"]["total"] == 6.0 && solve["twice"]["kernels"] == "^dot");
         assert_eq!(spmv["x:n"]["total"], 0);
