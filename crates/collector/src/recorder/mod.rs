@@ -226,7 +226,9 @@ pub(crate) fn flush() {
 
 /// Like [`flush`], if no later flush will come.
 pub(crate) fn flush_if_exiting() {
-    with(|recording| recording.header.has(format::state::EXITED).then(|| recording.flush())?);
+    if recording::any_has_ended() {
+        with(|recording| recording.header.has(format::state::EXITED).then(|| recording.flush())?);
+    }
 }
 
 /// Notes that the process has reached `exit`. Ranges may still follow.

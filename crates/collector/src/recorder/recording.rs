@@ -13,7 +13,7 @@ use super::ring::Ring;
 use super::{Declaration, Destination, Settings, limit};
 use crate::names::{self, Entry};
 use crate::tallies::{self, truncated};
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, fence};
 use rangemark_format::{self as format, block, state};
 use rangemark_sys::errno::Errno;
 use rangemark_sys::message::warn_once;
@@ -25,6 +25,15 @@ const MAX_LABEL: usize = 256;
 
 /// The tick from which another clock pair is wanted.
 static NEXT_PAIR: AtomicU64 = AtomicU64::new(u64::MAX);
+
+static ANY_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a recording of this process has ended, without the two system calls that the lock takes.
+/// If not, its last flush will see what this thread has written.
+pub(super) fn any_has_ended() -> bool {
+    fence(SeqCst);
+    ANY_HAS_ENDED.load(Relaxed)
+}
 
 #[inline]
 pub(super) fn is_pair_due(now: u64) -> bool {
@@ -330,6 +339,8 @@ impl Recording {
 
     /// Notes that the process has reached `exit`.
     pub(super) fn note_exit(&mut self) -> Option<()> {
+        ANY_HAS_ENDED.store(true, Relaxed);
+        fence(SeqCst);
         self.header.set(state::EXITED);
         self.file.unprotect();
         self.flush()
