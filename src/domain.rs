@@ -15,7 +15,9 @@ use crate::runtime::Switch;
 /// GPU_DOMAIN.disable();
 /// assert!(!GPU_DOMAIN.is_enabled());
 /// ```
+#[repr(C)]
 pub struct Domain {
+    /// First, so that a marker needs no offset to reach its word.
     pub(crate) switch: Switch,
     pub(crate) name: &'static str,
     pub(crate) variable: &'static str,

@@ -47,11 +47,11 @@ impl Process for View {
         &self.1.holds_gates_open
     }
 
-    fn for_each(&self, mut visit: impl FnMut(&Slot)) {
-        self.alone(|| self.0.libraries.iter().for_each(|library| visit(&library.slot)));
+    fn for_each(&self, visit: &mut dyn FnMut(&Slot)) {
+        self.alone(&mut || self.0.libraries.iter().for_each(|library| visit(&library.slot)));
     }
 
-    fn alone(&self, mut work: impl FnMut()) {
+    fn alone(&self, work: &mut dyn FnMut()) {
         let was_inside = self.2.replace(true);
         let _lock = self.0.lock.as_ref().filter(|_| !was_inside).map(|lock| lock.lock().unwrap());
         work();

@@ -4,7 +4,7 @@ use rangemark_sys::text::StackText;
 
 /// Turns `<mylib::Csr<_> as mylib::Op>::apply::SITE::Here` into `mylib::Csr::apply`.
 pub(super) fn from_type_name(type_name: &str) -> StackText<1024> {
-    let mut rest = type_name.rsplitn(3, "::").last().unwrap_or(type_name);
+    let mut rest = without_last_segment(without_last_segment(type_name));
     let mut name = StackText::new();
     while !rest.is_empty() {
         let segment;
@@ -21,6 +21,11 @@ pub(super) fn from_type_name(type_name: &str) -> StackText<1024> {
         }
     }
     name
+}
+
+fn without_last_segment(path: &str) -> &str {
+    let at = path.as_bytes().windows(2).rposition(|pair| pair == b"::");
+    at.and_then(|at| path.get(..at)).unwrap_or(path)
 }
 
 /// The `Type` of `Type as Trait`, `impl Trait for Type` or `impl Type`.

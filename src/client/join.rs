@@ -92,7 +92,7 @@ fn find_or_publish(domain: Option<&Domain>) -> Option<&'static Table> {
     if winner.is_null() && library::is_in_dlclose() {
         return None;
     }
-    Loaded.for_each(|other| {
+    Loaded.for_each(&mut |other| {
         _ = slot::own().has_hinted.fetch_or(other.has_hinted.load(Relaxed), Relaxed)
     });
     if winner.is_null() {

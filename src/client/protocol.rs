@@ -59,15 +59,15 @@ pub(super) trait Process {
     /// Whether [`hold_gates_open`] has run in this copy.
     fn holds_gates_open(&self) -> &AtomicBool;
     /// Visits every copy's slot once, in an order that is the same for all.
-    fn for_each(&self, visit: impl FnMut(&Slot));
+    fn for_each(&self, visit: &mut dyn FnMut(&Slot));
     /// Runs `work` while no other copy is within this or within `for_each`.
-    fn alone(&self, work: impl FnMut());
+    fn alone(&self, work: &mut dyn FnMut());
 }
 
 /// The first table that any slot has wins, else `candidate`. Every later slot gets the winner, so
 /// it is still found when the objects before it have been closed.
 pub(super) fn publish(process: &impl Process, mut candidate: *mut Table) -> *mut Table {
-    process.for_each(|slot| {
+    process.for_each(&mut |slot| {
         let before = slot.table.compare_exchange(ptr::null_mut(), candidate, SeqCst, SeqCst);
         candidate = before.err().unwrap_or(candidate);
     });
@@ -96,7 +96,7 @@ impl Words {
     }
 
     fn for_each_namesake(&self, process: &impl Process, mut visit: impl FnMut(&AtomicU64)) {
-        process.for_each(|slot| {
+        process.for_each(&mut |slot| {
             slot.switches()
                 .filter(|other| other.name.get() == self.gate.name.get())
                 .for_each(|other| visit(&other.level));
@@ -105,7 +105,7 @@ impl Words {
 
     /// Sets every switch of this name.
     pub(super) fn set(&'static self, process: &impl Process, level: u64) {
-        process.alone(|| {
+        process.alone(&mut || {
             // A marker in a signal handler may have interrupted the listing.
             self.list(process).store(level, SeqCst);
             self.for_each_namesake(process, |other| other.store(level, SeqCst));
@@ -115,7 +115,7 @@ impl Words {
     /// Takes the level of a namesake that has one, or else `otherwise`. A level that is set stands.
     pub(super) fn settle(&'static self, process: &impl Process, otherwise: u64) -> u64 {
         let mut level = UNREAD;
-        process.alone(|| {
+        process.alone(&mut || {
             let own = self.list(process);
             self.for_each_namesake(process, |other| {
                 if level == UNREAD {
@@ -131,7 +131,7 @@ impl Words {
 
 /// From now on each of this copy's markers leaves the fast path, where a capture can take it.
 pub(super) fn hold_gates_open(process: &impl Process) {
-    process.alone(|| {
+    process.alone(&mut || {
         if process.holds_gates_open().swap(true, SeqCst) {
             return;
         }

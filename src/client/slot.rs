@@ -22,7 +22,7 @@ const _: () = assert!(core::mem::offset_of!(Mailbox, request) == window::REQUEST
 
 /// Visits the request in each slot that has one, with that slot.
 pub(super) fn for_each_request(mut visit: impl FnMut(&Request, &Slot)) {
-    Loaded.for_each(|slot| {
+    Loaded.for_each(&mut |slot| {
         if slot.size >= size_of::<Mailbox>() {
             let mailbox = ptr::with_exposed_provenance::<Mailbox>(ptr::from_ref(slot).addr());
             // SAFETY: its size says that it has one.
@@ -70,7 +70,8 @@ pub(super) fn own() -> &'static Slot {
 pub(super) struct Loaded;
 
 /// Visits objects in load order, until `visit` gives true.
-fn find_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+#[inline(never)]
+fn find_object(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
     type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn on_object(
         object: *mut libc::dl_phdr_info,
@@ -80,10 +81,9 @@ fn find_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
         // SAFETY: the loader describes a mapped object, and `visit` is the local below.
         unsafe { (*visit.cast::<Visit<'_>>())(&*object).into() }
     }
-    let mut erased: Visit<'_> = &mut visit;
     without_forks(|| {
         // SAFETY: the callback takes what it is given here.
-        _ = unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut erased).cast()) }
+        _ = unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut visit).cast()) }
     });
 }
 
@@ -99,9 +99,10 @@ impl Process for Loaded {
 
     /// This copy's slot comes last if it has no note. An object may not be relocated yet: only what
     /// its code has stored can be followed.
-    fn for_each(&self, mut visit: impl FnMut(&Slot)) {
+    #[inline(never)]
+    fn for_each(&self, visit: &mut dyn FnMut(&Slot)) {
         let mut has_seen_own = false;
-        find_object(|object| {
+        find_object(&mut |object| {
             for index in 0..object.dlpi_phnum.into() {
                 // SAFETY: the loader describes a mapped object.
                 unsafe {
@@ -122,9 +123,9 @@ impl Process for Loaded {
         }
     }
 
-    fn alone(&self, mut work: impl FnMut()) {
+    fn alone(&self, work: &mut dyn FnMut()) {
         // The program itself is always listed.
-        find_object(|_| {
+        find_object(&mut |_| {
             work();
             true
         });

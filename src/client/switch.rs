@@ -16,10 +16,10 @@ use rangemark_sys::env;
 use rangemark_sys::message::{say_once, warn_once};
 use rangemark_sys::text::{Shown, StackText};
 
+#[repr(C)]
 pub(crate) struct Switch {
     words: Words,
     has_warned: AtomicBool,
-    #[cfg_attr(feature = "std", expect(dead_code, reason = "only forwarding has labels"))]
     pub(super) label: LabelCache,
 }
 

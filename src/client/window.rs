@@ -15,7 +15,7 @@ use std::path::Path;
 /// Has every switch that is in use ask the collector at its next marker. The others will at their first.
 fn alert_switches() {
     let alerted = |word| (word != UNREAD).then(|| switch::alerted(word, std::process::id()));
-    Loaded.alone(|| {
+    Loaded.alone(&mut || {
         slot::for_each_request(|_, slot| {
             slot.switches()
                 .for_each(|switch| _ = switch.level.fetch_update(SeqCst, SeqCst, alerted));

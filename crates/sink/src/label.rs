@@ -11,7 +11,7 @@ pub type Scratch = StackText<{ MAX_NAME + 1 }>;
 
 /// The pieces of a name as vendors get it. A C string cannot hold a NUL, so that reads `\0`.
 pub fn c_parts(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == 0).flat_map(|part| [&b"\\0"[..], part]).skip(1)
+    text.chunk_by(|&a, &b| a != 0 && b != 0).map(|part| if part == [0] { b"\\0" } else { part })
 }
 
 /// The name of a domain, or of a site within one, with what NVTX calls it.

@@ -1,15 +1,19 @@
 //! Shared libraries found at run time. None is ever unloaded, and no lock of ours is held meanwhile.
 
 use core::ffi::{CStr, c_int, c_void};
-use core::mem::{self, ManuallyDrop};
-use libloading::os::unix as loader;
-use std::error::Error;
-use std::ffi::OsStr;
+use core::mem;
+use core::ptr::{self, NonNull};
+use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 /// A library that stays loaded.
-pub struct Library(ManuallyDrop<loader::Library>);
+pub struct Library(NonNull<c_void>);
+
+// SAFETY: the loader's handles may be used on any thread.
+unsafe impl Send for Library {}
+// SAFETY: and by several at once.
+unsafe impl Sync for Library {}
 
 impl Library {
     /// Loads a library, or gives the loader's reason.
@@ -38,17 +42,17 @@ impl Library {
         if crate::host::is_static() {
             return Err("the program is linked statically, and cannot load a library".into());
         }
+        let path = CString::new(path).map_err(|_| "the path holds a NUL")?;
         // SAFETY: loading runs the library's constructors, which its user asked for by switching
         // profiling on.
-        match unsafe { loader::Library::open(Some(OsStr::from_bytes(path)), flags) } {
-            Ok(library) => Ok(Self(ManuallyDrop::new(library))),
-            Err(error) => Err(error.source().unwrap_or(&error).to_string()),
-        }
+        NonNull::new(unsafe { libc::dlopen(path.as_ptr(), flags) }).map(Self).ok_or_else(take_error)
     }
 
     /// The symbols that the whole process sees, preloaded ones first.
     pub fn process() -> Option<Self> {
-        (!crate::host::is_static()).then(|| Self(ManuallyDrop::new(loader::Library::this())))
+        // SAFETY: null names the program, so nothing is loaded.
+        let open = || NonNull::new(unsafe { libc::dlopen(ptr::null(), libc::RTLD_LAZY) });
+        (!crate::host::is_static()).then(open)?.map(Self)
     }
 
     /// An exported function.
@@ -56,9 +60,28 @@ impl Library {
     /// # Safety
     /// `F` is the symbol's function pointer type.
     pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
         // SAFETY: the caller's promise; the library is never unloaded, so the copy stays valid.
-        unsafe { *self.0.get::<Option<F>>(name).ok()? }
+        self.address_of(name).map(|address| unsafe { mem::transmute_copy(&address) })
     }
+
+    #[inline(never)]
+    fn address_of(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        // SAFETY: the handle is open. The error is read so that the host does not take it for its own.
+        unsafe {
+            let address = NonNull::new(libc::dlsym(self.0.as_ptr(), name.as_ptr()));
+            libc::dlerror();
+            address
+        }
+    }
+}
+
+/// The reason for this thread's last failure to load.
+fn take_error() -> String {
+    // SAFETY: it gives null, or a C string that lasts until this thread next calls the loader.
+    let reason = NonNull::new(unsafe { libc::dlerror() });
+    // SAFETY: as above.
+    reason.map_or(c"", |text| unsafe { CStr::from_ptr(text.as_ptr()) }).to_string_lossy().into()
 }
 
 /// The path of the object that holds `address`, and the name of the exported symbol around it.

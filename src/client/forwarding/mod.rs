@@ -41,7 +41,7 @@ pub(super) fn collector(domain: Option<&Domain>) -> Option<*const Table> {
 fn borrow() -> Option<*const Table> {
     let find = |wanted: Option<*const ()>| {
         let mut found = None;
-        Loaded.for_each(|slot| {
+        Loaded.for_each(&mut |slot| {
             let (place, table) = (ptr::from_ref(slot).cast(), slot.offered.load(Acquire));
             if found.is_none() && !table.is_null() && wanted.is_none_or(|wanted| wanted == place) {
                 found = Some((place, table.cast_const()));

@@ -116,9 +116,12 @@ impl Forwarder {
         domain: Option<&'static Label>,
         is_literal: bool,
     ) -> Option<&'static Label> {
-        let parts = || c_parts(truncate(text, MAX_NAME)).flatten();
-        let bytes = self.arena.array(parts().count() + 1, 0)?;
-        bytes.iter_mut().zip(parts()).for_each(|(place, &byte)| *place = byte);
+        let text = truncate(text, MAX_NAME);
+        let bytes = self.arena.array(c_parts(text).map(<[u8]>::len).sum::<usize>() + 1, 0)?;
+        let mut rest = &mut bytes[..];
+        for part in c_parts(text) {
+            rest.split_off_mut(..part.len())?.copy_from_slice(part);
+        }
         let label = self.arena.keep(Label::new(CStr::from_bytes_until_nul(bytes).ok()?, domain))?;
         if is_literal {
             self.sinks.introduce(label);
