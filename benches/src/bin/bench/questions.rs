@@ -136,7 +136,8 @@ fn pytorch() -> Result<()> {
     Ok(())
 }
 
-fn gate() -> Result<()> {
+/// Each side has 5 runs, in this many turns.
+fn gate(turns: usize) -> Result<()> {
     const PAIRS: usize = 20;
     let metrics = [&[][..], &["--metric", "cpu:time"]];
     let mut failures = [[0; 2]; 2];
@@ -144,10 +145,10 @@ fn gate() -> Result<()> {
         let directory = scratch()?;
         let [before, equal, slowed] =
             ["before", "equal", "slowed"].map(|side| directory.path().join(side));
-        for (side, percent) in [(&equal, "0"), (&before, "0"), (&slowed, "25")] {
+        for (side, percent) in [(&equal, "0"), (&before, "0"), (&slowed, "25")].repeat(turns) {
             let mut run = rangemark();
-            run.args(["run", "--repeat", "5", "--counters", "cpu:time", "-o"]).arg(side);
-            succeed(run.arg("--").arg(program("release/solver")).arg(percent))?;
+            run.args(["run", "--counters", "cpu:time", "--repeat", &(5 / turns).to_string()]);
+            succeed(run.arg("-o").arg(side).arg("--").arg(program("release/solver")).arg(percent))?;
         }
         for (metric, [of_equal, of_slowed]) in metrics.iter().zip(&mut failures) {
             // A slowed pair counts only if it is the slowed range that fails.
@@ -181,5 +182,8 @@ pub fn table() -> Result<()> {
 
 pub fn gate_table() -> Result<()> {
     println!("\n## diff as a gate\n");
-    gate()
+    println!("One side after the other:\n");
+    gate(1)?;
+    println!("\nThe sides in turns:\n");
+    gate(5)
 }
