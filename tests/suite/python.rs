@@ -25,7 +25,7 @@ fn environment(python: &str) -> Option<(Workshop, String)> {
 static WHEEL: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let ((workshop, pip), directory) =
         (environment("python3 -m venv")?, concat!(env!("CARGO_TARGET_TMPDIR"), "/wheel"));
-    let wheel = workshop.sh(&format!(
+    let wheel = workshop.build(&format!(
         "rm -rf {directory}; {pip} wheel $ROOT -w {directory}; ls {directory}/*-abi3-*.whl"
     ));
     Some(wheel.trim().into())
@@ -77,7 +77,7 @@ fn pip_installs_it_from_a_git_url() {
     snapshot(&workshop);
     // A copy of the checkout's build spares compiling the dependencies again.
     let built = WHEEL.as_ref().and(released_library().parent()).unwrap().display();
-    workshop.sh(&format!("mkdir target; cp -a {built} target; export CARGO_TARGET_DIR=$PWD/target; {pip} install git+file://$PWD/origin; rm -rf origin target"));
+    workshop.build(&format!("mkdir target; cp -a {built} target; export CARGO_TARGET_DIR=$PWD/target; {pip} install git+file://$PWD/origin; rm -rf origin target"));
     assert_gives_one_tree(&workshop);
 }
 

@@ -10,7 +10,7 @@ const TARGET: &str = concat!("export CARGO_TARGET_DIR=", env!("CARGO_TARGET_TMPD
 #[test]
 fn the_tarball_serves_a_compiler_cmake_and_pkg_config_from_anywhere() {
     let workshop = Workshop::outside();
-    workshop.sh("make -s -C $ROOT dist DIST=$PWD; mkdir 'a place'; tar -xzf rangemark-*.tar.gz --strip-components=1 -C 'a place'; cp -r $ROOT/examples/{c,cpp} .");
+    workshop.build("make -s -C $ROOT dist DIST=$PWD; mkdir 'a place'; tar -xzf rangemark-*.tar.gz --strip-components=1 -C 'a place'; cp -r $ROOT/examples/{c,cpp} .");
     let calls = |directory| Report::read(&workshop.path(directory), None).calls();
     let run = "unset CPATH; run() { 'a place/bin/rangemark' run -o \"$@\"; };";
 
@@ -41,7 +41,7 @@ fn the_tarball_serves_a_compiler_cmake_and_pkg_config_from_anywhere() {
 #[test]
 fn make_install_puts_everything_under_the_prefix() {
     let workshop = Workshop::outside();
-    let files = workshop.sh("make -s -C $ROOT install DESTDIR=$PWD PREFIX=/usr; cd usr; find . ! -type d ! -path '*/doc/*' | LC_ALL=C sort");
+    let files = workshop.build("make -s -C $ROOT install DESTDIR=$PWD PREFIX=/usr; cd usr; find . ! -type d ! -path '*/doc/*' | LC_ALL=C sort");
     let expected = "./bin/rangemark ./include/rangemark.h ./include/rangemark_api.h ./lib/cmake/rangemark/rangemarkConfig.cmake ./lib/cmake/rangemark/rangemarkConfigVersion.cmake ./lib/librangemark-preload.so ./lib/librangemark.so ./lib/librangemark.so.0 ./lib/librangemark_rocm.so ./lib/pkgconfig/rangemark-header.pc ./lib/pkgconfig/rangemark.pc ./share/bash-completion/completions/rangemark ./share/fish/vendor_completions.d/rangemark.fish ./share/zsh/site-functions/_rangemark";
     assert_eq!(files.split_whitespace().collect::<Vec<_>>().join(" "), expected);
     let completed = workshop.sh("source usr/share/bash-completion/completions/rangemark; COMP_WORDS=(rangemark rep) COMP_CWORD=1; _rangemark rangemark rep rangemark; echo ${COMPREPLY[@]}");

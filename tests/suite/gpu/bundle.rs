@@ -22,7 +22,7 @@ fn the_bundle_is_small_its_checks_run_and_its_buffers_replay() {
     else {
         return;
     };
-    workshop.sh(&format!(
+    workshop.build(&format!(
         "{}/ptxas -arch=sm_90 $ROOT/tests/hardware/src/kernels.ptx; make -s -C $ROOT gpu-bundle DIST=$PWD; tar -xf rangemark-gpu-bundle.tar.gz",
         tools.display()
     ));

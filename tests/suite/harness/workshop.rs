@@ -42,6 +42,11 @@ impl Workshop {
         text(&output.stdout)
     }
 
+    /// Runs a script that builds the checkout. With another `CPATH` than `make`'s, cargo would compile SQLite again.
+    pub fn build(&self, script: &str) -> String {
+        self.sh(&format!("unset CPATH; {script}"))
+    }
+
     /// A command line that runs here, and finds no `librangemark.so`.
     pub fn subject(&self, line: &str) -> Subject {
         Subject::of(line.split_whitespace(), self.0.path())

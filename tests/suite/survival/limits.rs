@@ -33,7 +33,7 @@ fn c_program(workshop: &Workshop, body: &str) -> Subject {
 fn ten_million_distinct_names_are_kept_up_to_the_limit_and_folded_past_it() {
     let workshop = Workshop::new();
     // A debug build takes minutes over this.
-    workshop.sh("make -s -C $ROOT install PREFIX=$PWD");
+    workshop.build("make -s -C $ROOT install PREFIX=$PWD");
     let body = r#"RANGEMARK_SCOPE(mylib, "all");
         for (int number = 0; number < 10000000; number++) { RANGEMARK_SCOPEF(mylib, "row %d", number); }
         RANGEMARK_SCOPE(mylib, "a literal comes late");"#;
