@@ -1,5 +1,6 @@
 //! Being one of many ranks that a launcher has started.
 
+use rangemark_sys::status;
 use std::env;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -20,9 +21,8 @@ pub(crate) struct Rank {
 /// When the launcher's process on this machine started, and its pid.
 fn parent() -> Vec<Option<String>> {
     let pid = std::os::unix::process::parent_id();
-    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let started = status.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(19));
-    vec![Some(pid.to_string()), started.map(Into::into)]
+    let line = std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    vec![Some(pid.to_string()), status::field(&line, status::START_TIME).map(Into::into)]
 }
 
 /// None unless the job has other ranks.

@@ -10,6 +10,7 @@ mod export;
 mod inputs;
 mod isolate;
 mod job;
+mod leftover;
 mod libraries;
 mod passes;
 mod report;

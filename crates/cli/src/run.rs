@@ -1,6 +1,6 @@
 //! `rangemark run`.
 
-use crate::{child, directory, inputs, job, libraries, passes, say, silence};
+use crate::{child, directory, inputs, job, leftover, libraries, passes, say, silence};
 use anyhow::Result;
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
@@ -92,8 +92,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
         }
     };
-    if chosen.is_none() && runs.iter().all(|run| silence::still_running(run).is_empty()) {
-        // This succeeds only if nothing was recorded.
+    let is_empty = fs::read_dir(&directory).is_ok_and(|mut entries| entries.next().is_none());
+    if chosen.is_none() && is_empty && leftover::find(&runs).is_none() {
+        // This fails if something has been recorded since.
         let _ = fs::remove_dir(&directory);
     }
     child::end_as_interrupted();
@@ -165,9 +166,12 @@ fn report(
     status: ExitStatus,
     arguments: &Arguments,
 ) -> Result<()> {
+    let is_silent = directory::recordings(directory, runs)?.is_empty();
+    let leftover = if is_silent { leftover::find(runs) } else { None };
+    // A process may have recorded and ended during the search.
     let files = directory::recordings(directory, runs)?;
     if files.is_empty() {
-        let cause = silence::cause(directory, &runs[runs.len() - 1], status, arguments.foreign);
+        let cause = silence::cause(directory, leftover, status, arguments.foreign);
         say(format_args!("no ranges were recorded in {}: {cause}", directory.display()));
         return Ok(());
     }

@@ -1,7 +1,7 @@
 //! Threads of our own. They take none of the host's signals, and never keep the process alive.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use rangemark_sys::{descriptor, signals};
+use rangemark_sys::{descriptor, signals, status};
 use std::io;
 use std::thread::{self, Thread};
 
@@ -23,12 +23,10 @@ pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Thread> 
 /// process waits for ours.
 pub(crate) fn is_alone() -> bool {
     let mut buffer = [0; 512];
-    let status = descriptor::read_start(c"/proc/self/stat", &mut buffer);
-    let after_name = status.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    let mut fields = after_name.trim_ascii().split(|&byte| byte == b' ');
-    // The state is the third field, and the count of threads, with the dead `main`, the twentieth.
-    fields.next() == Some(b"Z")
-        && fields.nth(16).and_then(|count| str::from_utf8(count).ok()?.parse().ok())
+    let line = descriptor::read_start(c"/proc/self/stat", &mut buffer);
+    // The count of threads includes the dead `main`.
+    status::field(line, status::STATE) == Some("Z")
+        && status::field(line, status::THREADS).and_then(|count| count.parse().ok())
             == Some(RUNNING.load(Relaxed) + 1)
 }
 

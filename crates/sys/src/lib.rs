@@ -22,6 +22,7 @@ pub mod quantity;
 pub mod reentrancy;
 pub mod signals;
 pub mod stack;
+pub mod status;
 pub mod text;
 pub mod thread_exit;
 pub mod time;
