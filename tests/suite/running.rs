@@ -75,7 +75,7 @@ fn with_no_recording_run_names_the_cause_and_the_directory() {
 fn a_process_that_is_left_running_is_found_in_the_middle_of_an_exec_or_a_fork() {
     let shell = Shell::new();
     for again in ["exec sh again.sh $1", "{ sh again.sh $1 & }"] {
-        shell.write("again.sh", &format!("[ ! -e $1 ] || {again}"));
+        shell.write("again.sh", format!("[ ! -e $1 ] || {again}"));
         let (_, _, stderr) = shell.run(
             "for round in $(seq 40); do
                  touch $round; rangemark run -- sh -c \"sh again.sh $round >/dev/null 2>&1 &\"; rm $round
