@@ -6,6 +6,8 @@ LINTERS := .cache/linters
 PYTHON := python examples/python benches/python tests/hardware/src/torch_launches.py
 PAGE_SCRIPT := crates/analysis/src/write/html/script
 RELEASED := tests/fixtures/released
+# clang-tidy takes its files one after another.
+TIDY := xargs -P "$$(nproc)" -I{} clang-tidy --quiet {}
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
 
@@ -72,8 +74,8 @@ lint:
 	$(LINTERS)/node/node_modules/.bin/eslint --max-warnings 0 $(PAGE_SCRIPT) tests/viewers/*.mjs eslint.config.mjs
 	$(LINTERS)/node/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target esnext --module preserve $(PAGE_SCRIPT)/*
 	git ls-files -z '*.[ch]' '*.[ch]pp' '*.cu' ':!*/rangemark_api.h' | xargs -0 clang-format --dry-run --Werror
-	clang-tidy --quiet examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp -- -std=c++20 -Iffi/include -isystem .cache/kokkos/include -DNAME=a
-	clang-tidy --quiet examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c \
+	printf '%s\n' examples/cpp/*.cpp tests/c/*.cpp $(RELEASED)/*.cpp | $(TIDY) -- -std=c++20 -Iffi/include -isystem .cache/kokkos/include -DNAME=a
+	printf '%s\n' examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c | $(TIDY) \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
 		-isystem .cache/nvidia-driver/include -isystem .cache/mpi/include -isystem "$$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
 		-Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
