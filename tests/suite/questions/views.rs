@@ -68,6 +68,38 @@ fn kernels_have_a_list_which_a_run_without_ranges_opens_on() {
 }
 
 #[test]
+fn slow_calls_among_many_quick_ones_keep_their_own_fields() {
+    let outcome = subject(|| {
+        for row in 1..=30_000_i64 {
+            let _row = range!(GPU_DOMAIN, "row"; row, flops = 2 * row, scale = 0.5);
+            drop(range!(GPU_DOMAIN, "quick"; back = -row));
+            let _slow = match row % 2 {
+                0 => range!(GPU_DOMAIN, "slow"; row),
+                _ => range!(GPU_DOMAIN, "slow"; kind = "odd", row),
+            };
+            sleep_ms(u64::from(row % 2_999 == 0));
+        }
+    })
+    .recorded()
+    .run();
+    let directory = outcome.recordings();
+    let report = Shell::new().report(&format!("{} --slowest 200", directory.display()));
+    let calls = report.0["slowest"].as_array().unwrap();
+    assert_eq!(calls.len(), 200);
+    for call in calls {
+        let row = call["call"].as_i64().unwrap();
+        let expected = match &*crate::harness::Row(call).path() {
+            "row" => json!({"row": row, "flops": 2 * row, "scale": 0.5}),
+            "row/quick" => json!({"back": -row}),
+            _ if row % 2 == 0 => json!({"row": row}),
+            _ => json!({"kind": "odd", "row": row}),
+        };
+        assert_eq!(call["fields"], expected, "{call}");
+    }
+    assert_eq!(report.0["ranges"], outcome.report().0["ranges"]);
+}
+
+#[test]
 fn a_slow_call_has_its_number_fields_and_source_and_sums_have_no_percentiles() {
     let subject = subject(|| {
         for row in 1..=9 {

@@ -65,8 +65,9 @@ impl Profile {
     }
 
     /// Whether a reader may sum this process's calls itself, and give only each one's duration.
+    /// It still has to add a call that `Slowest::pass_over` refuses.
     pub(crate) fn only_sums(&self, origin: &Origin) -> bool {
-        !self.wants_single_calls() && !self.tree.is_split && origin.pass == 0
+        self.sieve.is_none() && self.tap.is_none() && !self.tree.is_split && origin.pass == 0
     }
 
     #[inline(always)]

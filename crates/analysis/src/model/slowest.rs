@@ -37,6 +37,15 @@ struct Arrivals {
     floor_ns: u64,
 }
 
+impl Arrivals {
+    #[inline(always)]
+    fn add(&mut self, process: usize, start: u64) {
+        self.is_mixed |= (process, start) < (self.process, self.last_start);
+        self.count = if process == self.process { self.count + 1 } else { 1 };
+        (self.process, self.last_start) = (process, start);
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Slowest {
     /// So many are kept of all calls, and so many of each path's.
@@ -79,18 +88,32 @@ impl Slowest {
     /// Counts a call, also one that is left out. Says whether it may be among the slowest.
     #[inline(always)]
     pub(super) fn count(&mut self, node: NodeId, call: &Call<'_>) -> bool {
-        let index = node.0 as usize;
-        let path = match self.arrivals.get_mut(index) {
-            Some(path) => path,
-            None => slot(&mut self.arrivals, index),
-        };
-        let (process, start) = (call.origin.number, call.start.1);
-        path.is_mixed |= (process, start) < (path.process, path.last_start);
-        path.count = if process == path.process { path.count + 1 } else { 1 };
-        (path.process, path.last_start) = (process, start);
+        let (path, may_be_slow) = self.judge(node, call.total_ns);
+        path.add(call.origin.number, call.start.1);
+        may_be_slow && call.origin.pass == 0
+    }
+
+    /// Counts a call only if it is not among the slowest, and says whether it did.
+    #[inline(always)]
+    pub(crate) fn pass_over(&mut self, node: NodeId, process: usize, start: u64, ns: u64) -> bool {
+        let (path, may_be_slow) = self.judge(node, ns);
+        if !may_be_slow {
+            path.add(process, start);
+        }
+        !may_be_slow
+    }
+
+    /// A path's calls so far, and whether one of `ns` may be among the slowest.
+    #[inline(always)]
+    fn judge(&mut self, node: NodeId, ns: u64) -> (&mut Arrivals, bool) {
+        if self.arrivals.len() <= node.index() {
+            slot(&mut self.arrivals, node.index());
+        }
+        let path = &mut self.arrivals[node.index()];
         let floor_ns =
             if self.of_each_path > 0 { self.floor_ns.min(path.floor_ns) } else { self.floor_ns };
-        call.total_ns >= floor_ns && call.origin.pass == 0 && path.is_shown != Some(false)
+        let may_be_slow = ns >= floor_ns && path.is_shown != Some(false);
+        (path, may_be_slow)
     }
 
     fn keep_the_longest(&mut self) {

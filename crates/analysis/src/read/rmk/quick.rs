@@ -1,11 +1,13 @@
 //! The replay's fast path, for the most of a large recording: ranges that nest, have no counters and
-//! are only summed. It stops at the first other record, and leaves the frames as the replay would have.
+//! are only summed. It stops at the first other record, or at the end of a call that may be among the
+//! slowest, and leaves the frames as the replay would have.
 
 use super::blocks::Index;
 use super::clock::Clock;
 use super::decoder::Decoder;
 use super::frames::FrameKind;
 use super::replay::Thread;
+use super::slots::Slot;
 use crate::Profile;
 use crate::model::{Calls, Fields, LabelId, NodeId, Number, Work};
 use rangemark_format::nesting::{self, Measure, Role};
@@ -17,6 +19,8 @@ struct QuickFrame {
     label: LabelId,
     /// `flops`, then `bytes`.
     work: [Option<u64>; 2],
+    /// Where its own begin in `Quick::numbers`.
+    first_number: usize,
 }
 
 /// One path's calls that the profile does not have yet.
@@ -33,8 +37,10 @@ struct Sums {
 }
 
 #[derive(Default)]
-pub(super) struct Quick {
+pub(super) struct Quick<'a> {
     open: Vec<QuickFrame>,
+    /// The fields of those, if the profile keeps lists of them.
+    numbers: Vec<Slot<'a>>,
     /// One for the frame below these, and then one for each.
     measures: Vec<Measure>,
     /// By node.
@@ -42,11 +48,11 @@ pub(super) struct Quick {
     touched: Vec<NodeId>,
 }
 
-impl Quick {
+impl<'a> Quick<'a> {
     /// None at a record that cannot be.
     pub(super) fn take(
         &mut self,
-        thread: &mut Thread<'_>,
+        thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         from: (&Index, &Clock),
         profile: &mut Profile,
@@ -63,7 +69,7 @@ impl Quick {
     #[inline(always)]
     fn step(
         &mut self,
-        thread: &mut Thread<'_>,
+        thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         (index, clock): (&Index, &Clock),
         profile: &mut Profile,
@@ -83,12 +89,19 @@ impl Quick {
                     node: profile.tree.child(parent, label),
                     label,
                     work: [None; 2],
+                    first_number: self.numbers.len(),
                 });
                 self.measures.push(Measure::starting_at(now));
             }
             tag::END => {
-                let (frame, both) = (self.open.pop()?, self.measures.last_chunk_mut::<2>()?);
+                let (frame, both) = (*self.open.last()?, self.measures.last_chunk_mut::<2>()?);
                 now = clock.ns(ticks, &mut thread.stretch);
+                if let Some(slowest) = &mut profile.slowest {
+                    let (start, [ns, _]) = (both[1].start(), both[1].total_and_own(now));
+                    slowest.pass_over(frame.node, index.origin.number, start, ns).then_some(())?;
+                }
+                self.open.pop();
+                self.numbers.truncate(frame.first_number);
                 nesting::settle(both, &[now], [1, 2], |_| Role::Range, |_| false);
                 let [total, own] = self.measures.pop()?.total_and_own(now);
                 profile.add_duration(frame.node, total);
@@ -103,6 +116,9 @@ impl Quick {
                 let slot = thread.slots.take(word >> 2)?;
                 if is_work {
                     frame.work[usize::from(slot.key.is_bytes)] = Some(slot.bits);
+                }
+                if profile.field_lists.is_some() {
+                    self.numbers.push(slot);
                 }
                 return Some(());
             }
@@ -150,17 +166,20 @@ impl Quick {
         }
         let (now, mut measures) = (thread.frames.now[0], self.measures.drain(..));
         thread.frames.cover(&[measures.next()?.take_covered()]);
-        for (frame, mut measure) in self.open.drain(..).zip(measures) {
+        for (place, (frame, mut measure)) in self.open.iter().zip(measures).enumerate() {
             let [flops, bytes] = frame.work.map(|amount| Some(Number::Integer(amount?.into())));
+            let mut fields = Fields { flops, bytes, ..Fields::default() };
+            let end = self.open.get(place + 1).map_or(self.numbers.len(), |next| next.first_number);
+            for slot in &self.numbers[frame.first_number..end] {
+                slot.set_in(&mut fields, profile);
+            }
             thread.frames.now[0] = measure.start();
-            thread.frames.push(
-                FrameKind::Range(frame.label),
-                frame.node,
-                Fields { flops, bytes, ..Fields::default() },
-            )?;
+            thread.frames.push(FrameKind::Range(frame.label), frame.node, fields)?;
             thread.frames.cover(&[measure.take_covered()]);
         }
         thread.frames.now[0] = now;
+        self.open.clear();
+        self.numbers.clear();
         Some(())
     }
 }

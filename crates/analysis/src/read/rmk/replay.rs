@@ -110,7 +110,7 @@ pub(super) struct Replay<'a> {
     /// The counters of the call that is being ended, and its shares of the devices.
     counted: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
-    quick: Quick,
+    quick: Quick<'a>,
     pub(super) is_whole: bool,
 }
 
@@ -159,7 +159,8 @@ impl<'a> Replay<'a> {
             && until == u64::MAX
             && sink.profile.only_sums(&index.origin);
         loop {
-            if is_quick && thread.fields.flops.or(thread.fields.bytes).is_none() {
+            let Fields { flops, bytes, list, .. } = &thread.fields;
+            if is_quick && flops.is_none() && bytes.is_none() && list.is_none() {
                 self.quick.take(thread, records, (index, self.clock), sink.profile)?;
             }
             if records.0.is_empty() {
