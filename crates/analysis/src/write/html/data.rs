@@ -16,18 +16,20 @@ fn cut(text: &str) -> String {
     end.map_or_else(|| printable(text), |(end, _)| printable(&text[..end]) + "…")
 }
 
-/// The first name is empty, and the first cell is blank.
+/// The first name, the first cell and the first list are blank.
 #[derive(Serialize)]
 pub(crate) struct Pool {
     names: IndexSet<String, RandomState>,
     /// A number, its text, and the name of the reason why there is none.
     cells: IndexSet<(Option<Number>, String, usize), RandomState>,
+    /// As JSON text, which a browser loads faster than the lists themselves.
+    lists: IndexSet<String, RandomState>,
 }
 
 impl Default for Pool {
     fn default() -> Self {
-        let names = [String::new()].into_iter().collect();
-        Self { names, cells: [(None, String::new(), 0)].into_iter().collect() }
+        let [names, lists] = [(); 2].map(|()| [String::new()].into_iter().collect());
+        Self { names, cells: [(None, String::new(), 0)].into_iter().collect(), lists }
     }
 }
 
@@ -48,6 +50,11 @@ impl Pool {
             _ => 0,
         };
         self.cells.insert_full((cell.number(), columns::text(cell, unit), reason)).0
+    }
+
+    /// For what is read only once its row is selected. A name with one path shares that path's.
+    pub(crate) fn list(&mut self, list: &Value) -> Value {
+        self.lists.insert_full(list.to_string()).0.into()
     }
 
     pub(crate) fn integer(&mut self, number: u64, unit: Unit<'_>) -> usize {

@@ -71,7 +71,7 @@ impl<'a> Details<'a> {
             let histogram = totals.histogram(BARS).map(|(edges, counts)| {
                 json!([Vec::from_iter(edges.into_iter().map(|ns| pool.time(ns))), counts])
             });
-            add("histogram", histogram);
+            add("histogram", histogram.map(|bars| pool.list(&bars)));
             add("threads", spread(&totals.threads.0, |thread| (thread as u32).into(), pool));
         }
         add("ranks", spread(&totals.ranks.0, |rank| rank, pool));
@@ -97,7 +97,8 @@ impl<'a> Details<'a> {
         let calls = calls.map(|calls| {
             let cells =
                 |call: &&SlowCall| ranges::call_cells(&slowest::entry(self.profile, call), pool);
-            ("slowest", calls.iter().map(cells).collect())
+            let each = calls.iter().map(cells).collect();
+            ("slowest", pool.list(&each))
         });
         entry.details.extend(calls);
     }

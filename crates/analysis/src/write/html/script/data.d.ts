@@ -1,7 +1,8 @@
-// What `data.rs` writes. A `Name` is a place in `names`, and a `Cell` one in `cells`; 0 is blank in both.
+// What `data.rs` writes. A `Name` is a place in `names`, a `Cell` one in `cells`, and a `List` one in `lists`; 0 is blank in each.
 
 type Name = number;
 type Cell = number;
+type List<T> = number & { holds?: T };
 
 interface Column {
   name: string;
@@ -26,11 +27,11 @@ interface Row {
   cells: Cell[];
   full?: Name;
   /** The edges of the bars, and their counts. */
-  histogram?: [Cell[], number[]];
+  histogram?: List<[Cell[], number[]]>;
   threads?: Spread;
   ranks?: Spread;
   /** Each call's duration, start, number, pid, rank, thread and fields. */
-  slowest?: Cell[][];
+  slowest?: List<Cell[][]>;
   /** The longest with its descendants', and all of its own. */
   kernels?: Launched[];
   own?: Launched[];
@@ -91,4 +92,6 @@ interface Page {
   names: string[];
   /** A number, its text, and the reason why there is none. */
   cells: [number | null, string, Name][];
+  /** Each is JSON. */
+  lists: string[];
 }

@@ -2,7 +2,7 @@
 
 import { drawHistogram } from "./charts.js";
 import { add, addLine, byId, redraw } from "./dom.js";
-import { cellOf, kernelPlaces, nameOf, page, pathOf, reasonOf, textOf, valueOf } from "./model.js";
+import { cellOf, kernelPlaces, listOf, nameOf, page, pathOf, reasonOf, textOf, valueOf } from "./model.js";
 import { choose, goTo, rowAt, state, viewNamed } from "./state.js";
 
 const MOST_LAUNCHERS = 30;
@@ -117,8 +117,8 @@ function addGroups(table, row) {
   };
   if (value("calls") > 1) addGroup("How its calls vary");
   const pins = /** @type {[string, Cell][]} */ ([50, 90, 99].map((percent) => [percent === 50 ? "median" : `p${percent}`, cellOf(table, row, `p${percent}_ns`)]));
-  if (row.histogram) drawHistogram(byId("details"), row.histogram, pins);
-  if (row.slowest) addSlowest(row.slowest, value("calls") > 1 ? "Its slowest calls" : "Its one call");
+  if (row.histogram) drawHistogram(byId("details"), listOf(row.histogram), pins);
+  if (row.slowest) addSlowest(listOf(row.slowest), value("calls") > 1 ? "Its slowest calls" : "Its one call");
   for (const [title, word, spread] of /** @type {const} */ ([["Threads", "thread", row.threads], ["Ranks", "rank", row.ranks]])) {
     if (!spread) continue;
     addGroup(title);

@@ -15,6 +15,13 @@ export const reasonOf = (cell) => page.names[page.cells[cell ?? 0][2]];
 export const nameOf = (row) => page.names[row.name] || '""';
 
 /**
+ * @template T
+ * @param {List<T>} list
+ * @returns {T}
+ */
+export const listOf = (list) => JSON.parse(page.lists[list]);
+
+/**
  * @param {Table} table
  * @param {Row} row
  * @param {string} name
