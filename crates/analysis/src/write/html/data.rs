@@ -4,7 +4,7 @@ use crate::model::{Cell, Number, Unit};
 use crate::write::{columns, printable};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 /// Of each table. Past this, the shortest are left out.
@@ -16,12 +16,22 @@ fn cut(text: &str) -> String {
     end.map_or_else(|| printable(text), |(end, _)| printable(&text[..end]) + "…")
 }
 
+/// Each is a number, its text, and the name of the reason why there is none.
+type Cells = IndexSet<(Option<Number>, String, usize), RandomState>;
+
+/// Three long lists, since a short one for each cell keeps a browser's garbage collector busy.
+fn by_part<S: Serializer>(cells: &Cells, serializer: S) -> Result<S::Ok, S::Error> {
+    let parts: (Vec<&Option<Number>>, Vec<&String>, Vec<&usize>) =
+        cells.iter().map(|(number, text, reason)| (number, text, reason)).collect();
+    parts.serialize(serializer)
+}
+
 /// The first name, the first cell and the first list are blank.
 #[derive(Serialize)]
 pub(crate) struct Pool {
     names: IndexSet<String, RandomState>,
-    /// A number, its text, and the name of the reason why there is none.
-    cells: IndexSet<(Option<Number>, String, usize), RandomState>,
+    #[serde(serialize_with = "by_part")]
+    cells: Cells,
     /// As JSON text, which a browser loads faster than the lists themselves.
     lists: IndexSet<String, RandomState>,
 }

@@ -90,8 +90,8 @@ interface Page {
   charts: Chart[];
   heat: Heat | null;
   names: string[];
-  /** A number, its text, and the reason why there is none. */
-  cells: [number | null, string, Name][];
+  /** Each cell's number, its text, and the reason why there is none. */
+  cells: [(number | null)[], string[], Name[]];
   /** Each is JSON. */
   lists: string[];
 }

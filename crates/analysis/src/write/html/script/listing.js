@@ -73,13 +73,15 @@ export function listLines() {
   }
   const holds = holding(table, (row) => matches(row) || (row.kind === "part" && matches(table.rows[row.parent ?? 0])));
   const lines = [];
+  /** @type {Line[]} */
   const pending = [{ place: ROOT, depth: -1 }];
-  for (let next; (next = pending.pop()); ) {
-    const { place, depth } = next;
+  for (let line; (line = pending.pop()); ) {
+    const { place, depth } = line;
     const below = children.get(place)?.filter((child) => holds[child]);
-    const isOpen = below?.length ? isFiltered || !folded.has(`${view.table}.${place}`) : undefined;
-    if (place !== ROOT) lines.push({ place, depth, isOpen });
-    if (isOpen) for (const child of below?.reverse() ?? []) pending.push({ place: child, depth: depth + 1 });
+    if (place !== ROOT) lines.push(line);
+    if (!below?.length) continue;
+    line.isOpen = isFiltered || !folded.has(`${view.table}.${place}`);
+    if (line.isOpen) for (const child of below.reverse()) pending.push({ place: child, depth: depth + 1 });
   }
   return lines;
 }

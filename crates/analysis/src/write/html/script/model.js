@@ -4,13 +4,14 @@ import { byId } from "./dom.js";
 
 /** @type {Page} */
 export const page = JSON.parse(byId("data").textContent ?? "");
+const [cellValues, cellTexts, cellReasons] = page.cells;
 
 /** @param {Cell | undefined} cell */
-export const valueOf = (cell) => page.cells[cell ?? 0][0];
+export const valueOf = (cell) => cellValues[cell ?? 0];
 /** @param {Cell | undefined} cell */
-export const textOf = (cell) => page.cells[cell ?? 0][1];
+export const textOf = (cell) => cellTexts[cell ?? 0];
 /** @param {Cell | undefined} cell */
-export const reasonOf = (cell) => page.names[page.cells[cell ?? 0][2]];
+export const reasonOf = (cell) => page.names[cellReasons[cell ?? 0]];
 /** @param {Row} row */
 export const nameOf = (row) => page.names[row.name] || '""';
 
