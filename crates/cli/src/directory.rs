@@ -44,6 +44,11 @@ pub(crate) fn new_run() -> String {
     format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32)
 }
 
+/// From the name of a recording of a [`new_run`], which ends in `-PID-NONCE-RUN.rmk`.
+pub(crate) fn pid_of(recording: &Path) -> Option<u32> {
+    recording.file_name()?.to_str()?.rsplit('-').nth(2)?.parse().ok()
+}
+
 pub(crate) fn recordings(directory: &Path, runs: &[String]) -> Result<Vec<PathBuf>> {
     let suffixes = Vec::from_iter(runs.iter().map(|run| format!("-{run}.rmk")));
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);

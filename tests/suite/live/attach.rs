@@ -3,6 +3,7 @@
 use super::{Server, paths, servers, signal, wait_until};
 use crate::harness::{Report, Shell, program, skip, sleep_ms, text};
 use serde_json::json;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
 /// Gives the command once the window is open.
@@ -88,6 +89,40 @@ fn a_window_ends_when_the_command_is_killed_and_the_command_when_the_process_exi
         let last = last.wait_with_output().unwrap();
         assert!(last.status.success() && text(&last.stdout).contains("pushed"), "{last:?}");
     }
+}
+
+#[test]
+fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_has_not() {
+    let shell = Shell::new();
+    let [c, ..] = servers(&shell);
+    let reach = |process: &Child, state: &str| {
+        let stat = format!("/proc/{}/stat", process.id());
+        wait_until(|| std::fs::read_to_string(&stat).unwrap().contains(&format!(") {state} ")));
+    };
+    let freeze = |process: &Child| {
+        signal(process, libc::SIGSTOP);
+        reach(process, "T");
+    };
+    let [mut brief, mut silent] = [(); 2].map(|()| Server::start(&shell, &c));
+    [&brief.child, &silent.child].into_iter().for_each(freeze);
+    let line = format!("exec rangemark attach {} {} -o out", brief.pid(), silent.pid());
+    let mut command =
+        shell.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(command.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(said.next().unwrap(), "rangemark: recording until Ctrl-C");
+    // It sleeps once it has written its requests.
+    reach(&command, "S");
+    freeze(&command);
+
+    signal(&brief.child, libc::SIGCONT);
+    assert_eq!(brief.say("brief"), "brief 1");
+    brief.stop();
+    silent.child.kill().and_then(|()| silent.child.wait()).unwrap();
+    signal(&command, libc::SIGCONT);
+    let ended = format!("rangemark: process {} ended before it had answered", silent.pid());
+    assert_eq!(Vec::from_iter(said), [&ended, "rangemark: recorded in out"]);
+    let output = command.wait_with_output().unwrap();
+    assert!(!output.status.success() && text(&output.stdout).contains("brief"), "{output:?}");
 }
 
 #[test]

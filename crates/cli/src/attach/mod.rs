@@ -7,7 +7,7 @@ mod session;
 mod slots;
 
 use crate::{directory, inputs, libraries, say};
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use rangemark_abi::window::TEXT_BYTES;
 use rangemark_analysis as analysis;
 use rangemark_format::state;
@@ -87,12 +87,19 @@ fn record(
         "the paths and lists take more than {TEXT_BYTES} bytes; choose shorter ones"
     );
 
-    let is_whole = attend(
+    let errors = attend(
         sessions,
         &Wish { library, directory, text, level: arguments.level },
         arguments.duration,
     );
     let files = directory::recordings(directory, &[run])?;
+    let mut is_whole = true;
+    for (session, error) in sessions.iter().zip(errors) {
+        if let Some(error) = error.or_else(|| session.silence(&files)) {
+            say(format_args!("{error:#}"));
+            is_whole = false;
+        }
+    }
     if !files.is_empty() {
         finish(&files);
         let profile = analysis::read(&files, inputs::with_progress())?;
@@ -102,8 +109,8 @@ fn record(
     Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Until the time is up, a signal comes or every process has gone. Says whether each has recorded.
-fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> bool {
+/// Until the time is up, a signal comes or every process has gone. Gives each one's error.
+fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> Vec<Option<Error>> {
     // SAFETY: all-zero is a valid signal set, and the pointers are to live locals.
     let (endings, before) = unsafe {
         let [mut endings, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
@@ -139,19 +146,11 @@ fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> b
         }
     }
     for (session, error) in sessions.iter_mut().zip(&mut errors) {
-        let (ended, pid) = (session.end(wish).err(), session.process.pid);
-        let silence = (!session.has_opened).then(|| match session.process.is_gone() {
-            true => anyhow::anyhow!("process {pid} ended before it had answered"),
-            false => anyhow::anyhow!(
-                "process {pid} reached no marker; it may be idle, stopped, or inside one long call"
-            ),
-        });
-        *error = error.take().or(ended).or(silence);
-        error.iter().for_each(|error| say(format_args!("{error:#}")));
+        *error = error.take().or(session.end(wish).err());
     }
     // SAFETY: the set is the one that the same call gave.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
-    errors.iter().all(Option::is_none)
+    errors
 }
 
 /// A process finishes its file at its next marker. An idle one's has every record already, if it is mapped.

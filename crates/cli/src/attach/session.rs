@@ -2,10 +2,11 @@
 
 use super::process::Process;
 use super::slots::{self, Slot};
+use crate::directory;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rangemark_abi::window::{self, Control, REQUEST_OFFSET, Refusal, Request, state};
 use std::mem::offset_of;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// A request or a window ends this many seconds after the command has last renewed it.
@@ -32,7 +33,7 @@ enum Stage {
 
 pub(super) struct Session {
     pub(super) process: Process,
-    pub(super) has_opened: bool,
+    has_opened: bool,
     stage: Stage,
     renewed: Instant,
 }
@@ -166,6 +167,19 @@ impl Session {
             self.set(control, mark, offset_of!(Control, mark), [0; 8])?;
         }
         Ok(())
+    }
+
+    /// Why it has not recorded, if it has not. Its file counts as an answer, since the one in its
+    /// memory is lost if it exits or unloads the library before that is read.
+    pub(super) fn silence(&self, files: &[PathBuf]) -> Option<anyhow::Error> {
+        let Process { pid, own_pid, .. } = self.process;
+        let has_file = files.iter().any(|file| directory::pid_of(file) == Some(own_pid));
+        (!self.has_opened && !has_file).then(|| match self.process.is_gone() {
+            true => anyhow!("process {pid} ended before it had answered"),
+            false => anyhow!(
+                "process {pid} reached no marker; it may be idle, stopped, or inside one long call"
+            ),
+        })
     }
 }
 
