@@ -1,7 +1,7 @@
 //! `rangemark attach`, on servers that were started with nothing.
 
 use super::{Server, paths, servers, signal, wait_until};
-use crate::harness::{Report, Shell, program, skip, sleep_ms, text};
+use crate::harness::{Report, Shell, program, skip, text};
 use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
@@ -13,6 +13,16 @@ fn attach(shell: &Shell, server: &Server, directory: &str, options: &str) -> Chi
     let has_calls = || shell.run(&format!("rangemark report {directory}")).1.contains("ready");
     wait_until(has_calls);
     command.unwrap()
+}
+
+fn wait_for_state(pid: u32, state: &str) {
+    let stat = format!("/proc/{pid}/stat");
+    wait_until(|| std::fs::read_to_string(&stat).unwrap().contains(&format!(") {state} ")));
+}
+
+fn freeze(process: &Child) {
+    signal(process, libc::SIGSTOP);
+    wait_for_state(process.id(), "T");
 }
 
 /// Its threads, descriptors and mapped files.
@@ -95,14 +105,6 @@ fn a_window_ends_when_the_command_is_killed_and_the_command_when_the_process_exi
 fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_has_not() {
     let shell = Shell::new();
     let [c, ..] = servers(&shell);
-    let reach = |process: &Child, state: &str| {
-        let stat = format!("/proc/{}/stat", process.id());
-        wait_until(|| std::fs::read_to_string(&stat).unwrap().contains(&format!(") {state} ")));
-    };
-    let freeze = |process: &Child| {
-        signal(process, libc::SIGSTOP);
-        reach(process, "T");
-    };
     let [mut brief, mut silent] = [(); 2].map(|()| Server::start(&shell, &c));
     [&brief.child, &silent.child].into_iter().for_each(freeze);
     let line = format!("exec rangemark attach {} {} -o out", brief.pid(), silent.pid());
@@ -111,7 +113,7 @@ fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_
     let mut said = BufReader::new(command.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(said.next().unwrap(), "rangemark: recording until Ctrl-C");
     // It sleeps once it has written its requests.
-    reach(&command, "S");
+    wait_for_state(command.id(), "S");
     freeze(&command);
 
     signal(&brief.child, libc::SIGCONT);
@@ -179,8 +181,7 @@ fn each_refusal_names_its_cause_and_changes_nothing() {
     server.stop();
 
     let mut server = Server::start(&shell, &c);
-    signal(&server.child, libc::SIGSTOP);
-    sleep_ms(50);
+    freeze(&server.child);
     assert!(refusal("", server.pid()).contains("reached no marker"));
     signal(&server.child, libc::SIGCONT);
     assert_eq!(server.say("same"), "same 0");
