@@ -128,6 +128,29 @@ fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_
 }
 
 #[test]
+fn a_silent_process_is_named_although_one_in_another_container_has_its_pid() {
+    let (shell, contained) = (Shell::new(), "unshare -rp --kill-child");
+    if shell.output(&format!("{contained} echo yes || true")) != "yes\n" {
+        return skip("this user cannot make a pid namespace");
+    }
+    let [c, ..] = servers(&shell);
+    let servers = [(); 2].map(|()| Server::start(&shell, &format!("{contained} {c}")));
+    let [busy, silent] = servers.each_ref().map(|server| {
+        let children = format!("cat /proc/{0}/task/{0}/children", server.pid());
+        shell.output(&children).trim().parse::<u32>().unwrap()
+    });
+    shell.output(&format!("kill -STOP {silent}"));
+    wait_for_state(silent, "T");
+    let line = format!("rangemark attach {busy} {silent} --for 2s -o out");
+    let output = shell.command(&line).output().unwrap();
+    shell.output(&format!("kill -CONT {silent}"));
+    servers.into_iter().for_each(Server::stop);
+    let is_named = |pid| text(&output.stderr).contains(&format!("{pid} reached no marker"));
+    assert!(!output.status.success() && is_named(silent) && !is_named(busy), "{output:?}");
+    assert_eq!(shell.report("out").completeness(), [true]);
+}
+
+#[test]
 fn several_processes_are_one_report_and_a_switch_that_was_on_stays_on() {
     let shell = Shell::new();
     let mut servers = servers(&shell)

@@ -92,14 +92,17 @@ fn record(
         &Wish { library, directory, text, level: arguments.level },
         arguments.duration,
     );
-    let files = directory::recordings(directory, &[run])?;
+    let files = directory::recordings(directory, &[run]);
     let mut is_whole = true;
     for (session, error) in sessions.iter().zip(errors) {
-        if let Some(error) = error.or_else(|| session.silence(&files)) {
+        if let Some(error) =
+            error.or_else(|| session.silence(sessions, files.as_deref().unwrap_or_default()))
+        {
             say(format_args!("{error:#}"));
             is_whole = false;
         }
     }
+    let files = files?;
     if !files.is_empty() {
         finish(&files);
         let profile = analysis::read(&files, inputs::with_progress())?;

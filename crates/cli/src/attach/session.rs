@@ -171,9 +171,12 @@ impl Session {
 
     /// Why it has not recorded, if it has not. Its file counts as an answer, since the one in its
     /// memory is lost if it exits or unloads the library before that is read.
-    pub(super) fn silence(&self, files: &[PathBuf]) -> Option<anyhow::Error> {
+    pub(super) fn silence(&self, all: &[Self], files: &[PathBuf]) -> Option<anyhow::Error> {
         let Process { pid, own_pid, .. } = self.process;
-        let has_file = files.iter().any(|file| directory::pid_of(file) == Some(own_pid));
+        // Processes in different containers can have one pid. It then takes a file for each of them.
+        let sharing = all.iter().filter(|other| other.process.own_pid == own_pid).count();
+        let has_file =
+            files.iter().filter(|file| directory::pid_of(file) == Some(own_pid)).count() >= sharing;
         (!self.has_opened && !has_file).then(|| match self.process.is_gone() {
             true => anyhow!("process {pid} ended before it had answered"),
             false => anyhow!(
