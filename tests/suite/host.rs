@@ -1,7 +1,7 @@
 //! Living in someone else's process.
 
 use crate::GPU_DOMAIN;
-use crate::harness::{Report, steps, subject, touch_pages};
+use crate::harness::{Report, can_unshare, steps, subject, touch_pages};
 use rangemark::{range, start};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -95,12 +95,8 @@ fn a_file_system_that_is_not_mapped_gets_everything_at_flush_and_exit() {
         "mkdir ram; mount -t ramfs none ram; \"$@\"; cp -r ram out",
         "sh",
     ];
-    if !std::process::Command::new("unshare")
-        .args(["-rm", "true"])
-        .status()
-        .is_ok_and(|status| status.success())
-    {
-        return crate::harness::skip("mount namespaces are not permitted");
+    if !can_unshare("-rm") {
+        return;
     }
     let report = subject.env("RANGEMARK_OUTPUT", "ram").under(&launcher).report();
     assert_eq!(report.calls(), ["late 1", "step 30002"]);

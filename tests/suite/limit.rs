@@ -3,13 +3,12 @@
 use crate::GPU_DOMAIN;
 use crate::gpu::{Device, Machine};
 use crate::harness::{
-    Report, Subject, block_on, skip, sleep_ms, steps, subject, written, yield_once,
+    Report, Subject, block_on, can_unshare, sleep_ms, steps, subject, written, yield_once,
 };
 use crate::plugins::{with_sim, work};
 use rangemark::{GpuLayer, mark, range, start};
 use rangemark_analysis::{Export, Format, Options, export};
 use serde_json::json;
-use std::process::Command;
 use std::time::Instant;
 use tracing::Instrument;
 use tracing_subscriber::prelude::*;
@@ -265,8 +264,8 @@ fn a_file_system_that_is_not_mapped_gets_the_totals_at_flush_and_exit() {
             unsafe { libc::raise(libc::SIGKILL) };
         }
     });
-    if !Command::new("unshare").args(["-rm", "true"]).status().is_ok_and(|end| end.success()) {
-        return skip("mount namespaces are not permitted");
+    if !can_unshare("-rm") {
+        return;
     }
     let script = "mkdir disk; mount -t ramfs none disk; \"$@\" || true; cp -r disk out";
     let subject = subject.under(&["unshare", "-rm", "sh", "-ec", script, "sh"]);

@@ -10,7 +10,7 @@ mod work;
 mod workshop;
 
 pub use programs::{
-    cargo, clean, double, golden, installed, plugin, program, released_library, text,
+    can_unshare, cargo, clean, double, golden, installed, plugin, program, released_library, text,
 };
 pub use report::{Report, Row, holds, written};
 pub use shell::Shell;

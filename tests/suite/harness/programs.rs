@@ -62,6 +62,16 @@ pub fn installed(line: &str) -> bool {
     is_there
 }
 
+/// Whether this user can run `unshare` with these options. If not, the test skips.
+pub fn can_unshare(options: &str) -> bool {
+    let status = Command::new("unshare").args(options.split(' ')).arg("true").status();
+    let is_permitted = status.is_ok_and(|status| status.success());
+    if !is_permitted {
+        support::skip(&format!("`unshare {options}` is not permitted"));
+    }
+    is_permitted
+}
+
 /// `rangemark`, `librangemark.so` or `solve`, built as a user would build them.
 pub fn program(name: &str) -> &'static Path {
     static BUILT: OnceLock<Vec<PathBuf>> = OnceLock::new();

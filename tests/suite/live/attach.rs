@@ -1,7 +1,7 @@
 //! `rangemark attach`, on servers that were started with nothing.
 
 use super::{Server, paths, servers, signal, wait_until};
-use crate::harness::{Report, Shell, program, skip, text};
+use crate::harness::{Report, Shell, can_unshare, program, skip, text};
 use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
@@ -129,12 +129,12 @@ fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_
 
 #[test]
 fn a_silent_process_is_named_although_one_in_another_container_has_its_pid() {
-    let (shell, contained) = (Shell::new(), "unshare -rp --kill-child");
-    if shell.output(&format!("{contained} echo yes || true")) != "yes\n" {
-        return skip("this user cannot make a pid namespace");
+    let (shell, contained) = (Shell::new(), "-rp --kill-child");
+    if !can_unshare(contained) {
+        return;
     }
     let [c, ..] = servers(&shell);
-    let servers = [(); 2].map(|()| Server::start(&shell, &format!("{contained} {c}")));
+    let servers = [(); 2].map(|()| Server::start(&shell, &format!("unshare {contained} {c}")));
     let [busy, silent] = servers.each_ref().map(|server| {
         let children = format!("cat /proc/{0}/task/{0}/children", server.pid());
         shell.output(&children).trim().parse::<u32>().unwrap()

@@ -1,10 +1,9 @@
 //! An output directory that is read-only, full, or deleted.
 
 use super::{dropped, finish, steps, sum, survivor, whole_calls};
-use crate::harness::{Report, skip, subject};
+use crate::harness::{Report, can_unshare, subject};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 /// Has this thread obey the modes of files, even as root.
 fn drop_capabilities() {
@@ -39,8 +38,8 @@ fn on_a_full_disk_recording_stops_and_the_rest_is_counted() {
         steps(1000);
         finish();
     });
-    if !Command::new("unshare").args(["-rm", "true"]).status().is_ok_and(|end| end.success()) {
-        return skip("mount namespaces are not permitted");
+    if !can_unshare("-rm") {
+        return;
     }
     // One page of the disk is taken already.
     let script =
