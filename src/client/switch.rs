@@ -114,18 +114,18 @@ impl Switch {
             if !is_first_use && (word as u8 != ASK || is_in_window(word)) {
                 return switch::level(word);
             }
-            // A forked child has its parent's words, and may have the loader's lock held for good.
-            let is_alerted = is_first_use || switch::mark(word) == u64::from(std::process::id());
-            let table = if is_alerted { request::look_around() } else { join::table_so_far() };
-            self.follow_window(place, table)
+            self.follow_window(place, is_first_use)
         })
     }
 
     /// Brings the word up to date with the window that is open, or with there being none.
-    fn follow_window(&self, place: &AtomicU64, table: &rangemark_abi::table::Table) -> u8 {
+    fn follow_window(&self, place: &AtomicU64, is_first_use: bool) -> u8 {
         let mut level = 0;
         // Whoever opens a window changes the word afterwards, so an answer that is out of date fails.
         let _ = place.fetch_update(SeqCst, SeqCst, |word| {
+            // A forked child has its parent's words, and may have the loader's lock held for good.
+            let is_alerted = is_first_use || switch::mark(word) == u64::from(std::process::id());
+            let table = if is_alerted { request::look_around() } else { join::table_so_far() };
             let asked = Some((table.window_for)(Text::new(self.name())))
                 .filter(|&asked| asked != switch::UNKNOWN);
             let new = switch::within(word, asked.unwrap_or(0));

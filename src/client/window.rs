@@ -13,8 +13,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Has every switch that is in use ask the collector at its next marker. The others will at their first.
-fn alert_switches() {
-    let alerted = |word| (word != UNREAD).then(|| switch::alerted(word, std::process::id()));
+fn alert_switches(control: &Control) {
+    let turn = 1 + (control.mark.load(Acquire) % 255) as u8;
+    let alerted = |word| (word != UNREAD).then(|| switch::alerted(word, std::process::id(), turn));
     Loaded.alone(&mut || {
         slot::for_each_request(|_, slot| {
             slot.switches()
@@ -26,7 +27,9 @@ fn alert_switches() {
 fn open(window: &Window<'_>) -> Result<&'static Control, Refusal> {
     let table = join::collector_if_possible().ok_or(window::NO_LIBRARY)?;
     let mut refusal = window::OLDER_COLLECTOR;
-    (table.open_window)(window, &mut refusal).inspect(|_| alert_switches()).ok_or(refusal)
+    (table.open_window)(window, &mut refusal)
+        .inspect(|control| alert_switches(control))
+        .ok_or(refusal)
 }
 
 /// Opens the window of the request that has been taken, and answers it.

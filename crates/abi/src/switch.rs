@@ -7,7 +7,7 @@
 //! | Bits | |
 //! |---|---|
 //! | 16 to 23 | The switch's own level |
-//! | 24 to 31 | Its level during a window |
+//! | 24 to 31 | Its level during a window; or, beside a pid, the turn of the alert |
 //! | 32 to 63 | That window's mark; or the pid of the process, which is to look for a window or a request |
 //!
 //! So a window ends with one store, and each switch puts itself back at its next marker.
@@ -29,8 +29,15 @@ pub const fn own(word: u64) -> u64 {
 }
 
 /// The word that makes the next marker of the process `pid` look around.
-pub const fn alerted(word: u64, pid: u32) -> u64 {
-    (pid as u64) << 32 | (own(word) & 0xFF) << 16 | own(word) & 0xFF00 | UNREAD
+///
+/// A marker that has heard of no window swaps the word that it saw before asking. So that this cannot
+/// undo a later alert, `turn` is 0 for a request, and goes round from 1 to 255 as windows open.
+pub const fn alerted(word: u64, pid: u32, turn: u8) -> u64 {
+    (pid as u64) << 32
+        | (turn as u64) << 24
+        | (own(word) & 0xFF) << 16
+        | own(word) & 0xFF00
+        | UNREAD
 }
 
 /// The word during a window. `asked` is its mark in the high half and a level in the low, or 0 for none.

@@ -118,3 +118,12 @@ fn the_fortran_example_runs() {
         );
     }
 }
+
+#[test]
+fn an_answer_from_between_two_windows_does_not_turn_the_second_off() {
+    let workshop = Workshop::new();
+    provide_library(&workshop);
+    workshop.sh(&format!("gcc {STRICT} $C/late_answer.c -o late {LINK} -ldl -pthread"));
+    workshop.subject("./late").run();
+    assert_eq!(Report::read(&workshop.path("second"), None).calls(), ["step 3"]);
+}

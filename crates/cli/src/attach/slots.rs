@@ -106,8 +106,8 @@ impl Slot {
         let mut address = first.map_or(0, |[_, _, _, switches]| switches);
         for _ in 0..MOST {
             let Some(words @ [word, _, _, next]) = process.words(address) else { break };
-            let alerted = switch::alerted(word, process.own_pid);
-            if ![switch::UNREAD, alerted].contains(&word) {
+            if word != switch::UNREAD && switch::mark(word) != u64::from(process.own_pid) {
+                let alerted = switch::alerted(word, process.own_pid, 0);
                 process.write_if((address, words), &[(address, &alerted.to_ne_bytes())])?;
             }
             address = next;
