@@ -13,9 +13,14 @@ fn provide_library(workshop: &Workshop) {
 
 const LINK: &str = "-L. -lrangemark -Wl,-rpath,$PWD";
 
-pub fn link_api(workshop: &Workshop, flags: &str) {
+/// Builds `tests/c/NAME.c` against the library.
+fn link(workshop: &Workshop, name: &str, flags: &str) {
     provide_library(workshop);
-    workshop.sh(&format!("gcc -std=c99 {STRICT} {flags} $C/api.c -o api {LINK} -ldl -pthread"));
+    workshop.sh(&format!("gcc {STRICT} {flags} $C/{name}.c -o {name} {LINK} -ldl -pthread"));
+}
+
+pub fn link_api(workshop: &Workshop, flags: &str) {
+    link(workshop, "api", &format!("-std=c99 {flags}"));
 }
 
 #[test]
@@ -122,8 +127,19 @@ fn the_fortran_example_runs() {
 #[test]
 fn an_answer_from_between_two_windows_does_not_turn_the_second_off() {
     let workshop = Workshop::new();
-    provide_library(&workshop);
-    workshop.sh(&format!("gcc {STRICT} $C/late_answer.c -o late {LINK} -ldl -pthread"));
-    workshop.subject("./late").run();
+    link(&workshop, "late_answer", "");
+    workshop.subject("./late_answer").run();
     assert_eq!(Report::read(&workshop.path("second"), None).calls(), ["step 3"]);
+}
+
+#[test]
+fn a_marker_that_outlasts_its_window_does_not_damage_the_file() {
+    let recorded = ["1G", "0"].map(|limit| {
+        let workshop = Workshop::new();
+        link(&workshop, "late_name", "");
+        workshop.subject("./late_name").env("RANGEMARK_TRACE_LIMIT", limit).run();
+        let report = Report::read(&workshop.path("window"), None);
+        (report.calls(), report.completeness())
+    });
+    assert_eq!(recorded, [(); 2].map(|()| (vec!["step 1".to_owned()], vec![true])));
 }

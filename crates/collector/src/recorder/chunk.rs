@@ -151,7 +151,7 @@ impl Chunk {
         unsafe { rangemark_sys::memory::unmap(self.memory, self.bytes as usize) };
     }
 
-    /// In a forked child: keeps writes that are already under way out of the parent's file.
+    /// Keeps writes that are already under way out of a file that is finished, or is the parent process's.
     pub(super) fn disown(self) {
         // SAFETY: see `new`; all-zero is an empty chunk.
         unsafe { rangemark_sys::memory::make_private(self.memory, self.bytes as usize) };

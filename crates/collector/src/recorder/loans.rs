@@ -47,6 +47,11 @@ impl Loans {
         self.all[chunk.index as usize].next_free = first.replace(chunk.index);
     }
 
+    /// Keeps what markers still write to the chunks out of the file.
+    pub(super) fn disown(&self) {
+        self.all.iter().for_each(|loan| loan.chunk.disown());
+    }
+
     /// Unmaps the free chunks. Each thread sees to its own.
     pub(super) fn close(self) {
         for first in self.free {

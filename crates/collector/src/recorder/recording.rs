@@ -328,12 +328,14 @@ impl Recording {
         NEXT_PAIR.store(u64::MAX, Relaxed);
         tallies::withdraw();
         self.header.close();
+        // A marker that is under way may go on to use a name that this file will never have.
+        self.loans.disown();
         core::mem::take(&mut self.loans).close();
     }
 
     /// In a forked child: keeps what an interrupted marker still writes out of the parent's file.
     pub(super) fn disown(&self) {
-        self.loans.all.iter().for_each(|loan| loan.chunk.disown());
+        self.loans.disown();
         self.pages.disown();
     }
 

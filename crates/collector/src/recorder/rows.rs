@@ -178,6 +178,10 @@ impl Rows {
 
     #[cold]
     fn insert(&mut self, key: Key, width: usize) -> Option<Row> {
+        // The file of a window that has ended may lack the key's names.
+        if super::recording::any_has_ended() && !super::is_open_in(self.era) {
+            return None;
+        }
         if 2 * self.count >= self.slots.len() {
             self.grow()?;
         }

@@ -1,0 +1,42 @@
+/* A window ends while a marker reads its name, which no marker has had before. */
+#include <assert.h>
+#include <pthread.h>
+#include <rangemark.h>
+#include <rangemark_api.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+RANGEMARK_DEFINE_DOMAIN(mylib, "MYLIB_ROCTX");
+
+static char *name;
+static volatile sig_atomic_t has_stopped;
+
+static void *stop(void *unused) {
+  rangemark_record_stop();
+  has_stopped = mprotect(name, 1, PROT_READ) == 0;
+  return unused;
+}
+
+static void on_fault(int number) {
+  pthread_t thread;
+  (void)number;
+  pthread_create(&thread, NULL, stop, NULL);
+  pthread_join(thread, NULL);
+}
+
+int main(void) {
+  static struct rangemark_impl_event event;
+  static struct sigaction action;
+  const struct rangemark_impl_table *collector;
+  action.sa_handler = on_fault;
+  sigaction(SIGSEGV, &action, NULL);
+  name = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert(rangemark_record_start("window") == 0);
+  { RANGEMARK_SCOPE(mylib, "step"); }
+  collector = RANGEMARK_IMPL_DOMAIN(mylib)->slot.table;
+  event.name = RANGEMARK_IMPL_DOMAIN(mylib)->state.name;
+  event.site = collector->site(event.name, event.name, 0);
+  event.name.start = name;
+  collector->mark(&event);
+  return !has_stopped;
+}
