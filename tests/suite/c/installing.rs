@@ -83,8 +83,10 @@ fn the_crates_pass_cargo_package() {
     let workshop = Workshop::outside();
     snapshot(&workshop);
     let crates = "-p rangemark-format -p rangemark-abi -p rangemark-sys -p rangemark-sink -p rangemark-vocabulary -p rangemark-collector -p rangemark-macros -p rangemark -p rangemark-expression -p rangemark-backends -p rangemark-analysis -p rangemark-ffi -p rangemark-preload -p rangemark-rocm -p rangemark-cli";
+    // Cargo never unpacks a version twice from one path, so each run reaches the packages by a new one.
     let licences = workshop.sh(&format!(
-        "{TARGET} cd origin; rm -rf $CARGO_TARGET_DIR/package; $CARGO package -q {crates}
+        "{TARGET} mkdir -p $CARGO_TARGET_DIR; ln -s $CARGO_TARGET_DIR linked; CARGO_TARGET_DIR=$PWD/linked
+         cd origin; rm -rf $CARGO_TARGET_DIR/package; $CARGO package -q {crates}
          for crate in $CARGO_TARGET_DIR/package/*.crate; do tar -tf $crate | grep -c LICENSE; done"
     ));
     assert_eq!(licences, "1\n".repeat(15));
