@@ -10,6 +10,8 @@ RELEASED := tests/fixtures/released
 TIDY := xargs -P "$$(nproc)" -I{} clang-tidy --quiet {}
 PREFIX ?= /usr/local
 DIST ?= $(TARGET)/dist
+# The release whose reports `bench` compares with.
+EARLIER ?= bd1f9bd
 
 .PHONY: demo demo-device examples build install dist gpu-bundle header test test-pytorch lint bench clean
 
@@ -92,8 +94,10 @@ lint:
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl python-nvtx wheelhouse pytorch
+	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl python-nvtx wheelhouse pytorch holistic
 	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
+	mkdir -p benches/target/earlier && git archive $(EARLIER) | tar -x -C benches/target/earlier
+	cd benches/target/earlier && $(CARGO) build --locked --release -p rangemark-cli --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p peers -p shipped
 	cd benches/target && cp release/libpeers.so peers.so && cp release/libshipped.so client.so
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p shipped --features std

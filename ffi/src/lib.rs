@@ -10,8 +10,7 @@ mod window;
 use std::ffi::c_void;
 
 /// The collector's table, through which rangemark.h and the Rust crate deliver their markers.
-// SAFETY (every `no_mangle` in this crate): the names have the library's own prefix, or are
-// those that a vendor looks for.
+// SAFETY (every `no_mangle` in this crate): the names have the library's own prefix.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_collector() -> *const c_void {
     std::ptr::from_ref(&rangemark_collector::TABLE).cast()

@@ -196,6 +196,23 @@ static void many(long count) {
   CHECK(clFinish(queue));
 }
 
+/* The device has nothing to do while the host is in `read input`. */
+static void sleepy(void) {
+  cl_command_queue queue = queue_with(0);
+  launch(queue, NULL, NULL);
+  CHECK(clFinish(queue));
+  RANGEMARK_SCOPE(app, "solve");
+  for (int i = 0; i < 20; i++) {
+    {
+      RANGEMARK_SCOPE(app, "read input");
+      usleep(50000);
+    }
+    RANGEMARK_SCOPE(app, "step");
+    launch(queue, NULL, NULL);
+    CHECK(clFinish(queue));
+  }
+}
+
 int main(int count, char **words) {
   const char *source = "kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }";
   const char *mode = count > 1 ? words[1] : "";
@@ -217,6 +234,7 @@ int main(int count, char **words) {
   else if (!strcmp(mode, "commands")) commands(n ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
   else if (!strcmp(mode, "observe")) observe();
   else if (!strcmp(mode, "leave")) leave_early((int)n);
+  else if (!strcmp(mode, "sleepy")) sleepy();
   else many(n);
   return 0;
 }

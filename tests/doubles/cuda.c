@@ -238,7 +238,16 @@ GIVES(cuGetErrorString, *text = "simulated", CUresult error, const char **text)
 GIVES(cuDeviceGetCount, *number = 1, int *number)
 GIVES(cuDeviceGetName, snprintf(name, (size_t)size, "Simulated H100"), char *name, int size,
       CUdevice device)
-GIVES(cuDeviceGetAttribute, *value = 132, int *value, CUdevice_attribute which, CUdevice device)
+/* As an H100 SXM has them. */
+static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
+    [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
+    [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1980000,
+    [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 2619000,
+    [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 5120,
+    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+};
+GIVES(cuDeviceGetAttribute, *value = attributes[which], int *value, CUdevice_attribute which,
+      CUdevice device)
 GIVES(cuCtxGetDevice, *device = 0, CUdevice *device)
 GIVES(cuDevicePrimaryCtxRetain, *context = (CUcontext)contexts, CUcontext *context, CUdevice device)
 #undef cuCtxCreate_v2

@@ -209,6 +209,11 @@ fn gpu_work_and_its_counters_stay_exact() {
             if let Some(wait) = parts[1].get_mut("wait_ns") {
                 *wait = (*wait != 0).into();
             }
+            // Sums have no gaps.
+            parts[1]
+                .as_object_mut()
+                .into_iter()
+                .for_each(|gpu| gpu.retain(|key, _| !key.starts_with("idle")));
             parts
         });
         (Vec::from_iter(parts), timeline_end(&report).is_some())

@@ -47,6 +47,7 @@ mod survival;
 mod switch;
 mod vendors;
 mod viewers;
+mod why;
 
 static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
 static OTHER_DOMAIN: rangemark::Domain = rangemark::Domain::new("other", "OTHER_ROCTX");

@@ -241,14 +241,12 @@ fn ranges_past_the_deepest_are_dropped_and_counted() {
         open.into_iter().rev().for_each(drop);
         drop(range!(GPU_DOMAIN, "after"));
     });
-    let table = crate::harness::written(
-        &report.recorded().run().recordings(),
-        None,
-        rangemark_analysis::Format::Table,
-    );
+    let outcome = report.recorded().run();
+    let line = format!("rangemark report {} --all", outcome.recordings().display());
+    let table = crate::harness::Shell::new().output(&line);
     assert!(
         table.contains("(4095) r") && !table.contains("(4096) r") && table.contains("\nafter"),
         "{table}"
     );
-    assert!(table.ends_with("markers dropped: 4\n"));
+    assert!(table.contains("\nmarkers dropped: 4\n"));
 }

@@ -68,7 +68,14 @@ fn hostile_freed_and_null_names_show_as_text_everywhere() {
     }
     let table = written(&outcome.recordings(), None, Format::Table);
     assert_eq!(
-        sorted(table.lines().skip(1).map(|line| line.split("  ").next().unwrap().into()).collect()),
+        sorted(
+            table
+                .lines()
+                .skip(1)
+                .take_while(|line| !line.is_empty())
+                .map(|line| line.split("  ").next().unwrap().into())
+                .collect()
+        ),
         expected_sorted(3)
     );
 }

@@ -49,8 +49,10 @@ fn a_live_chunk_that_is_reused_during_the_read_is_found_at_the_files_end() {
     let (path, later) = (shell.path("live.rmk"), recording(2, &[live(1), live(0)]));
     // The reader tells its progress just before it loads a chunk.
     let reuse = move |_, _| std::fs::write(&path, &later).unwrap();
-    let options =
-        rangemark_analysis::Options { progress: Some(Box::new(reuse)), ..Default::default() };
+    let options = rangemark_analysis::Options {
+        progress: Some(std::sync::Arc::new(reuse)),
+        ..Default::default()
+    };
     let mut output = Vec::new();
     let profile = rangemark_analysis::read(&[shell.path("live.rmk")], options).unwrap();
     profile.write(Format::Json, &mut output).unwrap();

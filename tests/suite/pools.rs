@@ -102,7 +102,7 @@ fn each_threads_count_is_in_all_threads_once() {
             .lines()
             .next()
             .unwrap()
-            .ends_with(",cpu:page_faults all_threads")
+            .contains(",cpu:page_faults all_threads,")
     );
 
     let folded = subject.env("RANGEMARK_TRACE_LIMIT", "0").report();

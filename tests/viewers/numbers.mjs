@@ -11,6 +11,7 @@ let compared = 0;
 
 /** The text has to be the number, rounded to its last digit. */
 function checkNumber(text, expected, where) {
+  if (Array.isArray(expected)) return assert.equal(text.replace(/(×1)+$/, ""), expected.join("×").replace(/(×1)+$/, ""), where);
   if (typeof expected !== "number") return assert.ok(["", "n/a", String(expected)].includes(text), `${where}: ${text}`);
   const [, digits, decimals, exponent, unit] = /^≥?([-+]?\d+)(?:\.(\d+))?(?:e(-?\d+))?%? ?(\S*)/.exec(text) ?? assert.fail(`${where}: "${text}"`);
   const scale = (SCALES[unit] ?? SCALES[unit.replace(/B$/, "")] ?? 1) * 10 ** (exponent ?? 0);
@@ -77,7 +78,7 @@ for (const name of process.argv.slice(2)) {
     const report = json("");
     if (report.whole) await checkSummary(page, report, measures.map((measure) => measure.name));
     for (const { id, title, table } of views.filter(({ id }) => id !== "callers" && (report.whole || id === "changes"))) {
-      const own = ["tree", "runtime_calls"].includes(table) ? report : json(`.${id}`);
+      const own = ["tree", "runtime_calls", "gpus"].includes(table) ? report : json(`.${id}`);
       await checkView(page, title, tables[table].columns, own[id] ?? own.ranges, own.outside);
     }
   });

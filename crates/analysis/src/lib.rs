@@ -1,20 +1,49 @@
-//! The inside of the `rangemark` command: readers, one model, and writers.
+//! The inside of the `rangemark` command. Readers give events, analyses consume them, findings are
+//! drawn from the results, and writers render those.
 //!
-//! Every reader adds calls to one `Profile`, a tree of paths. Reports show that tree, and exports
-//! take the events as they pass. Programs should use the command's JSON; this crate's Rust interface
-//! may change in any release.
+//! Programs should use the command's JSON; this crate's Rust interface may change in any release.
 
+mod analyses;
+mod coverage;
 mod diff;
+mod event;
 mod export;
-mod model;
+mod feed;
+mod findings;
+mod names;
+mod profile;
 mod read;
+mod saved;
+mod select;
+mod table;
 mod write;
 
 #[doc(hidden)]
 pub use {
     diff::{Diff, Threshold},
     export::{Export, export},
-    model::{Definition, Filter, Listing, Naming, Profile, Rename, Selection, View},
+    profile::{Definition, GivenPeaks, Listing, Profile, View},
     read::{Options, is_input, read, read_runs},
+    saved::VERSION as TOTALS_VERSION,
+    select::{Filter, Naming, Rename, Selection},
     write::{Format, printable, replace_file},
 };
+
+/// The place at `index`, after growing the list to have one.
+#[inline(always)]
+fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    #[cold]
+    fn grow<T: Default>(list: &mut Vec<T>, length: usize) {
+        list.resize_with(length, T::default);
+    }
+    if list.len() <= index {
+        grow(list, index + 1);
+    }
+    &mut list[index]
+}
+
+/// Adds without overflow, since any number may come from a damaged file.
+#[inline(always)]
+fn add(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
+}

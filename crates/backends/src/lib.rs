@@ -1,4 +1,5 @@
-//! The vendors' libraries, one folder each, all found at run time.
+//! The vendors' libraries, one folder each, all found at run time. To add one, write its folder
+//! with a [`Vendor`], and a line in the list below.
 //!
 //! Only `librangemark.so` and the command link this crate, so it upgrades without rebuilding anyone's
 //! library. Its Rust interface may change in any release.
@@ -6,24 +7,36 @@
 #[macro_use]
 mod abi;
 pub mod catalogue;
-mod cupti;
-mod gpa;
+pub mod installation;
 mod kernel_filter;
 mod launches;
-mod nvml;
-mod opencl;
 mod per_kernel;
-pub mod probe;
-mod rocprofiler;
 mod search;
+pub mod vendor;
 
 pub use cupti::image::{Image, ImageRange, decode};
-pub use cupti::tracer::inject;
-pub use opencl::layer::{init_layer, layer_info};
-pub use rocprofiler::tool::configure;
 
 use rangemark_collector::counters::{self, Backend};
 use rangemark_collector::devices::{self, Runtime};
+use std::sync::{LazyLock, OnceLock};
+use vendor::Vendor;
+
+macro_rules! vendors {
+    ($($folder:ident,)*) => {
+        $(mod $folder;)*
+
+        /// What each folder supplies.
+        pub const VENDORS: &[Vendor] = &[$($folder::VENDOR,)*];
+    };
+}
+
+vendors! {
+    cupti,
+    nvml,
+    rocprofiler,
+    opencl,
+    gpa,
+}
 
 /// Whose process a backend is in. Only in the command's own may it start a driver to ask it things.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,26 +45,29 @@ enum Place {
     Command,
 }
 
-macro_rules! vendors {
-    ($place:expr) => {
-        &[
-            &cupti::Metrics($place),
-            &nvml::Nvml,
-            &rocprofiler::Dispatches($place),
-            &rocprofiler::Devices($place),
-        ]
-    };
-}
+static JOIN: OnceLock<fn() -> bool> = OnceLock::new();
 
-/// Makes the backends known to the collector in `librangemark.so`.
-pub fn register() {
+/// Makes the backends known to the collector in `librangemark.so`. `join` is for a runtime that calls
+/// us before any marker: it starts the collector, and says whether that is this library's.
+pub fn register(join: fn() -> bool) {
+    static RUNTIMES: LazyLock<&[&dyn Runtime]> =
+        LazyLock::new(|| Vec::from_iter(VENDORS.iter().filter_map(|vendor| vendor.runtime)).leak());
+    static IN_HOST: LazyLock<&[&dyn Backend]> = LazyLock::new(|| backends(|vendor| vendor.in_host));
+    JOIN.get_or_init(|| join);
     counters::register(&IN_HOST);
     devices::register(&RUNTIMES);
 }
 
-static RUNTIMES: &[&dyn Runtime] = &[&cupti::Cuda, &rocprofiler::Rocm, &opencl::OpenCl];
-static IN_HOST: &[&dyn Backend] = vendors!(Place::Host);
-static IN_COMMAND: &[&dyn Backend] = vendors!(Place::Command);
+fn join() -> bool {
+    JOIN.get().is_some_and(|join| join())
+}
+
+static IN_COMMAND: LazyLock<&[&dyn Backend]> =
+    LazyLock::new(|| backends(|vendor| vendor.in_command));
+
+fn backends(of: fn(&Vendor) -> &'static [&'static dyn Backend]) -> &'static [&'static dyn Backend] {
+    Vec::from_iter(VENDORS.iter().flat_map(of).copied()).leak()
+}
 
 #[cfg(test)]
 #[global_allocator]

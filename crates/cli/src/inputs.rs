@@ -68,7 +68,7 @@ pub(crate) fn with_progress() -> Options {
             bar.set_position(done);
         }
     };
-    Options { progress: Some(Box::new(tell)), ..Options::default() }
+    Options { progress: Some(std::sync::Arc::new(tell)), ..Options::default() }
 }
 
 pub(crate) fn nanoseconds(text: &str) -> Result<u64> {

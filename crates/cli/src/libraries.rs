@@ -1,74 +1,22 @@
-//! Our own shared libraries, and telling the vendors' runtimes to call them.
+//! Telling the vendors' runtimes, and a program's own markers, to call our shared libraries.
 
 use crate::isolate::silently;
 use crate::say;
 use anyhow::{Context, Result, ensure};
-use rangemark_backends::probe;
+use rangemark_backends::VENDORS;
+pub(crate) use rangemark_backends::installation::shared;
+use rangemark_backends::installation::{beside, variable};
+use rangemark_backends::vendor::Request;
 use rangemark_sys::env::parse_switch;
-use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::Command;
 
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
-}
-
-/// `RANGEMARK_LIBRARY`, or the `librangemark.so` that was built or installed with this command.
-pub(crate) fn shared() -> Option<PathBuf> {
-    variable("RANGEMARK_LIBRARY").map(Into::into).or_else(|| {
-        let command = env::current_exe().ok()?;
-        let places = ["librangemark.so", "../lib/librangemark.so.0", "../lib64/librangemark.so.0"];
-        places.iter().find_map(|place| command.with_file_name(place).canonicalize().ok())
-    })
-}
-
-/// Another library of ours, which stands beside that one.
-pub(crate) fn beside(name: &str) -> Option<PathBuf> {
-    shared()?.with_file_name(name).canonicalize().ok()
-}
-
-/// Has each vendor's runtime call us as it starts, so that no work comes before we are there.
-///
-/// Only where this machine has the vendor's means: ROCm aborts a program that names a tool and has
-/// no SDK, and a process with no NVIDIA device should find that out and say so.
 pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: &[String]) {
-    let has = |prefix| counters.iter().any(|name| name.to_lowercase().starts_with(prefix));
-    let is_asked = is_asked
-        || variable("RANGEMARK_GPU")
-            .is_some_and(|value| parse_switch(value.as_encoded_bytes()) == Some(true));
-    if (is_asked || has("cupti:"))
-        && variable("CUDA_INJECTION64_PATH").is_none()
-        && silently("", probe::cuda).is_ok()
-    {
-        command.envs(shared().map(|path| ("CUDA_INJECTION64_PATH", path)));
-    }
-    if let Some(layer) = shared().filter(|_| is_asked || has("cupti:") || has("rocprofiler:")) {
-        // The first layer is the nearest to the driver, so the others see the program's own calls.
-        let others = variable("OPENCL_LAYERS")
-            .into_iter()
-            .flat_map(|list| Vec::from_iter(env::split_paths(&list)));
-        let others = others.filter(|other| *other != layer);
-        match env::join_paths([layer.clone()].into_iter().chain(others)) {
-            Ok(layers) => _ = command.env("OPENCL_LAYERS", layers),
-            Err(_) => {
-                say(format_args!("OpenCL cannot load {}, whose path has a colon", layer.display()))
-            }
-        }
-    }
-    if (is_asked || has("rocprofiler"))
-        && let Some(tool) = beside("librangemark_rocm.so")
-        && silently("", probe::rocm).is_ok()
-    {
-        // The SDK skips the last of several unless a colon follows it.
-        let others = variable("ROCP_TOOL_LIBRARIES").map(|others| [":".into(), others, ":".into()]);
-        let list: OsString =
-            [tool.into()].into_iter().chain(others.into_iter().flatten()).collect();
-        command.env("ROCP_TOOL_LIBRARIES", list);
-        // A program's own copy of rocprofiler-register, as in PyTorch's wheels, looks for the SDK
-        // only on the loader's path and beside itself, and aborts if it finds none.
-        let sdk = silently("", probe::rocprofiler).ok();
-        command.envs(sdk.map(|path| ("ROCPROFILER_REGISTER_LIBRARY", path)));
+    let is_set = variable("RANGEMARK_GPU").and_then(|value| parse_switch(value.as_encoded_bytes()));
+    let wants_work = is_asked || is_set == Some(true);
+    let request = Request { wants_work, counters, try_probe: |probe| silently("", probe) };
+    for vendor in VENDORS {
+        (vendor.variables)(&request).map_or_else(say, |variables| _ = command.envs(variables));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::inputs::{self, Question};
 use anyhow::Result;
-use rangemark_analysis::{self as analysis, Listing, Options, View};
+use rangemark_analysis::{self as analysis, GivenPeaks, Listing, Options, View};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -21,8 +21,11 @@ pub(crate) struct Arguments {
     /// One row for each kernel
     #[arg(long, group = "listing", conflicts_with = "by")]
     kernels: bool,
-    /// The N longest single calls
-    #[arg(long, value_name = "N", group = "listing", conflicts_with_all = ["by", "sort", "columns", "top"])]
+    /// Where each device's time went, and every finding
+    #[arg(long, group = "listing", conflicts_with_all = ["by", "sort", "columns", "top"])]
+    why: bool,
+    /// The N longest single calls; with --kernels, launches
+    #[arg(long, value_name = "N", conflicts_with_all = ["flat", "why", "open", "by", "sort", "columns", "top"])]
     slowest: Option<NonZeroUsize>,
     /// What each thread of a live, hung or killed job is inside, and for how long
     #[arg(long, group = "listing", conflicts_with_all = ["by", "sort", "columns", "top", "skip", "from", "to", "domain", "name", "within", "exclude", "depth"])]
@@ -33,6 +36,12 @@ pub(crate) struct Arguments {
     /// The columns to show, such as calls,mean,p50,p99,source
     #[arg(long, value_name = "LIST")]
     columns: Vec<String>,
+    /// Show also the rows of a long table that matter to no column
+    #[arg(long)]
+    all: bool,
+    /// The roof that rates are held against, such as flops=60T,bytes=3.35T or type=fp64
+    #[arg(long, value_name = "LIST")]
+    peak: Option<GivenPeaks>,
     /// Split each range's totals by the values of this field, or by thread or rank
     #[arg(long, value_name = "FIELD")]
     by: Option<String>,
@@ -69,6 +78,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut profile = arguments.question.read(&arguments.paths, |options| Options {
         by,
         slowest,
+        of_kernels: *kernels,
         is_for_page,
         open: arguments.open,
         ..options
@@ -76,12 +86,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let listing = match () {
         () if arguments.flat => Listing::Flat,
         () if *kernels => Listing::Kernels,
+        () if arguments.why => Listing::Why,
         () => Listing::Tree,
     };
     profile.arrange(View {
         listing,
         sort: arguments.sort.clone(),
         columns: crate::items(&arguments.columns),
+        shows_all: arguments.all,
+        peaks: arguments.peak.unwrap_or_default(),
     })?;
     if arguments.format == Format::Csv {
         profile.warnings().into_iter().for_each(crate::say);

@@ -44,7 +44,12 @@ impl Outputs {
     }
 
     fn new(sinks: Sinks, counters: Selection, is_recording: bool, clock: Clock) -> Self {
-        let recorder = Settings { is_recording, counters: counters.declarations(), clock };
+        let recorder = Settings {
+            is_recording,
+            wants_gpu: counters.wants_gpu,
+            counters: counters.declarations(),
+            clock,
+        };
         Self { sinks, counters, recorder, next: OnceBox::new() }
     }
 

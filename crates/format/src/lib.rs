@@ -78,6 +78,8 @@ pub mod block {
     pub const SOURCE: u32 = 17;
     /// The properties of one device.
     pub const DEVICE: u32 = 18;
+    /// A GPU library that the process had loaded, and whose work was not traced.
+    pub const UNTRACED: u32 = 19;
     /// One sampled counter of one device.
     pub const SERIES: u32 = 32;
     /// Records of the sampler, laid out as a thread's.

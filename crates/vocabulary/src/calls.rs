@@ -1,4 +1,4 @@
-//! Which calls of CUDA, HIP and OpenCL wait for a device.
+//! Which calls of CUDA, HIP and OpenCL wait for a device, and which compile its code.
 
 /// Whether the host waits for a device in the function of this name. None if the function is of
 /// another interface, such as HSA, whose waits lie within those of HIP.
@@ -15,6 +15,22 @@ pub fn waits(name: &str) -> Option<bool> {
             || matches!(rest, "Finish" | "WaitForEvents")
             || rest.starts_with("Enqueue"),
     )
+}
+
+/// Whether the function of this name compiles, links or loads a device's code.
+pub fn compiles(name: &str) -> bool {
+    const STARTS: [&str; 9] = [
+        "clBuildProgram",
+        "clCompileProgram",
+        "clLinkProgram",
+        "cuModuleLoad",
+        "cuLibraryLoad",
+        "cuLinkAdd",
+        "cuLinkComplete",
+        "hipModuleLoad",
+        "hiprtcCompile",
+    ];
+    STARTS.iter().any(|start| name.starts_with(start))
 }
 
 #[cfg(test)]

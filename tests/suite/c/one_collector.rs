@@ -286,7 +286,10 @@ fn tables_of_other_sizes_are_used_as_far_as_they_go() {
             let subject = workshop.subject(&format!("./host open:a open:rusty {steps}"));
             let report = subject.env("RANGEMARK_LIBRARY", workshop.path("other.so")).report();
             assert_eq!(
-                ["a", "a/rusty"].map(|path| report.row(path).0["bytes"]["total"].as_u64()),
+                ["a", "a/rusty"].map(|path| {
+                    let bytes = &report.row(path).0["bytes"];
+                    bytes["total"].as_u64().filter(|_| bytes["inherited"] == false)
+                }),
                 [bytes, Some(1)]
             );
         }

@@ -3,6 +3,7 @@
 use super::{Machine, messages};
 use crate::harness::{Outcome, Report, Row, STRICT, Shell, Subject, Workshop, fetched, program};
 use crate::viewers::perfetto::{FLOWS, ask};
+use crate::why::{budgets, findings};
 use serde_json::{Value, json};
 
 /// With `tests/c/opencl.c` built.
@@ -90,6 +91,31 @@ fn kernels_copies_fills_and_maps_are_charged_on_both_kinds_of_queue_and_past_the
 }
 
 #[test]
+fn a_range_that_sleeps_between_launches_is_the_first_finding() {
+    let Some(workshop) = workshop() else { return };
+    let report = traced(&workshop, "$DIR/opencl sleepy").run().report();
+    let (first, sleep) = (&findings(&report)[0], report.row("solve/read input"));
+    assert_eq!(
+        [&first["kind"], &first["path"]],
+        [&json!("idle_host"), &sleep.0["path"]],
+        "{first}"
+    );
+    assert!(
+        first["text"].as_str().unwrap().contains("read input (")
+            && first["source"].as_str().unwrap().contains("opencl.c:"),
+        "{first}"
+    );
+    let idle = Row(&sleep.0["gpu"]).number("idle_ns");
+    assert!(
+        idle.abs_diff(sleep.number("total_ns")) < idle / 100 && idle <= budgets(&report)[0][4],
+        "{}",
+        sleep.0
+    );
+    let mut calls = report.0["runtime_calls"].as_array().unwrap().iter();
+    assert!(calls.any(|call| call["name"] == "clBuildProgram" && call["calls"] == 1));
+}
+
+#[test]
 fn a_timeline_that_reaches_its_limit_keeps_every_launch_in_the_totals() {
     let Some(workshop) = workshop() else { return };
     let outcome =
@@ -97,6 +123,9 @@ fn a_timeline_that_reaches_its_limit_keeps_every_launch_in_the_totals() {
     let report = outcome.report();
     assert_eq!(gpu(report.row("step"), ["launches", "complete"]), json!([20000, true]));
     assert!(report.0["processes"][0]["timeline_end_ns"].is_u64());
+    let device = &report.0["gpus"][0];
+    assert!(device["idle_ns"].is_null() && report.row("step").0["gpu"]["idle_ns"].is_null());
+    assert!(device["reason"].as_str().unwrap().contains("RANGEMARK_TRACE_LIMIT"), "{device}");
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn a_question_that_has_no_answer_names_the_cause() {
     for (options, cause) in [
         ("--sort totl", "did you mean total"),
         ("--columns calls,p95", "did you mean p9"),
-        ("--kernels --sort p99", "there are gpu, share, launches"),
+        ("--kernels --sort waiting", "there are gpu, share, launches"),
         ("--from 2ms --to 1ms", "the window is empty"),
         ("--from 1s", "no call began in the window"),
         ("--skip 3", "leaves no call"),

@@ -7,7 +7,7 @@ use crate::harness::{
 };
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
 use rangemark::{Context, instrument_gpu, mark, range, start};
-use rangemark_analysis::{Export, Options, export};
+use rangemark_analysis::{Export, Options, TOTALS_VERSION, export};
 use rangemark_format::VERSION;
 use std::path::{Path, PathBuf};
 
@@ -48,8 +48,10 @@ fn path(suffix: &str, extension: &str) -> PathBuf {
 fn keep(file: &Path, write: impl FnOnce()) {
     if !file.exists() {
         write();
-        let report = report_of(file);
+        let mut report = report_of(file);
         assert!(report.rows().count() > 0);
+        // Findings are advice, which a later release may better.
+        report.0.as_object_mut().unwrap().remove("findings");
         std::fs::write(file.with_extension("json"), format!("{:#}\n", report.0)).unwrap();
     }
 }
@@ -123,7 +125,7 @@ fn write_the_golden_files_of_devices() {
     let sampled = sampled.env("RANGEMARK_BACKENDS", plugin("tests/doubles/device.c", ""));
     keep_recording("-sampled", sampled.env("RANGEMARK_SAMPLE_PERIOD", "1ms").run());
 
-    let (totals, all) = (path("-totals", "rmt"), ["-amd", "-nvidia", "-sampled"]);
-    let all = all.map(|suffix| path(suffix, "rmk"));
+    let totals = frozen(&format!("recordings/v{TOTALS_VERSION}-totals.rmt"));
+    let all = ["-amd", "-nvidia", "-sampled"].map(|suffix| path(suffix, "rmk"));
     keep(&totals, || drop(export(&all, Options::default(), Export::Totals, &totals).unwrap()));
 }

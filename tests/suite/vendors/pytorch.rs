@@ -57,7 +57,7 @@ fn a_cut_or_foreign_file_names_the_cause() {
         ("head -c 1500 a.json", "cut short"),
         ("gzip <a.json | head -c 600", "cut short"),
         ("cat a.json a.json", "more follows the trace"),
-        ("sed 's/\"dur\": 10}/\"dur\": \"long\"}/' a.json", "expected a number of microseconds"),
+        ("sed 's/\"dur\": 10}/\"dur\": \"long\"}/' a.json", "a time is not a number"),
         ("rangemark report a.json --format json", "not a trace of PyTorch"),
         (
             r#"echo '{"traceEvents": [{"ph": "B", "name": "v8"}]}'"#,

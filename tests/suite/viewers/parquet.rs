@@ -26,4 +26,8 @@ fn the_manuals_query_gives_the_reports_sums() {
     let mut both = [serde_json::from_str::<Vec<Value>>(&rows).unwrap(), expected.collect()];
     both.iter_mut().for_each(|rows| rows.sort_by_key(Value::to_string));
     assert_eq!(both[0], both[1]);
+
+    let query = "SELECT bool_and((launch_ns IS NOT NULL AND launch_ns <= start_ns) = (kind IN ('kernel', 'copy'))) FROM 'run.parquet' WHERE kind IN ('kernel', 'copy', 'range')";
+    shell.write("launches.py", format!("import duckdb; print(duckdb.sql({query:?}).fetchone())"));
+    assert_eq!(shell.output(&format!("{} launches.py", python.display())), "(True,)\n");
 }

@@ -117,6 +117,7 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
             let record = || publish("seconds", crate::report::record(ranges).as_secs_f64());
             publish("cpu", crate::timing::cpu(record).as_secs_f64());
         }
+        ("launches", [count]) => crate::budget::record_launches(count.parse()?),
         _ => bail!("no such group"),
     }
     Ok(())

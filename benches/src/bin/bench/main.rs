@@ -5,6 +5,7 @@
 
 mod adopter;
 mod attach;
+mod budget;
 mod counters;
 mod groups;
 mod header;
@@ -29,7 +30,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 18] = [
+    let all: [(&str, Table); 19] = [
         ("off", tables::off),
         ("sprs", sparse::table),
         ("recording", sustained::table),
@@ -41,6 +42,7 @@ fn main() -> Result<()> {
         ("report", report::table),
         ("scale", scale::table),
         ("questions", questions::table),
+        ("budget", budget::table),
         ("gate", questions::gate_table),
         ("page", page::table),
         ("counters", counters::table),

@@ -5,55 +5,34 @@ use crate::tables::lowest;
 use crate::timing::{Figures, figures, group, program, scratch, succeed, verdict};
 use anyhow::{Result, ensure};
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// What the report took of the time of recording, before it had percentiles.
-const EARLIER_RATIO: f64 = 1.56;
-
-fn report(program: &Path, input: &Path, options: &[&str]) -> Result<Figures> {
+fn report(input: &Path, options: &[&str]) -> Result<Figures> {
     let mut command = group("command");
-    command.arg(program).args(["report", "--format", "json", "-o", "/dev/null"]);
+    command.arg(rangemark().get_program()).args(["report", "--format", "json", "-o", "/dev/null"]);
     figures(command.arg(input).args(options))
 }
 
-/// `BENCH_EARLIER` may name the `target/release` of a release without percentiles, to compare with.
 fn single_calls() -> Result<()> {
-    let (directory, earlier) = (scratch()?, std::env::var_os("BENCH_EARLIER").map(PathBuf::from));
-    let mut solver = crate::scale::solver(directory.path(), 100_000_000);
-    solver.envs(earlier.iter().map(|folder| ("RANGEMARK_LIBRARY", folder.join("librangemark.so"))));
-    let (recording, ours) =
-        (figures(&mut solver)?["cpu"], PathBuf::from(rangemark().get_program()));
-    let mut cases =
-        vec![("percentiles", ours.clone(), &[][..]), ("--slowest", ours, &["--slowest", "10"])];
-    cases.extend(earlier.map(|folder| ("earlier", folder.join("rangemark"), &[][..])));
-    let best = lowest(5, || {
-        let mut all = Figures::new();
-        for (name, program, options) in &cases {
-            let each = report(program, directory.path(), options)?.into_iter();
-            all.extend(each.map(|(key, figure)| (format!("{name} {key}"), figure)));
-        }
-        Ok(all)
-    })?;
-    let (peer, before) = match best.get("earlier cpu") {
-        Some(&seconds) => ("the earlier release's report".into(), seconds),
-        None => (format!("{EARLIER_RATIO} times the recording"), EARLIER_RATIO * recording),
-    };
-    for name in ["percentiles", "--slowest"] {
-        let [seconds, megabytes] = ["cpu", "megabytes"].map(|key| best[&format!("{name} {key}")]);
-        verdict(
-            &format!("100 million ranges with {name} in under 200 MB and at most 1.3× {peer}"),
-            format!(
-                "{megabytes:.1} MB, and {seconds:.2} s against {before:.2}: {:.2}×",
-                seconds / before
-            ),
-            megabytes < 200.0 && seconds <= 1.3 * before,
-        );
-    }
+    let directory = scratch()?;
+    succeed(&mut crate::scale::solver(directory.path(), 100_000_000))?;
+    let [plain, slowest] = [&[][..], &["--slowest", "10"]]
+        .map(|options| lowest(5, || report(directory.path(), options)));
+    let (before, slowest) = (plain?["cpu"], slowest?);
+    let (seconds, megabytes) = (slowest["cpu"], slowest["megabytes"]);
+    verdict(
+        "100 million ranges with --slowest in under 200 MB and at most 1.3× the plain report",
+        format!(
+            "{megabytes:.1} MB, and {seconds:.2} s against {before:.2}: {:.2}×",
+            seconds / before
+        ),
+        megabytes < 200.0 && seconds <= 1.3 * before,
+    );
     Ok(())
 }
 
 /// Laid out as the profiler does with its default options, where nearly every event is one that we use.
-fn write_trace(path: &Path, megabytes: u64) -> Result<()> {
+pub fn write_trace(path: &Path, megabytes: u64) -> Result<()> {
     let mut file = BufWriter::with_capacity(1 << 20, std::fs::File::create(path)?);
     write!(file, "{{\n  \"schemaVersion\": 1,\n  \"traceEvents\": [")?;
     let (mut text, mut written) = (Vec::new(), 0);
@@ -118,7 +97,7 @@ fn pytorch() -> Result<()> {
     let trace = directory.path().join("trace.json");
     let read = |megabytes| {
         write_trace(&trace, megabytes)?;
-        lowest(3, || report(rangemark().get_program().as_ref(), &trace, &[]))
+        lowest(3, || report(&trace, &[]))
     };
     let (small, large) = (read(100)?, read(1000)?);
     let load = ["python3", "-c", "import json, os, sys; json.load(open(sys.argv[1])); os._exit(0)"];

@@ -7,7 +7,9 @@ mod table;
 pub use sample::Threshold;
 
 use crate::Profile;
-use crate::model::{Kernel, Metric, Number, OwnedUnit, Shown, Subject, SubjectKind, Unit};
+use crate::event::Number;
+use crate::profile::{Kernel, Metric, Shown, Subject, SubjectKind};
+use crate::table::{OwnedUnit, Unit};
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use sample::{Sample, Verdict, percent};
@@ -111,7 +113,7 @@ impl Change {
         let both = |name: &str| Some([sample(&found[0], name)?, sample(&found[1], name)?]);
         let change = |name: &str| percent(both(name)?.map(|side| side.median));
         let verdicts = gates.iter().filter_map(|Metric { name, unit, .. }| {
-            Some(threshold?.judge(both(name)?, *unit == Unit::Of("ns"), *unit == Unit::PerSecond))
+            Some(threshold?.judge(both(name)?, *unit == Unit::Of("ns"), unit.is_more_better()))
         });
         let verdict = verdicts.max();
         let is_kernel = found.iter().flatten().any(|(_, row)| row.kind == SubjectKind::Kernel);

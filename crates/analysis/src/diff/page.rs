@@ -1,7 +1,8 @@
 //! A comparison as a page: a flame graph coloured by change, and a table with each side's spread.
 
 use super::{Change, Diff, Side};
-use crate::model::{Cell, Number, Unit};
+use crate::event::Number;
+use crate::table::{Cell, Unit};
 use crate::write::html::{Column, Entry, MAX_ROWS, Measure, Page, Pool, Table, Top, View};
 use crate::write::{printable, shortened};
 use foldhash::HashMap;
@@ -110,7 +111,7 @@ impl Diff {
         } else {
             ("change", &*self.metric)
         };
-        let worst = if self.unit.unit() == Unit::PerSecond { -FULL_TINT } else { FULL_TINT };
+        let worst = if self.unit.unit().is_more_better() { -FULL_TINT } else { FULL_TINT };
         Some(Measure {
             name: format!("{} time {when}", if is_gpu { "GPU" } else { "host" }),
             widths: times.iter().map(&mut cell).collect(),

@@ -1,6 +1,6 @@
 //! One number of one path over a side's runs, and when its change is more than their noise.
 
-use crate::model::Number;
+use crate::event::Number;
 use serde::Serialize;
 
 /// When a change fails a build.

@@ -4,11 +4,50 @@ mod parquet;
 mod perfetto;
 mod rocprofv3;
 
-use crate::model::Timeline;
+use crate::event::{Call, Event, Moment, Origin, Work};
+use crate::names::{Names, NodeId};
 use crate::read::{Options, read_into};
-use crate::{Naming, Profile, replace_file};
+use crate::{Naming, Profile, replace_file, saved};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
+
+/// The events that a timeline has.
+pub(crate) enum Exported<'a> {
+    Call(NodeId, &'a Call<'a>),
+    Open(Moment<'a>),
+    Mark(Moment<'a>),
+    Work(&'a Work),
+    Values { ids: [u64; 2], values: &'a [(usize, f64)] },
+    Sample { column: usize, device: &'a str, ns: u64, value: f64 },
+    End,
+}
+
+/// A writer that needs what happened when, and not only totals.
+pub(crate) trait Timeline {
+    fn take(&mut self, names: &Names, origin: &Origin, event: Exported<'_>) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// None for an event that no timeline has.
+pub(crate) fn exported<'a>(origin: &Origin, event: Event<'a>) -> Option<Exported<'a>> {
+    let (began, event) = match event {
+        Event::Call(node, call) | Event::SummedCall(node, call) => {
+            (call.start.1, Exported::Call(node, call))
+        }
+        Event::Open(open) => (open.ns, Exported::Open(open)),
+        Event::Mark(mark) | Event::SummedMark(mark) => (mark.ns, Exported::Mark(mark)),
+        Event::Work(work) => (0, Exported::Work(work)),
+        Event::Values { ids, values, .. } => (0, Exported::Values { ids, values }),
+        Event::Sample { column, device, ns, value } => {
+            (0, Exported::Sample { column, device, ns, value })
+        }
+        Event::End { .. } => (0, Exported::End),
+        _ => return None,
+    };
+    // A thread finishes its chunk before it sees the limit. What it adds is in the totals alone.
+    (origin.keeps_last || origin.timeline_end.is_none_or(|end| began <= end)).then_some(event)
+}
 
 /// The formats of `rangemark export`.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,11 +75,9 @@ pub fn export(
         Export::Parquet => Box::new(parquet::Writer::new(output)?),
         Export::Totals => {
             let profile = read_into(paths, options, None)?;
-            return replace_file(output, |file| Ok(serde_json::to_writer(file, &profile.saved())?))
-                .map(|()| profile);
+            return replace_file(output, |file| saved::write(&profile, file)).map(|()| profile);
         }
     };
     // A timeline has no rows to merge, so its names stay exact.
-    let naming = Naming { is_raw: true, ..Naming::default() };
-    read_into(paths, Options { naming, ..options }, Some(timeline))
+    read_into(paths, Options { naming: Naming::NONE, ..options }, Some(timeline))
 }

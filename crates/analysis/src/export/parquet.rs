@@ -1,7 +1,8 @@
 //! One Parquet file, with a row for each range, mark and piece of GPU work of the first pass.
 
-use crate::Profile;
-use crate::model::{Event, Fields, Moment, NameId, NodeId, Origin, Timeline, Tree};
+use super::{Exported, Timeline};
+use crate::event::{Moment, Origin};
+use crate::names::{Fields, NameId, Names, NodeId, Tree};
 use crate::write::Draft;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
@@ -17,8 +18,18 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 const TEXTS: [&str; 7] = ["kind", "host", "domain", "name", "path", "fields", "counters"];
-const NUMBERS: [&str; 9] =
-    ["rank", "pid", "thread", "start_ns", "duration_ns", "self_ns", "device", "queue", "bytes"];
+const NUMBERS: [&str; 10] = [
+    "rank",
+    "pid",
+    "thread",
+    "start_ns",
+    "duration_ns",
+    "self_ns",
+    "device",
+    "queue",
+    "bytes",
+    "launch_ns",
+];
 const ROWS_AT_ONCE: usize = 1 << 17;
 
 /// The values that are not null, and for each row whether it has one.
@@ -84,10 +95,10 @@ impl Writer {
         )
     }
 
-    fn path(&mut self, profile: &Profile, node: NodeId) -> [Option<ByteArray>; 3] {
+    fn path(&mut self, names: &Names, node: NodeId) -> [Option<ByteArray>; 3] {
         let describe = || {
-            let (label, path) = (profile.tree.label_of(node), profile.tree.path(node));
-            let path = Vec::from_iter(path.iter().map(|label| &*label.name)).join(" / ");
+            let (label, path) = (names.tree.label_of(node), names.tree.path(node));
+            let path = path.join(" / ");
             [&*label.domain, &label.name, &path].map(Into::into)
         };
         if node == Tree::ROOT {
@@ -106,35 +117,41 @@ impl Writer {
 }
 
 impl Timeline for Writer {
-    fn take(&mut self, profile: &Profile, origin: &Origin, event: Event<'_>) -> Result<()> {
+    fn take(&mut self, names: &Names, origin: &Origin, event: Exported<'_>) -> Result<()> {
         let all = |fields: &Fields| {
-            object(profile.all_fields(fields).iter().map(|(key, value)| (&**key, value)))
+            object(names.all_fields(fields).iter().map(|(key, value)| (&**key, value)))
         };
         let (kind, [domain, name, path], [fields, counters], thread, start, rest) = match event {
             _ if origin.pass > 0 => return Ok(()),
-            Event::Call(node, call) => {
+            Exported::Call(node, call) => {
                 let (more, times) = (
-                    [all(call.fields), object(profile.exact_counters(call))],
-                    [Some(call.total_ns), Some(call.self_ns), None, None, None],
+                    [all(call.fields), object(names.exact_counters(call))],
+                    [Some(call.total_ns), Some(call.self_ns), None, None, None, None],
                 );
-                ("range", self.path(profile, node), more, call.start.0, Some(call.start.1), times)
+                ("range", self.path(names, node), more, call.start.0, Some(call.start.1), times)
             }
-            Event::Open(Moment { node, thread, ns, fields })
-            | Event::Mark(Moment { node, thread, ns, fields }) => {
-                let kind = if matches!(event, Event::Open(_)) { "open" } else { "mark" };
-                (kind, self.path(profile, node), [all(fields), None], thread, Some(ns), [None; 5])
+            Exported::Open(Moment { node, thread, ns, fields })
+            | Exported::Mark(Moment { node, thread, ns, fields }) => {
+                let kind = if matches!(event, Exported::Open(_)) { "open" } else { "mark" };
+                (kind, self.path(names, node), [all(fields), None], thread, Some(ns), [None; 6])
             }
-            Event::Work(work) => {
-                let [domain, _, path] = self.path(profile, work.launch.node.unwrap_or(Tree::ROOT));
+            Exported::Work(work) => {
+                let [domain, _, path] = self.path(names, work.launch.node.unwrap_or(Tree::ROOT));
                 let name = self
                     .kernels
                     .entry(work.name)
-                    .or_insert_with(|| profile.gpu.demangled(work.name).into_bytes().into());
+                    .or_insert_with(|| names.demangled(work.name).into_bytes().into());
                 let [device, queue] = [work.device, work.queue]
                     .map(|number| Some(number).filter(|_| work.is_launched()));
-                let rest = [work.ns, None, device, queue, work.bytes.filter(|&bytes| bytes > 0)];
+                let launch = work
+                    .launch
+                    .ns
+                    .filter(|_| work.is_launched())
+                    .map(|ns| ns.wrapping_add(origin.to_real_time));
+                let rest =
+                    [work.ns, None, device, queue, work.bytes.filter(|&bytes| bytes > 0), launch];
                 (
-                    profile.gpu.kind_of(work),
+                    names.kind_of(work),
                     [domain, Some(name.clone()), path],
                     [None, None],
                     work.launch.thread,
@@ -142,7 +159,7 @@ impl Timeline for Writer {
                     rest,
                 )
             }
-            Event::Values { .. } | Event::Sample { .. } | Event::End => return Ok(()),
+            Exported::Values { .. } | Exported::Sample { .. } | Exported::End => return Ok(()),
         };
         let texts =
             [self.word(kind), self.word(&origin.host), domain, name, path, fields, counters];
@@ -164,7 +181,7 @@ impl Timeline for Writer {
         }
     }
 
-    fn finish(mut self: Box<Self>, _: &Profile) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<()> {
         let written = self.write_group();
         let Self { draft, file, .. } = *self;
         let written = written.and_then(|()| Ok(file.into_inner()?.flush()?));

@@ -1,14 +1,17 @@
 //! What `nsys export -t sqlite` writes. It leaves out the tables that would be empty.
 
-use super::sqlite::{Database, numbers, text};
+use super::sqlite::{self, Database, numbers, text};
 use super::trace::{NEVER, Shape, Span, Trace};
-use crate::Profile;
-use crate::model::{Agent, Class, GpuWork, Launch, MIGRATION, Number, Value};
+use super::{Input, Reader, Rest};
+use crate::event::{Agent, Class, Launch, MIGRATION, Number, Value, Work};
+use crate::feed::Feed;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use rangemark_vocabulary::launcher;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
+use std::path::Path;
 
 pub(super) const RUNTIME: &str = "nvidia";
 /// The domain of ranges that name none.
@@ -21,6 +24,14 @@ const MARK: u64 = 34;
 const PUSH_POP: u64 = 59;
 const START_END: u64 = 60;
 const DOMAIN: u64 = 75;
+/// The columns that say how fast a device is, and the properties that they become.
+const DEVICE_NUMBERS: [(&str, &str); 5] = [
+    ("smCount", "multiprocessors"),
+    ("clockRate", "clock_hz"),
+    ("computeMajor", "compute_major"),
+    ("computeMinor", "compute_minor"),
+    ("memoryBandwidth", "memory_bytes_per_second"),
+];
 
 /// A global id holds 24 bits of each.
 fn pid_and_thread(global: u64) -> (u32, u32) {
@@ -41,13 +52,43 @@ fn payload_of(row: &Row<'_>, first: usize) -> Result<Option<Number>> {
     })
 }
 
-pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+pub(super) struct Nsys;
+
+impl Reader for Nsys {
+    fn name(&self) -> &'static str {
+        "an export of nsys"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &sqlite::EXTENSIONS
+    }
+
+    fn sniff(&self, path: &Path, start: &[u8]) -> Result<bool> {
+        Ok(sqlite::is_database(start) && Database::open(path)?.has("StringIds")?)
+    }
+
+    fn near_miss(&self, path: &Path, start: &[u8]) -> Option<&'static str> {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("nsys-rep" | "qdrep") => Some("convert it first, with `nsys export -t sqlite`"),
+            _ => sqlite::is_database(start)
+                .then_some("the database is neither rocprofv3's rocpd nor an export of nsys"),
+        }
+    }
+
+    fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
+        let mut trace = Trace::new(RUNTIME, &files[0], feed);
+        read(&Database::open(&files[0].path)?, &mut trace, feed)?;
+        Ok(trace.finish(feed))
+    }
+}
+
+fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     // Times count from the session's start, and may come before it.
     let mut epoch = 1u64 << 60;
     database.each("utcEpochNs", "TARGET_INFO_SESSION_START_TIME", "", |row| {
         numbers(row, 0).map(|[ns]| epoch = ns)
     })?;
-    describe(database, trace, profile)?;
+    describe(database, trace, feed)?;
 
     let mut domains = HashMap::default();
     let name = format!("coalesce(text, {})", string("textId"));
@@ -83,18 +124,18 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                     (_, end) => (Shape::Started, end),
                 };
             ensure!(start <= end, "it ends before it starts");
-            let label = profile.tree.label(
+            let label = feed.names.tree.label(
                 domains.get(&(pid, domain)).map_or(DEFAULT_DOMAIN, |name| name),
                 &text(row, 0)?,
             );
             let payload = payload_of(row, 7)?;
-            if payload.is_some() && !profile.field_keys.contains(PAYLOAD) {
-                profile.field_keys.insert(PAYLOAD.into());
+            if payload.is_some() && !feed.names.field_keys.contains(PAYLOAD) {
+                feed.names.field_keys.insert(PAYLOAD.into());
             }
-            let payload = payload.filter(|_| profile.wants_field(PAYLOAD));
+            let payload = payload.filter(|_| feed.names.wants_field(PAYLOAD));
             let fields =
                 payload.map_or(0, |number| trace.fields([(PAYLOAD, Value::Number(number))]));
-            trace.add_span(pid, thread, Span { start, end, correlation: 0, label, fields, shape });
+            trace.add_span(pid, thread, Span { fields, ..Span::new([start, end], label, shape) });
             Ok(())
         },
     )?;
@@ -104,7 +145,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                     name: &str,
                     more: &str,
                     class,
-                    change: &dyn Fn(&Row<'_>, &mut GpuWork) -> Result<()>| {
+                    change: &dyn Fn(&Row<'_>, &mut Work) -> Result<()>| {
         let place = if class == Class::Call {
             "globalTid, correlationId, start, end, 0, 0"
         } else {
@@ -124,8 +165,8 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                     .context("it ends before it starts")?,
             );
             let (name, launch) =
-                (profile.gpu.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
-            let mut work = GpuWork {
+                (feed.names.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
+            let mut work = Work {
                 class,
                 name,
                 launch,
@@ -134,15 +175,15 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 device,
                 queue,
                 correlation,
-                ..GpuWork::default()
+                ..Work::default()
             };
             change(row, &mut work)?;
-            trace.add_work(Some(pid), work, profile);
+            trace.add_work(Some(pid), work, feed);
             Ok(())
         })
     };
     let sized =
-        |row: &Row<'_>, work: &mut GpuWork| numbers(row, 7).map(|[bytes]| work.bytes = Some(bytes));
+        |row: &Row<'_>, work: &mut Work| numbers(row, 7).map(|[bytes]| work.bytes = Some(bytes));
     let direction = &format!(
         "CASE WHEN copyKind IN (11, 12, 13) THEN '{MIGRATION}, ' ELSE '' END || \
          CASE WHEN copyKind IN (1, 3, 11) THEN 'host to device' WHEN copyKind IN (2, 4, 12) THEN 'device to host' \
@@ -159,7 +200,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
     each("MEMSET", "'memset'", ", bytes", Class::Memory, &sized)
 }
 
-fn describe(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+fn describe(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     database.each("value", "TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'", |row| {
         text(row, 0).map(|host| trace.origin.host = host.into())
     })?;
@@ -184,9 +225,20 @@ fn describe(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Re
     {
         (trace.origin.rank, trace.origin.ranks) = (Some(rank.into()), size.map(Into::into));
     }
-    database.each("name, id", "TARGET_INFO_GPU", "", |row| {
-        let properties = [("product_name".into(), Value::Text(text(row, 0)?.into()))].into();
-        profile.gpu.add_agent(Agent {
+    let mut stated = Vec::new();
+    for (column, key) in DEVICE_NUMBERS {
+        stated.extend(database.has_column("TARGET_INFO_GPU", column)?.then_some((column, key)));
+    }
+    let columns = String::from_iter(stated.iter().map(|(column, _)| format!(", {column}")));
+    database.each(&format!("name, id{columns}"), "TARGET_INFO_GPU", "", |row| {
+        let mut properties =
+            IndexMap::from([("product_name".into(), Value::Text(text(row, 0)?.into()))]);
+        for (&(_, key), place) in stated.iter().zip(2..) {
+            let number =
+                row.get::<_, Option<i64>>(place)?.map(|number| Number::Integer(number.into()));
+            properties.extend(number.map(|number| (key.into(), Value::Number(number))));
+        }
+        feed.names.add_agent(Agent {
             host: trace.origin.host.clone(),
             vendor: RUNTIME.into(),
             number: row.get(1)?,

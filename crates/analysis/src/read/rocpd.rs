@@ -4,30 +4,51 @@
 //! Newer releases name a region after its message too, and then record nowhere which call made it.
 
 use super::rocprofv3::{MARKERS, RUNTIME, call_details, copy_name, counter_column};
-use super::sqlite::{Database, numbers, text};
+use super::sqlite::{self, Database, numbers, text};
 use super::trace::{Shape, Span, Trace};
-use crate::Profile;
-use crate::model::{Agent, Class, GpuWork, Launch, Value};
+use super::{Input, Reader, Rest};
+use crate::event::{Agent, Class, Launch, Value, Work};
+use crate::feed::Feed;
 use anyhow::{Context, Result};
 use rusqlite::Row;
+use std::path::Path;
 
 const MESSAGE: &str = "CASE WHEN json_valid(extdata) THEN json_extract(extdata, '$.message') END";
 /// The columns that `work` takes.
 const WORK: &str = "pid, tid, stack_id, start, end";
 
 /// A row that starts with a name and [`WORK`], and its pid.
-fn work(row: &Row<'_>, class: Class, name: &str, profile: &mut Profile) -> Result<(u32, GpuWork)> {
+fn work(row: &Row<'_>, class: Class, name: &str, feed: &mut Feed) -> Result<(u32, Work)> {
     let [pid, thread, correlation, start_ns, end] = numbers(row, 1)?;
     let ns = Some(end.checked_sub(start_ns).context("it ends before it starts")?);
     let (name, launch) =
-        (profile.gpu.name(name), Launch { thread: thread as u32, ..Launch::default() });
-    Ok((
-        pid as u32,
-        GpuWork { class, name, launch, start_ns, ns, correlation, ..GpuWork::default() },
-    ))
+        (feed.names.name(name), Launch { thread: thread as u32, ..Launch::default() });
+    Ok((pid as u32, Work { class, name, launch, start_ns, ns, correlation, ..Work::default() }))
 }
 
-pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+pub(super) struct Rocpd;
+
+impl Reader for Rocpd {
+    fn name(&self) -> &'static str {
+        "a database of rocprofv3"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &sqlite::EXTENSIONS
+    }
+
+    fn sniff(&self, path: &Path, start: &[u8]) -> Result<bool> {
+        Ok(sqlite::is_database(start) && Database::open(path)?.has("regions")?)
+    }
+
+    fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
+        let mut trace = Trace::new(RUNTIME, &files[0], feed);
+        read(&Database::open(&files[0].path)?, &mut trace, feed)?;
+        Ok(trace.finish(feed))
+    }
+}
+
+fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     database.each("hostname, command, pid", "processes", "", |row| {
         trace.origin.host = text(row, 0)?.into();
         let command = text(row, 1)?;
@@ -45,7 +66,7 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 Ok((key.into(), Value::Text(text(row, index)?.into())))
             };
             let properties = keys.into_iter().enumerate().map(property).collect::<Result<_>>()?;
-            profile.gpu.add_agent(Agent {
+            feed.names.add_agent(Agent {
                 host: trace.origin.host.clone(),
                 vendor: RUNTIME.into(),
                 number: row.get(5)?,
@@ -64,11 +85,11 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                 let (name, category, message) = (text(row, 0)?, text(row, 6)?, text(row, 7)?);
                 if !category.starts_with("MARKER_CORE") {
                     if category.contains("_API") {
-                        let (pid, call) = work(row, Class::Call, &name, profile)?;
+                        let (pid, call) = work(row, Class::Call, &name, feed)?;
                         trace.add_work(
                             Some(pid),
-                            GpuWork { details: call_details(category.as_bytes()), ..call },
-                            profile,
+                            Work { details: call_details(category.as_bytes()), ..call },
+                            feed,
                         );
                     }
                     return Ok(());
@@ -83,12 +104,14 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
                     "roctxProcessRangeA" => Shape::Started,
                     _ => Shape::Nested,
                 };
-                let label =
-                    profile.tree.label(MARKERS, if message.is_empty() { &name } else { &message });
+                let label = feed
+                    .names
+                    .tree
+                    .label(MARKERS, if message.is_empty() { &name } else { &message });
                 trace.add_span(
                     pid as u32,
                     thread as u32,
-                    Span { start, end, correlation, label, fields: 0, shape },
+                    Span { correlation, ..Span::new([start, end], label, shape) },
                 );
                 Ok(())
             },
@@ -103,9 +126,9 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         "",
         |row| {
             let ((pid, mut kernel), [device, queue]) =
-                (work(row, Class::Kernel, &text(row, 0)?, profile)?, numbers(row, 6)?);
+                (work(row, Class::Kernel, &text(row, 0)?, feed)?, numbers(row, 6)?);
             kernel.details[..10].copy_from_slice(&numbers::<10>(row, 8)?);
-            trace.add_work(Some(pid), GpuWork { device, queue, ..kernel }, profile);
+            trace.add_work(Some(pid), Work { device, queue, ..kernel }, feed);
             Ok(())
         },
     )?;
@@ -116,10 +139,10 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         |row| {
             let name = copy_name(&text(row, 0)?);
             let ((pid, mut copy), [bytes, from, to]) =
-                (work(row, Class::Copy, &name, profile)?, numbers(row, 6)?);
+                (work(row, Class::Copy, &name, feed)?, numbers(row, 6)?);
             copy.details[..2].copy_from_slice(&[from, to]);
             let device = if name.starts_with("host") { to } else { from };
-            trace.add_work(Some(pid), GpuWork { bytes: Some(bytes), device, ..copy }, profile);
+            trace.add_work(Some(pid), Work { bytes: Some(bytes), device, ..copy }, feed);
             Ok(())
         },
     )?;
@@ -130,8 +153,8 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         |row| {
             let name = format!("SCRATCH_MEMORY_{}", text(row, 0)?);
             let ((pid, scratch), [device, queue]) =
-                (work(row, Class::Scratch, &name, profile)?, numbers(row, 6)?);
-            trace.add_work(Some(pid), GpuWork { device, queue, ..scratch }, profile);
+                (work(row, Class::Scratch, &name, feed)?, numbers(row, 6)?);
+            trace.add_work(Some(pid), Work { device, queue, ..scratch }, feed);
             Ok(())
         },
     )?;
@@ -140,12 +163,12 @@ pub(super) fn read(database: &Database, trace: &mut Trace, profile: &mut Profile
         "counters_collection",
         "",
         |row| {
-            let (pid, mut kernel) = work(row, Class::Kernel, &text(row, 0)?, profile)?;
+            let (pid, mut kernel) = work(row, Class::Kernel, &text(row, 0)?, feed)?;
             kernel.details[8] = row.get(6)?;
             trace.add_value(
                 pid,
                 kernel,
-                counter_column(&text(row, 7)?, trace.origin.pass, profile),
+                counter_column(&text(row, 7)?, trace.origin.pass, feed),
                 row.get(8)?,
             );
             Ok(())

@@ -1,13 +1,14 @@
 //! Which files are of one run of the command. A job's ranks are one run, and so are a replay's passes.
 
 use super::files::Input;
+use super::rmk::Peek;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 /// The `RUN` of `HOST-PID-NONCE-RUN.rmk`, which each `rangemark run` makes up.
 fn id_in_name(input: &Input) -> Option<&str> {
-    let (origin, _) = input.recording.as_ref()?;
+    let origin = &input.recording.as_ref()?.origin;
     let (_, rest) = input.path.file_stem()?.to_str()?.rsplit_once(&format!("-{}-", origin.pid?))?;
     Some(rest.split_once('-')?.1)
 }
@@ -33,7 +34,7 @@ pub(super) fn number(inputs: &mut [Input]) {
     for (place, input) in inputs.iter().enumerate() {
         let launch = launches.entry((folder_of_run(&input.path), id_in_name(input))).or_default();
         launch.inputs.push(place);
-        if let Some((origin, start)) = &input.recording {
+        if let Some(Peek { origin, start, .. }) = &input.recording {
             launch.ranks.extend(origin.rank);
             launch.start = Some(launch.start.unwrap_or(*start).min(*start));
         }

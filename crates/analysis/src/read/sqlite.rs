@@ -1,15 +1,22 @@
-//! Opening a database, and telling rocpd's from nsys's.
+//! Reading a vendor's SQLite database.
 
-use super::trace::Trace;
-use super::{nsys, rocpd};
-use crate::Profile;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, Row};
 use std::path::Path;
+
+pub(super) const EXTENSIONS: [&str; 3] = ["db", "sqlite", "sqlite3"];
+
+pub(super) fn is_database(start: &[u8]) -> bool {
+    start.starts_with(b"SQLite format 3\0")
+}
 
 pub(super) struct Database(Connection);
 
 impl Database {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        Ok(Self(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?))
+    }
+
     pub(super) fn has(&self, table: &str) -> Result<bool> {
         Ok(self.0.prepare("SELECT 1 FROM sqlite_master WHERE name = ?1")?.exists([table])?)
     }
@@ -58,17 +65,4 @@ pub(super) fn numbers<const N: usize>(row: &Row<'_>, first: usize) -> Result<[u6
         *number = row.get::<_, Option<i64>>(column)?.unwrap_or(0) as u64;
     }
     Ok(numbers)
-}
-
-pub(super) fn read(path: &Path, pass: Option<u32>, profile: &mut Profile) -> Result<()> {
-    let database = Database(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?);
-    let (runtime, read): (_, fn(&Database, &mut Trace, &mut Profile) -> _) = match () {
-        () if database.has("regions")? => (super::ROCM, rocpd::read),
-        () if database.has("StringIds")? => (nsys::RUNTIME, nsys::read),
-        () => bail!("the database is neither rocprofv3's rocpd nor an export of nsys"),
-    };
-    let mut trace = Trace::new(runtime, pass, profile);
-    read(&database, &mut trace, profile)?;
-    trace.finish(path, profile);
-    Ok(())
 }

@@ -1,20 +1,51 @@
 //! Which columns a person is shown, and the text of their cells.
 
-use super::units::{printable, quantity};
+use super::units::{listed, printable, quantity};
 use crate::Profile;
-use crate::model::{Cell, Group, Listing, Metric, Number, Subject, Unit, Value};
+use crate::event::{Number, Value};
+use crate::profile::{Group, Listing, Metric, Subject};
+use crate::table::{Cell, Unit};
+use itertools::Itertools;
 
-const OF_TREE: &str = "calls open total_ns self_ns share flop_rate byte_rate gpu_ns gpu_wait_ns launches bytes_copied";
-const OF_FLAT: &str =
-    "calls open total_ns self_ns share mean_ns flop_rate byte_rate gpu_ns gpu_self_ns launches";
-const OF_KERNELS: &str = "gpu_ns share launches mean_ns";
+const OF_TREE: &str = "calls open total_ns self_ns share flop_rate byte_rate bound roof_share \
+                       gpu_ns gpu_idle_ns gpu_wait_ns launches bytes_copied";
+const OF_FLAT: &str = "calls open total_ns self_ns share mean_ns flop_rate byte_rate bound roof_share \
+                       gpu_ns gpu_self_ns gpu_idle_self_ns launches";
+const OF_KERNELS: &str =
+    "gpu_ns share launches mean_ns min_ns p50_ns p99_ns max_ns global_size block";
+/// The usual columns that a long table gives up so as to be one table, the first of them first.
+const SPARE: &str = "bytes_copied byte_rate bound thread_min_ns thread_mean_ns rank_min_ns rank_mean_ns \
+                     share threads thread_max_ns mean_ns launches slowest_rank rank_max_ns flop_rate self_ns";
 const OF_RANKS: &str = "rank_min_ns rank_mean_ns rank_max_ns slowest_rank";
 const OF_THREADS: &str = "threads thread_min_ns thread_mean_ns thread_max_ns";
 
 /// Whether a column of zeros would say nothing.
 fn is_mostly_zero(metric: &Metric<'_>) -> bool {
-    ["open", "gpu_wait_ns", "bytes_copied"].contains(&&*metric.name)
+    ["open", "gpu_wait_ns", "gpu_idle_ns", "gpu_idle_self_ns", "bytes_copied"]
+        .contains(&&*metric.name)
         || metric.name.ends_with(" shared")
+}
+
+/// Whether copies take a twentieth of the GPU's time.
+fn has_much_copying(profile: &Profile) -> bool {
+    let each = profile.own_sums().map(|own| own.kernel_and_copy_ns().map(u128::from));
+    let [kernel_ns, copy_ns] = each.fold([0; 2], |sum, more| [sum[0] + more[0], sum[1] + more[1]]);
+    20 * copy_ns >= kernel_ns + copy_ns
+}
+
+/// Takes out the usual column that is least missed. False if there is none.
+pub(super) fn spare_one(profile: &Profile, chosen: &mut Vec<&Metric<'_>>) -> bool {
+    let is_sort = |metric: &Metric<'_>| {
+        profile
+            .view
+            .sort
+            .as_ref()
+            .is_some_and(|name| Metric::find(std::slice::from_ref(metric), name).is_ok())
+    };
+    let mut spare = SPARE.split_whitespace().filter(|_| profile.view.columns.is_empty());
+    let place =
+        spare.find_map(|name| chosen.iter().position(|one| one.name == name && !is_sort(one)));
+    place.map(|place| chosen.remove(place)).is_some()
 }
 
 /// Those that were asked for, or else the usual ones that have a value in some row. The column to
@@ -32,25 +63,36 @@ pub(super) fn chosen<'a>(
         let has_threads = rows
             .iter()
             .filter_map(|row| row.totals.thread_spread())
-            .any(|spread| spread.count > profile.processes.len() as u64);
+            .any(|spread| spread.count > profile.coverage.processes.len() as u64);
         let names = [
             match listing {
                 Listing::Kernels => OF_KERNELS,
                 Listing::Flat => OF_FLAT,
-                Listing::Tree => OF_TREE,
+                Listing::Tree | Listing::Why => OF_TREE,
             },
             if profile.job().is_some() { OF_RANKS } else { "" },
             if has_threads { OF_THREADS } else { "" },
         ];
-        let named = |name| all.iter().find(|one| one.name == name && one.group != Group::Counter);
+        // A rate that is the host's for certain says so.
+        let is_host_only = !profile.coverage.is_traced && profile.unseen_work().is_none();
+        let named = |name| {
+            let name = match name {
+                "flop_rate" if is_host_only => "flops_per_second",
+                "byte_rate" if is_host_only => "bytes_per_second",
+                "bytes_copied" if !has_much_copying(profile) => return None,
+                other => other,
+            };
+            all.iter().find(|one| one.name == name && one.group != Group::Counter)
+        };
         chosen.extend(names.into_iter().flat_map(str::split_whitespace).filter_map(named));
         chosen.extend(
             all.iter().filter(|one| one.group == Group::Counter && !one.name.ends_with(" self")),
         );
         chosen.retain(|metric| {
             let counts = |number: Number| !is_mostly_zero(metric) || number.to_f64() != 0.0;
-            rows.iter().any(|row| {
-                metric.measured(row).number().is_some_and(counts) && !metric.repeats_total(row)
+            rows.iter().any(|row| match metric.measured(row) {
+                Cell::Text(_) | Cell::Size(_) => metric.group != Group::Counter,
+                cell => cell.number().is_some_and(counts) && !metric.repeats_total(row),
             })
         });
     }
@@ -72,6 +114,15 @@ pub(super) fn text(cell: &Cell, unit: Unit<'_>) -> String {
         Cell::AtLeast(number) => format!("≥{}", quantity(*number, unit)),
         Cell::Text(text) => printable(text),
         Cell::Flag(flag) => flag.to_string(),
+        Cell::Path(names) => printable(&names.join(" / ")),
+        Cell::Ranks(ranks) => listed(ranks, 0),
+        Cell::Size(size) => {
+            let axes = size.iter().rposition(|&along| along > 1).unwrap_or(0) + 1;
+            size[..axes].iter().join("×")
+        }
+        Cell::Fields(fields) => {
+            printable(&fields.iter().map(|(key, value)| format!("{key} = {value}")).join(", "))
+        }
     }
 }
 

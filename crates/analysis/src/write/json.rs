@@ -1,9 +1,12 @@
 //! The report as JSON. Keys are added over time, and never removed or given a new meaning.
 
 use super::json_row::{Members, members};
-use super::{slowest, stacks};
 use crate::Profile;
-use crate::model::{Agent, Anomaly, Busy, Job, Metric, Number, Process, Split, Subject, Value};
+use crate::coverage::{Anomaly, Process};
+use crate::event::{Agent, Number, Value};
+use crate::profile::{Job, Metric, Subject};
+use crate::table::Table;
+use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -14,18 +17,13 @@ struct Report<'a, R, M> {
     marks: M,
     #[serde(skip_serializing_if = "Option::is_none")]
     kernels: Option<Vec<Kernel<'a>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    slowest: Option<Vec<slowest::Entry<'a>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stacks: Option<Vec<stacks::Entry<'a>>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     timeline_only: bool,
     whole: Whole,
     outside: Members<'a>,
-    devices: Vec<Split<'a>>,
-    gpus: Vec<Busy<'a>>,
+    #[serde(flatten)]
+    tables: IndexMap<&'static str, Table>,
     agents: &'a [Agent],
-    runtime_calls: Vec<RuntimeCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ranks: Option<Job>,
     processes: &'a [Process],
@@ -59,13 +57,6 @@ struct Kernel<'a> {
 }
 
 #[derive(Serialize)]
-struct RuntimeCall<'a> {
-    name: &'a str,
-    calls: u64,
-    total_ns: u64,
-}
-
-#[derive(Serialize)]
 struct Mark<'a> {
     path: Vec<&'a str>,
     domain: &'a str,
@@ -90,7 +81,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
             row.parts().into_iter().map(move |(value, part)| Range {
                 path: row.path(),
                 domain: &row.label.domain,
-                by: profile.by.as_deref().map(|key| [(key, value)].into()),
+                by: profile.names.by.as_deref().map(|key| [(key, value)].into()),
                 numbers: members(metrics, shown, &part),
             })
         })
@@ -103,41 +94,32 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
         kernels.collect()
     });
     let marks = || {
-        rows.iter().filter(|row| row.is_match && row.marks > 0).map(|row| Mark {
+        rows.iter().filter(|row| row.is_match && row.totals.marks > 0).map(|row| Mark {
             path: row.path(),
             domain: &row.label.domain,
-            count: row.marks,
+            count: row.totals.marks,
         })
     };
-    let calls =
-        profile.gpu.ranked(&profile.gpu.calls).into_iter().map(|(name, tally)| RuntimeCall {
-            name: &profile.gpu.names[name as usize],
-            calls: tally.count,
-            total_ns: tally.ns,
-        });
+    let tables = profile.analyses.tables(profile).into_iter().chain([profile.findings_table()]);
     let gpu_ns = profile.all_gpu_ns();
     let report = Report {
         ranges: Streamed(ranges),
         marks: Streamed(marks),
         kernels,
-        slowest: slowest::entries(profile),
-        stacks: stacks::entries(profile),
         timeline_only: profile.is_timeline_only(),
         whole: Whole {
-            elapsed_ns: profile.elapsed_ns(),
+            elapsed_ns: profile.analyses.elapsed.ns(),
             total_ns: profile.whole_ns(),
             gpu_ns: gpu_ns.number(),
             gpu_complete: gpu_ns.exact().is_some(),
         },
         outside: members(metrics, shown, &Subject::outside(profile)),
-        devices: profile.splits(),
-        gpus: profile.busy_devices(),
-        agents: &profile.gpu.agents,
-        runtime_calls: calls.collect(),
+        tables: tables.map(|table| (table.key, table)).collect(),
+        agents: &profile.names.agents,
         ranks: profile.job(),
-        processes: &profile.processes,
-        dropped: profile.dropped,
-        anomalies: &profile.anomalies,
+        processes: &profile.coverage.processes,
+        dropped: profile.coverage.dropped,
+        anomalies: &profile.coverage.anomalies,
     };
     serde_json::to_writer_pretty(&mut *output, &report)?;
     writeln!(output)

@@ -1,6 +1,9 @@
 //! One row's numbers in the JSON, each at the place that its definition gives.
 
-use crate::model::{Cell, Group, Kind, Metric, Number, Shown, Subject, SubjectKind, Work};
+use crate::event::{FieldSum, Number};
+use crate::names::Kind;
+use crate::profile::{Group, Metric, Roofline, Shown, Subject, SubjectKind};
+use crate::table::Cell;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -60,10 +63,10 @@ fn counters<'a>(shown: &[Shown<'a>], row: &Subject<'_>) -> Members<'a> {
 /// What `gpu` has besides numbers.
 fn describe_gpu(gpu: &mut Members<'_>, row: &Subject<'_>) {
     let profile = row.profile;
-    if profile.gpu.is_traced {
+    if profile.coverage.is_traced {
         let kernels = row.totals.gpu.iter().flat_map(|totals| {
-            profile.gpu.top_kernels(&totals.all, TOP_KERNELS).into_iter().map(|(id, tally)| {
-                let (name, self_ns) = (profile.gpu.demangled(id), totals.own_ns(id));
+            totals.all.top_kernels(&profile.names, TOP_KERNELS).into_iter().map(|(id, tally)| {
+                let (name, self_ns) = (profile.names.demangled(id), totals.own_ns(id));
                 json!({"name": name, "launches": tally.count, "gpu_ns": tally.ns, "self_ns": self_ns})
             })
         });
@@ -91,9 +94,8 @@ pub(super) fn members<'a>(
     for metric in metrics.iter().filter(is_listed) {
         let cell = metric.cell(row);
         let member = match &cell {
-            Cell::Text(text) => other(text),
-            Cell::Flag(flag) => other(flag),
-            cell => Member::Number(cell.number()),
+            Cell::Exact(number) | Cell::AtLeast(number) => Member::Number(Some(*number)),
+            cell => other(cell),
         };
         if let Cell::Unknown(reason) = &cell {
             reasons.insert(&metric.name, other(reason));
@@ -112,8 +114,16 @@ pub(super) fn members<'a>(
         match name {
             "gpu" => describe_gpu(&mut object, row),
             "flops" | "bytes" if applies && !has_value => {
-                _ = object.insert("reason", other(Work::NOT_FINITE))
+                _ = object.insert("reason", other(FieldSum::NOT_FINITE))
             }
+            "flops" | "bytes" if applies => {
+                _ = object
+                    .insert("inherited", other(row.totals.inherits()[usize::from(name == "bytes")]))
+            }
+            "roofline" if applies => match Roofline::of(row).and_then(|its| its.peaks) {
+                Some(peaks) => _ = object.insert("peaks", other(peaks)),
+                None => object.retain(|key, _| *key == "intensity"),
+            },
             "threads" | "source" if !has_value => {
                 members.insert(name, Member::Number(None));
                 continue;
@@ -127,7 +137,7 @@ pub(super) fn members<'a>(
         let reason = row.gpu_reason();
         members.insert("complete", other(reason.is_none()));
         members.extend(reason.map(|reason| ("reason", other(reason))));
-    } else if !row.profile.gpu.is_traced && !row.profile.gpu.is_unavailable() {
+    } else if !row.profile.coverage.is_traced && !row.profile.coverage.is_unavailable() {
         members.insert("gpu_ns", other(0));
     }
     members.insert("counters", Member::Object(counters(shown, row)));

@@ -77,13 +77,21 @@ impl Sheet {
         Ok(())
     }
 
-    pub(super) fn write(&self, output: &mut dyn Write) -> io::Result<()> {
+    /// What the names leave of a line.
+    fn room(&self) -> usize {
         let widest = self
             .names
             .iter()
             .map(|name| display_width(&name.indents[0]) + display_width(&name.text));
-        let room = WIDTH - widest.max().unwrap_or(0).clamp(self.heading.len(), self.least_width);
-        let mut rest = &self.columns[..];
+        WIDTH - widest.max().unwrap_or(0).clamp(self.heading.len(), self.least_width)
+    }
+
+    pub(super) fn is_one_table(&self) -> bool {
+        self.columns.iter().map(width).sum::<usize>() <= self.room()
+    }
+
+    pub(super) fn write(&self, output: &mut dyn Write) -> io::Result<()> {
+        let (room, mut rest) = (self.room(), &self.columns[..]);
         loop {
             let fitting = (1..=rest.len())
                 .rfind(|&count| rest[..count].iter().map(width).sum::<usize>() <= room);

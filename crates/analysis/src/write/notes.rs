@@ -1,10 +1,13 @@
 //! The sentences that go with a report's numbers.
 
-use super::units::{amount, duration, printable};
-use crate::model::{
-    Basis, Busy, Cell, Group, Kind, Metric, Number, Row, Shown, Split, Subject, SubjectKind,
-    Totals, UNPOLLED, Work,
-};
+use super::units::{amount, duration, listed, printable};
+use crate::analyses::budget::Usage;
+use crate::analyses::samples::Split;
+use crate::analyses::totals::Totals;
+use crate::event::{FieldSum, Number};
+use crate::names::Kind;
+use crate::profile::{Basis, Group, Metric, Roofline, Row, Shown, Subject, SubjectKind, UNPOLLED};
+use crate::table::Cell;
 use crate::{Filter, Profile, Selection};
 use indexmap::{IndexMap, IndexSet};
 
@@ -31,6 +34,8 @@ pub(super) fn on_numbers(
         on_cells,
         caveats(shown),
         Vec::from_iter(unpolled(profile, rows)),
+        Vec::from_iter(untraced(profile, rows)),
+        peaks(rows),
         Vec::from_iter(too_short(rows)),
     ]
     .concat()
@@ -38,7 +43,7 @@ pub(super) fn on_numbers(
 
 /// For a reader who has not seen the command: the options that left something out.
 pub(super) fn on_selection(profile: &Profile) -> Option<String> {
-    let Selection { skip, from_ns, to_ns } = profile.selection().unwrap_or_default();
+    let Selection { skip, from_ns, to_ns } = profile.selection.unwrap_or_default();
     let Filter { domains, names, within, exclude, depth, top } = &profile.filter;
     let lists = [("domain", domains), ("name", names), ("within", within), ("exclude", exclude)];
     let texts = lists
@@ -55,22 +60,13 @@ pub(super) fn on_selection(profile: &Profile) -> Option<String> {
     Some(format!("this is a part of the run, chosen with {options}"))
 }
 
-/// With its host, unless that is the same for `all`.
-pub(super) fn device_name(device: &Busy<'_>, all: &[Busy<'_>]) -> String {
-    let name = device.name.map(|name| format!(" ({name})")).unwrap_or_default();
-    let has_hosts = all.iter().any(|other| other.host != device.host);
-    let host = if has_hosts { format!(" on {}", device.host) } else { String::new() };
-    format!("{} {}{name}{host}", device.vendor, device.number)
-}
-
 /// One sentence for each device that had work.
 fn busy(profile: &Profile) -> Vec<String> {
     const LISTED: usize = 8;
-    let devices = profile.busy_devices();
-    let sentence = |device: &Busy<'_>| {
-        let (name, [busy, span]) =
-            (device_name(device, &devices), [device.busy_ns, device.span_ns].map(duration));
-        printable(&match device.percent() {
+    let devices = profile.usages();
+    let sentence = |device: &Usage<'_>| {
+        let (name, [busy, span]) = (&device.label, [device.busy_ns, device.span_ns].map(duration));
+        printable(&match device.busy_percent() {
             Some(share) => format!("{name}: busy for {busy} of {span}, {share:.1}%"),
             None => format!("{name}: busy for ≥{busy} of ≥{span}"),
         })
@@ -78,25 +74,6 @@ fn busy(profile: &Profile) -> Vec<String> {
     let more = devices.len().checked_sub(LISTED).filter(|&more| more > 0);
     let more = more.map(|more| format!("the JSON has {more} more devices"));
     devices.iter().take(LISTED).map(sentence).chain(more).collect()
-}
-
-/// Such as `3, 8-11`, for the first of `count` ranks.
-pub(super) fn listed(ranks: &[u64], count: usize) -> String {
-    const RUNS: usize = 20;
-    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    let runs: Vec<_> = runs.take(RUNS + 1).collect();
-    if runs.len() > RUNS || count > ranks.len() {
-        format!(
-            "{} and more, {} in all",
-            runs[..RUNS.min(runs.len())].join(", "),
-            count.max(ranks.len())
-        )
-    } else {
-        runs.join(", ")
-    }
 }
 
 /// One sentence for each counter that was sampled, with where its devices' deltas went.
@@ -194,15 +171,47 @@ fn too_short(rows: &[Row<'_>]) -> Option<String> {
     )))
 }
 
+/// Says what `--gpu` would add, or why some ranges have no rate.
+fn untraced(profile: &Profile, rows: &[Row<'_>]) -> Option<String> {
+    let is_in_doubt = |row: &Row<'_>| {
+        row.totals.flops().or(row.totals.bytes()).is_some() && !row.totals.has_launched()
+    };
+    let (reason, has_doubt) = (profile.unseen_work()?, rows.iter().any(is_in_doubt));
+    let rates = "so a range that launched no traced work has no FLOP/s or B/s; \
+                 --columns flops_per_second has the rate at which the host ran it";
+    match (profile.coverage.untraced.is_empty(), has_doubt) {
+        (true, false) => None,
+        (true, true) => Some(format!("some GPU work may be missing, {rates}")),
+        (false, false) => Some(printable(&reason)),
+        (false, true) => Some(printable(&format!("{reason}, {rates}"))),
+    }
+}
+
+/// One sentence for each pair of peaks that rows' rates are held against.
+fn peaks(rows: &[Row<'_>]) -> Vec<String> {
+    let each = rows.iter().filter_map(|row| Roofline::of(&row.subject())?.peaks).map(|peaks| {
+        let [flops, bytes] =
+            [peaks.flops, peaks.bytes].map(|rate| amount(Number::Float(rate), "B/s"));
+        let precision =
+            peaks.precision.map(|precision| format!(" of {precision}")).unwrap_or_default();
+        format!(
+            "roof: {}{precision} and {bytes} ({})",
+            flops.replace("B/s", "FLOP/s"),
+            peaks.origin
+        )
+    });
+    IndexSet::<_>::from_iter(each).into_iter().collect()
+}
+
 fn unpolled(profile: &Profile, rows: &[Row<'_>]) -> Option<String> {
-    (profile.gpu.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
+    (profile.coverage.is_traced && rows.iter().any(|row| row.totals.has_unpolled))
         .then(|| format!("GPU totals of start/stop ranges are lower bounds: {UNPOLLED}"))
 }
 
 /// One sentence for each reason that recordings are incomplete.
 fn incomplete(profile: &Profile) -> Vec<String> {
     let mut files = IndexMap::<_, Vec<_>>::new();
-    for process in &profile.processes {
+    for process in &profile.coverage.processes {
         let name = process.file.file_name().unwrap_or_default().display();
         if let Some(reason) = &process.reason {
             files.entry(reason).or_default().push(name);
@@ -217,12 +226,12 @@ fn incomplete(profile: &Profile) -> Vec<String> {
 
 /// Where the timelines that reached their limit end.
 fn timeline_end(profile: &Profile) -> Option<String> {
-    let keeps_last = profile.processes.iter().all(|one| one.timeline_end_ns.is_none());
-    let edge = |one: &crate::model::Process| {
+    let keeps_last = profile.coverage.processes.iter().all(|one| one.timeline_end_ns.is_none());
+    let edge = |one: &crate::coverage::Process| {
         if keeps_last { one.timeline_start_ns } else { one.timeline_end_ns }
     };
-    let ends: Vec<_> = profile.processes.iter().filter_map(edge).collect();
-    let whose = match profile.processes.len() {
+    let ends: Vec<_> = profile.coverage.processes.iter().filter_map(edge).collect();
+    let whose = match profile.coverage.processes.len() {
         1 => "the timeline".into(),
         all => format!("in {} of {all} recordings the timeline", ends.len()),
     };
@@ -234,17 +243,19 @@ fn timeline_end(profile: &Profile) -> Option<String> {
         (first, last) => format!("ends after {} to {}", duration(first), duration(last)),
     };
     let rest = match () {
-        () if profile.sieve.is_some() => "have no times, and are left out",
-        () if profile.by.as_ref().is_some_and(|by| by != "rank") => {
+        () if profile.selection.is_some() => "have no times, and are left out",
+        () if profile.names.by.as_ref().is_some_and(|by| by != "rank") => {
             "are in the totals, and --by does not split them"
         }
-        () if profile.slowest.is_some() => "are in the totals, and not among the slowest",
+        () if profile.analyses.slowest.kept.is_some() || profile.lists_single_calls() => {
+            "are in the totals, and not among the slowest"
+        }
         () => "are in the totals",
     };
     Some(format!("{whose} {when} (RANGEMARK_TRACE_LIMIT); calls that it lacks {rest}"))
 }
 
-fn ranks(job: &crate::model::Job, what: &str, ranks: &[u64], count: usize) -> Option<String> {
+fn ranks(job: &crate::profile::Job, what: &str, ranks: &[u64], count: usize) -> Option<String> {
     (!ranks.is_empty()).then(|| {
         format!("{what} ranks, of {}: {}", job.expected, listed(ranks, count.max(ranks.len())))
     })
@@ -260,7 +271,7 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     let rows = profile.all_rows();
     for (name, work) in [("flops", Totals::flops as fn(&Totals) -> _), ("bytes", Totals::bytes)] {
         if rows.iter().filter_map(|row| work(row.totals)).any(|work| work.total().is_none()) {
-            notes.push(format!("{name}: unavailable ({})", Work::NOT_FINITE));
+            notes.push(format!("{name}: unavailable ({})", FieldSum::NOT_FINITE));
         }
     }
     notes.extend(timeline_end(profile));
@@ -268,16 +279,20 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     notes.extend(missing_ranks(profile));
     notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
         let state = match profile.work_gaps(profile.has_untimed_work()) {
-            _ if !profile.gpu.is_traced => "work is unavailable",
+            _ if !profile.coverage.is_traced => "work is unavailable",
             Some(_) => "totals are lower bounds",
             None => "totals of ranges are lower bounds",
         };
         printable(&format!("GPU {state}: {reasons}"))
     }));
-    let what = if profile.gpu.is_traced { "records" } else { "markers" };
-    notes.extend((profile.dropped > 0).then(|| format!("{what} dropped: {}", profile.dropped)));
+    let what = if profile.coverage.is_traced { "records" } else { "markers" };
+    notes.extend(
+        (profile.coverage.dropped > 0)
+            .then(|| format!("{what} dropped: {}", profile.coverage.dropped)),
+    );
     notes.extend(
         profile
+            .coverage
             .anomalies
             .iter()
             .map(|(anomaly, count)| format!("{}: {count}", anomaly.description())),

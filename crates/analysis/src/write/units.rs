@@ -1,6 +1,7 @@
 //! Numbers and names as a person reads them.
 
-use crate::model::{Number, Unit};
+use crate::event::Number;
+use crate::table::Unit;
 
 /// Three significant digits, in the largest of `units` that fits; each is a thousand times the last.
 fn scaled(mut value: f64, units: &[&str]) -> String {
@@ -53,8 +54,28 @@ pub(crate) fn quantity(number: Number, unit: Unit<'_>) -> String {
     match unit {
         Unit::Count => number.to_string(),
         Unit::Percent => format!("{:.1}%", number.to_f64()),
+        Unit::Fraction => format!("{:.1}%", 100.0 * number.to_f64()),
         Unit::PerSecond => rate(number.to_f64()),
         Unit::Of(unit) => amount(number, unit),
+    }
+}
+
+/// Such as `3, 8-11`, for the first of `count` ranks.
+pub(crate) fn listed(ranks: &[u64], count: usize) -> String {
+    const RUNS: usize = 20;
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let runs: Vec<_> = runs.take(RUNS + 1).collect();
+    if runs.len() > RUNS || count > ranks.len() {
+        format!(
+            "{} and more, {} in all",
+            runs[..RUNS.min(runs.len())].join(", "),
+            count.max(ranks.len())
+        )
+    } else {
+        runs.join(", ")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The driver's calls that launch work, which CUPTI shows us on the calling thread.
+//! The driver's calls that launch work, wait for it or compile it, which CUPTI shows us on the calling thread.
 
 use super::NAME;
 use super::kinds::{self, RUNTIME};
@@ -23,6 +23,7 @@ pub(super) enum Call {
     /// A copy that returns when it is done.
     BlockingTransfer,
     Wait,
+    Compile,
     BeginCapture,
     EndCapture,
 }
@@ -42,7 +43,7 @@ impl Call {
         ];
         let call = starts.into_iter().find(|(start, _)| name.starts_with(start));
         match (call.and_then(|(_, call)| call), calls::waits(name) == Some(true)) {
-            (call, false) => call,
+            (call, false) => call.or(calls::compiles(name).then_some(Self::Compile)),
             (Some(_), true) => Some(Self::BlockingTransfer),
             (None, true) => Some(Self::Wait),
         }
@@ -97,8 +98,9 @@ impl Tracer {
             (*data.functionReturnValue != 0, (!kept.is_null()).then(|| Box::from_raw(kept)))
         };
         if let Some(wait) = WAIT.take() {
+            let kind = if call == Call::Compile { &kinds::CALL } else { &kinds::WAIT };
             // SAFETY: the name is null or a C string.
-            wait.end(&kinds::WAIT, unsafe { bytes(data.functionName) });
+            wait.end(kind, unsafe { bytes(data.functionName) });
         }
         match call {
             Call::BeginCapture if !has_failed => _ = self.captures.fetch_add(1, Relaxed),
@@ -124,8 +126,9 @@ impl Tracer {
             devices::flush_regularly();
         }
         let launch = Launch::here();
-        WAIT.set(matches!(call, Call::Wait | Call::BlockingTransfer).then(|| Wait::begin(launch)));
-        if call == Call::Wait {
+        let is_timed = matches!(call, Call::Wait | Call::BlockingTransfer | Call::Compile);
+        WAIT.set(is_timed.then(|| Wait::begin(launch)));
+        if matches!(call, Call::Wait | Call::Compile) {
             return None;
         }
         let mut turn =
@@ -147,15 +150,13 @@ impl Tracer {
 
     fn describe_devices(&self, journal: &Journal) {
         for (device, number) in self.driver.devices().iter().zip(0..) {
-            let properties = [
-                Field::new("product_name", &*device.name),
-                Field::new("multiprocessors", &device.multiprocessors),
-                Field::new("uuid", &*device.uuid),
-            ];
+            let numbers = device.numbers.iter().map(|(key, value)| Field::new(key, value));
+            let uuid = (!device.uuid.is_empty()).then(|| Field::new("uuid", &*device.uuid));
+            let name = Field::new("product_name", &*device.name);
             journal.device(
                 RUNTIME,
                 number,
-                &properties[..2 + usize::from(!device.uuid.is_empty())],
+                &Vec::from_iter([name].into_iter().chain(numbers).chain(uuid)),
             );
         }
     }

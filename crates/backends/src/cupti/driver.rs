@@ -2,7 +2,7 @@
 
 use super::library::Cupti;
 use super::sys as profiling;
-use super::tracing_sys::{Cuda, MULTIPROCESSOR_COUNT};
+use super::tracing_sys::{self as sys, Cuda};
 use crate::search::text;
 use anyhow::{Result, anyhow, bail};
 use rangemark_sys::library::Library;
@@ -13,7 +13,8 @@ pub(crate) struct Driver(Cuda);
 
 pub(crate) struct Device {
     pub(crate) name: String,
-    pub(super) multiprocessors: i32,
+    /// What gives its peaks, under the names of its properties. 0 where the driver does not say.
+    pub(super) numbers: [(&'static str, u64); 5],
     /// In hexadecimal. Empty if the driver gives none.
     pub(super) uuid: String,
 }
@@ -59,18 +60,31 @@ impl Driver {
         // SAFETY: see above.
         unsafe { (self.0.cuDeviceGetCount)(&mut count) };
         let device = |number| {
-            let (mut name, mut multiprocessors, mut uuid) = ([0; 256], 0, [0; 16]);
+            let (mut name, mut uuid) = ([0; 256], [0; 16]);
+            let attribute = |which| {
+                let mut value = 0;
+                // SAFETY: see above.
+                unsafe { (self.0.cuDeviceGetAttribute)(&mut value, which, number) };
+                u64::try_from(value).unwrap_or(0)
+            };
+            // Memory moves data on both edges of its clock.
+            let transfers = 2000 * attribute(sys::MEMORY_CLOCK_KHZ);
+            let numbers = [
+                ("multiprocessors", attribute(sys::MULTIPROCESSOR_COUNT)),
+                ("clock_hz", 1000 * attribute(sys::CLOCK_KHZ)),
+                ("compute_major", attribute(sys::COMPUTE_MAJOR)),
+                ("compute_minor", attribute(sys::COMPUTE_MINOR)),
+                (
+                    "memory_bytes_per_second",
+                    transfers.saturating_mul(attribute(sys::MEMORY_BUS_BITS) / 8),
+                ),
+            ];
             // SAFETY: see above.
             unsafe {
                 (self.0.cuDeviceGetName)(name.as_mut_ptr(), name.len() as i32 - 1, number);
-                (self.0.cuDeviceGetAttribute)(&mut multiprocessors, MULTIPROCESSOR_COUNT, number);
                 let has_uuid = (self.0.cuDeviceGetUuid_v2)(&mut uuid, number) == 0;
                 let uuid = has_uuid.then(|| format!("{:032x}", u128::from_be_bytes(uuid)));
-                Device {
-                    name: text(name.as_ptr()),
-                    multiprocessors,
-                    uuid: uuid.unwrap_or_default(),
-                }
+                Device { name: text(name.as_ptr()), numbers, uuid: uuid.unwrap_or_default() }
             }
         };
         (0..count).map(device).collect()

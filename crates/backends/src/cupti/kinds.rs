@@ -10,3 +10,4 @@ pub(super) static KERNEL: WorkKind =
 pub(super) static COPY: WorkKind = WorkKind::new(RUNTIME, Class::Copy, "copy", &COPY_DETAILS);
 pub(super) static MEMSET: WorkKind = WorkKind::new(RUNTIME, Class::Memory, "memset", &[]);
 pub(super) static WAIT: WorkKind = WorkKind::new(RUNTIME, Class::Wait, "call", &[]);
+pub(super) static CALL: WorkKind = WorkKind::new(RUNTIME, Class::Call, "call", &[]);

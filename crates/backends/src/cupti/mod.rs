@@ -4,7 +4,7 @@ mod activity;
 mod backend;
 mod calls;
 mod chip;
-pub(crate) mod driver;
+mod driver;
 mod host;
 pub(crate) mod image;
 mod kinds;
@@ -13,10 +13,13 @@ mod measuring;
 mod metrics;
 mod profiler;
 mod sys;
-pub(crate) mod tracer;
+mod tracer;
 mod tracing_sys;
+mod vendor;
 
-pub(crate) use backend::{Cuda, Metrics};
 pub(crate) use chip::Chip;
+pub(crate) use vendor::VENDOR;
+
+use backend::{Cuda, Metrics};
 
 const NAME: &str = "cupti";

@@ -193,7 +193,7 @@ fn find() -> Result<(), Refusal> {
 }
 
 /// For the driver to call as it starts, once the collector has.
-pub fn inject() {
+pub(super) fn inject() {
     if devices::is_wanted() {
         let attached = Driver::load().map_err(|error| error.to_string()).and_then(attach);
         attached.unwrap_or_else(|reason| devices::refuse(NAME, &reason));

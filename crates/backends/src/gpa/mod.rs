@@ -4,10 +4,21 @@ mod context;
 mod sys;
 
 use crate::catalogue::{self, Catalogue, Computed, Entry, Plan};
+use crate::vendor::{Check, Vendor};
 use anyhow::{Context as _, Result, ensure};
 use context::Context;
 pub(crate) use context::version;
 use indexmap::IndexSet;
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    checks: &[Check {
+        name: "GPUPerfAPI",
+        probe: version,
+        gives: "counters --device gpa:0x744C",
+        next_step: "get a release of GPUPerfAPI, and set RANGEMARK_GPA_LIBRARY",
+    }],
+    ..Vendor::NOTHING
+};
 
 pub(crate) struct Gpa(Context);
 

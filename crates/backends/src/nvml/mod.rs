@@ -3,6 +3,7 @@
 mod gpm;
 mod visible;
 
+use crate::vendor::{Check, Vendor, listed};
 use gpm::Gpm;
 use nvml_wrapper::enums::gpm::GpmMetricId as Metric;
 use nvml_wrapper::error::NvmlError;
@@ -10,6 +11,21 @@ use rangemark_collector::counters::{Backend, Counter, Device, Give, Kind, Reader
 use rangemark_collector::devices;
 use rangemark_sys::heap::leak;
 use std::time::{Duration, Instant};
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    in_host: &[&Nvml],
+    in_command: &[&Nvml],
+    checks: &[Check {
+        name: "NVML",
+        probe: || {
+            let all = devices().map_err(anyhow::Error::msg)?.into_iter();
+            listed(all.map(|(uuid, device)| device.name().unwrap_or(uuid)), "NVIDIA GPU")
+        },
+        gives: "nvml: counters",
+        next_step: "install NVIDIA's driver; in a container, add the utility capability",
+    }],
+    ..Vendor::NOTHING
+};
 
 /// The driver updates the energy about ten times a second. A count that is still the same after
 /// this long has truly not grown.

@@ -11,3 +11,4 @@ pub(super) static FILL: WorkKind = WorkKind::new(NAME, Class::Memory, "fill", &[
 pub(super) static MAP: WorkKind = WorkKind::new(NAME, Class::Memory, "map", &[]);
 pub(super) static MIGRATION: WorkKind = WorkKind::new(NAME, Class::Memory, "migration", &[]);
 pub(super) static WAIT: WorkKind = WorkKind::new(NAME, Class::Wait, "call", &[]);
+pub(super) static CALL: WorkKind = WorkKind::new(NAME, Class::Call, "call", &[]);

@@ -1,9 +1,9 @@
 //! The layer's entry points, and when it counts as tracing.
 //!
-//! A loader may start a layer and have no platform. So tracing starts with the program's first queue.
+//! A loader may start a layer and have no platform. So tracing starts with the program's first queue or build.
 
 use super::sys::{self, Dispatch, Handle, NEXT, entry, next};
-use super::{NAME, commands, events, kinds, loader, queues};
+use super::{NAME, commands, events, kinds, loader, programs, queues};
 use crate::search::bytes;
 use rangemark_collector::devices::{self, Journal, Refusal, Runtime};
 use rangemark_sys::boundary::guarded;
@@ -12,15 +12,16 @@ use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
-static JOIN: OnceLock<fn() -> bool> = OnceLock::new();
 static HAS_QUEUE: AtomicBool = AtomicBool::new(false);
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
 
-/// For `clGetLayerInfo`.
+/// The loader calls this in each library that `OPENCL_LAYERS` names.
 ///
 /// # Safety
 /// The pointers are as `cl_layer.h` asks.
-pub unsafe fn layer_info(
+// SAFETY (both `no_mangle`s): the names are those that the loader looks for.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetLayerInfo(
     question: u32,
     size: usize,
     buffer: *mut c_void,
@@ -38,33 +39,35 @@ pub unsafe fn layer_info(
     }
 }
 
-/// For `clInitLayer`. `join` starts the collector, and says whether it is this library's.
+/// The loader calls this next, to exchange dispatch tables.
 ///
 /// A second loader in the process, or a second mention in `OPENCL_LAYERS`, calls through the first
 /// one's table too. That finds each object's driver as well as its own would, and cannot lead back here.
 ///
 /// # Safety
 /// `target` has `count` entries.
-pub unsafe fn init_layer(
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayer(
     count: u32,
     target: *const usize,
-    results: (Option<&mut u32>, Option<&mut *const usize>),
-    join: fn() -> bool,
+    our_count: Option<&mut u32>,
+    our_table: Option<&mut *const usize>,
 ) -> i32 {
     static OURS: OnceLock<Dispatch> = OnceLock::new();
     let length = size_of::<Dispatch>() / size_of::<usize>();
-    let (Some(our_count), Some(our_table)) = results else { return sys::INVALID_VALUE };
+    let (Some(our_count), Some(our_table)) = (our_count, our_table) else {
+        return sys::INVALID_VALUE;
+    };
     if target.is_null() || (count as usize) < length {
         return sys::INVALID_VALUE;
     }
-    JOIN.get_or_init(|| join);
     // SAFETY: the caller's promise.
     let next = NEXT.get_or_init(|| unsafe { target.cast::<Dispatch>().read() });
     // Events may complete after the program has closed the loader.
     pin(next[entry::clGetEventProfilingInfo] as *const c_void);
     let ours = OURS.get_or_init(|| {
         let mut table = [0; size_of::<Dispatch>() / size_of::<usize>()];
-        [commands::intercept, events::intercept, queues::intercept]
+        [commands::intercept, events::intercept, programs::intercept, queues::intercept]
             .iter()
             .for_each(|fill| fill(&mut table));
         table[entry::clGetExtensionFunctionAddress] = extension as *const () as usize;
@@ -76,11 +79,11 @@ pub unsafe fn init_layer(
     0
 }
 
-/// Whether work is recorded. Called as the program makes or uses a queue.
+/// Whether work is recorded. Called as the program builds code, or makes or uses a queue.
 pub(super) fn start_tracing() -> bool {
     if !IS_TRACING.load(Acquire) {
         HAS_QUEUE.store(true, Release);
-        if guarded(|| JOIN.get().is_some_and(|join| join()) && devices::is_wanted()) {
+        if guarded(|| crate::join() && devices::is_wanted()) {
             Journal::with(|journal| _ = kinds::WAIT.id(journal));
             devices::traces(NAME);
             IS_TRACING.store(true, Release);

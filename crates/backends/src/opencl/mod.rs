@@ -6,11 +6,13 @@
 mod commands;
 mod events;
 mod kinds;
-pub(crate) mod layer;
-pub(crate) mod loader;
+mod layer;
+mod loader;
+mod programs;
 mod queues;
 mod sys;
+mod vendor;
 
-pub(crate) use layer::OpenCl;
+pub(crate) use vendor::VENDOR;
 
 const NAME: &str = "opencl";

@@ -43,7 +43,7 @@ pub(crate) fn check(names: &[String]) -> Result<Option<String>> {
             names.iter().try_for_each(|name| definitions.check_architecture(name)).map(|()| None)
         }
         // With no GPU, the command's own processes say so.
-        Some(Err(error)) if crate::probe::rocm().is_ok() => Ok(Some(format!(
+        Some(Err(error)) if super::vendor::devices().is_ok() => Ok(Some(format!(
             "passes cannot be planned, so AMD's counters are all asked for in one: {error:#}"
         ))),
         _ => Ok(None),

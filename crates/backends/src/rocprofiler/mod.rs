@@ -9,13 +9,17 @@ mod kinds;
 mod passes;
 mod records;
 mod sampling;
-pub(crate) mod sdk;
+mod sdk;
 mod sys;
-pub(crate) mod tool;
+mod tool;
+mod vendor;
 mod yaml;
 
-pub(crate) use backend::{Devices, Dispatches, Rocm, check};
+pub(crate) use backend::check;
 pub(crate) use definitions::Definitions;
+pub(crate) use vendor::VENDOR;
+
+use backend::{Devices, Dispatches, Rocm};
 
 /// The backends for counters of each dispatch, and of the whole device.
 const PER_DISPATCH: &str = "rocprofiler";

@@ -35,7 +35,7 @@ pub(super) fn configure(tool: &'static Tool) -> Result<Vec<&'static Sampler>, St
             "not collected: a device cannot be sampled while each dispatch is counted".into()
         );
     }
-    if !crate::probe::may_monitor() {
+    if !crate::vendor::may_monitor() {
         let names = devices::counters_of(PER_DEVICE)
             .iter()
             .map(|counter| format!("{PER_DEVICE}:{}", counter.name));

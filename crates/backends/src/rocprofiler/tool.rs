@@ -174,9 +174,8 @@ extern "C" fn finalize(_: *mut c_void) {
 
 /// For `rocprofiler_configure`. Null declines, as when nothing is asked of AMD's devices.
 ///
-/// `version_text` is only an address, and is not read. `join` starts the collector, and says whether
-/// it is this library's.
-pub fn configure(version: u32, version_text: *const c_void, join: fn() -> bool) -> *const c_void {
+/// `version_text` is only an address, and is not read.
+pub(super) fn configure(version: u32, version_text: *const c_void) -> *const c_void {
     static RESULT: sys::ConfigureResult = sys::ConfigureResult {
         size: size_of::<sys::ConfigureResult>(),
         initialize,
@@ -190,7 +189,7 @@ pub fn configure(version: u32, version_text: *const c_void, join: fn() -> bool) 
     VERSION.store(version, Relaxed);
     CALLER.store(version_text.cast_mut(), Relaxed);
     let is_wanted =
-        join() && (devices::is_wanted() || !devices::counters_of(PER_DEVICE).is_empty());
+        crate::join() && (devices::is_wanted() || !devices::counters_of(PER_DEVICE).is_empty());
     if is_wanted { ptr::from_ref(&RESULT).cast() } else { ptr::null() }
 }
 

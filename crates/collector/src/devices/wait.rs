@@ -1,4 +1,4 @@
-//! Timing a call in which the host waits for a device.
+//! Timing a call in which the host waits: for a device, or for its compiler.
 
 use super::{Journal, Launch, Work, WorkKind};
 use rangemark_sys::time;

@@ -10,6 +10,7 @@ mod encoder;
 mod fast;
 mod file;
 mod header;
+mod libraries;
 mod limit;
 mod loans;
 mod numbers;
@@ -84,6 +85,7 @@ pub(crate) struct Declaration {
 /// What a recording is opened with.
 pub(crate) struct Settings {
     pub(crate) is_recording: bool,
+    pub(crate) wants_gpu: bool,
     pub(crate) counters: Vec<Declaration>,
     pub(crate) clock: Clock,
 }

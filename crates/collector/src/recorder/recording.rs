@@ -10,7 +10,7 @@ use super::header::Header;
 use super::loans::Loans;
 use super::pages::Pages;
 use super::ring::Ring;
-use super::{Declaration, Destination, Settings, limit};
+use super::{Declaration, Destination, Settings, libraries, limit};
 use crate::names::{self, Entry};
 use crate::tallies::{self, truncated};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, fence};
@@ -56,6 +56,7 @@ pub(super) struct Recording {
     /// Only where the timeline keeps the latest calls.
     ring: Option<Ring>,
     pub(super) era: u32,
+    wants_gpu: bool,
 }
 
 impl Recording {
@@ -89,6 +90,7 @@ impl Recording {
             pages: Pages::default(),
             ring: destination.keeps_last.then(|| Ring::new(destination.limit)),
             era,
+            wants_gpu: settings.wants_gpu,
         };
         recording.write_preamble(destination, settings, first_pair);
         recording.limit = Some(if destination.keeps_last { 0 } else { destination.limit });
@@ -230,8 +232,19 @@ impl Recording {
             };
             self.write_block_in(&mut [0; 4 * VARINT_BYTES], block::NAME, describe, entry.text)?;
             self.last_name = entry;
+            // A library that is unloaded before the exit is there while ranges count its work.
+            if entry.kind == format::name::KEY && matches!(entry.text, b"flops" | b"bytes") {
+                self.write_untraced()?;
+            }
         }
         Some(())
+    }
+
+    fn write_untraced(&mut self) -> Option<()> {
+        libraries::untraced(self.wants_gpu).try_for_each(|name| {
+            let length = |block: &mut Encoder<'_>| block.varint(name.len() as u64);
+            self.write_block_in(&mut [0; VARINT_BYTES], block::UNTRACED, length, name.as_bytes())
+        })
     }
 
     /// Whether records reach the file only when they are flushed.
@@ -341,6 +354,7 @@ impl Recording {
 
     /// Notes that the process has reached `exit`.
     pub(super) fn note_exit(&mut self) -> Option<()> {
+        self.write_untraced();
         ANY_HAS_ENDED.store(true, Relaxed);
         fence(SeqCst);
         self.header.set(state::EXITED);

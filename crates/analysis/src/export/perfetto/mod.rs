@@ -5,10 +5,9 @@
 mod output;
 mod proto;
 
-use crate::Profile;
-use crate::model::{
-    Class, Event, Fields, GpuWork, Kind, Moment, NameId, NodeId, Number, Origin, Timeline, Value,
-};
+use super::{Exported, Timeline};
+use crate::event::{Class, Moment, Number, Origin, Value, Work};
+use crate::names::{Fields, Kind, NameId, Names, NodeId};
 use crate::write::Draft;
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
@@ -113,15 +112,10 @@ impl Writer {
         });
     }
 
-    fn range(
-        &mut self,
-        profile: &Profile,
-        node: NodeId,
-        fields: &Fields,
-    ) -> io::Result<TrackEvent> {
-        let label = profile.tree.label_of(node);
+    fn range(&mut self, names: &Names, node: NodeId, fields: &Fields) -> io::Result<TrackEvent> {
+        let label = names.tree.label_of(node);
         let annotations =
-            profile.all_fields(fields).iter().map(|(key, value)| annotation(key, value)).collect();
+            names.all_fields(fields).iter().map(|(key, value)| annotation(key, value)).collect();
         Ok(TrackEvent {
             name: self.text(&label.name)?,
             category: Some(self.text(&label.domain)?),
@@ -130,14 +124,14 @@ impl Writer {
         })
     }
 
-    fn work(&mut self, profile: &Profile, origin: &Origin, work: &GpuWork) -> io::Result<()> {
+    fn work(&mut self, names: &Names, origin: &Origin, work: &Work) -> io::Result<()> {
         let Some(ns) = work.ns else { return Ok(()) };
         let name = match self.kernels.get(&work.name) {
             Some(&known) => known,
-            None => self.text(&profile.gpu.demangled(work.name))?,
+            None => self.text(&names.demangled(work.name))?,
         };
         self.kernels.insert(work.name, name);
-        let kind = profile.gpu.kind_of(work);
+        let kind = names.kind_of(work);
         let mut event =
             TrackEvent { name, category: Some(self.text(kind)?), ..TrackEvent::default() };
         let place = match work.class {
@@ -176,12 +170,12 @@ impl Writer {
 
     fn sample(
         &mut self,
-        profile: &Profile,
+        names: &Names,
         (column, device): (usize, String),
         ns: u64,
         value: f64,
     ) -> io::Result<()> {
-        let Some((key, column)) = profile.columns.get_index(column) else { return Ok(()) };
+        let Some((key, column)) = names.columns.get_index(column) else { return Ok(()) };
         let per_second = if column.kind == Kind::Gauge { "" } else { "/s" };
         let (name, unit) = (
             format!("{}{per_second} ({device})", key.name),
@@ -203,7 +197,7 @@ impl Writer {
         )
     }
 
-    fn end(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
+    fn end(&mut self, names: &Names, origin: &Origin) -> io::Result<()> {
         let Held { slices, bytes } = self.held.remove(&origin.number).unwrap_or_default();
         // Machines have pids in common, and no real one is this high.
         let own = origin.pid.unwrap_or(0);
@@ -221,7 +215,7 @@ impl Writer {
                 Place::Started => "start/stop ranges".into(),
                 Place::Queue(device, queue) => format!("GPU {device}, queue {queue}"),
                 Place::OwnKernels(library) => {
-                    format!("GPU, timed by {}", profile.gpu.names[library as usize])
+                    format!("GPU, timed by {}", names.work[library as usize])
                 }
                 Place::Copies(device) => format!("GPU {device}, copies"),
                 Place::Scratch(device) => format!("GPU {device}, scratch memory"),
@@ -237,50 +231,50 @@ impl Writer {
         Ok(())
     }
 
-    fn add(&mut self, profile: &Profile, origin: &Origin, event: Event<'_>) -> io::Result<()> {
+    fn add(&mut self, names: &Names, origin: &Origin, event: Exported<'_>) -> io::Result<()> {
         match event {
-            Event::Call(node, call) => {
-                let mut range = self.range(profile, node, call.fields)?;
+            Exported::Call(node, call) => {
+                let mut range = self.range(names, node, call.fields)?;
                 range
                     .annotations
-                    .extend(profile.exact_counters(call).map(|(name, total)| integer(name, total)));
+                    .extend(names.exact_counters(call).map(|(name, total)| integer(name, total)));
                 let place =
                     if call.is_started { Place::Started } else { Place::Thread(call.start.0) };
                 self.hold(origin, place, (call.start.1, Some(call.total_ns)), range);
             }
-            Event::Open(Moment { node, thread, ns, fields })
-            | Event::Mark(Moment { node, thread, ns, fields }) => {
+            Exported::Open(Moment { node, thread, ns, fields })
+            | Exported::Mark(Moment { node, thread, ns, fields }) => {
                 let (range, length) = (
-                    self.range(profile, node, fields)?,
-                    matches!(event, Event::Open(_)).then_some(NEVER),
+                    self.range(names, node, fields)?,
+                    matches!(event, Exported::Open(_)).then_some(NEVER),
                 );
                 self.hold(origin, Place::Thread(thread), (ns, length), range);
             }
-            Event::Work(work) => self.work(profile, origin, work)?,
-            Event::Sample { column, device, ns, value } => {
+            Exported::Work(work) => self.work(names, origin, work)?,
+            Exported::Sample { column, device, ns, value } => {
                 self.sample(
-                    profile,
+                    names,
                     (column, format!("{device} on {}", origin.host)),
                     ns.wrapping_add(origin.to_real_time),
                     value,
                 )?;
             }
-            Event::Values { .. } => {}
-            Event::End => self.end(profile, origin)?,
+            Exported::Values { .. } => {}
+            Exported::End => self.end(names, origin)?,
         }
         Ok(())
     }
 }
 
 impl Timeline for Writer {
-    fn take(&mut self, profile: &Profile, origin: &Origin, event: Event<'_>) -> Result<()> {
+    fn take(&mut self, names: &Names, origin: &Origin, event: Exported<'_>) -> Result<()> {
         if origin.pass > 0 {
             return Ok(());
         }
-        self.add(profile, origin, event).with_context(|| self.draft.cannot_write())
+        self.add(names, origin, event).with_context(|| self.draft.cannot_write())
     }
 
-    fn finish(mut self: Box<Self>, _: &Profile) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<()> {
         self.draft.finish(self.output.file.flush())
     }
 }

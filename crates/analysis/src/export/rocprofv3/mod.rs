@@ -4,10 +4,9 @@ mod cells;
 mod files;
 mod statistics;
 
-use crate::Profile;
-use crate::model::{
-    Agent, Class, Event, GpuWork, Moment, NameId, NodeId, Origin, Timeline, Value, call,
-};
+use super::{Exported, Timeline};
+use crate::event::{Agent, CALL_DOMAINS, Class, Moment, Origin, Value, Work};
+use crate::names::{NameId, Names, NodeId};
 use crate::write::cannot_write;
 use anyhow::{Context, Result, ensure};
 use cells::Quoted;
@@ -26,7 +25,7 @@ pub(super) struct Writer {
     directory: PathBuf,
     open: HashMap<usize, Process>,
     taken: HashSet<PathBuf>,
-    names: HashMap<NameId, String>,
+    demangled: HashMap<NameId, String>,
 }
 
 struct Process {
@@ -38,7 +37,7 @@ struct Process {
     called: HashSet<u64>,
     launches: HashMap<u64, (u32, u64)>,
     /// Kernels and their counters by their ids, which are joined at the end.
-    kernels: HashMap<[u64; 2], GpuWork>,
+    kernels: HashMap<[u64; 2], Work>,
     values: Vec<([u64; 2], Values)>,
 }
 
@@ -70,26 +69,20 @@ impl Process {
         )
     }
 
-    fn marker(
-        &mut self,
-        profile: &Profile,
-        node: NodeId,
-        thread: u32,
-        when: (u64, u64),
-    ) -> Result<()> {
+    fn marker(&mut self, names: &Names, node: NodeId, thread: u32, when: (u64, u64)) -> Result<()> {
         self.markers += 1;
-        let names = ["MARKER_CORE_RANGE_API", &profile.tree.label_of(node).name];
-        self.call(&files::MARKERS, names, (thread, FIRST_MARKER_ID + self.markers), when)
+        let texts = ["MARKER_CORE_RANGE_API", &names.tree.label_of(node).name];
+        self.call(&files::MARKERS, texts, (thread, FIRST_MARKER_ID + self.markers), when)
     }
 
-    fn work(&mut self, profile: &Profile, work: &GpuWork, name: &str) -> Result<()> {
-        let GpuWork { ns: Some(ns), correlation: id, queue, launch, details, .. } = *work else {
+    fn work(&mut self, names: &Names, work: &Work, name: &str) -> Result<()> {
+        let Work { ns: Some(ns), correlation: id, queue, launch, details, .. } = *work else {
             return Ok(());
         };
         let (start, device, thread) =
             (work.start_ns.wrapping_add(self.to_boot_time), agent(work.device), launch.thread);
         // Only ROCm has streams besides its queues.
-        let is_rocm = &*profile.gpu.names[work.runtime as usize] == crate::read::ROCM;
+        let is_rocm = &*names.work[work.runtime as usize] == crate::read::ROCM;
         let (end, stream) = (start.saturating_add(ns), if is_rocm { work.stream } else { queue });
         launch
             .ns
@@ -98,7 +91,7 @@ impl Process {
         match work.class {
             Class::Call | Class::Wait => {
                 self.called.insert(id);
-                let domain = call::DOMAINS
+                let domain = CALL_DOMAINS
                     .iter()
                     .find(|(number, _)| *number == details[0])
                     .map_or("HIP_RUNTIME_API", |(_, name)| name);
@@ -113,8 +106,7 @@ impl Process {
             Class::Kernel | Class::OwnKernel | Class::Memory => {
                 let [gx, gy, gz, x, y, z, lds, scratch, dispatch, kernel, vgpr, accum, sgpr] =
                     details;
-                let has_counters =
-                    profile.columns.values().any(|column| column.per_launch.is_some());
+                let has_counters = names.columns.values().any(|column| column.per_launch.is_some());
                 self.kernels.extend(has_counters.then_some(([id, dispatch], *work)));
                 let cells: [&dyn Display; 22] = [
                     &Quoted("KERNEL_DISPATCH"),
@@ -178,7 +170,7 @@ impl Process {
         }
     }
 
-    fn counters(&mut self, profile: &Profile, names: &HashMap<NameId, String>) -> Result<()> {
+    fn counters(&mut self, names: &Names, demangled: &HashMap<NameId, String>) -> Result<()> {
         for (ids, values) in &self.values {
             let Some(kernel) = self.kernels.get(ids) else { continue };
             let [gx, gy, gz, x, y, z, lds, scratch, dispatch, id, vgpr, accum, sgpr] =
@@ -187,8 +179,8 @@ impl Process {
                 .map(|[x, y, z]| x.saturating_mul(y.max(1)).saturating_mul(z.max(1)));
             let start = kernel.start_ns.wrapping_add(self.to_boot_time);
             let (end, name) =
-                (start.saturating_add(kernel.ns.unwrap_or(0)), Quoted(&names[&kernel.name]));
-            for (counter, value) in profile.counters_of_kernel(values) {
+                (start.saturating_add(kernel.ns.unwrap_or(0)), Quoted(&demangled[&kernel.name]));
+            for (counter, value) in names.counters_of_kernel(values) {
                 let cells: [&dyn Display; 19] = [
                     &kernel.correlation,
                     &dispatch,
@@ -238,11 +230,11 @@ impl Process {
 
     fn finish(
         mut self,
-        profile: &Profile,
+        names: &Names,
         origin: &Origin,
-        names: &HashMap<NameId, String>,
+        demangled: &HashMap<NameId, String>,
     ) -> Result<()> {
-        self.counters(profile, names)?;
+        self.counters(names, demangled)?;
         // A launch is tied to its range by a call, and only ROCm's calls are recorded.
         let mut uncalled: Vec<_> =
             self.launches.drain().filter(|(id, _)| !self.called.contains(id)).collect();
@@ -250,8 +242,7 @@ impl Process {
         for (id, (thread, ns)) in uncalled {
             self.call(&files::HIP, ["HIP_RUNTIME_API", "(launch)"], (thread, id), (ns, 0))?;
         }
-        profile
-            .gpu
+        names
             .agents
             .iter()
             .filter(|agent| agent.host == origin.host)
@@ -271,8 +262,8 @@ impl Writer {
             "{} holds files of rocprofv3 already; choose another directory",
             directory.display()
         );
-        let (open, taken, names) = Default::default();
-        Ok(Self { directory: directory.into(), open, taken, names })
+        let (open, taken, demangled) = Default::default();
+        Ok(Self { directory: directory.into(), open, taken, demangled })
     }
 
     fn start(&mut self, origin: &Origin) -> Result<Process> {
@@ -303,7 +294,7 @@ impl Writer {
 }
 
 impl Timeline for Writer {
-    fn take(&mut self, profile: &Profile, origin: &Origin, event: Event<'_>) -> Result<()> {
+    fn take(&mut self, names: &Names, origin: &Origin, event: Exported<'_>) -> Result<()> {
         if !self.open.contains_key(&origin.number) {
             let process = self.start(origin)?;
             self.open.insert(origin.number, process);
@@ -311,36 +302,36 @@ impl Timeline for Writer {
         let Some(process) = self.open.get_mut(&origin.number) else { return Ok(()) };
         match event {
             // A range of no length would read as a mark.
-            Event::Call(node, call) => process.marker(
-                profile,
+            Exported::Call(node, call) => process.marker(
+                names,
                 node,
                 if call.is_started { 0 } else { call.start.0 },
                 (call.start.1, call.total_ns.max(1)),
             ),
-            Event::Mark(Moment { node, thread, ns, .. }) => {
-                process.marker(profile, node, thread, (ns, 0))
+            Exported::Mark(Moment { node, thread, ns, .. }) => {
+                process.marker(names, node, thread, (ns, 0))
             }
-            Event::Work(work) => {
+            Exported::Work(work) => {
                 let name =
-                    self.names.entry(work.name).or_insert_with(|| profile.gpu.demangled(work.name));
-                process.work(profile, work, name)
+                    self.demangled.entry(work.name).or_insert_with(|| names.demangled(work.name));
+                process.work(names, work, name)
             }
-            Event::Values { ids, values } => {
+            Exported::Values { ids, values } => {
                 match process.values.last_mut().filter(|(last, _)| *last == ids) {
                     Some((_, earlier)) => earlier.extend(values),
                     None => process.values.push((ids, values.into())),
                 }
                 Ok(())
             }
-            Event::Open(_) | Event::Sample { .. } => Ok(()),
-            Event::End => self
+            Exported::Open(_) | Exported::Sample { .. } => Ok(()),
+            Exported::End => self
                 .open
                 .remove(&origin.number)
-                .map_or(Ok(()), |process| process.finish(profile, origin, &self.names)),
+                .map_or(Ok(()), |process| process.finish(names, origin, &self.demangled)),
         }
     }
 
-    fn finish(self: Box<Self>, _: &Profile) -> Result<()> {
+    fn finish(self: Box<Self>) -> Result<()> {
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! Texts are taken as bytes: the profiler writes names as they are, whether or not they are UTF-8.
 
 use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -56,21 +57,30 @@ visited! { Id, deserialize_any, "a whole number",
     }
 }
 
-/// Nanoseconds, from microseconds. The profiler's times are small enough for a double to hold them all.
+/// Nanoseconds, from microseconds. A double cannot hold a time since 1970 to the nanosecond, so the digits are read.
 struct Time(i64);
 
-visited! { Time, deserialize_any, "a number of microseconds",
-    fn visit_u64<E: Error>(self, us: u64) -> Result<Time, E> {
-        self.visit_i64(us.try_into().unwrap_or(i64::MAX))
+impl<'a> Deserialize<'a> for Time {
+    #[inline]
+    fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
+        let text = <&RawValue>::deserialize(input)?.get();
+        let ns = nanoseconds(text.trim_matches('"'));
+        ns.map(Self).ok_or_else(|| D::Error::custom("a time is not a number, or is too large"))
     }
-    fn visit_i64<E: Error>(self, us: i64) -> Result<Time, E> {
-        us.checked_mul(1000).map(Time).ok_or_else(|| E::custom("a time is too large"))
-    }
-    fn visit_f64<E: Error>(self, us: f64) -> Result<Time, E> {
-        let whole = us as i64;
-        let Time(ns) = self.visit_i64(whole)?;
-        Ok(Time(ns.saturating_add(((us - whole as f64) * 1000.0 + 0.5f64.copysign(us)) as i64)))
-    }
+}
+
+#[inline]
+fn nanoseconds(us: &str) -> Option<i64> {
+    let (whole, fraction) = us.split_once('.').unwrap_or((us, ""));
+    let Some(whole) =
+        whole.parse::<i64>().ok().filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()))
+    else {
+        let ns = us.parse::<f64>().ok()? * 1e3;
+        return (ns.abs() < i64::MAX as f64).then_some(ns.round() as i64);
+    };
+    let digits = fraction.bytes().chain([b'0'; 4]).take(4);
+    let rest = (digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')) + 5) / 10;
+    whole.checked_mul(1000)?.checked_add(if us.starts_with('-') { -rest } else { rest })
 }
 
 /// The members of `args` that become a range's fields.
@@ -147,8 +157,8 @@ impl<'a, const DETAILED: bool> Members<'a> for Arguments<'a, DETAILED> {
             (b"stream", _) => self.stream = map.next_value::<Id>()?.0,
             (b"bytes", _) => self.bytes = Some(map.next_value::<Id>()?.0),
             (b"name", _) => self.name = map.next_value()?,
-            (b"grid", _) if DETAILED => self.grid = sizes(map)?,
-            (b"block", _) if DETAILED => self.block = sizes(map)?,
+            (b"grid", _) => self.grid = sizes(map)?,
+            (b"block", _) => self.block = sizes(map)?,
             (_, Some(field)) => self.fields[field] = map.next_value()?,
             _ => _ = map.next_value::<IgnoredAny>()?,
         }

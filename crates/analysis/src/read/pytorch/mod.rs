@@ -8,9 +8,10 @@ mod event;
 mod stream;
 
 use super::trace::{Shape, Span, Trace};
-use super::{ROCM, nsys};
-use crate::Profile;
-use crate::model::{Agent, Class, GpuWork, LabelId, Launch, NameId, Value};
+use super::{Input, ROCM, Rest, nsys};
+use crate::event::{Agent, Class, Launch, Number, Value, Work};
+use crate::feed::Feed;
+use crate::names::{LabelId, NameId};
 use anyhow::{Context, Result, ensure};
 use event::{Event, FIELDS, Object};
 use foldhash::HashMap;
@@ -53,19 +54,37 @@ fn start_of(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(start.trim_ascii_start()).into())
 }
 
-pub(super) fn is_json(path: &Path) -> io::Result<bool> {
-    Ok(start_of(path)?.starts_with(['{', '[']))
-}
+pub(super) struct PyTorch;
 
-pub(super) fn is_trace(path: &Path) -> io::Result<bool> {
-    let start = start_of(path)?;
-    let has_key = |key| start.split(key).skip(1).any(|rest| rest.trim_start().starts_with(':'));
-    Ok(start.starts_with('{')
-        && ["\"traceEvents\"", "\"deviceProperties\""].into_iter().any(has_key))
+impl super::Reader for PyTorch {
+    fn name(&self) -> &'static str {
+        "a trace of PyTorch"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["json", "gz"]
+    }
+
+    fn sniff(&self, path: &Path, _: &[u8]) -> Result<bool> {
+        let start = start_of(path)?;
+        let has_key = |key| start.split(key).skip(1).any(|rest| rest.trim_start().starts_with(':'));
+        Ok(start.starts_with('{')
+            && ["\"traceEvents\"", "\"deviceProperties\""].into_iter().any(has_key))
+    }
+
+    fn near_miss(&self, path: &Path, _: &[u8]) -> Option<&'static str> {
+        let is_json = start_of(path).ok()?.starts_with(['{', '[']);
+        is_json
+            .then_some("it is JSON, but not a trace of PyTorch's profiler: it has no traceEvents")
+    }
+
+    fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
+        read(&files[0], feed)
+    }
 }
 
 struct Reader<'a> {
-    profile: &'a mut Profile,
+    feed: &'a mut Feed,
     trace: Trace,
     labels: HashMap<Box<[u8]>, LabelId>,
     names: HashMap<Box<[u8]>, NameId>,
@@ -105,9 +124,9 @@ impl Reader<'_> {
             Category::Work(class) => class,
             Category::Range => {
                 let label =
-                    cached(&mut self.labels, name, |name| self.profile.tree.label(DOMAIN, name));
+                    cached(&mut self.labels, name, |name| self.feed.names.tree.label(DOMAIN, name));
                 let given = FIELDS.into_iter().zip(&arguments.fields).filter_map(|(key, value)| {
-                    let value = value.as_ref().filter(|_| self.profile.wants_field(key))?;
+                    let value = value.as_ref().filter(|_| self.feed.names.wants_field(key))?;
                     Some((key, Value::Text(value.to_string())))
                 });
                 let fields = if DETAILED { self.trace.fields(given) } else { 0 };
@@ -115,16 +134,17 @@ impl Reader<'_> {
                 let end = ns.map_or(super::trace::NEVER, |ns| start + ns);
                 // No work has such an id. It puts the earlier of two equal ranges outside the later.
                 let correlation = self.events | 1 << 63;
-                let span = Span { start, end, correlation, label, fields, shape: Shape::Nested };
+                let span =
+                    Span { correlation, fields, ..Span::new([start, end], label, Shape::Nested) };
                 self.trace.add_span(pid, thread, span);
                 return Ok(());
             }
         };
         let is_call = class == Class::Call;
         self.is_amd |= is_call && name.starts_with(b"hip");
-        let mut work = GpuWork {
+        let mut work = Work {
             class,
-            name: cached(&mut self.names, name, |name| self.profile.gpu.name(name)),
+            name: cached(&mut self.names, name, |name| self.feed.names.name(name)),
             launch: Launch { thread: if is_call { thread } else { 0 }, ..Launch::default() },
             start_ns: start,
             ns,
@@ -132,9 +152,9 @@ impl Reader<'_> {
             queue: arguments.stream,
             correlation: arguments.correlation,
             bytes: arguments.bytes.filter(|_| !is_call),
-            ..GpuWork::default()
+            ..Work::default()
         };
-        if DETAILED && class == Class::Kernel {
+        if class == Class::Kernel {
             for (axis, (blocks, threads)) in
                 arguments.grid.into_iter().zip(arguments.block).enumerate()
             {
@@ -142,7 +162,7 @@ impl Reader<'_> {
                     (blocks.saturating_mul(threads), threads);
             }
         }
-        self.trace.add_work(is_call.then_some(pid), work, self.profile);
+        self.trace.add_work(is_call.then_some(pid), work, self.feed);
         Ok(())
     }
 
@@ -152,12 +172,12 @@ impl Reader<'_> {
     }
 
     fn events(&mut self, stream: &mut Stream<impl Read>, mut file: &File) -> Result<()> {
-        let is_detailed = FIELDS.iter().any(|key| self.profile.wants_field(key));
-        let (read_before, mut count) = (self.profile.progress.done(), 0u64);
+        let is_detailed = FIELDS.iter().any(|key| self.feed.names.wants_field(key));
+        let (read_before, mut count) = (self.feed.progress.done(), 0u64);
         stream.each(*b"[]", |stream| {
             count += 1;
             if count % 8192 == 0 {
-                self.profile.progress.reach(read_before + file.stream_position()?);
+                self.feed.progress.reach(read_before + file.stream_position()?);
             }
             stream.with(|unread| {
                 if is_detailed { self.event::<true>(unread) } else { self.event::<false>(unread) }
@@ -189,33 +209,39 @@ impl Reader<'_> {
     }
 }
 
-pub(super) fn read(path: &Path, profile: &mut Profile) -> Result<()> {
-    let (file, mut trace) = (File::open(path)?, Trace::new(nsys::RUNTIME, None, profile));
+fn read(input: &Input, feed: &mut Feed) -> Result<Rest> {
+    let (file, mut trace) = (File::open(&input.path)?, Trace::new(nsys::RUNTIME, input, feed));
     let mut stream = Stream::new(text_of(file.try_clone()?)?);
     trace.origin.to_real_time = (-OFFSET).cast_unsigned();
     trace.origin.to_boot_time = trace.origin.to_real_time;
-    profile.field_keys.extend(FIELDS.map(String::from));
+    feed.names.field_keys.extend(FIELDS.map(String::from));
     let (labels, names, devices) = Default::default();
-    let mut reader = Reader { profile, trace, labels, names, events: 0, is_amd: false, devices };
+    let mut reader = Reader { feed, trace, labels, names, events: 0, is_amd: false, devices };
     let read = stream.each(*b"{}", |stream| reader.member(stream, &file)).and_then(|()| {
         ensure!(stream.peek()?.is_none(), "more follows the trace");
         Ok(())
     });
     read.with_context(|| format!("at byte {} of the JSON", stream.offset()))?;
-    let Reader { profile, mut trace, events, is_amd, devices, .. } = reader;
+    let Reader { feed, mut trace, events, is_amd, devices, .. } = reader;
     ensure!(
         events > 0,
         "it is a Chrome trace with no operator, annotation or kernel of PyTorch's profiler"
     );
     let vendor = if is_amd { ROCM } else { nsys::RUNTIME };
-    trace.runtime = profile.gpu.name(vendor);
+    trace.runtime = feed.names.name(vendor);
     for device in devices {
         if let (Some(number), Some(name)) = (device["id"].as_u64(), device["name"].as_str()) {
-            let properties = [("product_name".into(), Value::Text(name.into()))].into();
+            let units =
+                device["numSms"].as_u64().map(|count| Value::Number(Number::Integer(count.into())));
+            let properties =
+                [("product_name", Some(Value::Text(name.into()))), ("multiprocessors", units)];
+            let properties = properties
+                .into_iter()
+                .filter_map(|(key, value)| Some((key.into(), value?)))
+                .collect();
             let host = trace.origin.host.clone();
-            profile.gpu.add_agent(Agent { host, vendor: vendor.into(), number, properties });
+            feed.names.add_agent(Agent { host, vendor: vendor.into(), number, properties });
         }
     }
-    trace.finish(path, profile);
-    Ok(())
+    Ok(trace.finish(feed))
 }

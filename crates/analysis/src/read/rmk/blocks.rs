@@ -4,8 +4,9 @@ use super::clock::{Clock, Pair, Stretch};
 use super::decoder::Decoder;
 use super::names::Names;
 use super::samples::Declared;
-use crate::Profile;
-use crate::model::{Kind, Origin, PerLaunch};
+use crate::event::Origin;
+use crate::feed::Feed;
+use crate::names::{Kind, PerLaunch};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use rangemark_format::{
@@ -90,6 +91,15 @@ pub(super) struct Chunk {
     pub(super) is_cut: bool,
 }
 
+/// What a recording's first blocks say.
+pub(in crate::read) struct Peek {
+    pub(in crate::read) origin: Origin,
+    /// On `CLOCK_REALTIME`, or 0.
+    pub(in crate::read) start: u64,
+    pub(super) identity: String,
+    pub(super) may_have_samples: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Index {
     pub(super) header: Header,
@@ -133,8 +143,15 @@ impl Index {
         clock.duration_after(self.limit.unwrap_or(0), ticks)
     }
 
-    /// A recording's process, and its start on `CLOCK_REALTIME` or 0, from its first blocks alone.
-    pub(super) fn peek(file: &File) -> Option<(Origin, u64)> {
+    /// Its host, pid and first instant. Empty if it has none.
+    pub(super) fn identity(&self) -> String {
+        let Origin { host, pid, .. } = &self.origin;
+        let text =
+            |first: &Pair| format!("{host} {} {} {}", pid.unwrap_or(0), first.ticks, first.ns);
+        self.pairs.first().map(text).unwrap_or_default()
+    }
+
+    pub(super) fn peek(file: &File) -> Option<Peek> {
         let start = read(file, 4096).ok()?;
         let header = Header::parse(&start[..HEADER_BYTES.min(start.len())]).ok()?;
         let mut rest = Decoder(start.get(header.bytes as usize..)?);
@@ -145,28 +162,42 @@ impl Index {
         let mut index = Self::default();
         let (_, process) = blocks.next().filter(|&(kind, _)| kind == block::PROCESS)?;
         index.describe_process(Decoder(process))?;
-        let clock = blocks.find(|&(kind, _)| kind == block::CLOCK);
-        let real_time = clock.and_then(|(_, clocks)| Decoder(clocks.get(24..)?).u64());
-        Some((Origin { pid: header.pid, ..index.origin }, real_time.unwrap_or(0)))
+        index.origin.pid = header.pid;
+        let (mut start, mut may_have_samples, mut last_kind) = (0, false, 0);
+        for (kind, content) in blocks {
+            let mut fields = Decoder(content);
+            if kind == block::CLOCK && index.pairs.is_empty() {
+                index.pairs.push(Pair { ticks: fields.u64()?, ns: fields.u64()? });
+                start = fields.u64().and_then(|_| fields.u64()).unwrap_or(0);
+            } else if kind == block::COUNTER {
+                let kind =
+                    fields.sized().and_then(|_| fields.sized()).and_then(|_| fields.varint());
+                may_have_samples |= matches!(kind, Some(counter::CUMULATIVE | counter::GAUGE));
+            }
+            last_kind = kind;
+        }
+        // More counters may follow those that were read.
+        may_have_samples |= last_kind == block::COUNTER;
+        Some(Peek { identity: index.identity(), origin: index.origin, start, may_have_samples })
     }
 
-    pub(super) fn scan(file: &File, profile: &mut Profile) -> Result<Self> {
+    pub(super) fn scan(file: &File, run: usize, feed: &mut Feed) -> Result<Self> {
         let mut input = BufReader::with_capacity(4096, file);
         let header = Header::parse(&read(&mut input, HEADER_BYTES as u64)?)?;
         let mut offset = input.seek(SeekFrom::Start(header.bytes.into()))?;
         let mut index = Self { header, length: file.metadata()?.len(), ..Self::default() };
 
-        (index.origin.number, index.origin.pid) = (profile.next_origin(), index.header.pid);
-        index.origin.run = profile.run;
+        (index.origin.number, index.origin.pid) = (feed.names.next_process(), index.header.pid);
+        index.origin.run = run;
         index.origin.keeps_last = index.header.state & format::state::KEEPS_LAST != 0;
 
-        offset = index.scan_blocks(&mut input, offset, profile)?;
+        offset = index.scan_blocks(&mut input, offset, feed)?;
         // A running process may have moved a live chunk to the file's end since the scan began.
         let length = file.metadata()?.len();
         if length > index.length {
             (index.length, index.is_damaged) = (length, false);
             input.seek(SeekFrom::Start(offset))?;
-            offset = index.scan_blocks(&mut input, offset, profile)?;
+            offset = index.scan_blocks(&mut input, offset, feed)?;
         }
         // A block that runs past what the header vouches for may be one that was under way at the end.
         index.is_damaged |= offset != index.length && index.length == index.header.length;
@@ -179,12 +210,12 @@ impl Index {
             if !is_known {
                 index.unavailable.push((
                     column,
-                    profile.reason("not collected: the program never started the device"),
+                    feed.names.reason("not collected: the program never started the device"),
                 ));
             }
         }
         for (column, pattern) in std::mem::take(&mut index.kernel_patterns) {
-            profile.columns[column].patterns.insert(pattern);
+            feed.names.columns[column].patterns.insert(pattern);
         }
         Ok(index)
     }
@@ -194,7 +225,7 @@ impl Index {
         &mut self,
         input: &mut BufReader<&File>,
         mut offset: u64,
-        profile: &mut Profile,
+        feed: &mut Feed,
     ) -> std::io::Result<u64> {
         while offset + BLOCK_HEADER_BYTES as u64 <= self.length {
             let head = read(&mut *input, BLOCK_HEADER_BYTES as u64)?;
@@ -212,6 +243,7 @@ impl Index {
                 | block::SERIES
                 | block::SOURCE
                 | block::DEVICE
+                | block::UNTRACED
                 | block::LIMIT => length,
                 _ => 0,
             };
@@ -221,7 +253,7 @@ impl Index {
                 break;
             }
             let content = read(&mut *input, wanted)?;
-            self.is_damaged = self.take_in(kind, &content, start, length, profile).is_none();
+            self.is_damaged = self.take_in(kind, &content, start, length, feed).is_none();
             if self.is_damaged {
                 break;
             }
@@ -241,9 +273,9 @@ impl Index {
         Some(())
     }
 
-    fn declare_counter(&mut self, mut fields: Decoder<'_>, profile: &mut Profile) -> Option<()> {
+    fn declare_counter(&mut self, mut fields: Decoder<'_>, feed: &mut Feed) -> Option<()> {
         let (unit, name) = (fields.text()?, fields.text()?);
-        let column = profile.column(&name, self.origin.pass);
+        let column = feed.names.column(&name, self.origin.pass);
         let kind = match fields.varint().unwrap_or(counter::THREAD) {
             counter::THREAD => {
                 (self.counters.len() < format::MAX_COUNTERS).then(|| self.counters.push(column))?;
@@ -259,7 +291,7 @@ impl Index {
                     counter::LAUNCH_SINGLE => PerLaunch::Single,
                     _ => PerLaunch::Defined(fields.text()?.into()),
                 };
-                profile.set_per_launch(column, given);
+                feed.names.set_per_launch(column, given);
                 self.kernel_patterns.entry(column).or_default();
                 Kind::Exact
             }
@@ -268,7 +300,7 @@ impl Index {
                 return Some(());
             }
             counter::DOUBTFUL => {
-                profile.columns[column].warning = Some(fields.text()?.into());
+                feed.names.columns[column].warning = Some(fields.text()?.into());
                 return Some(());
             }
             other => {
@@ -276,15 +308,15 @@ impl Index {
                     counter::UNAVAILABLE => fields.text()?,
                     _ => "unsupported: a later release of rangemark recorded it".into(),
                 };
-                let reason = profile.reason(&reason);
-                profile.columns[column].lost.get_or_insert(reason);
+                let reason = feed.names.reason(&reason);
+                feed.names.columns[column].lost.get_or_insert(reason);
                 self.unavailable.push((column, reason));
                 return Some(());
             }
         };
-        profile.columns[column].kind = kind;
+        feed.names.columns[column].kind = kind;
         if !unit.is_empty() {
-            profile.columns[column].unit = unit.into();
+            feed.names.columns[column].unit = unit.into();
         }
         Some(())
     }
@@ -295,14 +327,14 @@ impl Index {
         content: &[u8],
         offset: u64,
         length: u64,
-        profile: &mut Profile,
+        feed: &mut Feed,
     ) -> Option<()> {
         let mut fields = Decoder(content);
         match kind {
             block::PROCESS => {
                 self.describe_process(fields)?;
                 self.origin.pass =
-                    profile.passes.insert_full(self.origin.pass_number.unwrap_or(1)).0;
+                    feed.names.passes.insert_full(self.origin.pass_number.unwrap_or(1)).0;
             }
             block::CLOCK => {
                 let pair = Pair { ticks: fields.u64()?, ns: fields.u64()? };
@@ -312,9 +344,9 @@ impl Index {
                 }
                 self.pairs.push(pair);
             }
-            block::COUNTER => self.declare_counter(fields, profile)?,
+            block::COUNTER => self.declare_counter(fields, feed)?,
             block::SERIES => {
-                let column = profile.column(&fields.text()?, self.origin.pass);
+                let column = feed.names.column(&fields.text()?, self.origin.pass);
                 let (device, wraps_at, period_ns) =
                     (fields.text()?.into(), fields.u64()?, fields.u64()?);
                 self.series.push(Declared { column, device, wraps_at, period_ns });
@@ -324,13 +356,14 @@ impl Index {
                 self.origin.has_gpu = true;
             }
             block::DEVICE => {
-                let agent = super::gpu::agent(fields, self, profile)?;
+                let agent = super::gpu::agent(fields, self, feed)?;
                 self.origin.agents.push(agent.clone());
-                profile.gpu.add_agent(agent);
+                feed.names.add_agent(agent);
             }
+            block::UNTRACED => _ = feed.coverage.untraced.insert(fields.text()?.into()),
             block::LIMIT => self.limit = Some(fields.u64()?),
             block::TOTALS => self.pages.push((offset, length)),
-            block::NAME => self.names.define(fields, profile)?,
+            block::NAME => self.names.define(fields, feed)?,
             block::CHUNK | block::SAMPLES | block::GPU | block::LATEST => {
                 let (id, committed) = ChunkId::parse(content)?;
                 let room = length - CHUNK_HEADER_BYTES as u64;

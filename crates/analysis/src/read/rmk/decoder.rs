@@ -1,6 +1,6 @@
 //! Words, texts and values, read from bytes. Each gives None where the bytes run out.
 
-use crate::model::{Number, Value};
+use crate::event::{Number, Value};
 use rangemark_format::{decode_varint, value};
 use std::borrow::Cow;
 
@@ -8,9 +8,7 @@ pub(super) struct Decoder<'a>(pub(super) &'a [u8]);
 
 /// Up to eight little-endian bytes.
 fn padded(bytes: &[u8]) -> Option<u64> {
-    let mut word = [0; 8];
-    word.get_mut(..bytes.len())?.copy_from_slice(bytes);
-    Some(u64::from_le_bytes(word))
+    (bytes.len() <= 8).then(|| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)))
 }
 
 /// A value of any type but text.
@@ -57,10 +55,19 @@ impl<'a> Decoder<'a> {
     }
 
     /// Any `u64`, without its high zero bytes.
+    #[inline(always)]
     pub(super) fn wide(&mut self) -> Option<u64> {
-        padded(self.sized()?)
+        match self.0.split_first().map(|(&head, rest)| (head, rest.first_chunk(), rest)) {
+            // Its length is one byte, as the recorder writes it.
+            Some((head @ ..=64, Some(&word), rest)) if head & 7 == 0 => {
+                self.0 = &rest[usize::from(head >> 3)..];
+                Some(u64::from_le_bytes(word) & ((1u128 << head) - 1) as u64)
+            }
+            _ => padded(self.sized()?),
+        }
     }
 
+    #[inline(always)]
     pub(super) fn wides<const N: usize>(&mut self) -> Option<[u64; N]> {
         let mut numbers = [0; N];
         numbers.iter_mut().try_for_each(|number| self.wide().map(|read| *number = read))?;

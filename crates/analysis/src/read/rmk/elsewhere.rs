@@ -6,8 +6,9 @@
 use super::blocks::Index;
 use super::frames::FrameKind;
 use super::replay::Thread;
-use crate::Profile;
-use crate::model::Tree;
+use crate::event::Event;
+use crate::feed::Feed;
+use crate::names::Tree;
 
 /// Credits what the frames from `first` on have counted so far, or with a `sign` of -1 takes it back.
 ///
@@ -18,33 +19,34 @@ pub(super) fn credit(
     first: usize,
     sign: i128,
     index: &Index,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) {
     let frames = &thread.frames;
     for (place, frame) in frames.open.iter().enumerate().skip(first) {
         let path = match frame.kind {
             FrameKind::Range(_) => continue,
             FrameKind::Context => frame.node,
-            FrameKind::Resume(_) => profile.tree.parent(frame.node),
+            FrameKind::Resume(_) => feed.names.tree.parent(frame.node),
         };
         let mut counted_from = Tree::ROOT;
         for below in frames.open[..place].iter().rev() {
             if counted_from == path {
                 break;
             }
-            let shared = profile.tree.common_ancestor(path, below.node);
+            let shared = feed.names.tree.common_ancestor(path, below.node);
             counted_from =
                 if shared.index() > counted_from.index() { shared } else { counted_from };
         }
-        let amounts = index.counters.iter().zip(&thread.lost).zip(frames.values(place).skip(1));
-        let amounts = amounts.map(|((&column, lost), (total, _))| {
-            (column, lost.map_or(Ok(sign * i128::from(total)), Err))
-        });
-        profile.add_elsewhere(
-            &index.origin,
-            [path, counted_from],
-            (thread.tid, frames.start_ns(place)),
-            amounts,
-        );
+        if path != counted_from {
+            let amounts = index.counters.iter().zip(&thread.lost).zip(frames.values(place).skip(1));
+            let amounts = &Vec::from_iter(amounts.map(|((&column, lost), (total, _))| {
+                (column, lost.map_or(Ok(sign * i128::from(total)), Err))
+            }));
+            let start = (thread.tid, frames.start_ns(place));
+            feed.emit(
+                &index.origin,
+                Event::Elsewhere { path, until: counted_from, start, amounts },
+            );
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The frames open on one thread, and how much of each its children have covered.
 
-use crate::model::{Fields, LabelId, NodeId, Tree};
+use crate::names::{Fields, LabelId, NodeId, Tree};
 use rangemark_format::MAX_DEPTH;
 use rangemark_format::nesting::{self, Measure, Role};
 

@@ -6,42 +6,46 @@ use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use super::kinds::{WorkKind, runtime_of_version_1};
-use crate::Profile;
-use crate::model::{Agent, Anomaly, Class, GpuWork, Launch, NameId, NodeId};
+use crate::analyses::Needs;
+use crate::coverage::Anomaly;
+use crate::event::{Agent, Class, Event, Launch, Work};
+use crate::feed::Feed;
+use crate::names::{NameId, NodeId};
 use foldhash::{HashMap, HashSet};
 use rangemark_format::record;
 use std::fs::File;
 use std::io;
 
 /// The runtime that a record gives this number.
-pub(super) fn runtime(number: u64, index: &Index, profile: &mut Profile) -> Option<NameId> {
+pub(super) fn runtime(number: u64, index: &Index, feed: &mut Feed) -> Option<NameId> {
     match index.header.version {
-        1 => Some(profile.gpu.name(&runtime_of_version_1(number))),
+        1 => Some(feed.names.name(&runtime_of_version_1(number))),
         _ => index.names.runtime(number as usize),
     }
 }
 
 /// The kind of work that a record gives these numbers.
-pub(super) fn kind(numbers: [u64; 2], index: &Index, profile: &mut Profile) -> Option<WorkKind> {
+#[inline(always)]
+pub(super) fn kind(numbers: [u64; 2], index: &Index, feed: &mut Feed) -> Option<WorkKind> {
     let kind = match index.header.version {
-        1 => WorkKind::of_version_1(runtime(numbers[0], index, profile)?, numbers[1]),
+        1 => WorkKind::of_version_1(runtime(numbers[0], index, feed)?, numbers[1]),
         _ => index.names.work_kind(numbers[1] as usize)?,
     };
     if kind.class.is_none() {
-        profile.gpu.gaps.insert("a later release of rangemark recorded some of the work".into());
+        feed.coverage.gaps.insert("a later release of rangemark recorded some of the work".into());
     }
     Some(kind)
 }
 
 /// A device block.
-pub(super) fn agent(mut block: Decoder<'_>, index: &Index, profile: &mut Profile) -> Option<Agent> {
+pub(super) fn agent(mut block: Decoder<'_>, index: &Index, feed: &mut Feed) -> Option<Agent> {
     let ([vendor, number], mut properties) = (block.wides()?, indexmap::IndexMap::new());
     while !block.0.is_empty() {
         let key = block.text()?;
         properties.extend(block.value()?.map(|value| (key.into(), value)));
     }
-    let vendor = runtime(vendor, index, profile)?;
-    let vendor = profile.gpu.names[vendor as usize].to_string();
+    let vendor = runtime(vendor, index, feed)?;
+    let vendor = feed.names.work[vendor as usize].to_string();
     Some(Agent { host: index.origin.host.clone(), vendor, number, properties })
 }
 
@@ -50,7 +54,8 @@ pub(super) fn launching_path(path: usize, index: &Index) -> Option<Option<NodeId
     path.checked_sub(1).map_or(Some(None), |path| index.names.path(path).map(Some))
 }
 
-fn launch(payload: &mut Decoder<'_>, index: &Index, clock: &Clock) -> Option<Launch> {
+#[inline(always)]
+pub(super) fn launch(payload: &mut Decoder<'_>, index: &Index, clock: &Clock) -> Option<Launch> {
     let [path, thread, ticks] = payload.wides()?;
     let node = launching_path(path as usize, index)?;
     let ns = node.map(|_| clock.ns(ticks, &mut Stretch::default()));
@@ -58,26 +63,29 @@ fn launch(payload: &mut Decoder<'_>, index: &Index, clock: &Clock) -> Option<Lau
 }
 
 /// With its start on the runtime's clock. The inner None is a class that a later release has added.
+#[inline(always)]
 pub(super) fn work(
     mut payload: Decoder<'_>,
     index: &Index,
     clock: &Clock,
-    profile: &mut Profile,
-) -> Option<Option<GpuWork>> {
+    feed: &mut Feed,
+) -> Option<Option<Work>> {
     let launch = launch(&mut payload, index, clock)?;
-    let WorkKind { class, runtime, name: kind, places } = kind(payload.wides()?, index, profile)?;
+    let WorkKind { class, runtime, name: kind, places } = kind(payload.wides()?, index, feed)?;
     let [name, start_ns, duration, device, queue, correlation, bytes] = payload.wides()?;
     let (name, mut details) = (index.names.text(name as usize)?, [0; 13]);
     for (place, detail) in places.into_iter().zip(std::iter::from_fn(|| payload.wide())) {
         place.inspect(|&place| details[usize::from(place)] = detail);
     }
-    Some(class.map(|class| GpuWork {
+    Some(class.map(|class| Work {
         runtime,
         class,
         kind,
         name,
         launch,
         start_ns,
+        device_start_ns: start_ns,
+        queued_ns: None,
         ns: duration.checked_sub(1),
         device,
         queue,
@@ -94,11 +102,11 @@ pub(super) fn work(
 pub(super) struct Reported(HashSet<Option<NodeId>>);
 
 impl Reported {
-    pub(super) fn find(file: &File, index: &Index, profile: &mut Profile) -> io::Result<Self> {
+    pub(super) fn find(file: &File, index: &Index, feed: &mut Feed) -> io::Result<Self> {
         let mut paths = HashSet::default();
         if index.names.has_class(Class::OwnKernel) && index.names.has_class(Class::Kernel) {
             let mut note = |path: u64, numbers| {
-                let is_kernel = kind(numbers, index, profile)?.class == Some(Class::Kernel);
+                let is_kernel = kind(numbers, index, feed)?.class == Some(Class::Kernel);
                 paths.extend(launching_path(path as usize, index).filter(|_| is_kernel));
                 Some(())
             };
@@ -115,9 +123,9 @@ impl Reported {
     }
 
     /// Says whether `count` pieces of this work are to be left out, and counts them if so.
-    pub(super) fn repeats(&self, work: &GpuWork, count: u64, profile: &mut Profile) -> bool {
+    pub(super) fn repeats(&self, work: &Work, count: u64, feed: &mut Feed) -> bool {
         let repeats = work.class == Class::OwnKernel && self.0.contains(&work.launch.node);
-        profile.count(Anomaly::RepeatedLaunch, if repeats { count } else { 0 });
+        feed.coverage.count(Anomaly::RepeatedLaunch, if repeats { count } else { 0 });
         repeats
     }
 }
@@ -128,13 +136,13 @@ fn kernel_names(
     file: &File,
     index: &Index,
     clock: &Clock,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> io::Result<HashMap<[u64; 2], Option<NameId>>> {
     let mut names = HashMap::default();
-    if profile.columns.values().any(|column| column.per_launch.is_some()) {
+    if feed.names.columns.values().any(|column| column.per_launch.is_some()) {
         each_record(file, &index.gpu_chunks, |kind, _, payload| {
             if kind == record::WORK
-                && let Some(one) = work(payload, index, clock, profile)?.filter(GpuWork::is_kernel)
+                && let Some(one) = work(payload, index, clock, feed)?.filter(Work::is_kernel)
             {
                 for ids in [[one.correlation, one.details[8]], [one.correlation, 0]] {
                     let known = names.entry(ids).or_insert(Some(one.name));
@@ -152,26 +160,26 @@ pub(super) fn read(
     file: &File,
     index: &Index,
     reported: &Reported,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> io::Result<bool> {
-    let Some(clock) = Clock::new(&index.pairs) else { return Ok(index.gpu_chunks.is_empty()) };
+    let Some(clock) = Clock::new(&index.pairs).filter(|_| !index.gpu_chunks.is_empty()) else {
+        return Ok(index.gpu_chunks.is_empty());
+    };
     let (mut columns, mut values) = (HashMap::<NameId, usize>::default(), Vec::new());
-    // Totals need only durations.
-    let alignment = profile
-        .needs_times()
-        .then(|| Alignment::measure(file, index, &clock, profile))
-        .transpose()?;
-    let kernels = kernel_names(file, index, &clock, profile)?;
+    let needs_times = feed.needs.contains(Needs::TIMES);
+    let mut alignment = Alignment::measure(file, index, &clock, needs_times, feed)?;
+    let kernels = kernel_names(file, index, &clock, feed)?;
     each_record(file, &index.gpu_chunks, |kind, _, mut payload| {
         match kind {
             record::WORK => {
-                if let Some(mut work) = work(payload, index, &clock, profile)?
-                    && !reported.repeats(&work, 1, profile)
+                if let Some(mut work) = work(payload, index, &clock, feed)?
+                    && !reported.repeats(&work, 1, feed)
                 {
-                    alignment
-                        .iter()
-                        .for_each(|alignment| work.start_ns = alignment.start_of(&work));
-                    profile.add_work(&index.origin, &work);
+                    work.queued_ns = alignment.queued_ns(&work);
+                    if needs_times {
+                        work.start_ns = alignment.start_of(&work);
+                    }
+                    feed.emit(&index.origin, Event::Work(&work));
                 }
             }
             record::VALUES => {
@@ -182,8 +190,8 @@ pub(super) fn read(
                     let [name, bits] = payload.wides()?;
                     let name = index.names.text(name as usize)?;
                     let column = *columns.entry(name).or_insert_with(|| {
-                        profile.launch_column(
-                            &profile.gpu.names[name as usize].clone(),
+                        feed.names.launch_column(
+                            &feed.names.work[name as usize].clone(),
                             index.origin.pass,
                         )
                     });
@@ -193,12 +201,8 @@ pub(super) fn read(
                 }
                 let ids = [correlation, dispatch];
                 let kernel = kernels.get(&ids).or_else(|| kernels.get(&[correlation, 0]));
-                profile.add_values(
-                    &index.origin,
-                    &launch,
-                    (kernel.copied().flatten(), ids),
-                    &values,
-                );
+                let (kernel, values) = (kernel.copied().flatten(), &values);
+                feed.emit(&index.origin, Event::Values { launch, kernel, ids, values });
             }
             _ => {}
         }
@@ -207,9 +211,9 @@ pub(super) fn read(
 }
 
 /// Notes whether the process's work was traced, and what is missing of it.
-pub(super) fn conclude(index: &Index, is_complete: bool, dropped: u64, profile: &mut Profile) {
+pub(super) fn conclude(index: &Index, is_complete: bool, dropped: u64, feed: &mut Feed) {
     let is_traced = index.sources.values().any(String::is_empty);
-    let gpu = &mut profile.gpu;
+    let gpu = &mut feed.coverage;
     gpu.is_traced |= is_traced;
     gpu.lacks_waits |= is_traced && !index.names.has_class(Class::Wait);
     gpu.gaps.extend(index.sources.values().filter(|reason| !reason.is_empty()).cloned());

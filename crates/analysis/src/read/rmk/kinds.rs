@@ -1,7 +1,8 @@
 //! The kinds of work that a recording describes, and those that version 1 only numbered.
 
-use crate::Profile;
-use crate::model::{Class, NameId};
+use crate::event::Class;
+use crate::feed::Feed;
+use crate::names::NameId;
 use rangemark_format::work::{CALL_DETAILS, COPY_DETAILS, KERNEL_DETAILS, SCRATCH_DETAILS};
 
 /// More details than this are left out.
@@ -13,7 +14,7 @@ pub(super) struct WorkKind {
     pub(super) class: Option<Class>,
     pub(super) runtime: NameId,
     pub(super) name: Option<NameId>,
-    /// For each detail of a record, its place in `GpuWork::details` if it has one.
+    /// For each detail of a record, its place in `Work::details` if it has one.
     pub(super) places: [Option<u8>; MAX_DETAILS],
 }
 
@@ -28,10 +29,10 @@ fn known_details(class: Option<Class>) -> &'static [&'static str] {
 }
 
 impl WorkKind {
-    pub(super) fn parse(runtime: NameId, text: &str, profile: &mut Profile) -> Self {
+    pub(super) fn parse(runtime: NameId, text: &str, feed: &mut Feed) -> Self {
         let mut words = text.split(' ');
         let class = words.next().and_then(Class::from_word);
-        let name = words.next().map(|name| profile.gpu.name(name));
+        let name = words.next().map(|name| feed.names.name(name));
         let place = |word| known_details(class).iter().position(|known| *known == word);
         let places = std::array::from_fn(|_| words.next().and_then(place).map(|place| place as u8));
         Self { class, runtime, name, places }

@@ -5,8 +5,10 @@ use super::chunks::{distinct, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use super::slots;
-use crate::Profile;
-use crate::model::{Call, Fields, Moment};
+use crate::analyses::Needs;
+use crate::event::{Call, Event, Moment};
+use crate::feed::Feed;
+use crate::names::Fields;
 use rangemark_format::{latest, record, tag, tally};
 use std::fs::File;
 use std::{io, mem};
@@ -21,7 +23,7 @@ fn replay(
     mut records: Decoder<'_>,
     index: &Index,
     clock: &Clock,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> Option<()> {
     let (mut ticks, mut stretch, mut fields) =
         (chunk.id.base, Stretch::default(), Fields::default());
@@ -32,11 +34,12 @@ fn replay(
         if word & 3 == tag::EXTENDED {
             let (kind, payload) = (records.varint()?, Decoder(records.sized()?));
             if kind == record::FIELD {
-                slots::field(&mut fields, payload, &index.names, profile)?;
+                slots::field(&mut fields, payload, &index.names, feed)?;
             }
             continue;
         }
-        let node = profile
+        let node = feed
+            .names
             .tree
             .child(index.names.path(records.index()?)?, index.names.site(records.index()?)?);
         let (ns, fields) = (clock.ns(ticks, &mut stretch), &mem::take(&mut fields));
@@ -46,8 +49,8 @@ fn replay(
             Some([records.varint()?, records.varint()?])
         };
         match times {
-            _ if ticks < first_tick(index) => profile.release(fields),
-            None => profile.show_mark(origin, Moment { node, thread, ns, fields }),
+            _ if ticks < first_tick(index) => feed.names.release(fields),
+            None => feed.emit(origin, Event::SummedMark(Moment { node, thread, ns, fields })),
             Some([total, covered]) => {
                 // The start is placed as the end is, so that calls nest as they did.
                 let start = clock.ns(ticks.checked_sub(total)?, &mut Stretch::default()).min(ns);
@@ -55,20 +58,9 @@ fn replay(
                 let self_ns = total_ns.saturating_sub(index.ns_past_limit(clock, covered));
                 let spans: &[_] = if is_started { &[] } else { &[(thread, start, ns)] };
                 let (start, counters, shares) = ((thread, start), &[], &[]);
-                profile.show_call(
-                    node,
-                    &Call {
-                        origin,
-                        start,
-                        is_started,
-                        spans,
-                        total_ns,
-                        self_ns,
-                        fields,
-                        counters,
-                        shares,
-                    },
-                );
+                let call =
+                    Call { start, is_started, spans, total_ns, self_ns, fields, counters, shares };
+                feed.emit(origin, Event::SummedCall(node, &call));
             }
         }
     }
@@ -76,16 +68,18 @@ fn replay(
 }
 
 /// Says whether every record could be read.
-pub(super) fn read(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
-    let Some(clock) = Clock::new(&index.pairs).filter(|_| profile.wants_single_calls()) else {
+pub(super) fn read(file: &File, index: &Index, feed: &mut Feed) -> io::Result<bool> {
+    let Some(clock) = Clock::new(&index.pairs)
+        .filter(|_| feed.needs.intersects(Needs::EACH_CALL | Needs::SOME_CALLS))
+    else {
         return Ok(true);
     };
     let (mut chunks, mut buffer, mut is_whole) = (distinct(&index.latest_chunks), Vec::new(), true);
     chunks.sort_by_key(|chunk| chunk.id.base);
     for chunk in chunks {
-        profile.progress.advance(chunk.length.into());
+        feed.progress.advance(chunk.length.into());
         is_whole &= load(file, chunk, &mut buffer)?
-            && replay(chunk, Decoder(&buffer), index, &clock, profile).is_some();
+            && replay(chunk, Decoder(&buffer), index, &clock, feed).is_some();
     }
     Ok(is_whole)
 }

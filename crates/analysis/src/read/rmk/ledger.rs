@@ -5,7 +5,8 @@
 //! thread had alone goes to its innermost range or poll, so self values never count anything twice.
 
 use super::samples::Curve;
-use crate::model::{Account, Amount, Counted};
+use crate::analyses::samples::Account;
+use crate::event::{Amount, Counted};
 use std::num::Wrapping;
 
 /// Totals that only time moves.

@@ -1,6 +1,7 @@
 //! Our own recordings, as `docs/format.md` describes them.
 //!
-//! A first pass indexes the blocks; a second replays each thread's chunks, one in memory at a time.
+//! A first pass indexes the blocks. The GPU work comes next, and then each thread's chunks are
+//! replayed, one in memory at a time.
 //! A thread is read up to its first gap or fault, so a cut file gives a prefix of what happened.
 
 mod alignment;
@@ -23,30 +24,20 @@ mod started;
 mod sweep;
 mod totals;
 
-use crate::Profile;
-use crate::model::{Anomaly, Event, Origin, Process};
+pub(super) use blocks::Peek;
+
+use super::{Input, Reader, Rest};
+use crate::analyses::Needs;
+use crate::coverage::{Anomaly, Process};
+use crate::event::Event;
+use crate::feed::Feed;
 use anyhow::{Context, Result};
 use blocks::Index;
 use indexmap::IndexMap;
-use rangemark_format::{state, tally};
+use rangemark_format::{MAGIC, state, tally};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-
-/// A recording's process, and when it started.
-pub(super) fn peek(path: &Path) -> Option<(Origin, u64)> {
-    Index::peek(&File::open(path).ok()?)
-}
-
-/// Its host, pid and first instant. Empty if it has none.
-fn identity(index: &Index) -> String {
-    let Origin { host, pid, .. } = &index.origin;
-    index
-        .pairs
-        .first()
-        .map(|first| format!("{host} {} {} {}", pid.unwrap_or(0), first.ticks, first.ns))
-        .unwrap_or_default()
-}
 
 /// A process holds a lock on its mapped recording for as long as it runs.
 fn is_locked(file: &File) -> bool {
@@ -61,61 +52,102 @@ fn is_locked(file: &File) -> bool {
 struct Recording {
     path: PathBuf,
     index: Index,
+    reported: gpu::Reported,
+    /// Whether every record so far could be read.
+    is_whole: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Reader {
-    /// Those with samples, by host and boot. They are replayed together, at the end.
-    sampled: IndexMap<(String, String), Vec<Recording>>,
-}
+pub(super) struct Recordings;
 
-impl Reader {
-    pub(super) fn read(&mut self, path: &Path, profile: &mut Profile) -> Result<()> {
-        let file = File::open(path)?;
-        let index = Index::scan(&file, profile)?;
-        if !index.pairs.is_empty() && !profile.identities.insert(identity(&index)) {
-            profile.count(Anomaly::DuplicateRecording, 1);
-            return Ok(());
+impl Reader for Recordings {
+    fn name(&self) -> &'static str {
+        "a rangemark recording"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["rmk"]
+    }
+
+    fn is_ours(&self) -> bool {
+        true
+    }
+
+    /// Reading explains one that is cut short, or was copied as text.
+    fn sniff(&self, _: &Path, start: &[u8]) -> Result<bool> {
+        Ok(start.starts_with(&MAGIC[..4]) || MAGIC.starts_with(start))
+    }
+
+    fn describe(&self, input: &mut Input) -> Result<()> {
+        input.recording = Index::peek(&File::open(&input.path)?);
+        if let Some(Peek { origin, identity, .. }) = &input.recording {
+            (input.pass, input.identity) = (origin.pass_number, identity.clone());
         }
+        Ok(())
+    }
 
-        let recording = Recording { path: path.into(), index };
-        if recording.index.series.is_empty() {
-            let is_whole = replay::replay(&file, &recording.index, profile)?;
-            recording.conclude(is_whole, profile)?;
+    /// A machine's recordings with samples go together, since their processes share what was sampled.
+    fn group(&self, inputs: Vec<Input>) -> Vec<Vec<Input>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for (place, input) in inputs.into_iter().enumerate() {
+            let sampled = input.recording.as_ref().filter(|peek| peek.may_have_samples);
+            let machine = sampled.map(|peek| (peek.origin.host.clone(), input.pass));
+            groups.entry(machine.ok_or(place)).or_default().push(input);
+        }
+        groups.into_values().collect()
+    }
+
+    fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
+        let open =
+            |file: &Input| Recording::open(file, feed).map_err(|error| file.cannot_read(error));
+        let recordings = files.iter().map(open).collect::<Result<_>>()?;
+        Ok(Box::new(|feed| replay_all(recordings, feed)))
+    }
+}
+
+fn replay_all(recordings: Vec<Recording>, feed: &mut Feed) -> Result<()> {
+    let mut sampled = IndexMap::<_, Vec<_>>::new();
+    for recording in recordings {
+        let Recording { path, index, .. } = &recording;
+        if index.series.is_empty() {
+            let replayed = File::open(path).and_then(|file| replay::replay(&file, index, feed));
+            let is_whole = replayed.with_context(|| recording.cannot_read())?;
+            recording.conclude(is_whole, feed).with_context(|| recording.cannot_read())?;
         } else {
-            let machine = (recording.index.origin.host.clone(), recording.index.boot.clone());
-            self.sampled.entry(machine).or_default().push(recording);
+            let machine = (index.origin.host.clone(), index.boot.clone());
+            sampled.entry(machine).or_default().push(recording);
         }
-        Ok(())
     }
-
-    pub(super) fn finish(self, profile: &mut Profile) -> Result<()> {
-        for recordings in self.sampled.into_values() {
-            let wholeness = sweep::replay(&recordings, profile)?;
-            for (recording, is_whole) in recordings.into_iter().zip(wholeness) {
-                let path = recording.path.clone();
-                recording
-                    .conclude(is_whole, profile)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-            }
+    for recordings in sampled.into_values() {
+        for (recording, is_whole) in recordings.iter().zip(sweep::replay(&recordings, feed)?) {
+            recording.conclude(is_whole, feed).with_context(|| recording.cannot_read())?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 impl Recording {
-    /// Adds the process and its GPU work, once its threads have been replayed.
-    fn conclude(self, mut is_whole: bool, profile: &mut Profile) -> Result<()> {
-        let Self { path, index } = self;
-        if !(index.gpu_chunks.is_empty() && index.pages.is_empty()) {
-            let file = File::open(&path)?;
-            let reported = gpu::Reported::find(&file, &index, profile)?;
-            is_whole &= gpu::read(&file, &index, &reported, profile)?;
-            is_whole &= latest::read(&file, &index, profile)?;
+    /// Indexes a file, and gives its GPU work.
+    fn open(input: &Input, feed: &mut Feed) -> Result<Self> {
+        let file = File::open(&input.path)?;
+        let index = Index::scan(&file, input.run, feed)?;
+        let reported = gpu::Reported::find(&file, &index, feed)?;
+        let is_whole = gpu::read(&file, &index, &reported, feed)?;
+        Ok(Self { path: input.path.clone(), index, reported, is_whole })
+    }
+
+    fn cannot_read(&self) -> String {
+        format!("cannot read {}", self.path.display())
+    }
+
+    /// Adds the process and its sums, once its threads have been replayed.
+    fn conclude(&self, mut is_whole: bool, feed: &mut Feed) -> Result<()> {
+        let Self { path, index, reported, .. } = self;
+        is_whole &= self.is_whole;
+        if !index.pages.is_empty() {
+            let file = File::open(path)?;
+            is_whole &= latest::read(&file, index, feed)?;
             // Sums have no times to be chosen by.
-            is_whole &= index.pages.is_empty()
-                || profile.sieve.is_some()
-                || totals::read(&file, &index, &reported, profile)?;
+            is_whole &= feed.gate.is_some() || totals::read(&file, index, reported, feed)?;
         }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {
@@ -132,33 +164,26 @@ impl Recording {
             () => None,
         };
         let gpu_dropped = header.tallies[tally::GPU_DROPPED];
-        gpu::conclude(&index, reason.is_none(), gpu_dropped, profile);
-        profile.dropped = profile
-            .dropped
-            .saturating_add(header.tallies[tally::DROPPED])
-            .saturating_add(gpu_dropped);
-        profile.count(Anomaly::DroppedGpuRecord, gpu_dropped);
-        profile.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
-        profile.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
-        profile.count(Anomaly::FoldedName, header.tallies[tally::MERGED_NAMES]);
-        profile.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
-        profile.emit(&index.origin, Event::End);
+        gpu::conclude(index, reason.is_none(), gpu_dropped, feed);
+        crate::add(&mut feed.coverage.dropped, header.tallies[tally::DROPPED]);
+        crate::add(&mut feed.coverage.dropped, gpu_dropped);
+        feed.coverage.count(Anomaly::DroppedGpuRecord, gpu_dropped);
+        feed.coverage.count(Anomaly::EndWithoutBegin, header.tallies[tally::END_WITHOUT_BEGIN]);
+        feed.coverage.count(Anomaly::TruncatedText, header.tallies[tally::TRUNCATED]);
+        feed.coverage.count(Anomaly::FoldedName, header.tallies[tally::MERGED_NAMES]);
+        feed.coverage.count(Anomaly::DroppedField, header.tallies[tally::FIELDS_DROPPED]);
         let start_ns = index.pairs.first().map_or(0, |first| first.ns);
-        index.pairs.iter().for_each(|pair| profile.note_time(&index.origin, pair.ns));
-        if profile.stacks.is_some() {
-            let is_over = header.state & state::EXITED != 0;
-            let is_late = header.state & (state::FAILED | state::BUFFERED) != 0;
-            profile.conclude_stacks(
-                &index.origin,
-                !is_over && is_locked(&File::open(&path)?),
-                is_late && !is_over,
-            );
-        }
+        index.pairs.iter().for_each(|pair| feed.emit(&index.origin, Event::Alive(pair.ns)));
+        let is_over = header.state & state::EXITED != 0;
+        let is_running =
+            !is_over && feed.needs.contains(Needs::LIVENESS) && is_locked(&File::open(path)?);
+        let is_stale = !is_over && header.state & (state::FAILED | state::BUFFERED) != 0;
+        feed.emit(&index.origin, Event::End { is_running, is_stale });
         let first_ns = clock::Clock::new(&index.pairs)
-            .map(|clock| clock.ns(latest::first_tick(&index), &mut Default::default()));
+            .map(|clock| clock.ns(latest::first_tick(index), &mut Default::default()));
         let keeps_last = index.origin.keeps_last;
-        profile.processes.push(Process {
-            identity: identity(&index),
+        feed.coverage.processes.push(Process {
+            identity: index.identity(),
             timeline_start_ns: first_ns
                 .filter(|_| keeps_last)
                 .map(|first| first.saturating_sub(start_ns)),
@@ -167,7 +192,7 @@ impl Recording {
                 .timeline_end
                 .filter(|_| !keeps_last)
                 .map(|end| end.saturating_sub(start_ns)),
-            ..Process::of(index.origin, reason, &path)
+            ..Process::of(index.origin.clone(), reason, path)
         });
         Ok(())
     }

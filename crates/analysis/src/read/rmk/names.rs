@@ -1,9 +1,10 @@
-//! A recording's names, by id, as the profile knows them.
+//! A recording's names, by id, as the analyses know them.
 
 use super::decoder::Decoder;
 use super::kinds::WorkKind;
-use crate::Profile;
-use crate::model::{Class, LabelId, NameId, NodeId, Source, Tree};
+use crate::event::Class;
+use crate::feed::Feed;
+use crate::names::{LabelId, NameId, NodeId, Source, Tree};
 use rangemark_format::{MAX_DEPTH, name};
 
 /// What the report does with a field.
@@ -35,38 +36,38 @@ impl Default for Names {
 
 impl Names {
     /// Takes in a name block, which has the next id. None if it refers to what is not defined.
-    pub(super) fn define(&mut self, mut block: Decoder<'_>, profile: &mut Profile) -> Option<()> {
+    pub(super) fn define(&mut self, mut block: Decoder<'_>, feed: &mut Feed) -> Option<()> {
         let (kind, parent, site, text) =
             (block.varint()?, self.0.get(block.index()?), block.index()?, block.text()?);
         let name = match (kind, parent) {
             (name::DOMAIN, _) => Name::Domain(text.into()),
             (name::SITE, Some(Name::Domain(domain))) => {
-                Name::Site(profile.tree.label(domain, &text))
+                Name::Site(feed.names.tree.label(domain, &text))
             }
             (name::KEY, _) => {
                 let key = Key {
                     name: text.as_ref().into(),
                     is_flops: text == "flops",
                     is_bytes: text == "bytes",
-                    splits: profile.by.as_deref() == Some(&text),
+                    splits: feed.names.by.as_deref() == Some(&text),
                 };
-                profile.field_keys.insert(text.into());
+                feed.names.field_keys.insert(text.into());
                 Name::Key(key)
             }
             (name::PATH, Some(&Name::Path { node, depth })) if (depth as usize) < MAX_DEPTH => {
-                Name::Path { node: profile.tree.child(node, self.site(site)?), depth: depth + 1 }
+                Name::Path { node: feed.names.tree.child(node, self.site(site)?), depth: depth + 1 }
             }
             (name::SOURCE, Some(&Name::Site(label))) => {
                 let source = text.split_once(' ').and_then(|(line, file)| {
                     Some(Source { file: file.into(), line: line.parse().ok()? })
                 });
-                profile.tree.add_source(label, source);
+                feed.names.tree.add_source(label, source);
                 Name::Unknown
             }
-            (name::TEXT, _) => Name::Text(profile.gpu.name(&text)),
-            (name::RUNTIME, _) => Name::Runtime(profile.gpu.name(&text)),
+            (name::TEXT, _) => Name::Text(feed.names.name(&text)),
+            (name::RUNTIME, _) => Name::Runtime(feed.names.name(&text)),
             (name::WORK_KIND, Some(&Name::Runtime(runtime))) => {
-                Name::WorkKind(WorkKind::parse(runtime, &text, profile).into())
+                Name::WorkKind(WorkKind::parse(runtime, &text, feed).into())
             }
             (name::SITE | name::PATH | name::WORK_KIND, _) => return None,
             _ => Name::Unknown,

@@ -8,8 +8,10 @@ use super::decoder::Decoder;
 use super::frames::FrameKind;
 use super::replay::Thread;
 use super::slots::Slot;
-use crate::Profile;
-use crate::model::{Calls, Fields, LabelId, NodeId, Number, Work};
+use crate::analyses::Needs;
+use crate::event::{self, Event, FieldSum, Number};
+use crate::feed::Feed;
+use crate::names::{Fields, LabelId, NodeId};
 use rangemark_format::nesting::{self, Measure, Role};
 use rangemark_format::{MAX_DEPTH, fields, tag, value};
 
@@ -23,7 +25,7 @@ struct QuickFrame {
     first_number: usize,
 }
 
-/// One path's calls that the profile does not have yet.
+/// One path's calls that have not been given yet.
 #[derive(Clone, Copy, Default)]
 struct Sums {
     count: u64,
@@ -39,7 +41,7 @@ struct Sums {
 #[derive(Default)]
 pub(super) struct Quick<'a> {
     open: Vec<QuickFrame>,
-    /// The fields of those, if the profile keeps lists of them.
+    /// The fields of those, if lists of them are kept.
     numbers: Vec<Slot<'a>>,
     /// One for the frame below these, and then one for each.
     measures: Vec<Measure>,
@@ -55,14 +57,14 @@ impl<'a> Quick<'a> {
         thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         from: (&Index, &Clock),
-        profile: &mut Profile,
+        feed: &mut Feed,
     ) -> Option<()> {
         self.measures.push(Measure::starting_at(0));
         let mut rest = Decoder(records.0);
-        while self.step(thread, &mut rest, from, profile).is_some() {
+        while self.step(thread, &mut rest, from, feed).is_some() {
             records.0 = rest.0;
         }
-        self.hand_over(thread, from.0, profile)
+        self.hand_over(thread, from.0, feed)
     }
 
     /// None, with nothing changed, at a record that is not for it.
@@ -72,7 +74,7 @@ impl<'a> Quick<'a> {
         thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         (index, clock): (&Index, &Clock),
-        profile: &mut Profile,
+        feed: &mut Feed,
     ) -> Option<()> {
         let word = records.varint()?;
         let ticks = thread.ticks.checked_add(word >> 2)?;
@@ -86,7 +88,7 @@ impl<'a> Quick<'a> {
                 (now, thread.slots.next) =
                     (clock.ns(ticks, &mut thread.stretch), fields::first_slot(site));
                 self.open.push(QuickFrame {
-                    node: profile.tree.child(parent, label),
+                    node: feed.names.tree.child(parent, label),
                     label,
                     work: [None; 2],
                     first_number: self.numbers.len(),
@@ -96,15 +98,13 @@ impl<'a> Quick<'a> {
             tag::END => {
                 let (frame, both) = (*self.open.last()?, self.measures.last_chunk_mut::<2>()?);
                 now = clock.ns(ticks, &mut thread.stretch);
-                if let Some(slowest) = &mut profile.slowest {
-                    let (start, [ns, _]) = (both[1].start(), both[1].total_and_own(now));
-                    slowest.pass_over(frame.node, index.origin.number, start, ns).then_some(())?;
-                }
+                let (node, start_ns) = (frame.node, both[1].start());
+                (!feed.wants_call(node, both[1].total_and_own(now)[0])).then_some(())?;
                 self.open.pop();
                 self.numbers.truncate(frame.first_number);
                 nesting::settle(both, &[now], [1, 2], |_| Role::Range, |_| false);
                 let [total, own] = self.measures.pop()?.total_and_own(now);
-                profile.add_duration(frame.node, total);
+                feed.emit(&index.origin, Event::Duration { node, start_ns, ns: total });
                 self.add(&frame, total, own);
             }
             tag::NUMBER if index.header.version > 1 => {
@@ -117,7 +117,7 @@ impl<'a> Quick<'a> {
                 if is_work {
                     frame.work[usize::from(slot.key.is_bytes)] = Some(slot.bits);
                 }
-                if profile.field_lists.is_some() {
+                if feed.names.field_lists.is_some() {
                     self.numbers.push(slot);
                 }
                 return Some(());
@@ -125,6 +125,10 @@ impl<'a> Quick<'a> {
             _ => return None,
         }
         (thread.ticks, thread.frames.now[0]) = (ticks, now);
+        if feed.needs.contains(Needs::POSITIONS) {
+            let node = self.open.last().map_or_else(|| thread.frames.base(), |frame| frame.node);
+            feed.emit(&index.origin, Event::Position { thread: thread.tid, node, ns: now });
+        }
         Some(())
     }
 
@@ -148,21 +152,23 @@ impl<'a> Quick<'a> {
         }
     }
 
-    fn hand_over(
-        &mut self,
-        thread: &mut Thread<'_>,
-        index: &Index,
-        profile: &mut Profile,
-    ) -> Option<()> {
+    fn hand_over(&mut self, thread: &mut Thread<'_>, index: &Index, feed: &mut Feed) -> Option<()> {
         for node in self.touched.drain(..) {
             let Sums { count, total_ns, self_ns, min_ns, max_ns, work } =
                 std::mem::take(&mut self.sums[node.index()]);
             let work = work.map(|(sum, ns, is_seen)| {
-                is_seen.then_some(Work { sum: Number::Integer(sum as i128), ns })
+                is_seen.then_some(FieldSum { sum: Number::Integer(sum as i128), ns })
             });
-            let calls =
-                Calls { count, total_ns, self_ns, min_ns: !min_ns, max_ns, work, counters: &[] };
-            profile.add_calls_of_thread(&index.origin, thread.tid, node, &calls);
+            let calls = event::Sums {
+                count,
+                total_ns,
+                self_ns,
+                min_ns: !min_ns,
+                max_ns,
+                work,
+                counters: &[],
+            };
+            feed.emit(&index.origin, Event::Sums(node, &calls, Some(thread.tid)));
         }
         let (now, mut measures) = (thread.frames.now[0], self.measures.drain(..));
         thread.frames.cover(&[measures.next()?.take_covered()]);
@@ -171,7 +177,7 @@ impl<'a> Quick<'a> {
             let mut fields = Fields { flops, bytes, ..Fields::default() };
             let end = self.open.get(place + 1).map_or(self.numbers.len(), |next| next.first_number);
             for slot in &self.numbers[frame.first_number..end] {
-                slot.set_in(&mut fields, profile);
+                slot.set_in(&mut fields, feed);
             }
             thread.frames.now[0] = measure.start();
             thread.frames.push(FrameKind::Range(frame.label), frame.node, fields)?;

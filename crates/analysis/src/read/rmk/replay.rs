@@ -11,40 +11,42 @@ use super::quick::Quick;
 use super::slots::{self, Slots};
 use super::started::Started;
 use super::totals::{self, NO_SAMPLES};
-use crate::Profile;
-use crate::model::{Amount, Call, Counted, Fields, Moment, NodeId};
+use crate::analyses::Needs;
+use crate::event::{Amount, Call, Counted, Event, Moment};
+use crate::feed::Feed;
+use crate::names::{Fields, NodeId};
 use foldhash::HashMap;
 use rangemark_format::{fields, followed_ns, record, tag};
 use std::fs::File;
 use std::{io, mem};
 
 /// Replays a recording that has no samples, a chunk at a time. Says whether every record could be read.
-pub(super) fn replay(file: &File, index: &Index, profile: &mut Profile) -> io::Result<bool> {
+pub(super) fn replay(file: &File, index: &Index, feed: &mut Feed) -> io::Result<bool> {
     let Some(clock) = Clock::new(&index.pairs) else { return Ok(index.chunks.is_empty()) };
     let (chunks, has_no_gap) = in_order(&index.chunks);
     let mut replay = Replay::new(index, &clock, &[], has_no_gap);
-    let mut sink = Sink { profile, meters: &mut [] };
+    let mut outputs = Outputs { feed, meters: &mut [] };
     // A thread that has met a fault stays here as None.
     let mut threads: HashMap<u32, Option<Thread<'_>>> = HashMap::default();
     let mut buffer = Vec::new();
     for (chunk, is_last) in chunks {
         let entry = threads.entry(chunk.id.thread).or_insert_with(|| Some(replay.thread()));
         let Some(thread) = entry else { continue };
-        sink.profile.progress.advance(chunk.length.into());
+        outputs.feed.progress.advance(chunk.length.into());
         let is_read = load(file, chunk, &mut buffer)?
             && thread.move_to(chunk).is_some()
-            && replay.records(thread, &mut Decoder(&buffer), u64::MAX, &mut sink).is_some()
+            && replay.records(thread, &mut Decoder(&buffer), u64::MAX, &mut outputs).is_some()
             && !chunk.is_cut;
         replay.is_whole &= is_read;
         if is_last || !is_read {
-            replay.finish_thread(thread, sink.profile);
+            replay.finish_thread(thread, outputs.feed);
             *entry = None;
         }
         if is_last {
             threads.remove(&chunk.id.thread);
         }
     }
-    Ok(replay.finish(profile))
+    Ok(replay.finish(feed))
 }
 
 pub(super) struct Thread<'a> {
@@ -97,8 +99,8 @@ impl Thread<'_> {
 }
 
 /// What all the recordings that are replayed together add to.
-pub(super) struct Sink<'a> {
-    pub(super) profile: &'a mut Profile,
+pub(super) struct Outputs<'a> {
+    pub(super) feed: &'a mut Feed,
     pub(super) meters: &'a mut [Meter],
 }
 
@@ -150,18 +152,19 @@ impl<'a> Replay<'a> {
         thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
         until: u64,
-        sink: &mut Sink<'_>,
+        outputs: &mut Outputs<'_>,
     ) -> Option<Option<u64>> {
         let index = self.index;
         let is_quick = index.counters.is_empty()
             && index.unavailable.is_empty()
             && self.taps.is_empty()
             && until == u64::MAX
-            && sink.profile.only_sums(&index.origin);
+            && index.origin.pass == 0
+            && !outputs.feed.needs.contains(Needs::EACH_CALL);
         loop {
             let Fields { flops, bytes, list, .. } = &thread.fields;
             if is_quick && flops.is_none() && bytes.is_none() && list.is_none() {
-                self.quick.take(thread, records, (index, self.clock), sink.profile)?;
+                self.quick.take(thread, records, (index, self.clock), outputs.feed)?;
             }
             if records.0.is_empty() {
                 return Some(None);
@@ -169,7 +172,7 @@ impl<'a> Replay<'a> {
             let (unread, word) = (records.0, records.varint()?);
             if word & 3 == tag::NUMBER && index.header.version > 1 {
                 let frame = thread.frames.open.last_mut()?;
-                thread.slots.take(word >> 2)?.set_in(&mut frame.fields, sink.profile);
+                thread.slots.take(word >> 2)?.set_in(&mut frame.fields, outputs.feed);
                 continue;
             }
             let ticks = thread.ticks.checked_add(word >> 2)?;
@@ -183,25 +186,31 @@ impl<'a> Replay<'a> {
                 thread.frames.now[place] = value.checked_add(followed_ns(ticks - since, rate))?;
             }
             match word & 3 {
-                tag::END => self.end(thread, 0, sink)?,
+                tag::END => self.end(thread, 0, outputs)?,
                 tag::BEGIN => {
                     let site = records.varint()?;
                     let label = index.names.site(site as usize)?;
                     thread.slots.next = fields::first_slot(site);
-                    let node = sink.profile.tree.child(thread.frames.base(), label);
+                    let node = outputs.feed.names.tree.child(thread.frames.base(), label);
                     let fields = mem::take(&mut thread.fields);
-                    thread.begin(FrameKind::Range(label), node, fields, sink.meters)?;
+                    thread.begin(FrameKind::Range(label), node, fields, outputs.meters)?;
                 }
-                tag::MARK_1 => self.mark(thread, records.index()?, sink.profile)?,
-                _ => self.extended(thread, records.varint()?, Decoder(records.sized()?), sink)?,
+                tag::MARK_1 => self.mark(thread, records.index()?, outputs.feed)?,
+                _ => {
+                    self.extended(thread, records.varint()?, Decoder(records.sized()?), outputs)?
+                }
+            }
+            if outputs.feed.needs.contains(Needs::POSITIONS) {
+                let (node, thread) = (thread.frames.base(), thread.tid);
+                outputs.feed.emit(&index.origin, Event::Position { thread, node, ns: now });
             }
         }
     }
 
-    fn mark(&self, thread: &mut Thread<'a>, site: usize, profile: &mut Profile) -> Option<()> {
-        let node = profile.tree.child(thread.frames.base(), self.index.names.site(site)?);
+    fn mark(&self, thread: &mut Thread<'a>, site: usize, feed: &mut Feed) -> Option<()> {
+        let node = feed.names.tree.child(thread.frames.base(), self.index.names.site(site)?);
         let (ns, fields) = (thread.frames.now[0], &mem::take(&mut thread.fields));
-        profile.add_mark(&self.index.origin, Moment { node, thread: thread.tid, ns, fields });
+        feed.emit(&self.index.origin, Event::Mark(Moment { node, thread: thread.tid, ns, fields }));
         Some(())
     }
 
@@ -210,15 +219,15 @@ impl<'a> Replay<'a> {
         thread: &mut Thread<'a>,
         kind: u64,
         mut payload: Decoder<'_>,
-        sink: &mut Sink<'_>,
+        outputs: &mut Outputs<'_>,
     ) -> Option<()> {
         let now = thread.frames.now[0];
         match kind {
-            record::END_BELOW => self.end(thread, payload.index()?, sink)?,
+            record::END_BELOW => self.end(thread, payload.index()?, outputs)?,
             record::FIELD => {
-                slots::field(&mut thread.fields, payload, &self.index.names, sink.profile)?
+                slots::field(&mut thread.fields, payload, &self.index.names, outputs.feed)?
             }
-            record::MARK => self.mark(thread, payload.index()?, sink.profile)?,
+            record::MARK => self.mark(thread, payload.index()?, outputs.feed)?,
             record::SLOT => thread.slots.fill(payload, &self.index.names)?,
             record::FOLLOW if !payload.0.is_empty() => {
                 let (place, rate) = (payload.index()? + 1, payload.varint()?);
@@ -231,7 +240,7 @@ impl<'a> Replay<'a> {
                     &mut thread.frames.open[index].fields,
                     payload,
                     &self.index.names,
-                    sink.profile,
+                    outputs.feed,
                 )?;
             }
             record::COUNTERS => {
@@ -242,19 +251,19 @@ impl<'a> Replay<'a> {
             }
             record::COUNTER_LOST => {
                 let lost = thread.lost.get_mut(payload.index()?)?;
-                *lost = Some(sink.profile.reason(&payload.text()?));
+                *lost = Some(outputs.feed.names.reason(&payload.text()?));
             }
             record::START => {
                 let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
                 let start = ((thread.tid, now), node, mem::take(&mut thread.fields));
-                self.started.start(id, start, sink.profile);
+                self.started.start(id, start, outputs.feed);
             }
             record::STOP => {
-                self.started.stop(payload.varint()?, now, payload.varint()?, sink.profile)
+                self.started.stop(payload.varint()?, now, payload.varint()?, outputs.feed)
             }
             record::RESUME => {
                 let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
-                thread.begin(FrameKind::Resume(id), node, Fields::default(), sink.meters)?;
+                thread.begin(FrameKind::Resume(id), node, Fields::default(), outputs.meters)?;
             }
             record::CONTEXT => thread.frames.push(
                 FrameKind::Context,
@@ -266,7 +275,7 @@ impl<'a> Replay<'a> {
                 *amounts.first_mut()? = self.index.ns_past_limit(self.clock, *amounts.first()?);
                 thread.frames.cover(&amounts)?;
             }
-            record::POLLS => self.polls_past_limit(thread, &payload.all_wides()?, sink.profile)?,
+            record::POLLS => self.polls_past_limit(thread, &payload.all_wides()?, outputs.feed)?,
             _ => {}
         }
         Some(())
@@ -277,14 +286,14 @@ impl<'a> Replay<'a> {
         &mut self,
         thread: &mut Thread<'a>,
         numbers: &[u64],
-        profile: &mut Profile,
+        feed: &mut Feed,
     ) -> Option<()> {
         let (&[id, lost, total, own], values) = numbers.split_first_chunk()?;
         let mut counters =
-            totals::counted(self.index, (values, lost), |place| thread.lost[place], profile)?;
-        counters.extend(self.taps.iter().map(|tap| (tap.column, Err(profile.reason(NO_SAMPLES)))));
+            totals::counted(self.index, (values, lost), |place| thread.lost[place], feed)?;
+        counters
+            .extend(self.taps.iter().map(|tap| (tap.column, Err(feed.names.reason(NO_SAMPLES)))));
         let polls = Call {
-            origin: &self.index.origin,
             start: (thread.tid, thread.frames.now[0]),
             is_started: false,
             spans: &[],
@@ -294,15 +303,20 @@ impl<'a> Replay<'a> {
             counters: &counters,
             shares: &[],
         };
-        self.started.poll(id, &polls, profile);
+        self.started.poll(id, &polls, feed);
         Some(())
     }
 
     #[inline]
-    fn end(&mut self, thread: &mut Thread<'a>, above: usize, sink: &mut Sink<'_>) -> Option<()> {
+    fn end(
+        &mut self,
+        thread: &mut Thread<'a>,
+        above: usize,
+        outputs: &mut Outputs<'_>,
+    ) -> Option<()> {
         let (index, has_counters) = (thread.frames.index(above)?, !self.index.counters.is_empty());
         if has_counters {
-            elsewhere::credit(thread, index, 1, self.index, sink.profile);
+            elsewhere::credit(thread, index, 1, self.index, outputs.feed);
         }
         let Thread { frames, ledger, lost, tid, .. } = thread;
         frames.settle(index);
@@ -327,7 +341,7 @@ impl<'a> Replay<'a> {
                 self.shares.clear();
                 ledger.end(
                     (above, frames.now[0]),
-                    sink.meters,
+                    outputs.meters,
                     &mut self.counted,
                     &mut self.shares,
                 );
@@ -336,7 +350,6 @@ impl<'a> Replay<'a> {
             let start = (*tid, frames.now[0].wrapping_sub(total_ns));
             let spans = &[(*tid, start.1, frames.now[0])];
             let call = Call {
-                origin,
                 start,
                 is_started: false,
                 spans,
@@ -347,38 +360,36 @@ impl<'a> Replay<'a> {
                 shares,
             };
             match frame.kind {
-                FrameKind::Resume(id) => self.started.poll(id, &call, sink.profile),
-                _ => sink.profile.add_call(frame.node, &call),
+                FrameKind::Resume(id) => self.started.poll(id, &call, outputs.feed),
+                _ => outputs.feed.emit(origin, Event::Call(frame.node, &call)),
             }
         }
-        frames.remove(index, &mut sink.profile.tree);
+        frames.remove(index, &mut outputs.feed.names.tree);
         if has_counters && above > 0 {
-            elsewhere::credit(thread, index, -1, self.index, sink.profile);
+            elsewhere::credit(thread, index, -1, self.index, outputs.feed);
         }
         Some(())
     }
 
-    pub(super) fn finish_thread(&self, thread: &Thread<'_>, profile: &mut Profile) {
+    pub(super) fn finish_thread(&self, thread: &Thread<'_>, feed: &mut Feed) {
         if let last @ 1.. = thread.frames.now[0] {
-            profile.note_time(&self.index.origin, last);
+            feed.emit(&self.index.origin, Event::Alive(last));
         }
         for (index, frame) in thread.frames.open.iter().enumerate() {
             let (node, ns) = (frame.node, thread.frames.start_ns(index));
             if !matches!(frame.kind, FrameKind::Context) {
-                profile.note_inside(&self.index.origin, thread.tid, node, ns);
+                feed.emit(&self.index.origin, Event::Inside { thread: thread.tid, node, ns });
             }
             if matches!(frame.kind, FrameKind::Range(_)) {
-                profile.add_open(
-                    &self.index.origin,
-                    Moment { node, thread: thread.tid, ns, fields: &frame.fields },
-                );
+                let open = Moment { node, thread: thread.tid, ns, fields: &frame.fields };
+                feed.emit(&self.index.origin, Event::Open(open));
             }
         }
     }
 
     /// Says whether every record could be read.
-    pub(super) fn finish(self, profile: &mut Profile) -> bool {
-        self.started.finish(profile);
+    pub(super) fn finish(self, feed: &mut Feed) -> bool {
+        self.started.finish(feed);
         self.is_whole
     }
 }

@@ -5,8 +5,9 @@
 use super::blocks::Index;
 use super::chunks::each_record;
 use super::clock::{Clock, Stretch};
-use crate::Profile;
-use crate::model::{Chart, GAUGE_SCALE, Kind};
+use crate::analyses::samples::Chart;
+use crate::feed::Feed;
+use crate::names::{GAUGE_SCALE, Kind};
 use rangemark_format::record;
 use std::fs::File;
 use std::io;
@@ -45,7 +46,7 @@ pub(super) struct Series {
     segments: Vec<Segment>,
     /// The time and value of the latest.
     pub(super) last: Option<(u64, u64)>,
-    /// An index into [`Profile::reasons`].
+    /// An index into `Names::reasons`.
     pub(super) lost: Option<usize>,
 }
 
@@ -75,7 +76,7 @@ pub(super) fn read(
     file: &File,
     index: &Index,
     clock: &Clock,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> io::Result<(Vec<Series>, bool)> {
     let mut series: Vec<_> = index.series.iter().map(|_| Series::default()).collect();
     let mut stretch = Stretch::default();
@@ -83,12 +84,12 @@ pub(super) fn read(
         if kind == record::SAMPLE {
             let number = payload.index()?;
             let Declared { column, wraps_at, .. } = *index.series.get(number)?;
-            let (series, kind) = (&mut series[number], profile.columns[column].kind);
+            let (series, kind) = (&mut series[number], feed.names.columns[column].kind);
             let time = clock.ns(ticks, &mut stretch).max(series.last.unwrap_or_default().0);
             series.add(time, payload.wide()?, kind, wraps_at);
         } else if kind == record::SERIES_LOST {
             let series = series.get_mut(payload.index()?)?;
-            series.lost = Some(profile.reason(&payload.text()?));
+            series.lost = Some(feed.names.reason(&payload.text()?));
         }
         Some(())
     })?;

@@ -2,8 +2,9 @@
 
 use super::decoder::{self, Decoder};
 use super::names::{Key, Names};
-use crate::Profile;
-use crate::model::{Fields, Value};
+use crate::event::Value;
+use crate::feed::Feed;
+use crate::names::Fields;
 use rangemark_format::fields::{SLOTS, reordered};
 use rangemark_format::value;
 
@@ -46,8 +47,8 @@ impl<'a> Slots<'a> {
 }
 
 impl Slot<'_> {
-    pub(super) fn set_in(self, fields: &mut Fields, profile: &mut Profile) {
-        set(fields, self.key, decoder::number(self.kind, reordered(self.kind, self.bits)), profile);
+    pub(super) fn set_in(self, fields: &mut Fields, feed: &mut Feed) {
+        set(fields, self.key, decoder::number(self.kind, reordered(self.kind, self.bits)), feed);
     }
 }
 
@@ -56,17 +57,17 @@ pub(super) fn field(
     fields: &mut Fields,
     mut payload: Decoder<'_>,
     names: &Names,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> Option<()> {
     let key = names.key(payload.index()?)?;
-    if key.is_flops || key.is_bytes || key.splits || profile.field_lists.is_some() {
-        set(fields, key, payload.value()?, profile);
+    if key.is_flops || key.is_bytes || key.splits || feed.names.field_lists.is_some() {
+        set(fields, key, payload.value()?, feed);
     }
     Some(())
 }
 
 /// A later value for a key replaces the earlier one.
-fn set(fields: &mut Fields, key: &Key, value: Option<Value>, profile: &mut Profile) {
+fn set(fields: &mut Fields, key: &Key, value: Option<Value>, feed: &mut Feed) {
     let number = if let Some(Value::Number(number)) = value { Some(number) } else { None };
     if key.is_flops {
         fields.flops = number;
@@ -74,10 +75,10 @@ fn set(fields: &mut Fields, key: &Key, value: Option<Value>, profile: &mut Profi
     if key.is_bytes {
         fields.bytes = number;
     }
-    if let (Some(lists), Some(value)) = (&mut profile.field_lists, &value) {
+    if let (Some(lists), Some(value)) = (&mut feed.names.field_lists, &value) {
         lists.set(&mut fields.list, &key.name, value.clone());
     }
     if key.splits {
-        fields.by = value.map(|value| profile.by_values.insert_full(value).0);
+        fields.by = value.map(|value| feed.names.by_value(value));
     }
 }

@@ -1,8 +1,10 @@
 //! Joining a started range's start, polls and stop, which may come from different threads in any order.
 
 use super::blocks::Index;
-use crate::Profile;
-use crate::model::{Anomaly, Call, Counted, Fields, Moment, NodeId};
+use crate::coverage::Anomaly;
+use crate::event::{Call, Counted, Event, Moment};
+use crate::feed::Feed;
+use crate::names::{Fields, NodeId};
 use foldhash::HashMap;
 
 pub(super) const NO_THREAD: &str = "unsupported: a start/stop range belongs to no one thread";
@@ -38,21 +40,22 @@ impl<'a> Started<'a> {
         Self { pending: HashMap::default(), index }
     }
 
-    pub(super) fn start(&mut self, id: u64, start: Start, profile: &mut Profile) {
-        self.update(id, profile, |pieces| pieces.start = Some(start));
+    pub(super) fn start(&mut self, id: u64, start: Start, feed: &mut Feed) {
+        self.update(id, feed, |pieces| pieces.start = Some(start));
     }
 
-    pub(super) fn stop(&mut self, id: u64, time: u64, polls: u64, profile: &mut Profile) {
-        self.update(id, profile, |pieces| pieces.stop = Some((time, polls)));
+    pub(super) fn stop(&mut self, id: u64, time: u64, polls: u64, feed: &mut Feed) {
+        self.update(id, feed, |pieces| pieces.stop = Some((time, polls)));
     }
 
-    pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, profile: &mut Profile) {
-        if let Some(lists) = &mut profile.field_lists {
+    pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, feed: &mut Feed) {
+        if let Some(lists) = &mut feed.names.field_lists {
             lists
                 .merge(&mut self.pending.entry(id).or_default().late_fields.list, poll.fields.list);
         }
-        let keeps_spans = (profile.by.is_some() && poll.origin.has_gpu) || profile.sieve.is_some();
-        self.update(id, profile, |pieces| {
+        let keeps_spans =
+            (feed.names.by.is_some() && self.index.origin.has_gpu) || feed.gate.is_some();
+        self.update(id, feed, |pieces| {
             pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
             if pieces.polls == 0 {
@@ -74,38 +77,38 @@ impl<'a> Started<'a> {
         });
     }
 
-    fn update(&mut self, id: u64, profile: &mut Profile, change: impl FnOnce(&mut Pieces)) {
+    fn update(&mut self, id: u64, feed: &mut Feed, change: impl FnOnce(&mut Pieces)) {
         let pieces = self.pending.entry(id).or_default();
         change(pieces);
         if pieces.start.is_some()
             && pieces.stop.is_some_and(|(_, polls)| polls == pieces.polls)
             && let Some(pieces) = self.pending.remove(&id)
         {
-            add(pieces, self.index, profile);
+            add(pieces, self.index, feed);
         }
     }
 
     /// Accounts for the ranges of which a piece never came.
-    pub(super) fn finish(self, profile: &mut Profile) {
-        self.pending.into_values().for_each(|pieces| add(pieces, self.index, profile));
+    pub(super) fn finish(self, feed: &mut Feed) {
+        self.pending.into_values().for_each(|pieces| add(pieces, self.index, feed));
     }
 }
 
-fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
-    if let (Some(lists), Some((.., fields))) = (&mut profile.field_lists, &mut pieces.start) {
+fn add(mut pieces: Pieces, index: &Index, feed: &mut Feed) {
+    if let (Some(lists), Some((.., fields))) = (&mut feed.names.field_lists, &mut pieces.start) {
         lists.merge(&mut fields.list, pieces.late_fields.list);
     }
     let start =
         pieces.start.map(|(time, node, fields)| (time, node, pieces.late_fields.or(fields)));
     if let (Some(((thread, _), node, fields)), 0) = (start, pieces.polls) {
-        profile.note_unpolled(&index.origin, node, Some(thread), fields.by);
+        feed.emit(&index.origin, Event::Unpolled { node, thread: Some(thread), by: fields.by });
     }
     match (start, pieces.stop) {
         (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
             if polls == 0 {
                 let sampled = index.series.iter().map(|series| &series.column);
                 for &column in index.counters.iter().chain(sampled) {
-                    pieces.counters.push((column, Err(profile.reason(NO_THREAD))));
+                    pieces.counters.push((column, Err(feed.names.reason(NO_THREAD))));
                 }
                 pieces.counters.extend(
                     index.unavailable.iter().map(|&(column, reason)| (column, Err(reason))),
@@ -113,26 +116,23 @@ fn add(mut pieces: Pieces, index: &Index, profile: &mut Profile) {
             }
             let total_ns = stop.saturating_sub(start.1);
             let self_ns = total_ns.saturating_sub(pieces.covered_ns);
-            profile.add_call(
-                node,
-                &Call {
-                    origin: &index.origin,
-                    start,
-                    is_started: true,
-                    spans: &pieces.spans,
-                    total_ns,
-                    self_ns,
-                    fields: &fields,
-                    counters: &pieces.counters,
-                    shares: &pieces.shares,
-                },
-            );
+            let call = Call {
+                start,
+                is_started: true,
+                spans: &pieces.spans,
+                total_ns,
+                self_ns,
+                fields: &fields,
+                counters: &pieces.counters,
+                shares: &pieces.shares,
+            };
+            feed.emit(&index.origin, Event::Call(node, &call));
         }
         // With a poll missing from the file, its self time and counters are unknown.
         (Some(((thread, ns), node, fields)), _) => {
-            profile.add_open(&index.origin, Moment { node, thread, ns, fields: &fields })
+            feed.emit(&index.origin, Event::Open(Moment { node, thread, ns, fields: &fields }))
         }
-        (None, Some(_)) => profile.count(Anomaly::EndWithoutBegin, 1),
+        (None, Some(_)) => feed.coverage.count(Anomaly::EndWithoutBegin, 1),
         (None, None) => {}
     }
 }

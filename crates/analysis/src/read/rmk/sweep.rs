@@ -9,10 +9,13 @@ use super::chunks::{in_order, load};
 use super::clock::{Clock, Stretch};
 use super::decoder::Decoder;
 use super::ledger::{Ledger, Meter, Tap};
-use super::replay::{Replay, Sink, Thread};
+use super::replay::{Outputs, Replay, Thread};
 use super::samples::{self, Curve, Series};
-use crate::Profile;
-use crate::model::{Account, Event, Kind};
+use crate::analyses::Needs;
+use crate::analyses::samples::Account;
+use crate::event::Event;
+use crate::feed::Feed;
+use crate::names::Kind;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use std::cmp::Reverse;
@@ -33,14 +36,14 @@ type Devices<'a> = IndexMap<(&'a str, usize), Vec<Series>>;
 
 impl<'a> Process<'a> {
     /// Reads its samples, and says whether all could be read.
-    fn sample(&mut self, devices: &mut Devices<'a>, profile: &mut Profile) -> io::Result<bool> {
-        let Recording { path, index } = self.recording;
-        let (all, is_whole) = samples::read(&File::open(path)?, index, &self.clock, profile)?;
+    fn sample(&mut self, devices: &mut Devices<'a>, feed: &mut Feed) -> io::Result<bool> {
+        let Recording { path, index, .. } = self.recording;
+        let (all, is_whole) = samples::read(&File::open(path)?, index, &self.clock, feed)?;
         for (declared, mut series) in index.series.iter().zip(all) {
             if index.limit.is_some() {
-                series.lost.get_or_insert_with(|| profile.reason(super::totals::NO_SAMPLES));
+                series.lost.get_or_insert_with(|| feed.names.reason(super::totals::NO_SAMPLES));
             }
-            let column = &mut profile.columns[declared.column];
+            let column = &mut feed.names.columns[declared.column];
             column.period_ns = column.period_ns.max(declared.period_ns).max(series.period_ns());
             self.end = self.end.max(series.last.unwrap_or_default().0);
             let known = self.taps.iter().position(|tap| tap.column == declared.column);
@@ -54,7 +57,7 @@ impl<'a> Process<'a> {
             });
             let (tap, entry) =
                 (&mut self.taps[tap], devices.entry((&declared.device, declared.column)));
-            let device = (entry.index(), profile.accounts.len() + entry.index());
+            let device = (entry.index(), feed.accounts + entry.index());
             if !tap.devices.contains(&device) {
                 tap.devices.push(device);
             }
@@ -87,12 +90,12 @@ impl<'a> Cursor<'a> {
         until: u64,
         process: &Process<'_>,
         replay: &mut Replay<'a>,
-        sink: &mut Sink<'_>,
+        outputs: &mut Outputs<'_>,
     ) -> io::Result<Option<u64>> {
         let thread = self.thread.get_or_insert_with(|| Box::new(replay.thread()));
         while !self.is_finished {
             let mut records = Decoder(&self.records[self.position..]);
-            let next = replay.records(thread, &mut records, until, sink);
+            let next = replay.records(thread, &mut records, until, outputs);
             self.position = self.records.len() - records.0.len();
             let is_sound = match (next, self.chunks.last()) {
                 (Some(Some(time)), _) => return Ok(Some(time)),
@@ -109,46 +112,46 @@ impl<'a> Cursor<'a> {
                 (next, _) => next.is_some(),
             };
             replay.is_whole &= is_sound;
-            replay.finish_thread(thread, sink.profile);
+            replay.finish_thread(thread, outputs.feed);
             (self.is_finished, self.records) = (true, Vec::new());
             if thread.ledger.is_busy() {
                 return Ok(Some(process.end));
             }
         }
-        thread.ledger.abandon(process.end, sink.meters);
+        thread.ledger.abandon(process.end, outputs.meters);
         self.thread = None;
         Ok(None)
     }
 }
 
 /// Says of each recording whether every record could be read.
-pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<Vec<bool>> {
-    let cannot_read =
-        |process: &Process<'_>| format!("cannot read {}", process.recording.path.display());
+pub(super) fn replay(recordings: &[Recording], feed: &mut Feed) -> Result<Vec<bool>> {
     let (mut processes, mut devices) = (Vec::new(), Devices::new());
     let mut wholeness: Vec<_> = recordings.iter().map(|one| one.index.chunks.is_empty()).collect();
     for (number, recording) in recordings.iter().enumerate() {
         let Some(clock) = Clock::new(&recording.index.pairs) else { continue };
         let mut process = Process { recording, clock, taps: Vec::new(), end: 0 };
         wholeness[number] =
-            process.sample(&mut devices, profile).with_context(|| cannot_read(&process))?;
+            process.sample(&mut devices, feed).with_context(|| recording.cannot_read())?;
         processes.push((number, process));
     }
-    let (first_account, mut meters) = (profile.accounts.len(), Vec::new());
+    let (mut accounts, mut meters) = (Vec::new(), Vec::new());
     for ((device, column), series) in devices {
         let (mut curve, kind, origin) =
-            (Curve::merge(series), profile.columns[column].kind, &recordings[0].index.origin);
+            (Curve::merge(series), feed.names.columns[column].kind, &recordings[0].index.origin);
         let sampler = recordings
             .iter()
             .find(|one| one.index.series.iter().any(|series| series.column == column));
-        if let (Some(Recording { index, .. }), Some(_)) = (sampler, &profile.tap) {
+        if let Some(Recording { index, .. }) =
+            sampler.filter(|_| feed.needs.contains(Needs::TIMELINE))
+        {
             curve.rates(kind).for_each(|(ns, value)| {
-                profile.emit(&index.origin, Event::Sample { column, device, ns, value })
+                feed.emit(&index.origin, Event::Sample { column, device, ns, value })
             });
         }
         let mut chart = curve.chart(kind);
         chart.start_ns = chart.start_ns.wrapping_add(origin.to_real_time);
-        profile.accounts.push(Account {
+        accounts.push(Account {
             host: origin.host.clone(),
             device: device.into(),
             column,
@@ -188,13 +191,13 @@ pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<
         }
     }
 
-    let mut sink = Sink { profile, meters: &mut meters };
+    let mut outputs = Outputs { feed, meters: &mut meters };
     while let Some(Reverse((time, index))) = due.pop() {
         if let Some((ledger, until)) = index.checked_sub(cursors.len()).map(|at| &mut unseen[at]) {
             if ledger.is_busy() {
-                ledger.abandon(time, sink.meters);
+                ledger.abandon(time, outputs.meters);
             } else {
-                ledger.begin(time, sink.meters);
+                ledger.begin(time, outputs.meters);
                 due.push(Reverse((*until, index)));
             }
             continue;
@@ -203,14 +206,17 @@ pub(super) fn replay(recordings: &[Recording], profile: &mut Profile) -> Result<
         let cursor = &mut cursors[index];
         let (process, replay) = (&processes[cursor.process].1, &mut replays[cursor.process]);
         let next = cursor
-            .advance(until, process, replay, &mut sink)
-            .with_context(|| cannot_read(process))?;
+            .advance(until, process, replay, &mut outputs)
+            .with_context(|| process.recording.cannot_read())?;
         due.extend(next.map(|time| Reverse((time, index))));
     }
     for (replay, (number, _)) in replays.into_iter().zip(&processes) {
-        wholeness[*number] &= replay.finish(profile);
+        wholeness[*number] &= replay.finish(feed);
     }
-    let accounts = &mut profile.accounts[first_account..];
-    meters.into_iter().zip(accounts).for_each(|(meter, account)| meter.close(account));
+    for (meter, mut account) in meters.into_iter().zip(accounts) {
+        meter.close(&mut account);
+        feed.emit(&recordings[0].index.origin, Event::Account(feed.accounts, &account));
+        feed.accounts += 1;
+    }
     Ok(wholeness)
 }

@@ -3,8 +3,9 @@
 use super::blocks::Index;
 use super::clock::Clock;
 use super::gpu::{self, Reported, launching_path};
-use crate::Profile;
-use crate::model::{Amount, Calls, Counted, GpuWork, Launch, NodeId, Number, Work};
+use crate::event::{Amount, Counted, Event, FieldSum, Launch, Number, Sums, Work};
+use crate::feed::Feed;
+use crate::names::NodeId;
 use foldhash::HashMap;
 use rangemark_format::row;
 use std::fs::File;
@@ -89,7 +90,7 @@ pub(super) fn counted(
     index: &Index,
     (values, lost): (&[u64], u64),
     reason: impl Fn(usize) -> Option<usize>,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> Option<Vec<(usize, Counted)>> {
     let mut counted = Vec::new();
     for (place, &column) in index.counters.iter().enumerate() {
@@ -97,9 +98,10 @@ pub(super) fn counted(
         let amount = Amount { total: total.into(), own: own.into(), ..Amount::default() };
         counted.push(match lost & (row::NO_THREAD | 1 << place) {
             0 => (column, Ok(amount)),
-            row::NO_THREAD => (column, Err(profile.reason(super::started::NO_THREAD))),
+            row::NO_THREAD => (column, Err(feed.names.reason(super::started::NO_THREAD))),
             _ => {
-                let otherwise = || profile.reason("not collected: it failed on one of the threads");
+                let otherwise =
+                    || feed.names.reason("not collected: it failed on one of the threads");
                 (column, Err(reason(place).unwrap_or_else(otherwise)))
             }
         });
@@ -119,40 +121,40 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn work(&self, &[seen, low, high, float, ticks]: &[u64; 5]) -> Option<Work> {
+    fn work(&self, &[seen, low, high, float, ticks]: &[u64; 5]) -> Option<FieldSum> {
         let integer = Number::Integer(i128::from(high.cast_signed()) << 64 | i128::from(low));
         let sum = match seen & row::HAS_FLOAT {
             0 => integer,
             _ => integer.plus(Number::Float(f64::from_bits(float))),
         };
-        (seen != 0).then(|| Work { sum, ns: self.index.ns_past_limit(self.clock, ticks) })
+        (seen != 0).then(|| FieldSum { sum, ns: self.index.ns_past_limit(self.clock, ticks) })
     }
 
-    fn range(&mut self, node: NodeId, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
+    fn range(&mut self, node: NodeId, row: &Row<'_>, feed: &mut Feed) -> Option<()> {
         let (&[count, total, own, least, most, lost], rest) = row.sums.split_first_chunk()?;
         let (flops, rest) = rest.split_first_chunk()?;
         let (bytes, values) = rest.split_first_chunk()?;
         let reason = |place| self.reasons.get(&place).copied();
-        let mut counters = counted(self.index, (values, lost), reason, profile)?;
+        let mut counters = counted(self.index, (values, lost), reason, feed)?;
         for series in &self.index.series {
-            counters.push((series.column, Err(profile.reason(NO_SAMPLES))));
+            counters.push((series.column, Err(feed.names.reason(NO_SAMPLES))));
         }
         *self.open.entry(node).or_default() += i128::from(row.begun) - i128::from(count);
         if let [since @ 1..=u64::MAX, tid] = values[2 * self.index.counters.len()..]
             && row.begun > count
         {
             let ns = self.clock.ns(since, &mut Default::default());
-            profile.note_time(&self.index.origin, ns);
-            profile.note_inside(&self.index.origin, tid as u32, node, ns);
+            feed.emit(&self.index.origin, Event::Alive(ns));
+            feed.emit(&self.index.origin, Event::Inside { thread: tid as u32, node, ns });
         }
         if count > 0 {
             let [total_ns, self_ns, min_ns, max_ns] =
                 [total, own, least, most].map(|ticks| self.index.ns_past_limit(self.clock, ticks));
             let (work, counters) = ([self.work(flops), self.work(bytes)], &counters);
-            let calls = Calls { count, total_ns, self_ns, min_ns, max_ns, work, counters };
-            profile.add_calls(&self.index.origin, node, &calls);
+            let calls = Sums { count, total_ns, self_ns, min_ns, max_ns, work, counters };
+            feed.emit(&self.index.origin, Event::Sums(node, &calls, None));
             if lost & row::NO_THREAD != 0 {
-                profile.note_unpolled(&self.index.origin, node, None, None);
+                feed.emit(&self.index.origin, Event::Unpolled { node, thread: None, by: None });
             }
         }
         Some(())
@@ -162,30 +164,32 @@ impl Reader<'_> {
         Some(Launch { node: launching_path(row.path, self.index)?, ..Launch::default() })
     }
 
-    fn take(&mut self, row: &Row<'_>, profile: &mut Profile) -> Option<()> {
+    fn take(&mut self, row: &Row<'_>, feed: &mut Feed) -> Option<()> {
         let Index { names, origin, .. } = self.index;
         match (row.kind, row.sums) {
             (row::RANGE | row::MARK, _) => {
-                let node = profile.tree.child(names.path(row.path)?, names.site(row.name)?);
+                let node = feed.names.tree.child(names.path(row.path)?, names.site(row.name)?);
                 match row.kind {
-                    row::RANGE => self.range(node, row, profile)?,
-                    _ => profile.add_marks(origin, node, row.begun),
+                    row::RANGE => self.range(node, row, feed)?,
+                    _ => feed.emit(origin, Event::Counts { node, open: 0, marks: row.begun }),
                 }
             }
             (row::VALUES, &[count, bits, ..]) => {
-                let name = profile.gpu.names[names.text(row.name)? as usize].clone();
-                let sum = [(profile.launch_column(&name, origin.pass), f64::from_bits(bits))];
-                profile.add_value_sums(origin, &self.launch(row)?, count, &sum);
+                let name = feed.names.work[names.text(row.name)? as usize].clone();
+                let sum = [(feed.names.launch_column(&name, origin.pass), f64::from_bits(bits))];
+                feed.emit(
+                    origin,
+                    Event::ValueSums { launch: self.launch(row)?, count, values: &sum },
+                );
             }
             (row::WORK.., &[count, ns, untimed, bytes, ..]) => {
-                let kind = gpu::kind([0, row.kind - row::WORK], self.index, profile)?;
+                let kind = gpu::kind([0, row.kind - row::WORK], self.index, feed)?;
                 if let Some(class) = kind.class {
                     let (name, launch) = (names.text(row.name)?, self.launch(row)?);
                     let (ns, bytes) = (Some(ns), Some(bytes));
-                    let work = GpuWork { class, name, launch, ns, bytes, ..GpuWork::default() };
-                    if !self.reported.repeats(&work, count, profile) {
-                        profile.gpu.has_sums |= work.is_launched();
-                        profile.add_work_sums(origin, &work, count, untimed);
+                    let work = Work { class, name, launch, ns, bytes, ..Work::default() };
+                    if !self.reported.repeats(&work, count, feed) {
+                        feed.emit(origin, Event::WorkSums { work: &work, count, untimed });
                     }
                 }
             }
@@ -200,20 +204,21 @@ pub(super) fn read(
     file: &File,
     index: &Index,
     reported: &Reported,
-    profile: &mut Profile,
+    feed: &mut Feed,
 ) -> io::Result<bool> {
     let Some(clock) = &Clock::new(&index.pairs) else { return Ok(false) };
     let mut reader =
         Reader { index, clock, reported, reasons: HashMap::default(), open: HashMap::default() };
     each_row(file, index, |row| {
         let text = index.names.text(row.name).filter(|_| row.kind == row::LOST)?;
-        let reason = profile.reason(&profile.gpu.names[text as usize].clone());
+        let reason = feed.names.reason(&feed.names.work[text as usize].clone());
         reader.reasons.entry(row.path).or_insert(reason);
         Some(())
     })?;
-    let is_whole = each_row(file, index, |row| reader.take(&row, profile))?;
+    let is_whole = each_row(file, index, |row| reader.take(&row, feed))?;
     for (node, count) in reader.open {
-        profile.add_opens(&index.origin, node, count.clamp(0, u64::MAX.into()) as u64);
+        let open = count.clamp(0, u64::MAX.into()) as u64;
+        feed.emit(&index.origin, Event::Counts { node, open, marks: 0 });
     }
     Ok(is_whole)
 }

@@ -1,7 +1,7 @@
 //! Which of rocprofv3's counters add up over dispatches. Its files give only their names.
 
-use crate::Profile;
-use crate::model::PerLaunch;
+use crate::feed::Feed;
+use crate::names::PerLaunch;
 
 /// A counter that is named after its block counts events, also with `_sum` or `_avr` after it.
 const BLOCKS: [&str; 17] = [
@@ -30,12 +30,12 @@ fn adds_up(name: &str) -> bool {
 }
 
 /// A name with a backend's is one of ours that was exported.
-pub(in crate::read) fn counter_column(name: &str, pass: usize, profile: &mut Profile) -> usize {
-    let column = profile.column(
+pub(in crate::read) fn counter_column(name: &str, pass: usize, feed: &mut Feed) -> usize {
+    let column = feed.names.column(
         &if name.contains(':') { name.into() } else { format!("rocprofiler:{name}") },
         pass,
     );
-    profile.columns[column].per_launch.get_or_insert(if adds_up(name) {
+    feed.names.columns[column].per_launch.get_or_insert(if adds_up(name) {
         PerLaunch::Sum
     } else {
         PerLaunch::Single

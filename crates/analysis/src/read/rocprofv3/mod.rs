@@ -1,17 +1,18 @@
 //! rocprofv3's CSV files, from ROCm 6.2 to 7.0. A file is known by its header, and read by column name.
 
 mod counters;
+mod grouping;
 mod table;
 
 pub(super) use counters::counter_column;
 
 use super::files::Input;
 use super::trace::{Shape, Span, Trace};
-use crate::Profile;
-use crate::model::{Agent, Class, GpuWork, Launch, Number, Tally, Value, call};
+use super::{Reader, Rest};
+use crate::event::{Agent, CALL_DOMAINS, Class, Event, Launch, Number, Origin, Value, Work};
+use crate::feed::Feed;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
-use std::collections::BTreeSet;
 use std::path::Path;
 use table::{Content, Table};
 
@@ -19,41 +20,37 @@ pub(crate) const RUNTIME: &str = "amd";
 /// The domain of roctx's ranges.
 pub(super) const MARKERS: &str = "roctx";
 
-pub(super) fn is_known(path: &Path) -> Result<bool> {
-    Ok(Table::open(path)?.is_some())
-}
+pub(super) struct Rocprofv3;
 
-pub(super) fn has_times(path: &Path) -> bool {
-    Table::open(path).is_ok_and(|table| table.is_some_and(|table| table.content != Content::Agents))
-}
+impl Reader for Rocprofv3 {
+    fn name(&self) -> &'static str {
+        "a CSV file with rocprofv3's columns"
+    }
 
-/// The counters that a file's first kernels have. None unless it is a file of counters.
-pub(super) fn counters_in(path: &Path) -> Option<BTreeSet<String>> {
-    const ROWS: usize = 2000;
-    let mut table = Table::open(path).ok()??;
-    let [name] = table.required(["Counter_Name"]).ok()?;
-    let names = std::iter::from_fn(|| (table.next().ok()? > 0).then(|| table.text(name).into()));
-    Some(names.take(ROWS).collect())
-}
+    fn extensions(&self) -> &'static [&'static str] {
+        &["csv"]
+    }
 
-/// What the files of one process have before their kinds, such as `4242_`.
-pub(super) fn run_of(path: &Path) -> String {
-    let kinds = [
-        "agent_",
-        "kernel_",
-        "hip_",
-        "hsa_",
-        "marker_",
-        "memory_copy_",
-        "counter_",
-        "scratch_",
-        "rccl_",
-        "domain_",
-        "regions_",
-    ];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let start = kinds.iter().filter_map(|kind| name.rfind(kind)).max();
-    name[..start.unwrap_or(0)].into()
+    fn sniff(&self, path: &Path, _: &[u8]) -> Result<bool> {
+        Ok(Table::open(path)?.is_some())
+    }
+
+    fn describe(&self, input: &mut Input) -> Result<()> {
+        input.describe_by_content()?;
+        // The processes of a machine have the same file of agents.
+        if Table::open(&input.path)?.is_some_and(|table| table.content == Content::Agents) {
+            input.identity.clear();
+        }
+        Ok(())
+    }
+
+    fn group(&self, inputs: Vec<Input>) -> Vec<Vec<Input>> {
+        grouping::by_process(inputs)
+    }
+
+    fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
+        read(files, feed)
+    }
 }
 
 /// `host to device` for `MEMORY_COPY_HOST_TO_DEVICE`.
@@ -62,7 +59,7 @@ pub(super) fn copy_name(direction: &str) -> String {
 }
 
 pub(super) fn call_details(domain: &[u8]) -> [u64; 13] {
-    let known = call::DOMAINS.iter().find(|(_, name)| domain.starts_with(name.as_bytes()));
+    let known = CALL_DOMAINS.iter().find(|(_, name)| domain.starts_with(name.as_bytes()));
     std::array::from_fn(|index| known.filter(|_| index == 0).map_or(0, |&(number, _)| number))
 }
 
@@ -82,15 +79,15 @@ fn cached<T: Copy>(
 
 fn each_row(
     table: &mut Table,
-    profile: &mut Profile,
-    mut take: impl FnMut(&Table, &mut Profile) -> Result<()>,
+    feed: &mut Feed,
+    mut take: impl FnMut(&Table, &mut Feed) -> Result<()>,
 ) -> Result<()> {
     let mut unreported = 0;
     while let bytes @ 1.. = table.next()? {
-        take(table, profile)?;
+        take(table, feed)?;
         unreported += bytes as u64;
         if unreported >= 1 << 20 {
-            profile.progress.advance(std::mem::take(&mut unreported));
+            feed.progress.advance(std::mem::take(&mut unreported));
         }
     }
     Ok(())
@@ -102,7 +99,7 @@ fn times(table: &Table, [start, end]: [usize; 2]) -> Result<(u64, u64)> {
     Ok((start, end))
 }
 
-fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+fn calls(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     let [domain, name, pid, thread, id, start, end] = table.required([
         "Domain",
         "Function",
@@ -113,28 +110,32 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
         "End_Timestamp",
     ])?;
     let (mut labels, mut names) = Default::default();
-    each_row(table, profile, |row, profile| {
+    each_row(table, feed, |row, feed| {
         let (pid, thread, correlation) =
             (row.number(pid)? as u32, row.number(thread)? as u32, row.number(id)?);
         let (start, end) = times(row, [start, end])?;
         if row.bytes(domain).starts_with(b"MARKER_CORE") {
-            let label = cached(&mut labels, row, name, |name| profile.tree.label(MARKERS, name));
+            let label = cached(&mut labels, row, name, |name| feed.names.tree.label(MARKERS, name));
             let shape = match () {
                 () if start == end => Shape::Mark,
                 () if thread == 0 => Shape::Started,
                 () => Shape::Nested,
             };
-            trace.add_span(pid, thread, Span { start, end, correlation, label, fields: 0, shape });
+            trace.add_span(
+                pid,
+                thread,
+                Span { correlation, ..Span::new([start, end], label, shape) },
+            );
         } else {
             let (name, launch) = (
-                cached(&mut names, row, name, |name| profile.gpu.name(name)),
+                cached(&mut names, row, name, |name| feed.names.name(name)),
                 Launch { thread, ..Launch::default() },
             );
             let (class, ns, details) =
                 (Class::Call, Some(end - start), call_details(row.bytes(domain)));
             trace.add_work(
                 Some(pid),
-                GpuWork {
+                Work {
                     class,
                     name,
                     launch,
@@ -142,9 +143,9 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
                     ns,
                     correlation,
                     details,
-                    ..GpuWork::default()
+                    ..Work::default()
                 },
-                profile,
+                feed,
             );
         }
         Ok(())
@@ -152,7 +153,7 @@ fn calls(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<
 }
 
 /// Kernels, their counters, copies and scratch memory have most of their columns in common.
-fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+fn work(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     let optional = |names: &str| table.column(&Vec::from_iter(names.split('|')));
     let (class, name, details) = match table.content {
         Content::Copies => (Class::Copy, "Direction", "Source_Agent_Id Destination_Agent_Id"),
@@ -183,12 +184,12 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
         .or_else(|error| counter.map(|_| None).ok_or(error))?;
     let (mut names, mut columns, pass) =
         (HashMap::default(), HashMap::default(), trace.origin.pass);
-    each_row(table, profile, |row, profile| {
+    each_row(table, feed, |row, feed| {
         let when = when.map(|columns| times(row, columns)).transpose()?;
-        let mut work = GpuWork {
+        let mut work = Work {
             class,
             name: cached(&mut names, row, name, |name| {
-                profile.gpu.name(&if class == Class::Copy { copy_name(name) } else { name.into() })
+                feed.names.name(&if class == Class::Copy { copy_name(name) } else { name.into() })
             }),
             launch: Launch { thread: row.optional(thread)? as u32, ..Launch::default() },
             start_ns: when.map_or(0, |(start, _)| start),
@@ -197,7 +198,7 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
             queue: row.optional(queue)?,
             stream: row.optional(stream)?,
             correlation: row.optional(id)?,
-            ..GpuWork::default()
+            ..Work::default()
         };
         for (detail, &column) in work.details.iter_mut().zip(&details) {
             *detail = row.optional(column)?;
@@ -208,17 +209,17 @@ fn work(table: &mut Table, trace: &mut Trace, profile: &mut Profile) -> Result<(
         match counter {
             Some([name, value]) => {
                 let column =
-                    cached(&mut columns, row, name, |name| counter_column(name, pass, profile));
+                    cached(&mut columns, row, name, |name| counter_column(name, pass, feed));
                 trace.add_value(row.optional(pid)? as u32, work, column, row.real(value)?);
             }
-            None => trace.add_work(None, work, profile),
+            None => trace.add_work(None, work, feed),
         }
         Ok(())
     })
 }
 
 /// Several columns hold text here, and none of it has quotes.
-fn agents(table: &mut Table, host: &str, profile: &mut Profile) -> Result<()> {
+fn agents(table: &mut Table, host: &str, feed: &mut Feed) -> Result<()> {
     let [number] = table.required(["Logical_Node_Id"])?;
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
@@ -249,7 +250,7 @@ fn agents(table: &mut Table, host: &str, profile: &mut Profile) -> Result<()> {
             .get(number)
             .and_then(|cell| cell.parse().ok())
             .context("Logical_Node_Id is not a whole number")?;
-        profile.gpu.add_agent(Agent {
+        feed.names.add_agent(Agent {
             host: host.into(),
             vendor: RUNTIME.into(),
             number,
@@ -260,21 +261,20 @@ fn agents(table: &mut Table, host: &str, profile: &mut Profile) -> Result<()> {
 }
 
 /// They say nothing of ranges, and not of which kind they are.
-fn statistics(table: &mut Table, profile: &mut Profile) -> Result<()> {
+fn statistics(table: &mut Table, feed: &mut Feed) -> Result<()> {
     let [name, calls, ns] = table.required(["Name", "Calls", "TotalDurationNs"])?;
-    each_row(table, profile, |row, profile| {
-        let (name, tally) = (
-            profile.gpu.name(&row.text(name)),
-            Tally { count: row.number(calls)?, ns: row.number(ns)? },
-        );
-        profile.gpu.calls.entry(name).or_default().add(tally);
+    each_row(table, feed, |row, feed| {
+        let (name, count, ns) =
+            (feed.names.name(&row.text(name)), row.number(calls)?, row.number(ns)?);
+        let work = &Work { class: Class::Call, name, ns: Some(ns), ..Work::default() };
+        feed.emit(&Origin::default(), Event::WorkSums { work, count, untimed: 0 });
         Ok(())
     })
 }
 
 /// Reads the files of one run. Statistics count only where there is no trace that they would repeat.
-pub(super) fn read(files: &[Input], profile: &mut Profile) -> Result<()> {
-    let mut trace = Trace::new(RUNTIME, files[0].pass, profile);
+fn read(files: &[Input], feed: &mut Feed) -> Result<Rest> {
+    let mut trace = Trace::new(RUNTIME, &files[0], feed);
     let content = |file: &Input| Some(Table::open(&file.path).ok()??.content);
     let has_trace = files
         .iter()
@@ -284,14 +284,13 @@ pub(super) fn read(files: &[Input], profile: &mut Profile) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
         let mut table = Table::open(path).with_context(cannot_read)?.with_context(cannot_read)?;
         match table.content {
-            Content::Calls => calls(&mut table, &mut trace, profile),
-            Content::Agents => agents(&mut table, &trace.origin.host, profile),
+            Content::Calls => calls(&mut table, &mut trace, feed),
+            Content::Agents => agents(&mut table, &trace.origin.host, feed),
             Content::Statistics if has_trace => Ok(()),
-            Content::Statistics => statistics(&mut table, profile),
-            _ => work(&mut table, &mut trace, profile),
+            Content::Statistics => statistics(&mut table, feed),
+            _ => work(&mut table, &mut trace, feed),
         }
         .with_context(|| format!("{}, line {}", cannot_read(), table.row_line))?;
     }
-    trace.finish(&files[0].path, profile);
-    Ok(())
+    Ok(trace.finish(feed))
 }

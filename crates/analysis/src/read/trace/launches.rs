@@ -1,7 +1,7 @@
 //! Finding the thread and the time at which each piece of work was launched.
 
 use super::Trace;
-use crate::model::Class;
+use crate::event::Class;
 use foldhash::HashMap;
 use std::cmp::Reverse;
 

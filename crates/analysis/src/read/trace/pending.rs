@@ -1,15 +1,19 @@
 //! Work, or one kernel's counters, until its launch is known. A trace has millions, so it is small.
 
-use crate::model::{Class, GpuWork, Launch, NameId, NodeId};
+use crate::event::{Class, Launch, Origin, Work};
+use crate::names::{NameId, NodeId};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
-/// What most work does not have, or what only an export needs.
-#[derive(Clone, Default)]
-struct Extra {
+/// What most work does not have, or has in common with much other work.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Extra {
     stream: u64,
     bytes: Option<u64>,
     details: [u64; 13],
-    values: Vec<(usize, f64)>,
 }
+
+pub(super) type Extras = IndexSet<Extra, RandomState>;
 
 /// In place of a time that is not known.
 const UNKNOWN: u64 = u64::MAX;
@@ -28,15 +32,14 @@ pub(super) struct Pending {
     pub(super) correlation: u64,
     /// Whether it is known only from its counters' rows.
     pub(super) is_implied: bool,
-    extra: Option<Box<Extra>>,
+    /// An index into the extras.
+    extra: u32,
 }
 
 impl Pending {
-    pub(super) fn new(pid: Option<u32>, work: &GpuWork) -> Self {
-        let GpuWork { class, name, start_ns, device, queue, correlation, .. } = *work;
-        let GpuWork { stream, bytes, details, .. } = *work;
-        let extra = (stream != 0 || bytes.is_some() || details != [0; 13])
-            .then(|| Box::new(Extra { stream, bytes, details, values: Vec::new() }));
+    pub(super) fn new(pid: Option<u32>, work: &Work, extras: &mut Extras) -> Self {
+        let Work { class, name, start_ns, device, queue, correlation, .. } = *work;
+        let Work { stream, bytes, details, .. } = *work;
         Self {
             pid,
             class,
@@ -50,23 +53,23 @@ impl Pending {
             queue,
             correlation,
             is_implied: false,
-            extra,
+            extra: extras.insert_full(Extra { stream, bytes, details }).0 as u32,
         }
     }
 
-    pub(super) fn work(&self, runtime: NameId) -> GpuWork {
+    pub(super) fn work(&self, runtime: NameId, origin: &Origin, extras: &Extras) -> Work {
         let Self { class, name, node, thread, start_ns, device, queue, correlation, .. } = *self;
         let [launch_ns, ns] = [self.launch_ns, self.ns].map(|ns| (ns != UNKNOWN).then_some(ns));
-        let extra = self.extra.as_ref().map(|extra| (extra.stream, extra.bytes, extra.details));
-        let (stream, bytes, details) = extra.unwrap_or_default();
-        let launch = Launch { node, thread, ns: launch_ns };
-        GpuWork {
+        let Extra { stream, bytes, details } = extras[self.extra as usize];
+        Work {
             runtime,
             class,
             kind: None,
             name,
-            launch,
+            launch: Launch { node, thread, ns: launch_ns },
             start_ns,
+            device_start_ns: start_ns.wrapping_add(origin.to_real_time),
+            queued_ns: launch_ns.map(|launch| start_ns.saturating_sub(launch)),
             ns,
             device,
             queue,
@@ -77,8 +80,12 @@ impl Pending {
         }
     }
 
+    pub(super) fn in_process(self, pid: Option<u32>) -> Self {
+        Self { pid, ..self }
+    }
+
     pub(super) fn is_launched(&self) -> bool {
-        GpuWork { class: self.class, ..GpuWork::default() }.is_launched()
+        Work { class: self.class, ..Work::default() }.is_launched()
     }
 
     pub(super) fn is_timed(&self) -> bool {
@@ -90,26 +97,7 @@ impl Pending {
     }
 
     /// A kernel's thread, correlation id and dispatch id, which its counters' rows have too.
-    pub(super) fn key(&self) -> (u32, u64, u64) {
-        (self.thread, self.correlation, self.extra.as_ref().map_or(0, |extra| extra.details[8]))
-    }
-
-    /// Keeps the process and the counters.
-    pub(super) fn replace_work(&mut self, mut own_row: Self) {
-        own_row.extra.get_or_insert_default().values = self.values().into();
-        *self = Self { pid: self.pid, ..own_row };
-    }
-
-    pub(super) fn values(&self) -> &[(usize, f64)] {
-        self.extra.as_ref().map_or(&[], |extra| &extra.values)
-    }
-
-    /// Older releases of rocprofv3 write one row for each instance.
-    pub(super) fn add_value(&mut self, column: usize, value: f64) {
-        let values = &mut self.extra.get_or_insert_default().values;
-        match values.iter_mut().find(|(other, _)| *other == column) {
-            Some((_, sum)) => *sum += value,
-            None => values.push((column, value)),
-        }
+    pub(super) fn key(&self, extras: &Extras) -> (u32, u64, u64) {
+        (self.thread, self.correlation, extras[self.extra as usize].details[8])
     }
 }

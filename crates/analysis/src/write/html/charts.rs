@@ -2,7 +2,11 @@
 
 use super::{Pool, longest};
 use crate::Profile;
-use crate::model::{Account, Cell, Kind, Number, Row, Unit};
+use crate::analyses::samples::Account;
+use crate::event::Number;
+use crate::names::Kind;
+use crate::profile::Row;
+use crate::table::{Cell, Unit};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -21,8 +25,8 @@ fn round_up(value: f64) -> f64 {
 }
 
 fn chart(profile: &Profile, accounts: &[&Account], pool: &mut Pool) -> Option<Value> {
-    let (key, column) = profile.columns.get_index(accounts.first()?.column)?;
-    let has_hosts = profile.processes.windows(2).any(|pair| pair[0].host != pair[1].host);
+    let (key, column) = profile.names.columns.get_index(accounts.first()?.column)?;
+    let has_hosts = profile.coverage.processes.windows(2).any(|pair| pair[0].host != pair[1].host);
     let first = accounts.iter().map(|account| account.chart.start_ns).min()?;
     let level = |value: f64, pool: &mut Pool| {
         pool.cell(&Cell::Exact(Number::Float(value)), Unit::Of(&column.unit))
@@ -57,7 +61,8 @@ fn chart(profile: &Profile, accounts: &[&Account], pool: &mut Pool) -> Option<Va
 
 pub(super) fn over_time(profile: &Profile, pool: &mut Pool) -> Vec<Value> {
     let mut by_column = IndexMap::<_, Vec<_>>::new();
-    let accounts = profile.accounts.iter().filter(|account| !account.chart.values.is_empty());
+    let accounts =
+        profile.analyses.samples.accounts.iter().filter(|account| !account.chart.values.is_empty());
     accounts.for_each(|account| by_column.entry(account.column).or_default().push(account));
     by_column.values().take(CHARTS).filter_map(|accounts| chart(profile, accounts, pool)).collect()
 }

@@ -1,6 +1,7 @@
 //! What a page is made of. Most cells and names stand many times, so each is kept once and numbered.
 
-use crate::model::{Cell, Number, Unit};
+use crate::event::Number;
+use crate::table::{Cell, Unit};
 use crate::write::{columns, printable};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
@@ -57,9 +58,10 @@ impl Pool {
             Cell::Blank => return 0,
             Cell::Text(text) => return self.labelled(None, text),
             Cell::Unknown(reason) => self.name(reason),
+            Cell::Fields(fields) if fields.is_empty() => return 0,
             _ => 0,
         };
-        self.cells.insert_full((cell.number(), columns::text(cell, unit), reason)).0
+        self.cells.insert_full((cell.number(), cut(&columns::text(cell, unit)), reason)).0
     }
 
     /// For what is read only once its row is selected. A name with one path shares that path's.

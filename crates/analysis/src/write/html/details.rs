@@ -2,10 +2,13 @@
 
 use super::{Entry, Pool, longest, ranges};
 use crate::Profile;
-use crate::model::{
-    Cell, Label, Listing, NameId, NodeId, Number, Row, SlowCall, Subject, Tally, Unit,
-};
-use crate::write::{json_row::TOP_KERNELS, kernels, slowest};
+use crate::analyses::slowest::{self, SlowCall};
+use crate::analyses::totals::Tally;
+use crate::event::Number;
+use crate::names::{Label, NameId, NodeId};
+use crate::profile::{Listing, Row, Subject};
+use crate::table::{Cell, Unit};
+use crate::write::{json_row::TOP_KERNELS, kernels};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
@@ -33,16 +36,21 @@ fn spread(times: &[(u64, u64)], number: fn(u64) -> u64, pool: &mut Pool) -> Opti
 impl<'a> Details<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let (mut by_path, mut by_label) = <(HashMap<_, Vec<_>>, HashMap<_, Vec<_>>)>::default();
-        for (slowest, call) in
-            profile.slowest.iter().flat_map(|all| all.calls.iter().map(move |one| (all, one)))
+        for (slowest, call) in profile
+            .analyses
+            .slowest
+            .kept
+            .iter()
+            .flat_map(|all| all.calls.iter().map(move |one| (all, one)))
         {
-            let label = profile.tree.label_of(call.node);
+            let label = profile.names.tree.label_of(call.node);
             for calls in [by_path.entry(call.node).or_default(), by_label.entry(label).or_default()]
             {
                 calls.extend((calls.len() < slowest.of_each_path).then_some(call));
             }
         }
-        let demangled = (0..profile.gpu.names.len() as NameId).map(|id| profile.gpu.demangled(id));
+        let demangled =
+            (0..profile.names.work.len() as NameId).map(|id| profile.names.demangled(id));
         let short = kernels::short_names(profile, NAME_WIDTH);
         Self { profile, short, demangled: demangled.collect(), by_path, by_label }
     }
@@ -64,7 +72,7 @@ impl<'a> Details<'a> {
     }
 
     pub(super) fn of_subject(&self, row: &Subject<'_>, entry: &mut Entry, pool: &mut Pool) {
-        let (totals, gpu) = (row.totals, &self.profile.gpu);
+        let (totals, names) = (row.totals, &self.profile.names);
         let mut add =
             |key, value: Option<Value>| entry.details.extend(value.map(|value| (key, value)));
         if totals.has_each_call() {
@@ -76,8 +84,8 @@ impl<'a> Details<'a> {
         }
         add("ranks", spread(&totals.ranks.0, |rank| rank, pool));
         if let Some(work) = &totals.gpu {
-            add("kernels", self.kernels(row, &gpu.top_kernels(&work.all, TOP_KERNELS), pool));
-            add("own", self.kernels(row, &gpu.top_kernels(&work.own, usize::MAX), pool));
+            add("kernels", self.kernels(row, &work.all.top_kernels(names, TOP_KERNELS), pool));
+            add("own", self.kernels(row, &work.own.top_kernels(names, usize::MAX), pool));
         }
         add("bound", row.gpu_reason().map(|reason| json!(pool.name(&reason))));
     }
@@ -95,9 +103,12 @@ impl<'a> Details<'a> {
             _ => self.by_path.get(&row.node),
         };
         let calls = calls.map(|calls| {
-            let cells =
-                |call: &&SlowCall| ranges::call_cells(&slowest::entry(self.profile, call), pool);
-            let each = calls.iter().map(cells).collect();
+            let table = slowest::listed(self.profile, calls.iter().copied());
+            let each = table
+                .rows
+                .iter()
+                .map(|(_, cells)| ranges::table_cells(&table, cells, pool))
+                .collect();
             ("slowest", pool.list(&each))
         });
         entry.details.extend(calls);

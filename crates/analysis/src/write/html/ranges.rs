@@ -1,10 +1,10 @@
-//! The page's tables of ranges, kernels, single calls and the runtimes' calls.
+//! The page's tables of ranges and kernels, and any analysis's table.
 
 use super::details::Details;
 use super::{Column, Entry, MAX_ROWS, Pool, Table, longest};
-use crate::Profile;
-use crate::model::{Kernel, Listing, Metric, Row, Subject, Tally, Unit};
-use crate::write::{OUTSIDE, columns, has_outside, printable, slowest};
+use crate::profile::{Kernel, Listing, Metric, Row, Subject, retained};
+use crate::table::{self, Cell, Unit};
+use crate::write::{OUTSIDE, columns, has_outside, printable};
 use serde_json::json;
 
 /// Of one range, under `--by`.
@@ -35,15 +35,8 @@ fn cells(metrics: &[Metric<'_>], row: &Subject<'_>, pool: &mut Pool) -> Vec<usiz
 
 /// The longest rows that a page takes, with their ancestors.
 fn fitting<'a>(rows: &[Row<'a>]) -> Vec<Row<'a>> {
-    let (mut places, mut kept) = (longest(rows, MAX_ROWS, |row| row.weight), Vec::<Row<'a>>::new());
-    for (place, row) in rows.iter().enumerate().rev() {
-        let is_long = places.pop_if(|last| *last == place).is_some();
-        kept.extend(
-            (is_long || kept.last().is_some_and(|next| next.depth > row.depth)).then_some(row),
-        );
-    }
-    kept.reverse();
-    kept
+    let places = longest(rows, MAX_ROWS, |row| row.weight);
+    retained(rows, |place| places.binary_search(&place).is_ok())
 }
 
 pub(super) fn of_ranges<'a>(
@@ -60,9 +53,9 @@ pub(super) fn of_ranges<'a>(
         path.truncate(row.depth);
         let (name, domain) = (pool.name(&row.label.name), pool.name(&row.label.domain));
         let named = || Entry { name, domain, parent: path.last().copied(), ..Entry::default() };
-        if row.marks > 0 {
+        if row.totals.marks > 0 {
             // The first column is that of the calls.
-            let cells = vec![pool.integer(row.marks, Unit::Count)];
+            let cells = vec![pool.integer(row.totals.marks, Unit::Count)];
             entries.push(Entry { kind: "mark", cells, ..named() });
         }
         if !row.is_range() {
@@ -75,7 +68,7 @@ pub(super) fn of_ranges<'a>(
         path.push(place);
         subjects.push(subject);
         ranges.push((place, row));
-        if let (Some(key), parts @ [(Some(_), _), ..]) = (&profile.by, &row.parts()[..]) {
+        if let (Some(key), parts @ [(Some(_), _), ..]) = (&profile.names.by, &row.parts()[..]) {
             let kept = longest(parts, MAX_PARTS.min(room), |(_, part)| part.totals.total_ns);
             (left_out, room) = (left_out + parts.len() - kept.len(), room - kept.len());
             for (value, part) in kept.into_iter().map(|place| parts[place]) {
@@ -119,38 +112,20 @@ pub(super) fn of_kernels(kernels: &[Kernel], details: &Details<'_>, pool: &mut P
         .without_blank_columns()
 }
 
-/// A single call's cells: its numbers, and then its fields.
-pub(super) fn call_cells(call: &slowest::Entry<'_>, pool: &mut Pool) -> Vec<usize> {
-    let fields = pool.labelled(None, &call.listed_fields());
-    let numbers = slowest::NUMBERS.into_iter().zip(call.numbers());
-    let numbers =
-        numbers.map(|(name, number)| number.map_or(0, |n| pool.integer(n, slowest::unit(name))));
-    numbers.chain([fields]).collect()
+/// A row's cells in the columns that a person is shown.
+pub(super) fn table_cells(table: &table::Table, cells: &[Cell], pool: &mut Pool) -> Vec<usize> {
+    table.columns().map(|column| pool.cell(&cells[column.place], column.unit)).collect()
 }
 
-pub(super) fn of_calls(profile: &Profile, pool: &mut Pool) -> Table {
-    let entry = |call: &slowest::Entry<'_>| Entry {
-        name: pool.name(&call.path.join(" / ")),
+pub(super) fn of_table(table: &table::Table, pool: &mut Pool) -> Table {
+    let entry = |(name, cells): &(String, Vec<Cell>)| Entry {
+        name: pool.name(name),
         kind: "call",
-        cells: call_cells(call, pool),
+        cells: table_cells(table, cells, pool),
         ..Entry::default()
     };
-    let column = |name| Column::new(name, name.trim_end_matches("_ns"), name);
-    let columns = slowest::NUMBERS.into_iter().chain(["fields"]).map(column).collect();
-    let calls = slowest::entries(profile).unwrap_or_default();
-    Table { columns, rows: calls.iter().take(MAX_ROWS).map(entry).collect() }
-        .without_blank_columns()
-}
-
-pub(super) fn of_runtime(profile: &Profile, pool: &mut Pool) -> Table {
-    let entry = |(name, Tally { count, ns })| Entry {
-        name: pool.name(&profile.gpu.names[name as usize]),
-        kind: "call",
-        cells: vec![pool.integer(count, Unit::Count), pool.time(ns)],
-        ..Entry::default()
-    };
-    let rows =
-        profile.gpu.ranked(&profile.gpu.calls).into_iter().take(MAX_ROWS).map(entry).collect();
-    let columns = [("calls", "calls"), ("total_ns", "total")];
-    Table { columns: columns.map(|(name, heading)| Column::new(name, heading, name)).into(), rows }
+    let column =
+        |its: table::Column| Column::new(its.key, &its.heading.replace('\n', " "), its.key);
+    let rows = table.rows.iter().take(MAX_ROWS).map(entry).collect();
+    Table { columns: table.columns().map(column).collect(), rows }.without_blank_columns()
 }

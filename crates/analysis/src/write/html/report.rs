@@ -3,19 +3,17 @@
 use super::details::Details;
 use super::{MAX_ROWS, Page, View, charts, ranges, summary};
 use crate::Profile;
-use crate::model::{Listing, Metric, Subject};
+use crate::profile::{Listing, Metric, Subject};
 use crate::write::{columns, notes};
 use std::io::{self, Write};
 
 const NOTES: usize = 40;
 
-const VIEWS: [View; 6] = [
+const VIEWS: [View; 4] = [
     View { id: "tree", title: "Tree", table: "tree", shape: "tree" },
     View { id: "flat", title: "Flat", table: "flat", shape: "tree" },
     View { id: "callers", title: "Callers", table: "tree", shape: "callers" },
     View { id: "kernels", title: "Kernels", table: "kernels", shape: "tree" },
-    View { id: "slowest", title: "Slowest calls", table: "slowest", shape: "tree" },
-    View { id: "runtime_calls", title: "Runtime", table: "runtime_calls", shape: "tree" },
 ];
 
 pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
@@ -28,9 +26,9 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
     let tree = ranges::of_ranges(Listing::Tree, &rows, &metrics, &details, pool);
     let flat =
         ranges::of_ranges(Listing::Flat, &profile.flat_rows(&by_name), &metrics, &details, pool);
-    let (of_kernels, of_calls) =
-        (ranges::of_kernels(&kernels, &details, pool), ranges::of_calls(profile, pool));
-    let of_runtime = ranges::of_runtime(profile, pool);
+    let of_kernels = ranges::of_kernels(&kernels, &details, pool);
+    let mut others = profile.analyses.tables(profile);
+    others.retain(|table| !table.title.is_empty());
     page.measures = summary::measures(profile, &tree, &shown, pool);
     (page.charts, page.heat) =
         (charts::over_time(profile, pool), charts::heat_map(profile, &tree.ranges, pool));
@@ -53,28 +51,29 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
         .map(|notes| notes.iter().take(NOTES).map(|note| pool.name(note)).collect());
 
     summary::headline(profile, &mut page);
-    summary::findings(profile, &flat, &kernels, &details.short, &mut page);
+    summary::findings(profile, &flat, &kernels, &mut page);
     let hottest = |listed| summary::hottest(listed).first().map_or(0, |(place, _)| *place);
     page.opening = match profile.listing() {
-        _ if profile.slowest.as_ref().is_some_and(|slowest| slowest.is_asked) => ("slowest", 0),
-        Listing::Tree => ("tree", hottest(&tree)),
+        _ if profile.lists_single_calls() => ("slowest", 0),
+        Listing::Tree | Listing::Why => ("tree", hottest(&tree)),
         Listing::Flat => ("flat", hottest(&flat)),
         Listing::Kernels => ("kernels", 0),
     };
     let has_ranges = tree.table.rows.len() > usize::from(tree.outside.is_some());
-    page.tables = [
-        ("tree", tree.table),
-        ("flat", flat.table),
-        ("kernels", of_kernels),
-        ("slowest", of_calls),
-        ("runtime_calls", of_runtime),
-    ]
-    .into();
+    page.tables = [("tree", tree.table), ("flat", flat.table), ("kernels", of_kernels)].into();
+    page.tables
+        .extend(others.iter().map(|table| (table.key, ranges::of_table(table, &mut page.pool))));
+    let others = others.iter().map(|its| View {
+        id: its.key,
+        title: its.title,
+        table: its.key,
+        shape: "tree",
+    });
     let is_offered = |view: &View| {
         view.id == page.opening.0
             || (!page.tables[view.table].rows.is_empty()
                 && (has_ranges || !["tree", "flat"].contains(&view.table)))
     };
-    page.views = VIEWS.into_iter().filter(is_offered).collect();
+    page.views = VIEWS.into_iter().chain(others).filter(is_offered).collect();
     page.write(output)
 }

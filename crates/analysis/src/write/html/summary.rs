@@ -3,19 +3,19 @@
 use super::ranges::Listed;
 use super::{Measure, Page, Pool, Top};
 use crate::Profile;
-use crate::model::{Cell, Kernel, Metric, Number, Row, Shown, Subject, Unit};
-use crate::write::{columns, notes, printable};
-use foldhash::HashMap;
+use crate::event::Number;
+use crate::profile::{Kernel, Row, Shown, Subject};
+use crate::table::{Cell, NS, Unit};
+use crate::write::printable;
 use indexmap::IndexSet;
 use std::cmp::Reverse;
 
 const TOP: usize = 5;
 const DEVICES: usize = 64;
-const NS: Unit<'_> = Unit::Of("ns");
 
 pub(super) fn headline(profile: &Profile, page: &mut Page) {
-    let (pool, processes) = (&mut page.pool, &profile.processes);
-    let name = |process: &crate::model::Process| match &*process.program {
+    let (pool, processes) = (&mut page.pool, &profile.coverage.processes);
+    let name = |process: &crate::coverage::Process| match &*process.program {
         "" => process.file.file_name().unwrap_or_default().display().to_string(),
         program => program.into(),
     };
@@ -27,34 +27,21 @@ pub(super) fn headline(profile: &Profile, page: &mut Page) {
         None => ("processes", profile.process_count()),
     };
     let figures = [
-        profile.elapsed_ns().map(|ns| ("elapsed", pool.time(ns))),
+        profile.analyses.elapsed.ns().map(|ns| ("elapsed", pool.time(ns))),
         profile.has_ranges().then(|| ("in ranges", pool.time(profile.whole_ns()))),
-        profile.gpu.is_traced.then(|| ("on the GPU", pool.cell(&profile.all_gpu_ns(), NS))),
+        profile.coverage.is_traced.then(|| ("on the GPU", pool.cell(&profile.all_gpu_ns(), NS))),
         (count.1 > 1).then(|| (count.0, pool.integer(count.1 as u64, Unit::Count))),
     ];
     page.figures = figures.into_iter().flatten().collect();
-    let devices = profile.busy_devices();
+    let devices = profile.usages();
     for device in devices.iter().take(DEVICES) {
-        let bound = if device.complete { Cell::Exact } else { Cell::AtLeast };
+        let bound = if device.is_complete { Cell::Exact } else { Cell::AtLeast };
         let [busy, span] = [device.busy_ns, device.span_ns]
             .map(|ns| pool.cell(&bound(Number::Integer(ns.into())), NS));
-        let share = device.percent().map_or(Cell::Blank, |share| Cell::Exact(Number::Float(share)));
-        page.devices.push([
-            pool.name(&notes::device_name(device, &devices)),
-            busy,
-            span,
-            pool.cell(&share, Unit::Percent),
-        ]);
+        let share =
+            device.busy_percent().map_or(Cell::Blank, |share| Cell::Exact(Number::Float(share)));
+        page.devices.push([pool.name(&device.label), busy, span, pool.cell(&share, Unit::Percent)]);
     }
-}
-
-/// The texts of a row's time in this column, and of its share.
-fn time_and_share(name: &str, row: &Subject<'_>) -> [String; 2] {
-    let metrics = Metric::all(&[]);
-    [name, "share"].map(|name| {
-        let metric = Metric::find(&metrics, name);
-        metric.map(|metric| columns::text(&metric.measured(row), metric.unit)).unwrap_or_default()
-    })
 }
 
 /// The places of the rows with the most self time, the most first.
@@ -67,48 +54,33 @@ pub(super) fn hottest<'a>(listed: &Listed<'a>) -> Vec<(usize, Row<'a>)> {
     rows
 }
 
-pub(super) fn findings(
-    profile: &Profile,
-    flat: &Listed<'_>,
-    kernels: &[Kernel],
-    short: &HashMap<String, String>,
-    page: &mut Page,
-) {
-    let (mut sentences, ranges) = (Vec::new(), hottest(flat));
-    if let Some((_, row)) = ranges.first() {
-        let ([time, share], name) = (time_and_share("self", &row.subject()), &row.label.name);
-        sentences
-            .push(format!("{name} has the most self time: {time}, or {share} of all self time."));
-        let rows = ranges.iter().map(|(place, _)| *place).collect();
-        page.tops.push(Top {
-            title: "Ranges by self time",
-            view: "flat",
-            columns: ["self_ns", "share"],
-            rows,
-        });
-    }
+pub(super) fn findings(profile: &Profile, flat: &Listed<'_>, kernels: &[Kernel], page: &mut Page) {
+    let rows = hottest(flat).iter().map(|(place, _)| *place).collect();
+    page.tops.push(Top {
+        title: "Ranges by self time",
+        view: "flat",
+        columns: ["self_ns", "share"],
+        rows,
+    });
     let mut rows = Vec::from_iter(0..kernels.len());
-    rows.sort_by_key(|&place| Reverse(kernels[place].subject(profile).totals.total_ns));
+    rows.sort_by_key(|&place| Reverse(kernels[place].totals.total_ns));
     rows.truncate(TOP);
-    if let Some(kernel) = rows.first().map(|&place| &kernels[place]) {
-        let ([time, share], name) =
-            (time_and_share("gpu", &kernel.subject(profile)), &short[&kernel.name]);
-        sentences.push(format!(
-            "{name} is the longest kernel: {time}, or {share} of all kernels' time."
-        ));
-        page.tops.push(Top {
-            title: "Kernels by time",
-            view: "kernels",
-            columns: ["gpu_ns", "share"],
-            rows,
-        });
-    }
+    page.tops.push(Top {
+        title: "Kernels by time",
+        view: "kernels",
+        columns: ["gpu_ns", "share"],
+        rows,
+    });
+    let mut sentences =
+        Vec::from_iter(profile.findings().into_iter().take(TOP).map(|finding| finding.text));
     sentences.extend(
         profile.job().and_then(|job| {
             Some(format!("Rank {} is the slowest of {}.", job.slowest?, job.count))
         }),
     );
-    sentences.extend((sentences.is_empty()).then(|| "No range ended, and no kernel ran.".into()));
+    sentences.extend(
+        (sentences.is_empty()).then(|| "Nothing that the input shows takes 5% of the time.".into()),
+    );
     page.findings = sentences.iter().map(|sentence| page.pool.name(sentence)).collect();
 }
 
@@ -151,6 +123,14 @@ pub(super) fn measures(
         tint: None,
     };
     measures.extend(column("gpu_ns").map(of_device));
+    let idle_ns = profile.budget.as_ref().map(|parts| parts.idle_host_ns).ok().filter(|&ns| ns > 0);
+    measures.extend(idle_ns.zip(column("gpu_idle_ns")).map(|(ns, widths)| Measure {
+        name: "GPU idle time".into(),
+        whole: pool.time(ns),
+        widths,
+        legend: "The time for which each range kept a device waiting for its next launch.".into(),
+        ..Measure::default()
+    }));
     for counter in shown {
         let name = printable(counter.name);
         let outside = tree.outside.map(|_| Subject::outside(profile));

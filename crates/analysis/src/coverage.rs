@@ -1,0 +1,154 @@
+//! What the input holds and what it lacks: its processes, and all that was lost or is in doubt.
+
+use crate::event::Origin;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+/// The one gap that leaves the work itself whole.
+pub(crate) const UNSEEN_LAUNCHES: &str =
+    "the files lack the calls that launched some work; trace the runtime's calls too";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Coverage {
+    pub(crate) processes: Vec<Process>,
+    pub(crate) dropped: u64,
+    pub(crate) anomalies: BTreeMap<Anomaly, u64>,
+    /// Whether any process had its GPU work traced.
+    pub(crate) is_traced: bool,
+    /// Why some did not, or lost part of it.
+    pub(crate) gaps: IndexSet<String>,
+    /// Whether some process's work was traced, and its waiting was not.
+    pub(crate) lacks_waits: bool,
+    /// Whether some work is known only by its sums.
+    pub(crate) has_work_sums: bool,
+    /// The GPU libraries that some process had loaded, and whose work nothing traced.
+    pub(crate) untraced: BTreeSet<String>,
+}
+
+impl Coverage {
+    pub(crate) fn count(&mut self, anomaly: Anomaly, count: u64) {
+        if count > 0 {
+            crate::add(self.anomalies.entry(anomaly).or_default(), count);
+        }
+    }
+
+    /// Whether GPU work was asked for, and is in no process.
+    pub(crate) fn is_unavailable(&self) -> bool {
+        !self.is_traced && !self.gaps.is_empty()
+    }
+
+    /// Whether some process has calls that are only in sums.
+    pub(crate) fn has_sums(&self) -> bool {
+        self.processes.iter().any(Process::has_sums)
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.processes.extend(other.processes);
+        crate::add(&mut self.dropped, other.dropped);
+        other.anomalies.into_iter().for_each(|(anomaly, count)| self.count(anomaly, count));
+        self.is_traced |= other.is_traced;
+        self.gaps.extend(other.gaps);
+        self.lacks_waits |= other.lacks_waits;
+        self.has_work_sums |= other.has_work_sums;
+        self.untraced.extend(other.untraced);
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Process {
+    /// None if the file ends before it.
+    pub(crate) pid: Option<u32>,
+    pub(crate) rank: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ranks: Option<u64>,
+    pub(crate) complete: bool,
+    /// Why it is not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    pub(crate) host: String,
+    pub(crate) program: String,
+    /// From 1, under `run --replay`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pass: Option<u32>,
+    /// How long after its start the timeline reached its limit, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) timeline_end_ns: Option<u64>,
+    /// How long after its start the timeline begins, if that has the latest calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timeline_start_ns: Option<u64>,
+    #[serde(skip)]
+    pub(crate) file: PathBuf,
+    /// The same in every copy of its recording, and empty if that is not known.
+    #[serde(skip)]
+    pub(crate) identity: String,
+}
+
+impl Process {
+    /// Whether its totals may have calls that its timeline lacks.
+    pub(crate) fn has_sums(&self) -> bool {
+        self.timeline_end_ns.or(self.timeline_start_ns).is_some()
+    }
+
+    pub(crate) fn of(origin: Origin, reason: Option<&str>, file: &Path) -> Self {
+        let Origin { pid, rank, ranks, host, program, pass_number: pass, .. } = origin;
+        let (complete, reason, file) = (reason.is_none(), reason.map(Into::into), file.into());
+        Self {
+            pid,
+            rank,
+            ranks,
+            complete,
+            reason,
+            host,
+            program,
+            pass,
+            timeline_end_ns: None,
+            timeline_start_ns: None,
+            file,
+            identity: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Anomaly {
+    EndWithoutBegin,
+    TruncatedText,
+    FoldedName,
+    DuplicateRecording,
+    PassMismatch,
+    DroppedGpuRecord,
+    UnknownLaunch,
+    OtherToolsFile,
+    DroppedField,
+    RepeatedLaunch,
+    Migration,
+    CrossedRange,
+}
+
+impl Anomaly {
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::EndWithoutBegin => "ends of ranges that were not open",
+            Self::TruncatedText => "names and texts cut at their length limit",
+            Self::FoldedName => "uses of names or paths past the limit on distinct ones",
+            Self::DroppedField => "fields dropped, past the limit on distinct keys",
+            Self::DuplicateRecording => "recordings given again and counted once",
+            Self::PassMismatch => "paths whose calls differ between passes",
+            Self::DroppedGpuRecord => "records of GPU work among the dropped",
+            Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
+            Self::RepeatedLaunch => {
+                "kernels timed by their library and left out, as the runtime reported their range's kernels"
+            }
+            Self::Migration => "migrations of unified memory, shown as outside any range",
+            Self::CrossedRange => {
+                "ranges that outlast their parent, taken for start/stop ranges as the file does not say which are"
+            }
+            Self::OtherToolsFile => {
+                "files of other tools in the directory, left out unless they are named"
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What the rules have in common: the time that shares are of, and how ranges and kernels are named.
+
+use super::LEAST_PERCENT;
+use crate::Profile;
+use crate::analyses::budget::{Cause, Parts};
+use crate::analyses::totals::Tally;
+use crate::names::{NameId, NodeId, Tree};
+use crate::write::{duration, shortened};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+
+const KERNEL_WIDTH: usize = 60;
+
+pub(super) struct Evidence<'a> {
+    pub(super) profile: &'a Profile,
+    /// The sum over all devices. None if there is no device's work, or it is not known whole.
+    pub(super) budget: Option<Parts>,
+    /// Whether kernels ran one at a time to have their counters measured, which makes gaps of its own.
+    is_serialized: bool,
+    devices: usize,
+    /// The devices' spans and the ranges' time outside them. Without a budget, all self time.
+    pub(super) whole_ns: u64,
+    short_names: OnceCell<HashMap<String, String>>,
+}
+
+/// The paths that end in one name, and their amount of something.
+#[derive(Clone, Copy)]
+pub(super) struct Named {
+    /// The path with the most.
+    pub(super) node: NodeId,
+    pub(super) ns: u64,
+    /// The longest path that all of them are within.
+    pub(super) within: NodeId,
+}
+
+/// The work that has the most of one cause.
+pub(super) struct Culprit {
+    pub(super) name: NameId,
+    pub(super) ns: u64,
+    /// What launched most of that work. None if no range did.
+    pub(super) launcher: Option<Named>,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let is_measured = |(key, column): (&crate::names::ColumnKey, &crate::names::Column)| {
+            key.pass == 0 && column.per_launch.is_some() && column.has_values
+        };
+        let mut evidence = Self {
+            profile,
+            budget: profile.budget.as_ref().ok().copied().filter(|parts| parts.span_ns() > 0),
+            is_serialized: profile.names.columns.iter().any(is_measured),
+            devices: profile.usages().len(),
+            whole_ns: 0,
+            short_names: OnceCell::new(),
+        };
+        let sum = |ns: &dyn Fn(NodeId) -> u64| {
+            profile.names.tree.paths().map(ns).fold(0, u64::saturating_add)
+        };
+        let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
+        evidence.whole_ns = match evidence.device_ns() {
+            Some(ns) => ns.saturating_add(sum(&|node| evidence.outside_span_ns(node))),
+            None => gpu_ns.max(sum(&|node| profile.totals(node).self_ns)),
+        };
+        evidence
+    }
+
+    /// The budget, if its gaps are the program's own.
+    pub(super) fn undisturbed(&self) -> Option<Parts> {
+        self.budget.filter(|_| !self.is_serialized)
+    }
+
+    fn device_ns(&self) -> Option<u64> {
+        self.budget.map(|parts| if self.is_serialized { parts.busy_ns() } else { parts.span_ns() })
+    }
+
+    /// A path's own time before its process's first work and after its last.
+    pub(super) fn outside_span_ns(&self, node: NodeId) -> u64 {
+        let ns = self.profile.analyses.idle.outside_span_ns.get(&node).copied().unwrap_or(0);
+        ns.min(self.profile.totals(node).self_ns)
+    }
+
+    pub(super) fn matters(&self, ns: u64) -> bool {
+        ns > 0 && u128::from(ns) * 100 >= u128::from(self.whole_ns) * u128::from(LEAST_PERCENT)
+    }
+
+    /// Such as `472 ms (71%)`, of the devices' time.
+    pub(super) fn of_devices(&self, ns: u64) -> String {
+        with_share(ns, self.device_ns().unwrap_or(self.whole_ns))
+    }
+
+    /// Such as `The GPU`, and the form of `to be` that goes with it.
+    pub(super) fn gpus(&self) -> (String, &'static str) {
+        match self.devices {
+            ..=1 => ("The GPU".into(), "was"),
+            count => (format!("The {count} GPUs"), "were"),
+        }
+    }
+
+    /// By name, the most first. The root is left out.
+    pub(super) fn by_name(&self, amounts: impl Iterator<Item = (NodeId, u64)>) -> Vec<Named> {
+        let tree = &self.profile.names.tree;
+        let mut by_node = std::collections::BTreeMap::<_, u64>::new();
+        amounts.filter(|&(node, ns)| node != Tree::ROOT && ns > 0).for_each(|(node, ns)| {
+            crate::add(by_node.entry(node).or_default(), ns);
+        });
+        let mut all = IndexMap::<_, (Named, u64)>::new();
+        for (node, ns) in by_node {
+            let fresh = Named { node, ns: 0, within: tree.parent(node) };
+            let (named, most) = all.entry(tree.label_id(node)).or_insert((fresh, ns));
+            crate::add(&mut named.ns, ns);
+            named.within = tree.common_ancestor(named.within, tree.parent(node));
+            if ns > *most || (ns == *most && tree.labels(node) < tree.labels(named.node)) {
+                (named.node, *most) = (node, ns);
+            }
+        }
+        let mut all = Vec::from_iter(all.into_values().map(|(named, _)| named));
+        all.sort_by_key(|named| (Reverse(named.ns), tree.label_of(named.node)));
+        all
+    }
+
+    /// With its source line, or else with the range around it.
+    pub(super) fn range(&self, Named { node, within, .. }: Named) -> String {
+        let tree = &self.profile.names.tree;
+        let name = &tree.label_of(node).name;
+        match tree.source_of(node) {
+            Some(source) => format!("{name} ({source})"),
+            // An outermost range is most often around everything.
+            None if tree.parent(within) == Tree::ROOT => name.to_string(),
+            None => format!("{name} (within {})", tree.label_of(within).name),
+        }
+    }
+
+    /// Such as `, launched in spmv`, for work that has `ns` in all. Empty if no range launched it.
+    pub(super) fn launched_in(&self, launcher: Option<Named>, ns: u64) -> String {
+        launcher.map_or_else(String::new, |named| match named.ns >= ns - ns / 20 {
+            true => format!(", launched in {}", self.range(named)),
+            false => format!(", {} of that launched in {}", duration(named.ns), self.range(named)),
+        })
+    }
+
+    /// A kernel's short name, or a copy's name in quotes.
+    pub(super) fn work(&self, name: NameId) -> String {
+        let names = &self.profile.names;
+        let short = self.short_names.get_or_init(|| {
+            shortened(
+                self.profile.all_kernels().into_iter().map(|kernel| kernel.name),
+                KERNEL_WIDTH,
+            )
+        });
+        let name = names.demangled(name);
+        short.get(&name).cloned().unwrap_or_else(|| format!("\"{name}\""))
+    }
+
+    pub(super) fn causes(&self, wanted: Cause) -> impl Iterator<Item = (NodeId, NameId, Tally)> {
+        let all = self.profile.analyses.budget.causes.iter();
+        all.filter(move |((cause, ..), _)| *cause == wanted)
+            .map(|(&(_, node, name), &tally)| (node, name, tally))
+    }
+
+    pub(super) fn culprit(&self, cause: Cause) -> Option<Culprit> {
+        let mut by_work = HashMap::<NameId, u64>::default();
+        self.causes(cause)
+            .for_each(|(_, name, tally)| crate::add(by_work.entry(name).or_default(), tally.ns));
+        let text = |name| self.profile.names.text(name);
+        let (name, ns) = by_work.into_iter().max_by_key(|&(name, ns)| (ns, text(name)))?;
+        let its = self.causes(cause).filter(|&(_, its, _)| its == name);
+        let launcher = self.by_name(its.map(|(node, _, tally)| (node, tally.ns))).first().copied();
+        Some(Culprit { name, ns, launcher })
+    }
+}
+
+pub(super) fn with_share(ns: u64, whole_ns: u64) -> String {
+    format!("{} ({:.0}%)", duration(ns), 100.0 * ns as f64 / whole_ns.max(1) as f64)
+}
+
+/// Such as `251 ms of it`, or `all of it`.
+pub(super) fn part_of(ns: u64, whole_ns: u64) -> String {
+    let part = duration(ns);
+    format!("{} of it", if part == duration(whole_ns) { "all" } else { &part })
+}

@@ -1,0 +1,61 @@
+//! One compute kernel takes much of the time.
+
+use super::Finding;
+use super::evidence::Evidence;
+use crate::names::NodeId;
+use crate::profile::{Kernel, Roofline, Subject};
+use rangemark_vocabulary::kernels::is_communication;
+
+/// Hardly any kernel gets more than this share of its roof by tuning.
+const NEAR_ROOF: f64 = 0.7;
+
+/// From the roofline of the range that launched it, if the kernel is nearly all of that range's work.
+fn verdict(evidence: &Evidence<'_>, kernel: &Kernel, node: NodeId) -> Option<String> {
+    let totals = evidence.profile.totals(node);
+    let gpu = totals.gpu.as_ref()?;
+    (gpu.own_ns(kernel.id) >= gpu.all.ns - gpu.all.ns / 5).then_some(())?;
+    let roofline = Roofline::of(&Subject::of(evidence.profile, totals))?;
+    let Some((bound, share)) = roofline.bound().zip(roofline.share()) else {
+        return Some(format!(
+            "It does {:.2} flops per byte; give the device's --peak to see how far it is from its roof.",
+            roofline.intensity
+        ));
+    };
+    let remedy = match (bound, share >= NEAR_ROOF) {
+        ("memory", true) => "only moving fewer bytes helps, as by fusing it with its neighbours",
+        ("memory", false) => "look at how it accesses memory, and whether it fills the device",
+        (_, true) => "only less arithmetic or a lower precision helps",
+        (_, false) => "look at its instructions, and whether it fills the device",
+    };
+    Some(format!("It is {bound} bound, at {:.0}% of its roof: {remedy}.", 100.0 * share))
+}
+
+pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
+    let profile = evidence.profile;
+    let finding = |kernel: Kernel| {
+        let (ns, count) = (kernel.totals.total_ns, kernel.totals.calls);
+        let own_ns =
+            |node| profile.totals(node).gpu.as_ref().map_or(0, |gpu| gpu.own_ns(kernel.id));
+        let launchers =
+            evidence.by_name(profile.names.tree.paths().map(|node| (node, own_ns(node))));
+        let node = launchers.first().map(|named| named.node);
+        let verdict = node.and_then(|node| verdict(evidence, &kernel, node));
+        let text = format!(
+            "The kernel {} ran for {}{} in {count} {}{}. {}",
+            evidence.work(kernel.id),
+            if kernel.subject(profile).gpu_reason().is_some() { "at least " } else { "" },
+            evidence.of_devices(ns),
+            if count == 1 { "launch" } else { "launches" },
+            evidence.launched_in(launchers.first().copied(), ns),
+            verdict.as_deref().unwrap_or(match count {
+                1 => "Measure its counters to see what limits it.",
+                _ => "Run it less often, or measure its counters to see what limits it.",
+            }),
+        );
+        Finding { ns, text, node, kernel: Some(kernel.name), ..Finding::default() }
+    };
+    let matters = |kernel: &Kernel| {
+        evidence.matters(kernel.totals.total_ns) && !is_communication(&kernel.name)
+    };
+    profile.all_kernels().into_iter().filter(matters).map(finding).collect()
+}

@@ -1,0 +1,85 @@
+//! A range's own code takes much of the time, and no device's work hides it.
+//!
+//! Between a device's first work and its last, the host's time costs only what it keeps the device
+//! idle, which is another rule's finding.
+
+use super::Finding;
+use super::evidence::{Evidence, Named, with_share};
+use crate::Profile;
+use crate::names::NodeId;
+use crate::profile::{Roofline, Subject};
+use crate::write::duration;
+use rangemark_vocabulary::calls;
+
+/// By node: whether its self time may be waiting. That of a start/stop range is, and so is that of a
+/// range whose children did most of its work on other threads.
+fn waiting_for_others(profile: &Profile) -> Vec<bool> {
+    let tree = &profile.names.tree;
+    let mut children_ns = vec![0; tree.len()];
+    for node in tree.paths().filter(|&node| !profile.totals(node).has_unpolled) {
+        crate::add(&mut children_ns[tree.parent(node).index()], profile.totals(node).total_ns);
+    }
+    let each =
+        profile.analyses.totals.by_node.iter().zip(children_ns).map(|(totals, children_ns)| {
+            let elsewhere_ns =
+                children_ns.saturating_sub(totals.total_ns.saturating_sub(totals.self_ns));
+            totals.has_unpolled || elsewhere_ns > totals.self_ns / 2
+        });
+    each.collect()
+}
+
+fn remedy(evidence: &Evidence<'_>, Named { node, ns, .. }: Named) -> String {
+    let profile = evidence.profile;
+    let calls = profile.analyses.runtime_calls.0.iter();
+    let compiling = calls.filter(|(name, _)| calls::compiles(profile.names.text(**name)));
+    let compiling_ns = compiling.map(|(_, tally)| tally.ns).fold(0, u64::saturating_add);
+    let roofline = Roofline::of(&Subject::of(profile, profile.totals(node)));
+    let roofline = roofline.filter(|_| !profile.totals(node).has_launched());
+    match (profile.unseen_work(), roofline.and_then(|its| its.bound().zip(its.share()))) {
+        (Some(reason), _) if !profile.coverage.is_traced => {
+            format!("That may be waiting for a GPU, since {reason}.")
+        }
+        _ if compiling_ns >= ns / 2 => {
+            format!(
+                "Compiling kernels took {} in this run: keep their binaries.",
+                duration(compiling_ns)
+            )
+        }
+        (_, Some((bound, share))) => {
+            format!("It is {bound} bound, at {:.0}% of its roof.", 100.0 * share)
+        }
+        _ if profile.totals(node).calls == 1 => "Mark its parts to see which is slow.".into(),
+        _ => "Call it less often, or mark its parts to see which is slow.".into(),
+    }
+}
+
+pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
+    let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
+    // Without a budget, only what exceeds all of the GPU's time is certain not to be hidden by it.
+    let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
+    let (hidden_ns, when) = match evidence.budget {
+        Some(_) => (0, ", before the GPU's first work or after its last"),
+        None if gpu_ns > 0 => (gpu_ns, ", beyond what the GPU's work can have hidden"),
+        None => (0, ""),
+    };
+    let is_waiting = waiting_for_others(profile);
+    let own_ns = |node: NodeId| {
+        let totals = profile.totals(node);
+        match evidence.budget {
+            Some(_) => evidence.outside_span_ns(node),
+            None => {
+                totals.self_ns.saturating_sub(totals.gpu.as_ref().map_or(0, |gpu| gpu.own.wait_ns))
+            }
+        }
+    };
+    let working = tree.paths().filter(|node| !is_waiting[node.index()]);
+    let all = evidence.by_name(working.map(|node| (node, own_ns(node))));
+    let all =
+        all.into_iter().map(|named| Named { ns: named.ns.saturating_sub(hidden_ns), ..named });
+    let finding = |named: Named| {
+        let (range, time) = (evidence.range(named), with_share(named.ns, evidence.whole_ns));
+        let text = format!("{range} took {time} itself{when}. {}", remedy(evidence, named));
+        Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
+    };
+    all.take_while(|named| evidence.matters(named.ns)).map(finding).collect()
+}

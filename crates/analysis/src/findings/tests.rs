@@ -1,0 +1,76 @@
+use crate::analyses::testing::{Script, answer, column, merged};
+use crate::event::{Call, Class, Event, Work};
+use serde_json::{Value, json};
+
+const MS: u64 = 1_000_000;
+
+fn findings(script: Script) -> Value {
+    answer(&merged([script]), "findings")
+}
+
+/// Two kernels of 1 ms, the second launched after the thread has gone through these paths for 100 ms.
+fn blamed(paths: &[(u64, &str)]) -> Value {
+    let mut script = Script::default();
+    script.launch("main", "gemm", 0, [0, MS]);
+    script.launch("main", "gemm", 101 * MS, [101 * MS, 102 * MS]);
+    script.walk(&Vec::from_iter(paths.iter().map(|&(ms, path)| ((1 + ms) * MS, path))));
+    let first = findings(script)[0].take();
+    assert_eq!([&first["kind"], &first["ns"]], [&json!("idle_host"), &json!(100 * MS)]);
+    first["path"].clone()
+}
+
+#[test]
+fn idle_time_is_blamed_on_the_most_specific_range_that_explains_much_of_it() {
+    let of_one = [(0, "main/step"), (1, "main/step/load/read"), (99, "main/step")];
+    assert_eq!(blamed(&of_one), json!(["main", "step", "load", "read"]));
+    let of_many = [(0, "main/f/g/a"), (20, "main/f/g/b"), (40, "main/f/g/c"), (60, "main/other")];
+    assert_eq!(blamed(&of_many), json!(["main", "f"]));
+    let scattered = [(0, "main"), (40, "main/a"), (60, "main/b"), (80, "main/c")];
+    assert_eq!(blamed(&scattered), json!(["main"]));
+    assert_eq!(blamed(&[(0, "main"), (10, "")]), Value::Null);
+}
+
+#[test]
+fn a_host_that_launched_in_time_and_waits_is_not_blamed() {
+    let mut script = Script::default();
+    script.launch("step", "gemm", 0, [0, MS]);
+    script.launch("step", "norm", 1, [99 * MS, 100 * MS]);
+    script.call("step", [0, 100 * MS]);
+    script.walk(&[(0, "step"), (100 * MS, "")]);
+    let findings = findings(script);
+    assert_eq!(column(&findings, "kind"), json!(["idle_queued"]));
+    assert!(findings[0]["text"].as_str().unwrap().contains("98.0 ms (98%)"), "{findings}");
+}
+
+#[test]
+fn each_kind_has_its_time_and_they_are_ordered_by_it_down_to_five_percent() {
+    let mut script = Script::default();
+    script.launch("solve", "gemm", 0, [0, 400_000]);
+    script.launch("reduce", "ncclKernel_AllReduce", 0, [300_000, 650_000]);
+    let copy = script.launched("save", "device to host", 0, [650_000, 850_000]);
+    script.emit(Event::Work(&Work { class: Class::Copy, ..copy }));
+    script.launch("solve", "norm", 0, [850_000, 899_000]);
+    for (index, start) in (899_000..1_000_000).step_by(1000).enumerate() {
+        script.launch("update", ["a", "b", "c"][index % 3], 0, [start, start + 1000]);
+    }
+    let findings = findings(script);
+    assert_eq!(
+        column(&findings, "kind"),
+        json!(["kernel", "communication", "copies", "short_kernels"])
+    );
+    assert_eq!(column(&findings, "ns"), json!([400_000, 250_000, 200_000, 101_000]));
+    assert_eq!(column(&findings, "path"), json!([["solve"], ["reduce"], ["save"], ["update"]]));
+}
+
+#[test]
+fn with_no_gpu_self_time_counts_but_not_that_of_a_range_that_waits_for_its_workers() {
+    let mut script = Script::default();
+    script.call("pool", [0, 50]);
+    for thread in [2, 3] {
+        let node = script.node("pool/block");
+        script.emit(Event::Call(node, &Call { start: (thread, 0), ..Script::call_at([0, 48]) }));
+    }
+    script.call("save", [50, 80]);
+    script.call("log", [80, 82]);
+    assert_eq!(column(&findings(script), "path"), json!([["pool", "block"], ["save"]]));
+}

@@ -1,0 +1,108 @@
+//! Whether GPU totals are whole, and the rates that follow from them.
+
+use super::Profile;
+use crate::analyses::totals::{GpuSum, Totals};
+use crate::coverage::UNSEEN_LAUNCHES;
+use crate::event::FieldSum;
+use crate::names::Tree;
+use crate::table::Cell;
+
+pub(crate) const UNPOLLED: &str =
+    "work that is launched during a start/stop range goes to its thread's innermost range instead";
+
+impl Totals {
+    /// Whether it or a descendant launched work that was traced.
+    pub(crate) fn has_launched(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.all.ns > 0 || gpu.all.untimed > 0)
+    }
+}
+
+impl Profile {
+    /// Why a row's GPU totals are missing, or are lower bounds.
+    pub(crate) fn gpu_reason(&self, totals: &Totals) -> Option<String> {
+        let gaps = self.gpu_gaps(totals.gpu.as_ref().is_some_and(|gpu| gpu.all.untimed > 0));
+        let unpolled =
+            (self.coverage.is_traced && totals.has_unpolled).then(|| UNPOLLED.to_owned());
+        gaps.into_iter().chain(unpolled).reduce(|a, b| format!("{a}; {b}"))
+    }
+
+    /// What each path launched itself, and what none did.
+    pub(crate) fn own_sums(&self) -> impl Iterator<Item = &GpuSum> {
+        self.analyses.totals.by_node.iter().filter_map(|totals| Some(&totals.gpu.as_ref()?.own))
+    }
+
+    pub(crate) fn has_untimed_work(&self) -> bool {
+        self.own_sums().any(|own| own.untimed > 0)
+    }
+
+    /// A row's GPU time, if all of it is known.
+    pub(crate) fn whole_gpu_ns(&self, totals: &Totals, is_own: bool) -> Option<u64> {
+        let ns = totals.gpu.as_ref().map_or(0, |gpu| if is_own { gpu.own.ns } else { gpu.all.ns });
+        (self.coverage.is_traced && self.gpu_reason(totals).is_none()).then_some(ns)
+    }
+
+    /// Why GPU totals are missing, or are lower bounds.
+    pub(crate) fn gpu_gaps(&self, has_untimed: bool) -> Option<String> {
+        self.gaps_but("", has_untimed)
+    }
+
+    /// The same for sums over all work, whatever launched it.
+    pub(crate) fn work_gaps(&self, has_untimed: bool) -> Option<String> {
+        self.gaps_but(if self.selection.is_none() { UNSEEN_LAUNCHES } else { "" }, has_untimed)
+    }
+
+    fn gaps_but(&self, harmless: &str, has_untimed: bool) -> Option<String> {
+        let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
+        let gaps = self.coverage.gaps.iter().map(String::as_str).filter(|gap| *gap != harmless);
+        let reasons: Vec<_> = gaps.chain(untimed).collect();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
+
+    /// A field's rate over the device time of a row's work. None unless all of that time is known,
+    /// and all of it belongs to calls that had the field.
+    pub(crate) fn gpu_rate(
+        &self,
+        totals: &Totals,
+        field: FieldSum,
+        is_inherited: bool,
+    ) -> Option<f64> {
+        let is_every_call = (is_inherited || field.ns == totals.total_ns) && totals.open == 0;
+        FieldSum { ns: self.whole_gpu_ns(totals, false).filter(|_| is_every_call)?, ..field }
+            .per_second()
+    }
+
+    /// Why a range that launched nothing that we saw may have launched work all the same. Its time
+    /// on the host is then not the time that its `flops` took.
+    pub(crate) fn unseen_work(&self) -> Option<String> {
+        let libraries = Vec::from_iter(self.coverage.untraced.iter().map(String::as_str));
+        match libraries.is_empty() {
+            true => self.gpu_gaps(false),
+            false => Some(format!("the work of {} was not traced", libraries.join(" and "))),
+        }
+    }
+
+    /// The rate at which a row's work was done: over device time for a row that launched work.
+    pub(crate) fn true_rate(&self, totals: &Totals, field: FieldSum, is_inherited: bool) -> Cell {
+        if totals.has_launched() {
+            return Cell::float(self.gpu_rate(totals, field, is_inherited));
+        }
+        match self.unseen_work() {
+            Some(reason) => Cell::Unknown(format!("not collected: {reason}").into()),
+            None => Cell::float(field.per_second()),
+        }
+    }
+
+    /// The time of all work, whatever launched it.
+    pub(crate) fn all_gpu_ns(&self) -> Cell {
+        let ns = self.own_sums().fold(0u64, |sum, own| sum.saturating_add(own.ns));
+        match self.coverage.is_traced {
+            true => Cell::bounded(ns, self.work_gaps(self.has_untimed_work()).is_none()),
+            false => Cell::Blank,
+        }
+    }
+
+    /// The work that no range launched.
+    pub(crate) fn outside_totals(&self) -> &Totals {
+        self.totals(Tree::ROOT)
+    }
+}

@@ -1,0 +1,68 @@
+//! How far a range's rate is from the most that its intensity allows.
+
+use super::{Profile, Subject, SubjectKind};
+use crate::event::{FieldSum, Precision};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct Peaks {
+    pub(crate) flops: f64,
+    pub(crate) bytes: f64,
+    /// One for both, or that of `flops` and that of `bytes`.
+    pub(crate) origin: String,
+    /// Which of the device's peaks `flops` is. None where it was given.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub(crate) precision: Option<Precision>,
+}
+
+pub(crate) struct Roofline {
+    /// Flops per byte.
+    pub(crate) intensity: f64,
+    pub(crate) peaks: Option<Peaks>,
+    /// Flops per second.
+    rate: Option<f64>,
+}
+
+impl Roofline {
+    /// None unless the same calls gave `flops` and `bytes`.
+    pub(crate) fn of(row: &Subject<'_>) -> Option<Self> {
+        let (profile, totals) = (row.profile, row.totals);
+        let (flops, bytes, inherits) = (totals.flops()?, totals.bytes()?, totals.inherits());
+        (row.kind == SubjectKind::Range && inherits[0] == inherits[1] && flops.ns == bytes.ns)
+            .then_some(())?;
+        let amount = |field: FieldSum| Some(field.total()?.to_f64());
+        let intensity =
+            Some(amount(flops)? / amount(bytes)?).filter(|one| one.is_finite() && *one >= 0.0)?;
+        let rate = profile.true_rate(totals, flops, inherits[0]).exact().map(|rate| rate.to_f64());
+        let is_on_host = !totals.has_launched();
+        let peaks = profile.both_peaks(!is_on_host).filter(|_| !is_on_host || rate.is_some());
+        Some(Self { intensity, peaks, rate })
+    }
+
+    pub(crate) fn bound(&self) -> Option<&'static str> {
+        let Peaks { flops, bytes, .. } = self.peaks.as_ref()?;
+        Some(if self.intensity * bytes < *flops { "memory" } else { "compute" })
+    }
+
+    /// Of the roof at its intensity, from 0 to 1. More if a cache or a faster unit beats the peaks.
+    pub(crate) fn share(&self) -> Option<f64> {
+        let Peaks { flops, bytes, .. } = self.peaks.as_ref()?;
+        Some(self.rate? / flops.min(self.intensity * bytes)).filter(|share| share.is_finite())
+    }
+}
+
+impl Profile {
+    fn both_peaks(&self, is_on_device: bool) -> Option<Peaks> {
+        let precision = self.view.peaks.precision.unwrap_or(Precision::Fp32);
+        let [Some(flops), Some(bytes)] = self.peaks(precision, is_on_device) else { return None };
+        Some(Peaks {
+            flops: flops.rate,
+            bytes: bytes.rate,
+            origin: match flops.origin == bytes.origin {
+                true => flops.origin.into(),
+                false => format!("flops: {}; bytes: {}", flops.origin, bytes.origin),
+            },
+            precision: (flops.origin != "--peak").then_some(precision),
+        })
+    }
+}
