@@ -10,7 +10,6 @@ use rangemark_benches::GPU_DOMAIN;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const ROUNDS: usize = 7;
 const RANKS: u64 = 4096;
 const HOLISTIC: &str = "import sys, time
 from hta.trace_analysis import TraceAnalysis
@@ -29,10 +28,10 @@ pub fn record_launches(count: u64) {
     }
 }
 
-/// The medians of each command's figures. The commands take turns.
+/// The medians of each command's figures. The commands take 3 to 15 turns, as many as fit in 15 s.
 fn in_turns<const N: usize>(mut commands: [Command; N]) -> Result<[Figures; N]> {
-    let mut runs = [const { Vec::new() }; N];
-    for _ in 0..ROUNDS {
+    let (mut runs, start) = ([const { Vec::new() }; N], std::time::Instant::now());
+    for _ in (0..15).take_while(|&round| round < 3 || start.elapsed().as_secs() < 15) {
         for (command, runs) in commands.iter_mut().zip(&mut runs) {
             runs.push(figures(command)?);
         }

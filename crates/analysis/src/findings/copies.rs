@@ -9,9 +9,10 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         let (ns, name) = (parts.exposed_copy_ns, evidence.work(culprit.name));
         let is_with_host = ["host", "HtoD", "DtoH"].iter().any(|word| name.contains(word));
         let remedy = match is_with_host {
-            true => {
-                "Keep the data on the device, or copy from pinned memory on a queue of its own."
+            true if name.contains("Pageable") => {
+                "Keep the data on the device, or copy with pinned memory on a queue of its own."
             }
+            true => "Keep the data on the device, or copy on a queue of its own while kernels run.",
             false => "Work in place, or reuse the memory.",
         };
         let text = format!(

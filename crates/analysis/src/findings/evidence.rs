@@ -3,11 +3,12 @@
 use super::LEAST_PERCENT;
 use crate::Profile;
 use crate::analyses::budget::{Cause, Parts};
-use crate::analyses::totals::Tally;
+use crate::analyses::totals::{Tally, ranked};
 use crate::names::{NameId, NodeId, Tree};
 use crate::write::{duration, shortened};
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use rangemark_vocabulary::calls;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
@@ -20,7 +21,7 @@ pub(super) struct Evidence<'a> {
     /// Whether kernels ran one at a time to have their counters measured, which makes gaps of its own.
     is_serialized: bool,
     devices: usize,
-    /// The devices' spans and the ranges' time outside them. Without a budget, all self time.
+    /// The devices' spans and the ranges' time outside them. Without a budget, all self time and the unmarked time.
     pub(super) whole_ns: u64,
     short_names: OnceCell<HashMap<String, String>>,
 }
@@ -62,7 +63,10 @@ impl<'a> Evidence<'a> {
         let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
         evidence.whole_ns = match evidence.device_ns() {
             Some(ns) => ns.saturating_add(sum(&|node| evidence.outside_span_ns(node))),
-            None => gpu_ns.max(sum(&|node| profile.totals(node).self_ns)),
+            None => {
+                let self_ns = sum(&|node| profile.totals(node).self_ns);
+                gpu_ns.max(self_ns.saturating_add(evidence.unmarked_ns()))
+            }
         };
         evidence
     }
@@ -82,13 +86,53 @@ impl<'a> Evidence<'a> {
         ns.min(self.profile.totals(node).self_ns)
     }
 
+    /// The least time for which a run with no GPU was in no range on any thread.
+    pub(super) fn unmarked_ns(&self) -> u64 {
+        let profile = self.profile;
+        let is_whole = profile.selection.is_none()
+            && !profile.coverage.is_traced
+            && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
+        let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
+        elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns())
+    }
+
+    /// The runtime's calls whose names pass, the longest first.
+    pub(super) fn calls(&self, passes: fn(&str) -> bool) -> Vec<(&'a str, Tally)> {
+        let names = &self.profile.names;
+        let all = ranked(names, &self.profile.analyses.runtime_calls.0).into_iter();
+        all.map(|(name, tally)| (names.text(name), tally))
+            .filter(|(name, _)| passes(name))
+            .collect()
+    }
+
+    /// The remedy for many short gaps. A host that waits after most launches lets none queue up.
+    pub(super) fn for_short_gaps(&self, otherwise: &str) -> String {
+        let launches =
+            self.profile.own_sums().map(|own| own.launches(0)).fold(0, u64::saturating_add);
+        let waits = self.calls(|name| calls::waits(name) == Some(true));
+        match waits.into_iter().max_by_key(|(_, tally)| tally.count) {
+            Some((name, Tally { count, .. })) if count > launches / 4 && launches > 0 => {
+                format!(
+                    "wait less often, as {name} is called {count} times for {launches} launches"
+                )
+            }
+            _ => otherwise.into(),
+        }
+    }
+
     pub(super) fn matters(&self, ns: u64) -> bool {
         ns > 0 && u128::from(ns) * 100 >= u128::from(self.whole_ns) * u128::from(LEAST_PERCENT)
     }
 
     /// Such as `472 ms (71%)`, of the devices' time.
     pub(super) fn of_devices(&self, ns: u64) -> String {
-        with_share(ns, self.device_ns().unwrap_or(self.whole_ns))
+        let base = if self.is_serialized { " of the GPU's busy time" } else { "" };
+        with_share(ns, self.device_ns().unwrap_or(self.whole_ns), base)
+    }
+
+    /// The same, of all the time. It says so where that is not the devices' time.
+    pub(super) fn of_run(&self, ns: u64) -> String {
+        with_share(ns, self.whole_ns, if self.budget.is_some() { " of the run" } else { "" })
     }
 
     /// Such as `The GPU`, and the form of `to be` that goes with it.
@@ -172,8 +216,8 @@ impl<'a> Evidence<'a> {
     }
 }
 
-pub(super) fn with_share(ns: u64, whole_ns: u64) -> String {
-    format!("{} ({:.0}%)", duration(ns), 100.0 * ns as f64 / whole_ns.max(1) as f64)
+fn with_share(ns: u64, whole_ns: u64, base: &str) -> String {
+    format!("{} ({:.0}%{base})", duration(ns), 100.0 * ns as f64 / whole_ns.max(1) as f64)
 }
 
 /// Such as `251 ms of it`, or `all of it`.

@@ -6,9 +6,6 @@ use crate::names::{NodeId, Tree};
 use crate::write::duration;
 use foldhash::HashMap;
 
-/// With less idle time than this for each launch, the host's cost of launching is the trouble.
-const LAUNCH_BOUND_NS: u64 = 200_000;
-
 /// A name, with the idle time within its ranges, and the part of that in no child.
 #[derive(Clone, Copy)]
 struct Suspect {
@@ -36,9 +33,8 @@ fn choose(suspects: &[Suspect], total_ns: u64) -> Option<Suspect> {
 
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
-    let Some(ns) = evidence.undisturbed().map(|parts| parts.idle_host_ns) else {
-        return Vec::new();
-    };
+    let parts = evidence.undisturbed().unwrap_or_default();
+    let ns = parts.idle_host_ns;
     if !evidence.matters(ns) {
         return Vec::new();
     }
@@ -81,17 +77,17 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         None if profile.has_ranges() => format!(", {} outside any range", part_of(outside_ns, ns)),
         None => String::new(),
     };
-    let pieces = profile.own_sums().map(|own| own.launches(0).saturating_add(own.copies));
-    let each_ns = ns / pieces.fold(0, u64::saturating_add).max(1);
-    let remedy = match each_ns < LAUNCH_BOUND_NS {
-        true => format!(
-            "That is {} for each launch: launch fewer and larger kernels, or use a graph.",
-            duration(each_ns)
+    let short_ns = ns.saturating_sub(parts.idle_host_long_ns);
+    let remedy = match () {
+        () if short_ns > ns / 2 => format!(
+            "{} is in {} gaps of {} on average: {}.",
+            if short_ns >= ns - ns / 20 { "That".into() } else { duration(short_ns) },
+            parts.short_host_gaps,
+            duration(short_ns / parts.short_host_gaps.max(1)),
+            evidence.for_short_gaps("launch fewer and larger kernels, or use a graph"),
         ),
-        false if blamed.is_none() => {
-            "Mark the code between the launches to see which it is.".into()
-        }
-        false => "Make that code faster, or launch work before it so that the two overlap.".into(),
+        () if blamed.is_none() => "Mark the code between the launches to see which it is.".into(),
+        () => "Make that code faster, or launch work before it so that the two overlap.".into(),
     };
     let (gpus, time) = (evidence.gpus().0, evidence.of_devices(ns));
     let text = format!("{gpus} waited {time} for the host{place}. {remedy}");

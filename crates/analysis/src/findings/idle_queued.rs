@@ -32,15 +32,17 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     if each_ns < LATENCY_NS && culprit.ns < ns / 2 {
         let text = format!(
             "{start}, in {gaps} gaps of {} on average. That is the delay from one piece of work \
-             to the next: fuse kernels, or use a graph.",
-            duration(each_ns)
+             to the next: {}.",
+            duration(each_ns),
+            evidence.for_short_gaps("fuse kernels, or use a graph"),
         );
         return vec![Finding { ns, text, ..Finding::default() }];
     }
     let remedy = match each_ns < LATENCY_NS {
         true => format!(
-            "The gaps take {} on average: launch less often, or use a graph.",
-            duration(each_ns)
+            "The gaps take {} on average: {}.",
+            duration(each_ns),
+            evidence.for_short_gaps("launch less often, or use a graph"),
         ),
         false => "The host was not late. That work waited for another queue, device or process, \
                   or for work that the input lacks."

@@ -2,8 +2,11 @@
 
 use super::Finding;
 use super::evidence::Evidence;
+use crate::event::Number;
 use crate::names::NodeId;
 use crate::profile::{Kernel, Roofline, Subject};
+use crate::table::Unit;
+use crate::write::{duration, quantity};
 use rangemark_vocabulary::kernels::is_communication;
 
 /// Hardly any kernel gets more than this share of its roof by tuning.
@@ -15,10 +18,12 @@ fn verdict(evidence: &Evidence<'_>, kernel: &Kernel, node: NodeId) -> Option<Str
     let gpu = totals.gpu.as_ref()?;
     (gpu.own_ns(kernel.id) >= gpu.all.ns - gpu.all.ns / 5).then_some(())?;
     let roofline = Roofline::of(&Subject::of(evidence.profile, totals))?;
-    let Some((bound, share)) = roofline.bound().zip(roofline.share()) else {
+    let (Some((bound, share)), Some(verdict)) =
+        (roofline.bound().zip(roofline.share()), roofline.verdict())
+    else {
+        let intensity = quantity(Number::Float(roofline.intensity), Unit::Of(""));
         return Some(format!(
-            "It does {:.2} flops per byte; give the device's --peak to see how far it is from its roof.",
-            roofline.intensity
+            "It does {intensity} flops per byte; --peak with the device's flops and bytes says how far it is from its roof."
         ));
     };
     let remedy = match (bound, share >= NEAR_ROOF) {
@@ -27,7 +32,7 @@ fn verdict(evidence: &Evidence<'_>, kernel: &Kernel, node: NodeId) -> Option<Str
         (_, true) => "only less arithmetic or a lower precision helps",
         (_, false) => "look at its instructions, and whether it fills the device",
     };
-    Some(format!("It is {bound} bound, at {:.0}% of its roof: {remedy}.", 100.0 * share))
+    Some(if share > 1.0 { format!("{verdict}.") } else { format!("{verdict}: {remedy}.") })
 }
 
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
@@ -40,13 +45,22 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             evidence.by_name(profile.names.tree.paths().map(|node| (node, own_ns(node))));
         let node = launchers.first().map(|named| named.node);
         let verdict = node.and_then(|node| verdict(evidence, &kernel, node));
+        // Launches that overlap on several queues add up to more than the time that they took.
+        let (summed_ns, ns) = (ns, evidence.budget.map_or(ns, |parts| ns.min(parts.compute_ns)));
+        let time = match summed_ns > ns {
+            true => format!(
+                "{} summed over queues, and so at most {},",
+                duration(summed_ns),
+                evidence.of_devices(ns)
+            ),
+            false => evidence.of_devices(ns),
+        };
         let text = format!(
-            "The kernel {} ran for {}{} in {count} {}{}. {}",
+            "The kernel {} ran for {}{time} in {count} {}{}. {}",
             evidence.work(kernel.id),
             if kernel.subject(profile).gpu_reason().is_some() { "at least " } else { "" },
-            evidence.of_devices(ns),
             if count == 1 { "launch" } else { "launches" },
-            evidence.launched_in(launchers.first().copied(), ns),
+            evidence.launched_in(launchers.first().copied(), summed_ns),
             verdict.as_deref().unwrap_or(match count {
                 1 => "Measure its counters to see what limits it.",
                 _ => "Run it less often, or measure its counters to see what limits it.",

@@ -4,7 +4,7 @@
 //! idle, which is another rule's finding.
 
 use super::Finding;
-use super::evidence::{Evidence, Named, with_share};
+use super::evidence::{Evidence, Named};
 use crate::Profile;
 use crate::names::NodeId;
 use crate::profile::{Roofline, Subject};
@@ -28,29 +28,30 @@ fn waiting_for_others(profile: &Profile) -> Vec<bool> {
     each.collect()
 }
 
-fn remedy(evidence: &Evidence<'_>, Named { node, ns, .. }: Named) -> String {
-    let profile = evidence.profile;
-    let calls = profile.analyses.runtime_calls.0.iter();
-    let compiling = calls.filter(|(name, _)| calls::compiles(profile.names.text(**name)));
-    let compiling_ns = compiling.map(|(_, tally)| tally.ns).fold(0, u64::saturating_add);
+fn remedy(profile: &Profile, node: NodeId) -> String {
     let roofline = Roofline::of(&Subject::of(profile, profile.totals(node)));
     let roofline = roofline.filter(|_| !profile.totals(node).has_launched());
-    match (profile.unseen_work(), roofline.and_then(|its| its.bound().zip(its.share()))) {
-        (Some(reason), _) if !profile.coverage.is_traced => {
-            format!("That may be waiting for a GPU, since {reason}.")
-        }
-        _ if compiling_ns >= ns / 2 => {
-            format!(
-                "Compiling kernels took {} in this run: keep their binaries.",
-                duration(compiling_ns)
-            )
-        }
-        (_, Some((bound, share))) => {
-            format!("It is {bound} bound, at {:.0}% of its roof.", 100.0 * share)
-        }
+    let may_wait = !profile.coverage.is_traced && !profile.coverage.untraced.is_empty();
+    match (profile.unseen_work().filter(|_| may_wait), roofline.and_then(|its| its.verdict())) {
+        (Some(reason), _) => format!("That may be waiting for a GPU, since {reason}."),
+        (_, Some(verdict)) => format!("{verdict}."),
         _ if profile.totals(node).calls == 1 => "Mark its parts to see which is slow.".into(),
         _ => "Call it less often, or mark its parts to see which is slow.".into(),
     }
+}
+
+/// The host's time that belongs to no range: compiling kernels, and what is not marked.
+fn of_no_range(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
+    let compiling = evidence.calls(calls::compiles);
+    let ns = compiling.iter().map(|(_, tally)| tally.ns).fold(0, u64::saturating_add);
+    let compiling = compiling.first().map(|(name, _)| {
+        (ns, format!("Compiling kernels took {}, as in {name}. Keep their binaries.", duration(ns)))
+    });
+    let (ns, time) = (evidence.unmarked_ns(), evidence.of_run(evidence.unmarked_ns()));
+    let unmarked =
+        format!("No range was open for {time}. Mark the rest of the code to see what ran.");
+    let all = compiling.into_iter().chain([(ns, unmarked)]);
+    all.map(|(ns, text)| Finding { ns, text, ..Finding::default() })
 }
 
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
@@ -77,9 +78,12 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let all =
         all.into_iter().map(|named| Named { ns: named.ns.saturating_sub(hidden_ns), ..named });
     let finding = |named: Named| {
-        let (range, time) = (evidence.range(named), with_share(named.ns, evidence.whole_ns));
-        let text = format!("{range} took {time} itself{when}. {}", remedy(evidence, named));
+        let (range, time) = (evidence.range(named), evidence.of_run(named.ns));
+        let text = format!("{range} took {time} itself{when}. {}", remedy(profile, named.node));
         Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
     };
-    all.take_while(|named| evidence.matters(named.ns)).map(finding).collect()
+    all.take_while(|named| evidence.matters(named.ns))
+        .map(finding)
+        .chain(of_no_range(evidence))
+        .collect()
 }

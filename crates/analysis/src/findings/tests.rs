@@ -74,3 +74,36 @@ fn with_no_gpu_self_time_counts_but_not_that_of_a_range_that_waits_for_its_worke
     script.call("log", [80, 82]);
     assert_eq!(column(&findings(script), "path"), json!([["pool", "block"], ["save"]]));
 }
+
+#[test]
+fn the_remedy_for_idle_time_follows_the_sizes_of_the_gaps_and_the_hosts_waits() {
+    let text = |pause: u64, gap: u64, waits: bool| {
+        let mut script = Script::default();
+        for index in 0..1000 {
+            let at = index * gap + if index >= 500 { pause } else { 0 };
+            script.launch("step", "gemm", at, [at, at + 20_000]);
+            let wait = Work { class: Class::Wait, ..script.kernel("clFinish", [at, at + 1]) };
+            waits.then(|| script.emit(Event::Work(&wait)));
+        }
+        script.walk(&[(0, "step")]);
+        findings(script)[0]["text"].as_str().unwrap().to_owned()
+    };
+    assert!(text(100 * MS, 21_000, false).ends_with("so that the two overlap."));
+    assert!(text(0, 90_000, false).contains("999 gaps of 70.0 µs on average: launch fewer"));
+    assert!(text(0, 90_000, true).ends_with("clFinish is called 1000 times for 1000 launches."));
+}
+
+#[test]
+fn time_in_no_range_is_a_finding_and_a_part_of_the_whole() {
+    let mut script = Script::default();
+    script.call("small", [0, 20]);
+    [0, 430].into_iter().for_each(|ns| script.emit(Event::Alive(ns)));
+    assert_eq!(column(&findings(script), "ns"), json!([410]));
+}
+
+#[test]
+fn launches_that_overlap_put_no_more_at_stake_than_the_time_that_they_took() {
+    let mut script = Script::default();
+    (0..2).for_each(|_| script.launch("step", "burn", 0, [0, MS]));
+    assert_eq!(column(&findings(script), "ns"), json!([MS]));
+}

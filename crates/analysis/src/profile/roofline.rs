@@ -49,6 +49,17 @@ impl Roofline {
         let Peaks { flops, bytes, .. } = self.peaks.as_ref()?;
         Some(self.rate? / flops.min(self.intensity * bytes)).filter(|share| share.is_finite())
     }
+
+    /// As the start of a sentence.
+    pub(crate) fn verdict(&self) -> Option<String> {
+        let (bound, percent) = (self.bound()?, 100.0 * self.share()?);
+        Some(match percent > 100.0 {
+            true => format!(
+                "It is at {percent:.0}% of its {bound} roof, so a cache or a faster unit serves it"
+            ),
+            false => format!("It is {bound} bound, at {percent:.0}% of its roof"),
+        })
+    }
 }
 
 impl Profile {

@@ -97,7 +97,11 @@ pub(super) fn chosen<'a>(
         });
     }
     let sort = view.sort.as_deref().and_then(find);
-    chosen.extend(sort.filter(|sort| chosen.iter().all(|other| other.name != sort.name)));
+    if let Some(sort) = sort.filter(|sort| chosen.iter().all(|other| other.name != sort.name)) {
+        // Where the usual columns fill the table, the last would go into a second one.
+        chosen
+            .insert(if view.columns.is_empty() { chosen.len().min(1) } else { chosen.len() }, sort);
+    }
     chosen
 }
 

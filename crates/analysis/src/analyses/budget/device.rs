@@ -17,6 +17,7 @@ pub(crate) struct DeviceKey {
 
 /// Where a device's time went. No instant is in two of these, but for `communication_ns`.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Parts {
     pub(crate) compute_ns: u64,
     /// With the part that compute overlapped.
@@ -25,6 +26,9 @@ pub(crate) struct Parts {
     pub(crate) exposed_copy_ns: u64,
     /// The host had not yet begun to launch the work that ends the gap.
     pub(crate) idle_host_ns: u64,
+    /// Of that, the gaps that are too long for the cost of launching to explain, and how many others there are.
+    pub(crate) idle_host_long_ns: u64,
+    pub(crate) short_host_gaps: u64,
     /// It had.
     pub(crate) idle_launched_ns: u64,
     /// That work's launch is not known.
@@ -38,6 +42,8 @@ impl Parts {
         add(&mut self.exposed_communication_ns, more.exposed_communication_ns);
         add(&mut self.exposed_copy_ns, more.exposed_copy_ns);
         add(&mut self.idle_host_ns, more.idle_host_ns);
+        add(&mut self.idle_host_long_ns, more.idle_host_long_ns);
+        add(&mut self.short_host_gaps, more.short_host_gaps);
         add(&mut self.idle_launched_ns, more.idle_launched_ns);
         add(&mut self.idle_unexplained_ns, more.idle_unexplained_ns);
     }

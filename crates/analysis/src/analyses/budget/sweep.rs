@@ -13,6 +13,9 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rangemark_vocabulary::kernels::is_communication;
 
+/// A framework takes up to about half of this from one launch to the next.
+const LONG_GAP_NS: u64 = 1_000_000;
+
 /// A source, and what the sweep has found of it.
 struct Entry {
     source: Source,
@@ -76,6 +79,10 @@ impl Sweep {
         entry.tallies[Cause::Queued as usize].add(Tally { count: 1, ns: queued });
         if let host @ 1.. = ns - queued {
             self.parts.idle_host_ns += host;
+            match host {
+                ..LONG_GAP_NS => self.parts.short_host_gaps += 1,
+                _ => self.parts.idle_host_long_ns += host,
+            }
             let until = piece.launch.max(host);
             self.gaps[entry.thread].push([until - host, until]);
         }

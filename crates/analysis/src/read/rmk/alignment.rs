@@ -87,6 +87,8 @@ impl Alignment {
         alignment.offsets.values_mut().for_each(|pairs| pairs.sort_unstable());
         limit_drift(alignment.leads.iter_mut());
         limit_drift(alignment.leads.iter_mut().rev());
+        let mut leads = Vec::from_iter(&mut alignment.leads);
+        leads.chunk_by_mut(|(a, _), (b, _)| (a.0, a.1) == (b.0, b.1)).for_each(lower_to_hull);
         if needs_times {
             alignment.find_corrections(file, index, clock, feed)?;
         }
@@ -194,4 +196,25 @@ fn limit_drift<'a>(leads: impl Iterator<Item = (&'a Window, &'a mut i128)>) {
         }
         Some((((runtime, device), window), *lead))
     });
+}
+
+/// Even a window's quickest launch takes some time to start. Clocks drift steadily, so the line
+/// through the quickest launches of all is nearer to the offset.
+fn lower_to_hull(leads: &mut [(&Window, &mut i128)]) {
+    let between = |[(x0, y0), (x1, y1)]: [(u64, i128); 2], x: u64| {
+        y0 + (y1 - y0) * i128::from(x - x0) / i128::from(x1 - x0)
+    };
+    let mut hull = Vec::new();
+    for point in leads.iter().map(|(window, lead)| (window.2, **lead)) {
+        while matches!(hull[..], [.., first, (x, y)] if y >= between([first, point], x)) {
+            hull.pop();
+        }
+        hull.push(point);
+    }
+    for (window, lead) in leads {
+        let next = hull.partition_point(|point| point.0 < window.2);
+        if next > 0 {
+            **lead = between([hull[next - 1], hull[next]], window.2);
+        }
+    }
 }

@@ -60,16 +60,32 @@ impl<'a> Quick<'a> {
         feed: &mut Feed,
     ) -> Option<()> {
         self.measures.push(Measure::starting_at(0));
-        let mut rest = Decoder(records.0);
-        while self.step(thread, &mut rest, from, feed).is_some() {
-            records.0 = rest.0;
-        }
+        records.0 = match feed.needs.contains(Needs::POSITIONS) {
+            true => self.steps::<true>(thread, records.0, from, feed),
+            false => self.steps::<false>(thread, records.0, from, feed),
+        };
         self.hand_over(thread, from.0, feed)
+    }
+
+    /// Gives the records that are left. By itself, the loop has the registers to itself.
+    #[inline(never)]
+    fn steps<'b, const POSITIONS: bool>(
+        &mut self,
+        thread: &mut Thread<'a>,
+        mut left: &'b [u8],
+        from: (&Index, &Clock),
+        feed: &mut Feed,
+    ) -> &'b [u8] {
+        let mut rest = Decoder(left);
+        while self.step::<POSITIONS>(thread, &mut rest, from, feed).is_some() {
+            left = rest.0;
+        }
+        left
     }
 
     /// None, with nothing changed, at a record that is not for it.
     #[inline(always)]
-    fn step(
+    fn step<const POSITIONS: bool>(
         &mut self,
         thread: &mut Thread<'a>,
         records: &mut Decoder<'_>,
@@ -125,7 +141,7 @@ impl<'a> Quick<'a> {
             _ => return None,
         }
         (thread.ticks, thread.frames.now[0]) = (ticks, now);
-        if feed.needs.contains(Needs::POSITIONS) {
+        if POSITIONS {
             let node = self.open.last().map_or_else(|| thread.frames.base(), |frame| frame.node);
             feed.emit(&index.origin, Event::Position { thread: thread.tid, node, ns: now });
         }
