@@ -40,7 +40,7 @@ impl Domain {
 
     /// The site to deliver a marker with, if the domain is on.
     pub(crate) fn site(&'static self) -> Option<*const c_void> {
-        self.made.site()
+        self.made.site(false)
     }
 }
 

@@ -49,3 +49,23 @@ def _watch_workers() -> None:
 
 _watch_workers()
 os.register_at_fork(after_in_child=_watch_workers)
+
+
+class _CompilerWatch:
+    """Finds no module. It only learns when `torch.compile` is about to be usable."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> None:
+        if name == "torch._dynamo" and not cls.has_seen_it:
+            cls.has_seen_it = True
+            from rangemark import _torch
+
+            _torch.hide_from_compiler()
+
+    has_seen_it = False
+
+
+if "torch._dynamo" in sys.modules:
+    _CompilerWatch.find_spec("torch._dynamo")
+else:
+    sys.meta_path.insert(0, _CompilerWatch)

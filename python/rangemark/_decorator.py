@@ -15,6 +15,17 @@ from rangemark._tasks import Call
 Function = Callable[..., Any]
 
 
+def _is_off(marker: object) -> bool:
+    """Under `torch.compile` every range is off, and is another object."""
+    return marker is OFF or isinstance(marker, contextlib.nullcontext)
+
+
+def with_own_code(wrapper: Function) -> Function:
+    """`torch.compile` keeps its results with a code object, and gives up after a few for one."""
+    wrapper.__code__ = wrapper.__code__.replace(co_name=wrapper.__name__)
+    return wrapper
+
+
 def _plain(domain: Domain, name: str, function: Function) -> Function:
     def wrapper(*args: Any, **keywords: Any) -> Any:
         with domain.range(name):
@@ -25,7 +36,7 @@ def _plain(domain: Domain, name: str, function: Function) -> Function:
 
 def _generator(domain: Domain, name: str, function: Function) -> Function:
     def wrapper(*args: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-        if (marker := domain.range(name)) is OFF:
+        if _is_off(marker := domain.range(name)):
             return (yield from function(*args, **keywords))
         with Call(marker) as call:
             return (yield from call.drive(function(*args, **keywords)))
@@ -35,7 +46,7 @@ def _generator(domain: Domain, name: str, function: Function) -> Function:
 
 def _coroutine(domain: Domain, name: str, function: Function) -> Function:
     async def wrapper(*args: Any, **keywords: Any) -> Any:
-        if (marker := domain.range(name)) is OFF:
+        if _is_off(marker := domain.range(name)):
             return await function(*args, **keywords)
         with Call(marker) as call:
             return await call.drive(function(*args, **keywords))
@@ -56,7 +67,7 @@ def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
 def _async_generator(domain: Domain, name: str, function: Function) -> Function:
     async def wrapper(*args: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         inner, marker = function(*args, **keywords), domain.range(name)
-        with contextlib.nullcontext() if marker is OFF else Call(marker) as call:
+        with contextlib.nullcontext() if _is_off(marker) else Call(marker) as call:
             step = _first_step(inner)
             while True:
                 try:
@@ -91,6 +102,6 @@ def decorator(domain: Domain, name: str | None) -> Callable[[Any], Any]:
         if code := getattr(inspect.unwrap(function), "__code__", None):
             domain._locate(shown, code.co_filename, code.co_firstlineno)
         wrap = next((wrap for is_it, wrap in _KINDS if is_it(function)), _plain)
-        return functools.wraps(function)(wrap(domain, shown, function))
+        return with_own_code(functools.wraps(function)(wrap(domain, shown, function)))
 
     return decorate

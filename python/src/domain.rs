@@ -30,7 +30,8 @@ impl Domain {
         }
         let made = Box::leak(MadeDomain::new(name, variable).ok_or_else(refusal)?.into());
         let domain = Py::new(py, Self { made, variable: variable.into() })?;
-        all.set_item(name, &domain).map(|()| domain)
+        // Another thread may have come first.
+        Ok(all.call_method1("setdefault", (name, domain))?.cast_into()?.unbind())
     }
 
     /// What reports call it.

@@ -3,6 +3,7 @@
 mod domain;
 mod fields;
 mod gate;
+mod profiler;
 mod range;
 mod started;
 
@@ -38,7 +39,7 @@ fn conclude() {
     (rangemark::__ffi::table_if_any().conclude)();
 }
 
-#[pymodule(gil_used = true)]
+#[pymodule(gil_used = false)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<domain::Domain>()?;
     module.add_class::<range::Range>()?;

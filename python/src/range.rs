@@ -1,6 +1,7 @@
 //! A marker that is on.
 
 use crate::fields::{self, OwnedField};
+use crate::profiler::{Annotation, imported};
 use crate::started::Started;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
@@ -11,6 +12,7 @@ use rangemark::__ffi::{MadeDomain, table};
 use rangemark_abi::field::Text;
 use rangemark_abi::table::Event;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 /// Decorated generators and coroutines that are running a step, on any thread.
 static DRIVERS: AtomicIsize = AtomicIsize::new(0);
@@ -22,10 +24,9 @@ pub(crate) fn count_drivers(change: isize) {
 
 /// False where no `with` block can be suspended for other work, which is quick to find out.
 fn may_suspend(py: Python<'_>) -> PyResult<bool> {
-    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     static RUNNING_LOOP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     if RUNNING_LOOP.get(py).is_none() {
-        let asyncio = MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "asyncio"))?;
+        let asyncio = imported(intern!(py, "asyncio"));
         let function = asyncio.and_then(|asyncio| asyncio.getattr("_get_running_loop").ok());
         function.into_iter().for_each(|function| _ = RUNNING_LOOP.set(py, function.unbind()));
     }
@@ -40,18 +41,18 @@ pub(crate) fn sources(py: Python<'_>) -> &Bound<'_, PyDict> {
 }
 
 enum Open {
-    Token(u64),
+    Token(u64, Option<Annotation>),
     /// What `_tasks.begin` gave.
     InTask(Py<PyAny>),
 }
 
-#[pyclass(module = "rangemark._native")]
+#[pyclass(frozen, module = "rangemark._native")]
 pub(crate) struct Range {
     domain: &'static MadeDomain,
     name: Py<PyString>,
     fields: Vec<OwnedField>,
-    /// The latest `with` block that is open, and earlier ones.
-    open: (Option<Open>, Vec<Open>),
+    /// The latest `with` block that is open, and earlier ones. No Python code runs under the lock.
+    open: Mutex<(Option<Open>, Vec<Open>)>,
 }
 
 impl Range {
@@ -60,7 +61,7 @@ impl Range {
         name: Py<PyString>,
         fields: Vec<OwnedField>,
     ) -> Self {
-        Self { domain, name, fields, open: (None, Vec::new()) }
+        Self { domain, name, fields, open: Mutex::default() }
     }
 
     /// Where it stands. That takes long to find, and the collector needs it once for each name.
@@ -79,7 +80,10 @@ impl Range {
             return known.extract();
         }
         let mut frame = py.import("sys")?.call_method0("_getframe")?;
-        while frame.getattr("f_globals")?.get_item("__name__")?.eq("rangemark._tasks")? {
+        let is_ours = |name: Bound<'py, PyAny>| {
+            PyResult::Ok(name.eq("rangemark._tasks")? || name.eq("rangemark._torch")?)
+        };
+        while is_ours(frame.getattr("f_globals")?.get_item("__name__")?)? {
             frame = frame.getattr("f_back")?;
         }
         Ok(Some((
@@ -92,9 +96,10 @@ impl Range {
     fn deliver<R>(
         &self,
         py: Python<'_>,
+        annotation: &Option<Annotation>,
         call: unsafe extern "C" fn(*const Event<'_>) -> R,
     ) -> Option<R> {
-        let (site, name) = (self.domain.site()?, self.name.bind(py));
+        let (site, name) = (self.domain.site(annotation.is_some())?, self.name.bind(py));
         let source = self.source(name).ok().flatten();
         let (name, file) =
             (fields::text(name), source.as_ref().map(|(file, _)| fields::text(file)));
@@ -109,7 +114,7 @@ impl Range {
     }
 
     pub(crate) fn mark(&self, py: Python<'_>) -> PyResult<()> {
-        self.deliver(py, table().mark);
+        self.deliver(py, &Annotation::begin(self.name.bind(py)), table().mark);
         Ok(())
     }
 }
@@ -124,9 +129,17 @@ impl Range {
             .transpose()?;
         let open = match in_task.filter(|open| !open.is_none()) {
             Some(open) => Open::InTask(open.unbind()),
-            None => Open::Token(this.try_borrow()?.deliver(py, table().begin_with).unwrap_or(0)),
+            None => {
+                let this = this.get();
+                let annotation = Annotation::begin(this.name.bind(py));
+                Open::Token(
+                    this.deliver(py, &annotation, table().begin_with).unwrap_or(0),
+                    annotation,
+                )
+            }
         };
-        let (latest, earlier) = &mut this.try_borrow_mut()?.open;
+        let (latest, earlier) =
+            &mut *this.get().open.lock().unwrap_or_else(PoisonError::into_inner);
         earlier.extend(latest.replace(open));
         Ok(())
     }
@@ -137,12 +150,13 @@ impl Range {
         _error: &Bound<'_, PyAny>,
         _traceback: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let open = this.try_borrow_mut().map(|mut this| {
-            let earlier = this.open.1.pop();
-            std::mem::replace(&mut this.open.0, earlier)
-        });
-        match open?.ok_or_else(|| PyRuntimeError::new_err("this range has not been entered"))? {
-            Open::Token(token) => (table().end)(token),
+        let open = {
+            let (latest, earlier) =
+                &mut *this.get().open.lock().unwrap_or_else(PoisonError::into_inner);
+            std::mem::replace(latest, earlier.pop())
+        };
+        match open.ok_or_else(|| PyRuntimeError::new_err("this range has not been entered"))? {
+            Open::Token(token, _annotation) => (table().end)(token),
             Open::InTask(open) => drop(open.call_method0(this.py(), intern!(this.py(), "end"))?),
         }
         Ok(())
@@ -150,6 +164,7 @@ impl Range {
 
     /// As a range that may be suspended. None if nothing started.
     fn _start(&self, py: Python<'_>) -> Option<Started> {
-        self.deliver(py, table().start).and_then(Started::new)
+        let annotation = Annotation::begin(self.name.bind(py));
+        Started::new(self.deliver(py, &annotation, table().start)?, annotation)
     }
 }

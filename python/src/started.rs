@@ -1,33 +1,41 @@
 //! A range that is on the thread's stack only while its task runs.
 
+use crate::profiler::Annotation;
 use pyo3::prelude::*;
 use rangemark::__ffi::table;
+use std::sync::{Mutex, PoisonError};
 
-#[pyclass(module = "rangemark._native")]
-pub(crate) struct Started {
+struct State {
     /// 0 once it has stopped.
     handle: u64,
     /// The address of its path, which lasts. 0 until it has been resumed.
     path: usize,
+    annotation: Option<Annotation>,
 }
 
+/// Threads may share it through a context variable. No Python code runs under its lock.
+#[pyclass(frozen, module = "rangemark._native")]
+pub(crate) struct Started(Mutex<State>);
+
 impl Started {
-    pub(crate) fn new(handle: u64) -> Option<Self> {
-        (handle != 0).then_some(Self { handle, path: 0 })
+    pub(crate) fn new(handle: u64, annotation: Option<Annotation>) -> Option<Self> {
+        let state = State { handle, path: 0, annotation };
+        (handle != 0 || state.annotation.is_some()).then(|| Self(state.into()))
     }
 }
 
 #[pymethods]
 impl Started {
     /// Makes it the parent of this thread's ranges, also after it has stopped. Gives a token for `leave`.
-    fn enter(&mut self) -> u64 {
-        if self.handle == 0 {
+    fn enter(&self) -> u64 {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if state.handle == 0 {
             // SAFETY: the path is null, or came from this table.
-            return unsafe { (table().enter)(std::ptr::with_exposed_provenance(self.path)) };
+            return unsafe { (table().enter)(std::ptr::with_exposed_provenance(state.path)) };
         }
-        let token = (table().resume)(self.handle);
-        if self.path == 0 && token != 0 {
-            self.path = (table().path)().expose_provenance();
+        let token = (table().resume)(state.handle);
+        if state.path == 0 && token != 0 {
+            state.path = (table().path)().expose_provenance();
         }
         token
     }
@@ -37,9 +45,11 @@ impl Started {
         (table().end)(token);
     }
 
-    fn stop(&mut self) {
-        if self.handle != 0 {
-            (table().stop)(std::mem::take(&mut self.handle));
-        }
+    fn stop(&self) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        (table().stop)(std::mem::take(&mut state.handle));
+        let annotation = state.annotation.take();
+        drop(state);
+        drop(annotation);
     }
 }

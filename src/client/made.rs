@@ -33,11 +33,11 @@ impl MadeDomain {
         self.switch.name
     }
 
-    /// The site to deliver a marker with, if the domain is on.
-    pub fn site(&'static self) -> Option<Name> {
+    /// The site to deliver a marker with, if the domain is on. `is_heard` says that the language has a listener of its own.
+    pub fn site(&'static self, is_heard: bool) -> Option<Name> {
         self.switch.is_enabled().then(|| {
             if self.site.load(Acquire).is_null() {
-                self.site.store(look_up(&self.switch, Text::NONE).cast_mut(), Release);
+                self.site.store(look_up(&self.switch, Text::NONE, is_heard).cast_mut(), Release);
             }
             self.site.load(Acquire).cast_const()
         })

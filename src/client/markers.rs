@@ -61,9 +61,10 @@ pub(super) fn with_name<R>(site: &Site, work: impl FnOnce(&[u8]) -> R) -> R {
 }
 
 /// The collector's site for a literal name, or with none for the names made at run time.
-pub(super) fn look_up(domain: &Domain, name: Text<'_>) -> table::Name {
+/// `is_heard` says that the caller has a listener of its own.
+pub(super) fn look_up(domain: &Domain, name: Text<'_>, is_heard: bool) -> table::Name {
     let table = table();
-    let is_heard = join::has_hinted();
+    let is_heard = is_heard || join::has_hinted();
     #[cfg(feature = "layer")]
     let is_heard = is_heard || spans::is_wanted();
     let flags = if is_heard { table::HAS_LISTENER } else { 0 };
@@ -74,9 +75,9 @@ pub(super) fn look_up(domain: &Domain, name: Text<'_>) -> table::Name {
 #[cold]
 fn register(site: &Site, is_formatted: bool) -> table::Name {
     let name = if is_formatted {
-        look_up(site.domain, Text::NONE)
+        look_up(site.domain, Text::NONE, false)
     } else {
-        with_name(site, |name| look_up(site.domain, Text::new(name)))
+        with_name(site, |name| look_up(site.domain, Text::new(name), false))
     };
     site.cache.name.store(name.cast_mut(), Release);
     name
@@ -102,7 +103,7 @@ impl<'a> Invocation<'a> {
         let mut name = self.name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
         let site = match self.site.cache.name.load(Acquire).cast_const() {
             _ if self.is_literal => {
-                look_up(self.site.domain, core::mem::replace(&mut name, Text::NONE))
+                look_up(self.site.domain, core::mem::replace(&mut name, Text::NONE), false)
             }
             unknown if unknown.is_null() => register(self.site, self.name.is_some()),
             known => known,

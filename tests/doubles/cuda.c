@@ -228,6 +228,11 @@ CUresult cuCtxSynchronize(void) {
   CALL(cuCtxSynchronize, NULL, while (now() < busy_until) usleep(100));
 }
 
+/* To pageable memory, so it returns when the copy has run. */
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  CALL(cuMemcpyDtoHAsync_v2, NULL, copy(bytes, 2, id); while (now() < busy_until) usleep(100));
+}
+
 #define GIVES(function, statement, ...) \
   CUresult function(__VA_ARGS__) {      \
     statement;                          \
@@ -325,6 +330,7 @@ cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Par
 void sim_start(void) { cuInit(0); }
 void sim_wait(void) { cuCtxSynchronize(); }
 void sim_copy(uint64_t bytes) { cuMemcpyHtoD(0, NULL, bytes); }
+void sim_copy_to_pageable(void) { cuMemcpyDtoHAsync(NULL, 0, 4, NULL); }
 void sim_kernel(const char *name, uint64_t ns) {
   cuLaunchKernel((CUfunction)name, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&ns}, NULL);
 }

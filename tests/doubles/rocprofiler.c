@@ -180,8 +180,9 @@ CONFIGURE(callback_dispatch_counting_service, (on_dispatch = a, on_counters = b)
           void *a_data, void *b, void *b_data)
 CONFIGURE(device_counting_service, if (agent != GPU) abort(); on_device = callback;
           device_data = data, u64 buffer, u64 agent, void *callback, void *data)
+static const char *functions[] = {"hipLaunchKernel", "hipDeviceSynchronize", "hipMemcpyAsync"};
 SDK(query_buffer_tracing_kind_operation_name, 0,
-    *name = kind == HIP   ? operation ? "hipDeviceSynchronize" : "hipLaunchKernel"
+    *name = kind == HIP   ? functions[operation]
             : kind == HSA ? "hsa_init"
                           : "SCRATCH_MEMORY_ALLOC",
     u32 kind, u32 operation, const char **name, u64 *length)
@@ -354,9 +355,12 @@ void sim_copy(u64 bytes) {
   call(HIP, called);
 }
 
-void sim_wait(void) {
-  u64 called = now(), id = ++correlation, external = 0;
-  if (is_tracing && requested >> HIP & 1) on_request((u64)gettid(), 0, HIP, 1, id, &external, NULL);
+static void wait_in(u32 operation) {
+  u64 called = now(), id = ++correlation, external = 0, thread = (u64)gettid();
+  if (is_tracing && requested >> HIP & 1) on_request(thread, 0, HIP, operation, id, &external, 0);
   while (now() < busy_until) usleep(100);
-  keep((struct record){0, HIP, 1, {.call = {{id, external}, called, now(), (u64)gettid()}}});
+  keep((struct record){0, HIP, operation, {.call = {{id, external}, called, now(), thread}}});
 }
+
+void sim_wait(void) { wait_in(1); }
+void sim_copy_to_pageable(void) { wait_in(2); }

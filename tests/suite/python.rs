@@ -128,3 +128,48 @@ fn pytorch_trains_with_a_native_library_and_a_loaders_workers() {
         }
     }
 }
+
+#[test]
+#[ignore = "`make test-pytorch` fetches PyTorch and runs this"]
+fn pytorch_compiles_as_if_unmarked_profiles_the_ranges_and_counts_the_same_flops() {
+    let python = format!(
+        "{} -m venv --system-site-packages",
+        fetched("pytorch/env/bin/python").unwrap().display()
+    );
+    let workshop = with_wheel(&python, "").unwrap();
+    for first in ["rangemark", "torch._dynamo"] {
+        let counted = workshop.sh(&format!("timeout 300 env/bin/python with_torch.py {first}"));
+        let counted: serde_json::Value = serde_json::from_str(&counted).unwrap();
+        let report = Report::read(&workshop.path("trace.json"), None);
+        assert_eq!(
+            ["forward", "marked", "marked/inner"].map(|path| report.row(path).number("calls")),
+            [1; 3]
+        );
+        let flops = |name: &str| {
+            let rows = report.rows().filter(|row| row.path().ends_with(name));
+            rows.map(|row| row.0["flops"]["total"].as_u64().unwrap()).sum::<u64>()
+        };
+        for name in ["convolution", "mm", "bmm"] {
+            assert_eq!(counted[format!("aten.{name}")], flops(&format!("aten::{name}")), "{name}");
+        }
+        // PyTorch's counter leaves out attention on the CPU, and ignores groups in a weight's gradient.
+        assert_eq!(
+            flops("aten::convolution_backward"),
+            2 * flops("aten::convolution") - 2 * (2 * 8 * 8 * 8) * (2 * 3 * 3)
+        );
+        let attention = 4 * (2 * 4) * 18 * 18 * 16;
+        assert_eq!([flops("_for_cpu"), flops("_for_cpu_backward")], [attention, attention * 5 / 2]);
+    }
+}
+
+#[test]
+#[ignore = "`make test-pytorch` fetches this Python and runs this"]
+fn a_free_threaded_python_keeps_its_lock_off_and_every_threads_ranges() {
+    let python = format!("{} -m venv", fetched("free-threaded/env/bin/python").unwrap().display());
+    let (workshop, pip) = environment(&python).unwrap();
+    workshop.build(&format!("{pip} install $ROOT"));
+    workshop
+        .sh("timeout 300 env/bin/rangemark run -o out -- env/bin/python -W error free_threads.py");
+    let expected = ["shared 80000", "shared/leaf 80000", "task 1", "task/leaf 80000"];
+    assert_eq!(Report::read(&workshop.path("out"), None).calls(), expected);
+}

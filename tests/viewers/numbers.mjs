@@ -47,7 +47,8 @@ async function checkView(page, title, defined, entries, outside) {
       // What no call measured is blank, and so is a spread of one run.
       const isExcused = cells[index] === "" && (entry.calls === 0 || column.name.endsWith("spread") || !entry.path);
       if ((column.json || column.counter) && !isExcused && !/fields| reason$/.test(column.name)) {
-        checkNumber(cells[index], expectedIn(entry, column), `${page.url()} ${title} ${name} ${column.name}`);
+        const expected = expectedIn(entry, column);
+        checkNumber(cells[index], column.name === "roof_share" && expected ? 100 * expected : expected, `${page.url()} ${title} ${name} ${column.name}`);
       }
     });
   });
@@ -78,7 +79,7 @@ for (const name of process.argv.slice(2)) {
     const report = json("");
     if (report.whole) await checkSummary(page, report, measures.map((measure) => measure.name));
     for (const { id, title, table } of views.filter(({ id }) => id !== "callers" && (report.whole || id === "changes"))) {
-      const own = ["tree", "runtime_calls", "gpus"].includes(table) ? report : json(`.${id}`);
+      const own = ["tree", "runtime_calls", "gpus", "memory"].includes(table) ? report : json(`.${id}`);
       await checkView(page, title, tables[table].columns, own[id] ?? own.ranges, own.outside);
     }
   });

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-/// The one gap that leaves the work itself whole.
 pub(crate) const UNSEEN_LAUNCHES: &str =
     "the files lack the calls that launched some work; trace the runtime's calls too";
+pub(crate) const BACKWARD_IN_SUMS: &str =
+    "past RANGEMARK_TRACE_LIMIT a backward pass is outside its step";
+/// The gaps that leave the work itself whole.
+pub(crate) const OF_RANGES_ALONE: [&str; 2] = [UNSEEN_LAUNCHES, BACKWARD_IN_SUMS];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Coverage {
@@ -126,6 +129,11 @@ pub(crate) enum Anomaly {
     RepeatedLaunch,
     Migration,
     CrossedRange,
+    EarlierLaunch,
+    ImpossibleTime,
+    UnreadableEvent,
+    UnknownEvent,
+    EmptyTrace,
 }
 
 impl Anomaly {
@@ -135,10 +143,19 @@ impl Anomaly {
             Self::TruncatedText => "names and texts cut at their length limit",
             Self::FoldedName => "uses of names or paths past the limit on distinct ones",
             Self::DroppedField => "fields dropped, past the limit on distinct keys",
-            Self::DuplicateRecording => "recordings given again and counted once",
+            Self::DuplicateRecording => "files that repeat others, counted once",
             Self::PassMismatch => "paths whose calls differ between passes",
             Self::DroppedGpuRecord => "records of GPU work among the dropped",
             Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
+            Self::EarlierLaunch => {
+                "GPU work launched before the trace began, shown as outside any range"
+            }
+            Self::ImpossibleTime => {
+                "work and ranges whose times are impossible, counted without them"
+            }
+            Self::UnreadableEvent => "events that could not be read, left out",
+            Self::UnknownEvent => "events of kinds that rangemark does not read, left out",
+            Self::EmptyTrace => "traces with no range, operator, annotation or kernel",
             Self::RepeatedLaunch => {
                 "kernels timed by their library and left out, as the runtime reported their range's kernels"
             }

@@ -90,7 +90,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         .map(|path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
     inputs::write_to(arguments.output.as_deref(), |output| match arguments.format {
         Format::Table => diff.write_table(output),
-        Format::Json => writeln!(output, "{:#}", serde_json::json!(diff)),
+        Format::Json => diff.write_json(output),
         Format::Html => diff.write_page(&title.join(" → "), &warnings, output),
     })?;
     warnings.iter().for_each(say);

@@ -21,9 +21,12 @@ pub(crate) struct Question {
     /// Replace what matches in the names of ranges and kernels, such as 'step \d+=step'
     #[arg(long, value_name = "REGEX=TEXT", allow_hyphen_values = true)]
     rename: Vec<Rename>,
-    /// Leave PyTorch's `seq` and `op_id` in names
+    /// Leave PyTorch's numbers in names: a step's, `seq` and `op_id`
     #[arg(long)]
     raw_names: bool,
+    /// Make a range of each nn.Module, in a trace of PyTorch that has Python's frames
+    #[arg(long)]
+    modules: bool,
     /// Leave out each path's first N calls in each process, with all that is within them
     #[arg(long, value_name = "N", help_heading = "Calls")]
     skip: Option<usize>,
@@ -89,7 +92,11 @@ impl Question {
         let [domains, names, within, exclude] =
             [&self.domain, &self.name, &self.within, &self.exclude].map(Vec::clone);
         Ok(Options {
-            naming: Naming { is_raw: self.raw_names, renames: self.rename.clone() },
+            naming: Naming {
+                is_raw: self.raw_names,
+                has_modules: self.modules,
+                renames: self.rename.clone(),
+            },
             selection: Selection { skip: self.skip.unwrap_or(0), from_ns, to_ns: self.to },
             filter: Filter { domains, names, within, exclude, depth, top },
             ..with_progress()

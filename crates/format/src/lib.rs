@@ -72,6 +72,8 @@ pub mod block {
     pub const NAME: u32 = 5;
     /// Records of one thread.
     pub const CHUNK: u32 = 6;
+    /// A thread on which PyTorch runs backward passes.
+    pub const AUTOGRAD: u32 = 7;
     /// Records of GPU work, laid out as a thread's.
     pub const GPU: u32 = 16;
     /// A backend that traces GPU work, or why it does not.

@@ -17,6 +17,11 @@ pub fn is_communication(name: &str) -> bool {
     LIBRARIES.iter().chain(&KERNELS).any(|word| name.match_indices(word).any(starts_word))
 }
 
+/// Whether a kernel multiplies fp32 operands on the matrix units, by the names of cuBLAS, cuDNN, CUTLASS and hipBLASLt.
+pub fn is_tf32(name: &str) -> bool {
+    ["tf32", "TF32", "xf32", "tensorop_s1688"].iter().any(|word| name.contains(word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::is_communication;

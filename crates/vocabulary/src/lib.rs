@@ -7,3 +7,8 @@ pub mod launcher;
 mod spelling;
 
 pub use spelling::{is_same_name, suggestion};
+
+/// Whether a thread of this name is one on which PyTorch runs backward passes.
+pub fn is_autograd_thread(name: &str) -> bool {
+    name.starts_with("pt_autograd_")
+}

@@ -53,7 +53,7 @@ fn work_goes_to_the_range_that_launched_it_and_none_to_one_that_waits() {
             ["idle_ns", "idle_self_ns"].map(|key| &report.row("solve").0["gpu"][key]);
         assert_eq!(
             report.row("solve").0["gpu"],
-            json!({"idle_ns": idle, "idle_self_ns": own_idle, "self_ns": 5, "kernel_ns": a + 5 - 50, "copy_ns": 50, "wait_ns": waited, "launches": 2502, "copies": 1, "bytes_copied": 4096, "kernels": kernels, "complete": true})
+            json!({"backward_ns": null, "idle_ns": idle, "idle_self_ns": own_idle, "self_ns": 5, "kernel_ns": a + 5 - 50, "copy_ns": 50, "wait_ns": waited, "launches": 2502, "copies": 1, "bytes_copied": 4096, "kernels": kernels, "complete": true})
         );
         assert_eq!(
             (&report.0["outside"]["gpu_ns"], &report.0["anomalies"]),

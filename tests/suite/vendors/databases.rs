@@ -18,7 +18,10 @@ fn rocpd_gives_the_same_report_as_the_csv_files() {
 
     database.execute_batch("UPDATE regions SET start = 'soon' WHERE stack_id = 4").unwrap();
     assert!(shell.error("rangemark report results.db").contains("results.db: regions, row 2"));
-    database.execute_batch("DROP TABLE regions").unwrap();
+    let newer = "CREATE TABLE rocpd_metadata_0a1 AS SELECT 'schema_version' AS tag, '4' AS value";
+    database.execute_batch(newer).unwrap();
+    assert!(shell.error("rangemark report results.db").contains("has rocpd's schema 4"));
+    database.execute_batch("DROP TABLE regions; DROP TABLE rocpd_metadata_0a1").unwrap();
     assert!(shell.error("rangemark report results.db").contains("neither rocprofv3's rocpd nor"));
 }
 
@@ -62,6 +65,17 @@ fn one_run_recorded_by_us_and_by_nsys_has_the_same_paths_and_calls() {
     assert_eq!((theirs.calls(), theirs.marks()), (ours.calls(), ours.marks()));
     assert_eq!(theirs.row("solve/row \"1\"/gemm").0["domain"], "other");
 
+    let (shell, folder) = (Shell::new(), std::path::Path::new(&nsys[0]).parent().unwrap());
+    std::fs::copy(path.with_extension("nsys-rep"), shell.path("100%n.nsys-rep")).unwrap();
+    let report = format!("PATH={}:$PATH TMPDIR=tmp rangemark report", folder.display());
+    let exported = shell.output(&format!("mkdir tmp; {report} 100%n.nsys-rep --format json"));
+    assert_eq!(Report(serde_json::from_str(&exported).unwrap()).0["ranges"], theirs.0["ranges"]);
+    let error = shell.error(&format!("head -c 999 *.nsys-rep > cut; {report} cut"));
+    assert!(error.contains("cut: `nsys export` failed"), "{error}");
+    assert_eq!(shell.output("ls -A tmp | grep -c '^.tmp' || true").trim(), "0");
+    let error = shell.error("PATH= $(command -v rangemark) report 100%n.nsys-rep");
+    assert!(error.contains("`nsys export -t sqlite 100%n.nsys-rep`"), "{error}");
+
     // A machine with no GPU has no launches, so these tables are ours, in nsys's columns.
     let launch = "
         INSERT INTO StringIds VALUES (900001, 'cudaLaunchKernel'), (900002, 'dot(int)');
@@ -78,4 +92,40 @@ fn one_run_recorded_by_us_and_by_nsys_has_the_same_paths_and_calls() {
     let launched = times(&Report::read(&path, None)).into_iter().filter(|row| !row.ends_with(" 0"));
     let [only] = &Vec::from_iter(launched)[..] else { panic!() };
     assert!(only.starts_with("worker 1 ") && only.ends_with(" 700"), "{only}");
+}
+
+/// The report of the invented nsys export after `changes`.
+fn changed_export(changes: &str) -> Report {
+    let shell = Shell::new();
+    let database = Connection::open(shell.path("a.sqlite")).unwrap();
+    database.execute_batch(include_str!("../../fixtures/seeds/nsys.sql")).unwrap();
+    database.execute_batch(changes).unwrap();
+    shell.report("a.sqlite")
+}
+
+#[test]
+fn work_is_on_the_device_that_its_processs_ordinal_stands_for_in_old_exports_and_new() {
+    let mapped = "INSERT INTO TARGET_INFO_GPU VALUES ('NVIDIA A100', 3);
+        CREATE TABLE TARGET_INFO_CUDA_DEVICE AS SELECT 7 AS pid, 0 AS cudaId, 3 AS gpuId";
+    let old = "ALTER TABLE TARGET_INFO_GPU RENAME id TO deviceId";
+    for (changes, number, name) in [(mapped, 3, "NVIDIA A100"), (old, 0, "NVIDIA H100")] {
+        let report = changed_export(changes);
+        let device = &report.0["gpus"][0];
+        assert_eq!(
+            (&device["number"], &device["name"]),
+            (&number.into(), &name.into()),
+            "{device}"
+        );
+    }
+}
+
+#[test]
+fn a_thread_that_nsys_names_as_autograds_works_for_the_callers_range() {
+    let launch = "DELETE FROM NVTX_EVENTS WHERE text = 'never ends';
+        UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET globalTid = 117440520 WHERE correlationId = 1;";
+    let named = "INSERT INTO StringIds VALUES (9, 'pt_autograd_0');
+        CREATE TABLE ThreadNames AS SELECT 9 AS nameId, 117440520 AS globalTid";
+    let [without, with] = [launch, &format!("{launch}{named}")]
+        .map(|changes| changed_export(changes).row("solve/spmv").number("gpu_ns"));
+    assert_eq!(with - without, 100);
 }

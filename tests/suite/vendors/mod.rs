@@ -1,10 +1,13 @@
 //! The vendors' files, in and out.
 
+mod cases;
+mod chrome;
 mod databases;
 mod export;
 mod pytorch;
 mod real;
 mod rocprofv3;
+mod training;
 
 use crate::harness::{Report, skip};
 use std::path::PathBuf;

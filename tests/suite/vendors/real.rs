@@ -34,11 +34,12 @@ fn each_device_has_its_busy_time_and_span_and_the_parts_add_up() {
         devices(&pytorch),
         json!([[0, 273_817_787, 299_848_812], [1, 267_275_916, 298_661_551]])
     );
-    // Some launches are missing from it, which costs the ranges their work and the devices nothing.
-    assert_eq!(pytorch.0["gpus"][0]["complete"], true);
-    assert!(pytorch.rows().all(|row| row.0["gpu"]["complete"] == false));
+    // Some of its work was launched before it began, which costs no range anything.
+    assert_eq!(pytorch.0["anomalies"], json!({"earlier_launch": 31}));
+    assert!(pytorch.rows().all(|row| row.0["gpu"]["complete"] == true));
     assert_eq!(whole(&cloverleaf, "/gpu/kernel_ns"), 294_404_540);
-    assert_eq!(devices(&cloverleaf), json!([[0, 303_795_463, 342_407_810]]));
+    // The process calls it device 0.
+    assert_eq!(devices(&cloverleaf), json!([[3, 303_795_463, 342_407_810]]));
 }
 
 #[test]
@@ -121,4 +122,83 @@ fn pytorchs_own_traces_agree_with_tracelens() {
         assert!(file != "bert/h100.json.gz" || flat.row("aten::addmm").number("calls") == 26);
     }
     assert_eq!(whole(&real("sglang-graphs").unwrap(), "/gpu_ns"), 9_778_614);
+}
+
+fn flat(arguments: &str, name: &str) -> Value {
+    Report(asked(&format!("report {arguments} --flat")).unwrap()).row(name).0.clone()
+}
+
+#[test]
+fn a_training_step_has_all_its_work_and_an_operator_its_backward_pass() {
+    let Some(ddp) = asked("report ddp --by step --depth 1") else { return };
+    let steps =
+        ddp["ranges"].as_array().unwrap().iter().map(|step| step["gpu_ns"].as_u64().unwrap());
+    assert_eq!(
+        (steps.clone().next(), steps.clone().count(), steps.sum::<u64>()),
+        (Some(51_381_015), 3, 165_185_838)
+    );
+    assert_eq!(flat("ddp", "aten::convolution")["gpu"]["backward_ns"], 39_529_069);
+    assert_eq!(flat("epoch-times", "aten::mul")["gpu"]["self_ns"], 2_550_196);
+    assert_eq!(whole(&real("epoch-times").unwrap(), "/gpu_ns"), 472_454_441);
+    let experts = flat("modules --modules", "FusedMoE");
+    assert_eq!([&experts["calls"], &experts["gpu_ns"]], [36, 7_669_907]);
+
+    let copies = real("blocking-copies").unwrap();
+    // The rest is in `cudaStreamSynchronize`, and in a `cudaDeviceSynchronize` after the last step.
+    assert_eq!(whole(&copies, "/gpu/wait_ns"), 761_017_000 + 158_183_000);
+    assert_eq!(copies.0["anomalies"], json!({"earlier_launch": 872}));
+    assert_eq!(copies.0["outside"]["gpu_ns"], 59_526_000);
+}
+
+#[test]
+fn berts_largest_product_has_the_rate_that_tracelens_gives() {
+    for (file, teraflops, device) in
+        [("h100", "106.86", "NVIDIA H100 80GB HBM3"), ("mi300", "172.74", "AMD Instinct MI300X VF")]
+    {
+        let Some(report) =
+            asked(&format!("report bert/{file}.json.gz --flat --name addmm --by 'Input Dims'"))
+        else {
+            return;
+        };
+        let mut rows = report["ranges"].as_array().unwrap().iter();
+        let row = rows
+            .find(|row| row["by"]["Input Dims"] == "[[30522],[141,512],[512,30522],[],[]]")
+            .unwrap();
+        assert_eq!(row["flops"]["total"], 4_411_192_050u64);
+        assert_eq!(
+            format!("{:.2}", row["flops"]["gpu_per_second"].as_f64().unwrap() / 1e12),
+            teraflops
+        );
+        assert_eq!(
+            [&report["gpus"][0]["name"], &row["roofline"]["peaks"]["type"]],
+            [device, "fp16"]
+        );
+    }
+}
+
+#[test]
+fn mtias_work_and_cuptis_counters_are_read_and_a_ratio_has_its_mean() {
+    let Some(mtia) = real("other-events/mtia.json.gz") else { return };
+    let waits = mtia.0["runtime_calls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|call| call["name"].as_str().unwrap().starts_with("event_"));
+    let sum = |key: &str| waits.clone().map(|call| call[key].as_u64().unwrap()).sum::<u64>();
+    assert_eq!(whole(&mtia, "/gpu_ns") + sum("total_ns"), 812_125_170);
+    assert_eq!(whole(&mtia, "/gpu/launches") + whole(&mtia, "/gpu/copies") + sum("calls"), 1313);
+    assert_eq!(mtia.0["gpus"][0]["vendor"], "mtia");
+
+    let cupti = real("other-events/cupti-counters.json.gz").unwrap();
+    let outermost = cupti.rows().filter(|row| row.0["path"][1].is_null());
+    let ffma = outermost
+        .map(|row| row.exact("cupti:smsp__sass_thread_inst_executed_op_ffma_pred_on.sum").0);
+    assert_eq!((whole(&cupti, "/gpu/launches"), ffma.sum::<u64>()), (77, 39_142_369_720));
+
+    let llama = real("llama-counters").unwrap();
+    let hits = &llama.0["kernels"][0]["counters"]["rocprofiler:L2CacheHit"];
+    assert_eq!(
+        (format!("{:.4}", hits["total"].as_f64().unwrap()), &hits["statistic"]),
+        ("9.1689".into(), &json!("time_weighted_mean"))
+    );
 }

@@ -1,4 +1,4 @@
-//! Reading rocprofv3's CSV files.
+//! Reading rocprofv3's CSV and JSON files.
 
 use super::{public_files, times};
 use crate::harness::{Report, Shell};
@@ -34,6 +34,25 @@ fn kernels_and_counters_go_to_the_range_that_launched_them_whatever_the_files_ar
     check_the_fixtures_report(&shell.report(FIXTURE));
     shell.output(&format!("mkdir r; n=9; for f in {FIXTURE}/*; do cp $f r/$((n-=1)).txt; done"));
     check_the_fixtures_report(&shell.report("r/*"));
+}
+
+#[test]
+fn the_json_gives_the_same_report_and_nothing_of_its_metadata() {
+    let (shell, file) = (Shell::new(), format!("{FIXTURE}.json"));
+    check_the_fixtures_report(&shell.report(&file));
+    let written =
+        shell.output(&format!("for f in html json; do rangemark report {file} --format $f; done"));
+    assert!(!written.contains("SECRET"));
+    let error =
+        shell.error(&format!("sed '/_Z4latev/s/11/12/' {file} > a.json; rangemark report a.json"));
+    assert!(error.contains("a.json") && error.contains("names kernel 11"), "{error}");
+}
+
+#[test]
+fn agents_may_be_numbered_by_their_kind() {
+    let shell = Shell::new();
+    shell.output(&format!("cp -r {FIXTURE} r; sed -i 's/Agent 4/GPU 0/; s/Agent 0/CPU 0/' r/*"));
+    check_the_fixtures_report(&shell.report("r"));
 }
 
 #[test]

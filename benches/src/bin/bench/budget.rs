@@ -7,6 +7,8 @@ use crate::timing::{Figures, figures, group, median, repository, scratch, succee
 use anyhow::Result;
 use rangemark::{launch, range};
 use rangemark_benches::GPU_DOMAIN;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -53,8 +55,12 @@ fn ours() -> PathBuf {
 }
 
 fn beside_earlier(what: &str, input: &Path) -> Result<()> {
+    beside_earlier_on(what, input, input)
+}
+
+fn beside_earlier_on(what: &str, input: &Path, its_input: &Path) -> Result<()> {
     let earlier = repository().join("benches/target/earlier/target/release/rangemark");
-    let [now, before] = in_turns([ours(), earlier].map(|program| report(&[], &program, input)))?;
+    let [now, before] = in_turns([report(&[], &ours(), input), report(&[], &earlier, its_input)])?;
     let [time, memory] = ["seconds", "megabytes"].map(|key| now[key] / before[key]);
     verdict(
         &format!("{what} in at most 1.1× the time and 1.25× the memory of the earlier release"),
@@ -67,6 +73,26 @@ fn beside_earlier(what: &str, input: &Path) -> Result<()> {
     Ok(())
 }
 
+/// 1 GB as viztracer writes it: a call is about 160 bytes, and comes after the calls within it.
+fn write_chrome_trace(path: &Path) -> Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    write!(file, r#"{{"traceEvents": [{{"ph": "M", "name": "process_name", "pid": 4242}}"#)?;
+    for call in 0..6_300_000u64 {
+        let (start, us) = if call % 4 == 3 { (call - 3, 38) } else { (call, 7) };
+        let (start, name) = (10 * start + u64::from(us == 7), call % 60);
+        write!(
+            file,
+            r#", {{"pid": 4242, "tid": 4242, "ts": 3{start:010}.125, "dur": {us}.25, "ph": "X", "#
+        )?;
+        write!(
+            file,
+            r#""cat": "fee", "name": "Solver.step_{name:02} (/home/user/project/src/solver.py:1{name:02})"}}"#
+        )?;
+    }
+    write!(file, "]}}")?;
+    Ok(file.flush()?)
+}
+
 fn single_files() -> Result<()> {
     let [ranges, launches, traces] = [scratch()?, scratch()?, scratch()?];
     succeed(&mut solver(ranges.path(), 100_000_000))?;
@@ -76,7 +102,10 @@ fn single_files() -> Result<()> {
     succeed(&mut recording)?;
     beside_earlier("2 million launches", launches.path())?;
     write_trace(&traces.path().join("trace.json"), 1000)?;
-    beside_earlier("a PyTorch trace of 1 GB", traces.path())
+    beside_earlier("a PyTorch trace of 1 GB", traces.path())?;
+    let chrome = ranges.path().join("trace.json");
+    write_chrome_trace(&chrome)?;
+    beside_earlier_on("a Chrome trace of 1 GB, beside PyTorch's,", &chrome, traces.path())
 }
 
 fn job(what: &str, counters: &str) -> Result<()> {

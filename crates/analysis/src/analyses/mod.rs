@@ -124,6 +124,7 @@ analyses! {
     budget: Budget,
     idle: Idle,
     launches: Launches,
+    memory: Memory,
     runtime_calls: RuntimeCalls,
     samples: Samples,
     elapsed: Elapsed,

@@ -6,17 +6,17 @@ mod table;
 
 pub use sample::Threshold;
 
-use crate::Profile;
 use crate::event::Number;
+use crate::names::{NodeId, Tree};
 use crate::profile::{Kernel, Metric, Shown, Subject, SubjectKind};
 use crate::table::{OwnedUnit, Unit};
+use crate::write::Streamed;
+use crate::{Naming, Profile};
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use sample::{Sample, Verdict, percent};
 use serde::Serialize;
-
-/// Each name with its domain, outermost first.
-type Key = Vec<(String, String)>;
+use std::io::{self, Write};
 
 /// One run, and the columns that it has.
 struct Run<'a> {
@@ -43,9 +43,7 @@ struct Side {
 #[derive(Serialize)]
 struct Change {
     #[serde(skip)]
-    key: Key,
-    path: Vec<String>,
-    domain: String,
+    node: NodeId,
     status: &'static str,
     before: Option<Side>,
     after: Option<Side>,
@@ -66,6 +64,10 @@ struct Runs {
 /// The failures first, and then the largest changes.
 #[derive(Serialize)]
 pub struct Diff {
+    /// The paths of both sides, or their kernels.
+    #[serde(skip)]
+    tree: Tree,
+    #[serde(skip)]
     ranges: Vec<Change>,
     failures: usize,
     runs: Runs,
@@ -105,7 +107,7 @@ impl Side {
 impl Change {
     /// The first of `gates` is the metric.
     fn new(
-        key: Key,
+        node: NodeId,
         found: &[Found<'_>; 2],
         gates: &[&Metric<'_>],
         threshold: Option<Threshold>,
@@ -119,9 +121,7 @@ impl Change {
         let is_kernel = found.iter().flatten().any(|(_, row)| row.kind == SubjectKind::Kernel);
         let [before, after] = found.each_ref().map(|found| Side::new(found, &gates[0].name));
         Self {
-            domain: key.last().map(|(_, domain)| domain.clone()).unwrap_or_default(),
-            path: key.iter().map(|(name, _)| name.clone()).collect(),
-            key,
+            node,
             status: match (&before, &after) {
                 (None, _) => "new",
                 (_, None) => "vanished",
@@ -146,23 +146,9 @@ impl Change {
     }
 }
 
-fn key_of(kernel: &Kernel) -> Key {
-    vec![(kernel.name.clone(), String::new())]
-}
-
-/// A run's rows, all of them or those that pass its filter.
-fn rows_of<'a>(
-    profile: &'a Profile,
-    is_filtered: bool,
-) -> impl Iterator<Item = (Key, Subject<'a>)> {
-    let rows = if is_filtered { profile.rows() } else { profile.all_rows() };
-    rows.into_iter().filter(|row| row.is_match && row.is_range()).map(|row| {
-        let labels = row.labels().into_iter();
-        (
-            labels.map(|label| (label.name.to_string(), label.domain.to_string())).collect(),
-            row.subject(),
-        )
-    })
+fn node_of(kernel: &Kernel, tree: &mut Tree) -> NodeId {
+    let label = tree.label("", &kernel.name);
+    tree.child(Tree::ROOT, label)
 }
 
 impl Diff {
@@ -185,18 +171,27 @@ impl Diff {
             profiles.iter().map(|one| if by_kernel { one.all_kernels() } else { Vec::new() }),
         );
 
-        let mut paths = IndexMap::<Key, [Found<'_>; 2]>::new();
-        for profile in &profiles {
+        let (mut tree, mut paths) = (Tree::default(), IndexMap::<NodeId, [Found<'_>; 2]>::new());
+        tree.naming = Naming::NONE;
+        let nodes = Vec::from_iter(
+            profiles.iter().map(|one| tree.merge(one.names.tree.clone()).unwrap_or_default()),
+        );
+        let is_row = |row: &crate::profile::Row<'_>| row.is_match && row.is_range();
+        for (profile, nodes) in profiles.iter().zip(&nodes) {
             let kernels = if by_kernel { profile.kernels() } else { Vec::new() };
-            let keys = rows_of(profile, true).map(|(key, _)| key).chain(kernels.iter().map(key_of));
-            keys.for_each(|key| _ = paths.entry(key).or_default());
+            let rows = profile.rows().into_iter().filter(is_row).map(|row| nodes[row.node.index()]);
+            let all = rows.chain(kernels.iter().map(|kernel| node_of(kernel, &mut tree)));
+            all.for_each(|node| _ = paths.entry(node).or_default());
         }
         for (index, ((profile, run), kernels)) in
             profiles.iter().zip(&runs).zip(&kernels).enumerate()
         {
-            let kernels = kernels.iter().map(|kernel| (key_of(kernel), kernel.subject(profile)));
-            for (key, row) in rows_of(profile, false).chain(kernels) {
-                if let Some(found) = paths.get_mut(&key) {
+            let rows = profile.all_rows().into_iter().filter(is_row);
+            let rows = rows.map(|row| (nodes[index][row.node.index()], row.subject()));
+            let kernels =
+                kernels.iter().map(|kernel| (node_of(kernel, &mut tree), kernel.subject(profile)));
+            for (node, row) in rows.chain(kernels) {
+                if let Some(found) = paths.get_mut(&node) {
                     found[usize::from(index >= sides[0].len())].push((run, row));
                 }
             }
@@ -209,7 +204,7 @@ impl Diff {
         let gates = metric.as_ref().map_or(usual, std::slice::from_ref).iter();
         let gates = gates.map(|name| Metric::find(&all, name)).collect::<Result<Vec<_>>>()?;
         let changes =
-            paths.into_iter().map(|(key, found)| Change::new(key, &found, &gates, threshold));
+            paths.into_iter().map(|(node, found)| Change::new(node, &found, &gates, threshold));
         let mut ranges = Vec::from_iter(changes);
         let name = gates[0].name.to_string();
         // A gate that can judge nothing must not pass.
@@ -226,11 +221,43 @@ impl Diff {
         Ok(Self {
             unit: OwnedUnit::new(gates[0].unit),
             failures: ranges.iter().filter(|change| change.fails).count(),
+            tree,
             ranges,
             runs: Runs { before: sides[0].len(), after: sides[1].len() },
             by_kernel,
             metric: name,
         })
+    }
+
+    /// Writes the JSON. A path is made only as it is written, since all of a recursion's grow with the square of its depth.
+    pub fn write_json(&self, output: &mut dyn Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Row<'a> {
+            path: Vec<&'a str>,
+            domain: &'a str,
+            #[serde(flatten)]
+            change: &'a Change,
+        }
+        #[derive(Serialize)]
+        struct All<'a, R> {
+            ranges: R,
+            #[serde(flatten)]
+            rest: &'a Diff,
+        }
+        let rows = || {
+            self.ranges.iter().map(|change| Row {
+                path: self.tree.path(change.node),
+                domain: &self.tree.label_of(change.node).domain,
+                change,
+            })
+        };
+        serde_json::to_writer_pretty(&mut *output, &All { ranges: Streamed(rows), rest: self })?;
+        writeln!(output)
+    }
+
+    /// Of a range or a kernel.
+    fn name(&self, change: &Change) -> String {
+        self.tree.label_of(change.node).name.to_string()
     }
 
     /// How many paths are over the threshold.

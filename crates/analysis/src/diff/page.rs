@@ -2,6 +2,7 @@
 
 use super::{Change, Diff, Side};
 use crate::event::Number;
+use crate::names::{Label, Tree};
 use crate::table::{Cell, Unit};
 use crate::write::html::{Column, Entry, MAX_ROWS, Measure, Page, Pool, Table, Top, View};
 use crate::write::{printable, shortened};
@@ -61,20 +62,22 @@ impl Diff {
 
     /// The changes in their order, and after them the ancestors that a filter left out.
     fn rows(&self, changes: &[Change], pool: &mut Pool) -> Vec<Entry> {
-        let kernels = changes.iter().filter(|_| self.by_kernel).map(|change| change.path.concat());
+        let kernels = changes.iter().filter(|_| self.by_kernel).map(|change| self.name(change));
         let short = shortened(kernels, KERNEL_WIDTH);
-        let mut keys = Vec::from_iter(changes.iter().map(|change| &change.key[..]));
+        let mut keys = Vec::from_iter(changes.iter().map(|change| change.node));
         let (mut places, mut rows) =
             (HashMap::from_iter(keys.iter().copied().zip(0..)), Vec::new());
-        while let Some([above @ .., (name, domain)]) = keys.get(rows.len()).copied() {
-            let parent = (!above.is_empty()).then(|| {
+        while let Some(node) = keys.get(rows.len()).copied() {
+            let (above, Label { name, domain }) =
+                (self.tree.parent(node), self.tree.label_of(node));
+            let parent = (above != Tree::ROOT).then(|| {
                 *places.entry(above).or_insert_with(|| {
                     keys.push(above);
                     keys.len() - 1
                 })
             });
             rows.push(Entry {
-                name: pool.name(short.get(name).unwrap_or(name)),
+                name: pool.name(short.get(&**name).map_or(name, |short| short)),
                 domain: pool.name(domain),
                 parent,
                 cells: changes
@@ -126,10 +129,8 @@ impl Diff {
     fn finding(&self) -> String {
         let Some(first) = self.ranges.first() else { return "There is nothing to compare.".into() };
         let name = match self.by_kernel {
-            true => {
-                shortened([first.path.concat()].into_iter(), KERNEL_WIDTH).into_values().collect()
-            }
-            false => super::table::abridged(&first.path),
+            true => shortened([self.name(first)].into_iter(), KERNEL_WIDTH).into_values().collect(),
+            false => super::table::abridged(&self.tree.path(first.node)),
         };
         let [before, after] = self.texts(first);
         let change = match first.status {

@@ -65,16 +65,15 @@ impl Diff {
         let first = if self.by_kernel { ["kernel", "launches"] } else { ["range", "calls"] };
         let heading = first.into_iter().chain(["before", "after", "change", "spread", "GPU"]);
         let heading = heading.chain(counters.iter().map(|name| name.as_str())).chain([""]);
-        let kernels =
-            self.ranges.iter().filter(|_| self.by_kernel).map(|change| change.path.concat());
+        let kernels = self.ranges.iter().filter(|_| self.by_kernel).map(|change| self.name(change));
         let kernels = shortened(kernels, KERNEL_WIDTH);
         let rows = self.ranges.iter().map(|change| {
             let [before, after] = self.texts(change);
             let cells = [
                 if self.by_kernel {
-                    kernels[&change.path.concat()].clone()
+                    kernels[&self.name(change)].clone()
                 } else {
-                    abridged(&change.path)
+                    abridged(&self.tree.path(change.node))
                 },
                 change.calls(),
                 before,
@@ -135,7 +134,7 @@ impl Diff {
 }
 
 /// A deep recursion's rows would otherwise grow with the square of its depth.
-pub(super) fn abridged(path: &[String]) -> String {
+pub(super) fn abridged(path: &[&str]) -> String {
     const ENDS: usize = 8;
     match path.len().saturating_sub(2 * ENDS) {
         0 | 1 => path.join(" / "),

@@ -78,10 +78,23 @@ pub(crate) enum Event<'a> {
         count: u64,
         untimed: u64,
     },
+    /// The GPU time of the backward pass of the operator that began at `forward`.
+    Backward {
+        forward: Launch,
+        ns: u64,
+    },
+    /// How much of a device's memory was in use, and how much its allocator held.
+    Allocated {
+        place: Launch,
+        device: &'a str,
+        bytes: u64,
+        reserved: Option<u64>,
+    },
     /// One kernel's counters, by column. The ids are its correlation's and its dispatch's.
     Values {
         launch: Launch,
-        kernel: Option<NameId>,
+        /// Its name, and its time if that is known.
+        kernel: Option<(NameId, Option<u64>)>,
         ids: [u64; 2],
         values: &'a [(usize, f64)],
     },

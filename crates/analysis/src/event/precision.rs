@@ -22,6 +22,11 @@ impl Precision {
     pub(crate) const ALL: [Self; 6] =
         [Self::Fp64, Self::Fp64Matrix, Self::Fp32, Self::Tf32, Self::Fp16, Self::Fp8];
     const NAMES: [&str; 6] = ["fp64", "fp64_matrix", "fp32", "tf32", "fp16", "fp8"];
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let name = if name == "bf16" { "fp16" } else { name };
+        Self::NAMES.iter().position(|known| *known == name).map(|place| Self::ALL[place])
+    }
 }
 
 impl fmt::Display for Precision {
@@ -34,9 +39,7 @@ impl FromStr for Precision {
     type Err = Error;
 
     fn from_str(written: &str) -> Result<Self> {
-        let name = written.to_lowercase().replace("bf16", "fp16");
-        let place = Self::NAMES.iter().position(|known| *known == name);
-        place.map(|place| Self::ALL[place]).with_context(|| {
+        Self::named(&written.to_lowercase()).with_context(|| {
             format!("there is no type {written:?}; there are {} and bf16", Self::NAMES.join(", "))
         })
     }

@@ -109,7 +109,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn for_short_gaps(&self, otherwise: &str) -> String {
         let launches =
             self.profile.own_sums().map(|own| own.launches(0)).fold(0, u64::saturating_add);
-        let waits = self.calls(|name| calls::waits(name) == Some(true));
+        let waits = self.calls(|name| calls::waits(name) == Some(calls::Waiting::Always));
         match waits.into_iter().max_by_key(|(_, tally)| tally.count) {
             Some((name, Tally { count, .. })) if count > launches / 4 && launches > 0 => {
                 format!(

@@ -1,13 +1,18 @@
 //! The fields of a call: those that totals use, and all of them for whoever shows single calls.
 
 use super::Names;
-use crate::event::{Number, Value};
+use crate::event::{Number, Precision, Value};
+
+/// The field that says which [`Precision`] an operator's flops have.
+pub(crate) const ELEMENT_TYPE: &str = "element type";
 
 /// The fields of a call that the report uses.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Fields {
     pub(crate) flops: Option<Number>,
     pub(crate) bytes: Option<Number>,
+    /// Of those flops, if they were counted from an operator's shapes.
+    pub(crate) precision: Option<Precision>,
     /// An index into `Names::by_values`.
     pub(crate) by: Option<usize>,
     /// Names all of its fields, if lists of them are kept.
@@ -16,13 +21,15 @@ pub(crate) struct Fields {
 
 impl Fields {
     #[cfg(test)]
-    pub(crate) const NONE: Self = Self { flops: None, bytes: None, by: None, list: None };
+    pub(crate) const NONE: Self =
+        Self { flops: None, bytes: None, precision: None, by: None, list: None };
 
     /// These, and the `earlier` ones that they do not replace. The list stays the earlier one.
     pub(crate) fn or(self, earlier: Self) -> Self {
         Self {
             flops: self.flops.or(earlier.flops),
             bytes: self.bytes.or(earlier.bytes),
+            precision: self.precision.or(earlier.precision),
             by: self.by.or(earlier.by),
             list: earlier.list,
         }
@@ -74,6 +81,13 @@ impl Names {
         }
     }
 
+    /// Notes that the input has a field, which an error about `--by` can then name.
+    pub(crate) fn note_field(&mut self, key: &str) {
+        if !self.field_keys.contains(key) {
+            self.field_keys.insert(key.into());
+        }
+    }
+
     /// Whether a vendor's field is of any use.
     pub(crate) fn wants_field(&self, key: &str) -> bool {
         self.field_lists.is_some() || self.by.as_deref() == Some(key)
@@ -83,6 +97,12 @@ impl Names {
     pub(crate) fn fields_of(&mut self, given: &FieldList) -> Fields {
         let mut fields = Fields::default();
         for (key, value) in given {
+            match (&**key, value) {
+                ("flops", &Value::Number(number)) => fields.flops = Some(number),
+                ("bytes", &Value::Number(number)) => fields.bytes = Some(number),
+                (ELEMENT_TYPE, Value::Text(name)) => fields.precision = Precision::named(name),
+                _ => {}
+            }
             if self.by.as_deref() == Some(key) {
                 fields.by = Some(self.by_value(value.clone()));
             }

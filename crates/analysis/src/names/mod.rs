@@ -8,7 +8,7 @@ mod fields;
 mod tree;
 
 pub(crate) use columns::{Column, ColumnKey, GAUGE_SCALE, Kind, PerLaunch};
-pub(crate) use fields::{FieldList, Fields};
+pub(crate) use fields::{ELEMENT_TYPE, FieldList, Fields};
 pub(crate) use tree::{Label, LabelId, NodeId, Source, Tree};
 
 use crate::Rename;

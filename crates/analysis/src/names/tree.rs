@@ -79,6 +79,17 @@ impl Tree {
         LabelId(self.labels.insert_full(label).0 as u32)
     }
 
+    /// Each with its name.
+    pub(crate) fn all_labels(&self) -> impl Iterator<Item = (LabelId, &str)> {
+        (0..).map(LabelId).zip(self.labels.iter().map(|label| &*label.name))
+    }
+
+    /// The path of `parent`, and then that of `node`.
+    pub(crate) fn graft(&mut self, parent: NodeId, node: NodeId) -> NodeId {
+        let labels = Vec::from_iter(self.lineage(node).map(|node| self.label_id(node)));
+        labels.into_iter().rfold(parent, |parent, label| self.child(parent, label))
+    }
+
     /// The same labels, and no path.
     pub(crate) fn without_paths(&self) -> Self {
         Self { labels: self.labels.clone(), sources: self.sources.clone(), ..Self::default() }
@@ -163,7 +174,7 @@ impl Tree {
     }
 
     /// Gives our node for each of the other tree's. None at an index that leads nowhere.
-    pub(super) fn merge(&mut self, other: Self) -> Option<Vec<NodeId>> {
+    pub(crate) fn merge(&mut self, other: Self) -> Option<Vec<NodeId>> {
         let labels = other.labels.iter().map(|label| self.label(&label.domain, &label.name));
         let labels = Vec::from_iter(labels);
         labels

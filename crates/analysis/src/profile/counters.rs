@@ -87,7 +87,10 @@ impl Profile {
         if is_single && measured == 0 && column.kernels().is_some() {
             return Err("undefined: no kernel of the range matches".into());
         }
-        if is_single && measured != 1 {
+        if let Some(mean) = all.weighted_mean(index).filter(|_| is_single && measured > 1) {
+            let total = Number::Float(mean);
+            return Ok(Figure { total, own: Some(total), shared: None, basis: Basis::Exact });
+        } else if is_single && measured != 1 {
             return Err("undefined: it is of one kernel and does not add up; measure its inputs, and use --derive".into());
         }
         let number = |value: f64| match value as i64 {

@@ -246,6 +246,12 @@ impl<'a> Shown<'a> {
         !matches!(self.source, Source::Derived(_)) && self.recorded().iter().all(is_sum)
     }
 
+    /// Whether a kernel's row has its mean over the launches, weighted by their times.
+    pub(crate) fn is_weighted(&self) -> bool {
+        let columns = self.columns().iter().map(|&column| &self.profile.names.columns[column]);
+        columns.map(|column| &column.per_launch).any(|its| *its == Some(PerLaunch::Single))
+    }
+
     /// Whether kernels are what it is measured for.
     pub(crate) fn is_of_kernels(&self) -> bool {
         let columns = self.recorded();

@@ -2,13 +2,16 @@
 
 use super::Profile;
 use crate::analyses::totals::{GpuSum, Totals};
-use crate::coverage::UNSEEN_LAUNCHES;
+use crate::coverage::OF_RANGES_ALONE;
 use crate::event::FieldSum;
 use crate::names::Tree;
 use crate::table::Cell;
 
 pub(crate) const UNPOLLED: &str =
     "work that is launched during a start/stop range goes to its thread's innermost range instead";
+
+pub(super) const UNCOUNTED: &str =
+    "not collected: the range also ran operators whose flops are not known";
 
 impl Totals {
     /// Whether it or a descendant launched work that was traced.
@@ -43,17 +46,18 @@ impl Profile {
 
     /// Why GPU totals are missing, or are lower bounds.
     pub(crate) fn gpu_gaps(&self, has_untimed: bool) -> Option<String> {
-        self.gaps_but("", has_untimed)
+        self.gaps_but(&[], has_untimed)
     }
 
     /// The same for sums over all work, whatever launched it.
     pub(crate) fn work_gaps(&self, has_untimed: bool) -> Option<String> {
-        self.gaps_but(if self.selection.is_none() { UNSEEN_LAUNCHES } else { "" }, has_untimed)
+        self.gaps_but(if self.selection.is_none() { &OF_RANGES_ALONE } else { &[] }, has_untimed)
     }
 
-    fn gaps_but(&self, harmless: &str, has_untimed: bool) -> Option<String> {
+    fn gaps_but(&self, harmless: &[&str], has_untimed: bool) -> Option<String> {
         let untimed = has_untimed.then_some("some work had not finished at exit, or was not timed");
-        let gaps = self.coverage.gaps.iter().map(String::as_str).filter(|gap| *gap != harmless);
+        let gaps =
+            self.coverage.gaps.iter().map(String::as_str).filter(|gap| !harmless.contains(gap));
         let reasons: Vec<_> = gaps.chain(untimed).collect();
         (!reasons.is_empty()).then(|| reasons.join("; "))
     }
@@ -66,7 +70,9 @@ impl Profile {
         field: FieldSum,
         is_inherited: bool,
     ) -> Option<f64> {
-        let is_every_call = (is_inherited || field.ns == totals.total_ns) && totals.open == 0;
+        let is_every_call = (is_inherited || field.ns == totals.total_ns)
+            && totals.open == 0
+            && !totals.is_partly_counted();
         FieldSum { ns: self.whole_gpu_ns(totals, false).filter(|_| is_every_call)?, ..field }
             .per_second()
     }
@@ -83,10 +89,16 @@ impl Profile {
 
     /// The rate at which a row's work was done: over device time for a row that launched work.
     pub(crate) fn true_rate(&self, totals: &Totals, field: FieldSum, is_inherited: bool) -> Cell {
-        if totals.has_launched() {
+        if totals.is_partly_counted() {
+            return Cell::Unknown(UNCOUNTED.into());
+        } else if totals.has_launched() {
             return Cell::float(self.gpu_rate(totals, field, is_inherited));
         }
-        match self.unseen_work() {
+        // An operator's kernels may have gone into a graph.
+        let is_operator = totals.precisions().next().is_some() && self.coverage.is_traced;
+        match self.unseen_work().or_else(|| {
+            is_operator.then(|| "the operator launched no work that is in the trace".into())
+        }) {
             Some(reason) => Cell::Unknown(format!("not collected: {reason}").into()),
             None => Cell::float(field.per_second()),
         }

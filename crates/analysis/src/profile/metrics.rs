@@ -47,6 +47,7 @@ fn extreme(row: &Subject<'_>, ns: Option<u64>) -> Cell {
 /// Of a kernel's most common size of launch, and the number of its different sizes.
 fn usual_size(row: &Subject<'_>, cell: fn(Size, u64) -> Cell) -> Cell {
     match row.launches.and_then(|launches| launches.usual_size()) {
+        _ if row.launches.is_none() => Cell::Blank,
         _ if !row.totals.has_each_call() => not_each(row),
         Some((size, _)) if matches!(size.global(), Cell::Blank) => Cell::Blank,
         Some((size, count)) => cell(size, count),
@@ -68,9 +69,22 @@ fn rate(row: &Subject<'_>, index: usize, is_gpu_only: bool) -> Cell {
     let (profile, totals) = (row.profile, row.totals);
     let is_inherited = totals.inherits()[index];
     field([totals.flops(), totals.bytes()][index], |sum| match is_gpu_only {
+        _ if totals.is_partly_counted() => Cell::Unknown(super::gpu::UNCOUNTED.into()),
         true => Cell::float(profile.gpu_rate(totals, sum, is_inherited)),
         false => profile.true_rate(totals, sum, is_inherited),
     })
+}
+
+fn amount(row: &Subject<'_>, work: FieldSum) -> Cell {
+    if row.totals.is_partly_counted() { Cell::AtLeast(work.sum) } else { Cell::Exact(work.sum) }
+}
+
+fn backward(row: &Subject<'_>) -> Cell {
+    if row.profile.has_backward_passes {
+        gpu(row, |all, _| Ok(all.backward_ns))
+    } else {
+        Cell::Blank
+    }
 }
 
 fn roofline(row: &Subject<'_>, cell: fn(Roofline) -> Cell) -> Cell {
@@ -147,9 +161,9 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 3] {
         one("self_ns", "self", "self_ns", NS, Calls, |row| Cell::integer(row.totals.self_ns)),
         one("min_ns", "min", "min_ns", NS, Calls, |row| extreme(row, row.totals.min_ns())),
         one("max_ns", "max", "max_ns", NS, Calls, |row| extreme(row, row.totals.max_ns())),
-        one("flops", "flops", "flops.total", Of(""), Calls, |row| field(row.totals.flops(), |work| Cell::Exact(work.sum))),
+        one("flops", "flops", "flops.total", Of(""), Calls, |row| field(row.totals.flops(), |work| amount(row, work))),
         one("flops_per_second", "host FLOP/s", "flops.per_second", PerSecond, Calls, |row| field(row.totals.flops(), |work| Cell::float(work.per_second()))),
-        one("bytes", "bytes", "bytes.total", Of("B"), Calls, |row| field(row.totals.bytes(), |work| Cell::Exact(work.sum))),
+        one("bytes", "bytes", "bytes.total", Of("B"), Calls, |row| field(row.totals.bytes(), |work| amount(row, work))),
         one("bytes_per_second", "host B/s", "bytes.per_second", PerSecond, Calls, |row| field(row.totals.bytes(), |work| Cell::float(work.per_second()))),
         one("gpu_ns", "GPU", "gpu_ns", NS, Gpu, |row| gpu(row, |all, _| Ok(all.ns))),
         one("gpu_self_ns", "GPU self", "gpu.self_ns", NS, Gpu, |row| gpu(row, |_, own| Ok(own.ns))),
@@ -195,6 +209,7 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 3] {
         one("intensity", "FLOP/B", "roofline.intensity", Of(""), Calls, |row| roofline(row, |its| Cell::float(Some(its.intensity)))),
         one("bound", "bound", "roofline.bound", Count, Calls, |row| roofline(row, |its| Cell::text(its.bound()))),
         one("roof_share", "of roof", "roofline.share", Fraction, Calls, |row| roofline(row, |its| Cell::float(its.share()))),
+        one("gpu_backward_ns", "backward", "gpu.backward_ns", NS, Gpu, backward),
     ];
     [before, after, last]
 }

@@ -82,6 +82,8 @@ pub struct Profile {
     pub(crate) budget: Result<Parts, String>,
     /// What the devices that had work can do at best.
     peaks: peaks::DevicePeaks,
+    /// Whether the input ties some backward pass's work to its forward operator.
+    has_backward_passes: bool,
 }
 
 impl Profile {
@@ -99,7 +101,9 @@ impl Profile {
             flat: None,
             budget: Ok(Parts::default()),
             peaks: Default::default(),
+            has_backward_passes: false,
         };
+        profile.has_backward_passes = profile.own_sums().map(|own| own.backward_ns).max() > Some(0);
         (profile.budget, profile.peaks) = (profile.whole_budget(), profile.device_peaks());
         profile.adopt_definitions();
         profile.coverage.count(Anomaly::PassMismatch, profile.mismatches().len() as u64);

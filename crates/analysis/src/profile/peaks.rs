@@ -10,7 +10,7 @@ use std::str::FromStr;
 pub struct GivenPeaks {
     flops: Option<f64>,
     bytes: Option<f64>,
-    /// Which of a device's peaks counts for `flops` whose precision the input does not give.
+    /// Which of a device's peaks counts, whatever the input says.
     pub(super) precision: Option<Precision>,
 }
 
@@ -138,13 +138,18 @@ impl Profile {
     }
 
     /// The peaks of `flops` and `bytes`, for work on a device or on the host.
-    pub(super) fn peaks(&self, precision: Precision, is_on_device: bool) -> [Option<Peak>; 2] {
+    pub(super) fn peaks(
+        &self,
+        precision: Option<Precision>,
+        is_on_device: bool,
+    ) -> [Option<Peak>; 2] {
         let given = [self.view.peaks.flops, self.view.peaks.bytes];
         let given = given.map(|rate| rate.map(|rate| Peak { rate, origin: "--peak" }));
         match is_on_device {
-            true => {
-                [given[0].or(self.peaks.flops[precision as usize]), given[1].or(self.peaks.bytes)]
-            }
+            true => [
+                given[0].or_else(|| self.peaks.flops[precision? as usize]),
+                given[1].or(self.peaks.bytes),
+            ],
             // Where there is a device, the given peaks are the device's.
             false => given.map(|peak| peak.filter(|_| !self.coverage.is_traced)),
         }

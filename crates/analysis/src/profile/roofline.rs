@@ -1,7 +1,10 @@
 //! How far a range's rate is from the most that its intensity allows.
 
 use super::{Profile, Subject, SubjectKind};
+use crate::analyses::totals::Totals;
 use crate::event::{FieldSum, Precision};
+use itertools::Itertools;
+use rangemark_vocabulary::kernels::is_tf32;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -28,14 +31,18 @@ impl Roofline {
     pub(crate) fn of(row: &Subject<'_>) -> Option<Self> {
         let (profile, totals) = (row.profile, row.totals);
         let (flops, bytes, inherits) = (totals.flops()?, totals.bytes()?, totals.inherits());
-        (row.kind == SubjectKind::Range && inherits[0] == inherits[1] && flops.ns == bytes.ns)
-            .then_some(())?;
+        (row.kind == SubjectKind::Range
+            && inherits[0] == inherits[1]
+            && flops.ns == bytes.ns
+            && !totals.is_partly_counted())
+        .then_some(())?;
         let amount = |field: FieldSum| Some(field.total()?.to_f64());
         let intensity =
             Some(amount(flops)? / amount(bytes)?).filter(|one| one.is_finite() && *one >= 0.0)?;
         let rate = profile.true_rate(totals, flops, inherits[0]).exact().map(|rate| rate.to_f64());
         let is_on_host = !totals.has_launched();
-        let peaks = profile.both_peaks(!is_on_host).filter(|_| !is_on_host || rate.is_some());
+        let peaks =
+            profile.both_peaks(totals, !is_on_host).filter(|_| !is_on_host || rate.is_some());
         Some(Self { intensity, peaks, rate })
     }
 
@@ -63,8 +70,19 @@ impl Roofline {
 }
 
 impl Profile {
-    fn both_peaks(&self, is_on_device: bool) -> Option<Peaks> {
-        let precision = self.view.peaks.precision.unwrap_or(Precision::Fp32);
+    /// None where a row's operators have several. Only its kernels' names tell that fp32 ran as tf32.
+    fn precision_of(&self, totals: &Totals) -> Option<Precision> {
+        let mut kernels = totals.gpu.iter().flat_map(|gpu| gpu.all.kernels.keys());
+        match totals.precisions().at_most_one().ok()? {
+            Some(Precision::Fp32) if kernels.any(|&name| is_tf32(self.names.text(name))) => {
+                Some(Precision::Tf32)
+            }
+            known => known.or(Some(Precision::Fp32)),
+        }
+    }
+
+    fn both_peaks(&self, totals: &Totals, is_on_device: bool) -> Option<Peaks> {
+        let precision = self.view.peaks.precision.or_else(|| self.precision_of(totals));
         let [Some(flops), Some(bytes)] = self.peaks(precision, is_on_device) else { return None };
         Some(Peaks {
             flops: flops.rate,
@@ -73,7 +91,7 @@ impl Profile {
                 true => flops.origin.into(),
                 false => format!("flops: {}; bytes: {}", flops.origin, bytes.origin),
             },
-            precision: (flops.origin != "--peak").then_some(precision),
+            precision: precision.filter(|_| flops.origin != "--peak"),
         })
     }
 }

@@ -39,10 +39,6 @@ impl<'a> Row<'a> {
         self.tree.path(self.node)
     }
 
-    pub(crate) fn labels(&self) -> Vec<&'a Label> {
-        self.tree.labels(self.node)
-    }
-
     pub(crate) fn parent_domain(&self) -> Option<&'a str> {
         (self.depth > 0).then(|| &*self.tree.label_of(self.tree.parent(self.node)).domain)
     }

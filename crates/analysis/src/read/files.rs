@@ -4,6 +4,7 @@ use super::rmk::Peek;
 use super::{READERS, runs};
 use crate::coverage::{Anomaly, Coverage};
 use anyhow::{Context, Error, Result, bail, ensure};
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::fs::File;
 use std::hash::BuildHasher;
@@ -60,7 +61,7 @@ impl Input {
     }
 }
 
-fn start_of(path: &Path, count: u64) -> std::io::Result<Vec<u8>> {
+pub(super) fn start_of(path: &Path, count: u64) -> std::io::Result<Vec<u8>> {
     let mut start = Vec::new();
     File::open(path)?.take(count).read_to_end(&mut start).map(|_| start)
 }
@@ -139,6 +140,20 @@ fn described((path, reader): (PathBuf, usize)) -> Result<Input> {
     }
 }
 
+/// Gives how many it has taken out.
+fn weed_repeats(files: &mut Vec<(PathBuf, usize)>) -> u64 {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let theirs = files.iter().filter(|(_, reader)| !READERS[*reader].is_ours());
+    let folders = theirs
+        .map(|(path, reader)| ((path.with_file_name(""), *reader), name(path)))
+        .into_group_map();
+    let repeats = |(path, reader): &mut (PathBuf, usize)| {
+        let (own, siblings) = (name(path), folders.get(&(path.with_file_name(""), *reader)));
+        siblings.into_iter().flatten().any(|sibling| READERS[*reader].repeats(&own, sibling))
+    };
+    files.extract_if(.., repeats).count() as u64
+}
+
 /// Also gives what finding them has shown.
 pub(super) fn find(paths: &[PathBuf], host: Option<&str>) -> Result<(Vec<Input>, Coverage)> {
     let (mut files, mut found) = (Vec::new(), Coverage::default());
@@ -146,6 +161,7 @@ pub(super) fn find(paths: &[PathBuf], host: Option<&str>) -> Result<(Vec<Input>,
         let cannot_read = || format!("cannot read {}", path.display());
         files.extend(named(path, &mut found).with_context(cannot_read)?);
     }
+    found.count(Anomaly::DuplicateRecording, weed_repeats(&mut files));
     let mut inputs: Vec<_> = match files.len() {
         ..MANY => files.into_iter().map(described).collect::<Result<_>>()?,
         _ => files.into_par_iter().map(described).collect::<Result<_>>()?,

@@ -1,6 +1,8 @@
 //! From paths on the command line to events. To add a format, write its file and a line in the list below.
 
+mod autograd;
 mod files;
+mod json;
 mod progress;
 mod reading;
 mod runs;
@@ -20,6 +22,10 @@ use std::path::Path;
 
 /// What a reader gives after the work of all the files that are read together, as its threads' positions.
 type Rest = Box<dyn FnOnce(&mut Feed) -> Result<()>>;
+
+fn one_after_another(all: Vec<Rest>) -> Rest {
+    Box::new(|feed| all.into_iter().try_for_each(|rest| rest(feed)))
+}
 
 trait Reader: Sync {
     /// Such as "a trace of PyTorch".
@@ -46,6 +52,11 @@ trait Reader: Sync {
         input.describe_by_content()
     }
 
+    /// Whether a file of this name has only what another of its files in that folder has too.
+    fn repeats(&self, _name: &str, _sibling: &str) -> bool {
+        false
+    }
+
     /// Divides its files into those that have to be read together.
     fn group(&self, inputs: Vec<Input>) -> Vec<Vec<Input>> {
         inputs.into_iter().map(|input| vec![input]).collect()
@@ -69,6 +80,7 @@ readers! {
     rmk::Recordings,
     rocpd::Rocpd,
     nsys::Nsys,
-    pytorch::PyTorch,
+    chrome::Chrome,
     rocprofv3::Rocprofv3,
+    rocprofv3_json::Rocprofv3Json,
 }

@@ -97,9 +97,9 @@ fn give_events(batch: &[&Group], feed: &mut Feed) -> Result<()> {
         [only] => reader.read(files, feed).map_err(|error| only.cannot_read(error)),
         _ => reader.read(files, feed),
     };
-    let rests = batch.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let rests = batch.iter().map(read).collect::<Result<_>>()?;
     feed.end_work();
-    rests.into_iter().try_for_each(|rest| rest(feed))
+    super::one_after_another(rests)(feed)
 }
 
 #[derive(Clone)]
@@ -301,6 +301,15 @@ fn profile(
         results.merge(named, &options.naming.renames)?;
     }
     results.coverage.merge(found);
+    let Results { names, coverage, .. } = &results;
+    ensure!(
+        !coverage.processes.is_empty() || !coverage.anomalies.contains_key(&Anomaly::EmptyTrace),
+        "the trace has no range, operator, annotation or kernel"
+    );
+    ensure!(
+        !options.naming.has_modules || names.field_keys.contains(crate::select::MODULE),
+        "--modules takes a trace of PyTorch that has Python's frames; record it with with_stack=True"
+    );
     let profile = Profile::new(results, options);
     check_selection(&profile).and_then(|()| check_split(&profile)).map(|()| profile)
 }

@@ -9,7 +9,8 @@ use super::trace::{Shape, Span, Trace};
 use super::{Input, Reader, Rest};
 use crate::event::{Agent, Class, Launch, Value, Work};
 use crate::feed::Feed;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use rangemark_vocabulary::is_autograd_thread;
 use rusqlite::Row;
 use std::path::Path;
 
@@ -38,7 +39,10 @@ impl Reader for Rocpd {
     }
 
     fn sniff(&self, path: &Path, start: &[u8]) -> Result<bool> {
-        Ok(sqlite::is_database(start) && Database::open(path)?.has("regions")?)
+        Ok(sqlite::is_database(start) && {
+            let database = Database::open(path)?;
+            database.has("regions")? || schema(&database)?.is_some()
+        })
     }
 
     fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
@@ -48,7 +52,37 @@ impl Reader for Rocpd {
     }
 }
 
+/// The version that it states. The table's name may have a run's suffix.
+fn schema(database: &Database) -> Result<Option<String>> {
+    let (mut table, mut version) = (None, None);
+    let metadata = "WHERE name GLOB 'rocpd_metadata*' AND name NOT GLOB '*[^a-zA-Z0-9_]*' LIMIT 1";
+    database.each("name", "sqlite_master", metadata, |row| {
+        text(row, 0).map(|name| table = Some(name.into_owned()))
+    })?;
+    database.each(
+        "CAST(value AS TEXT)",
+        &table.unwrap_or_default(),
+        "WHERE tag = 'schema_version'",
+        |row| text(row, 0).map(|its| version = Some(its.chars().take(16).collect())),
+    )?;
+    Ok(version)
+}
+
 fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
+    if let Some(version) =
+        schema(database)?.filter(|version| version.split('.').next() != Some("3"))
+    {
+        bail!(
+            "it has rocpd's schema {version}, and this release reads schema 3; convert it with `rocpd convert -f csv`"
+        );
+    }
+    database.each("name, pid, tid", "threads", "", |row| {
+        let ([pid, thread], name) = (numbers(row, 1)?, text(row, 0)?);
+        trace
+            .autograd_threads
+            .extend(is_autograd_thread(&name).then_some((pid as u32, thread as u32)));
+        Ok(())
+    })?;
     database.each("hostname, command, pid", "processes", "", |row| {
         trace.origin.host = text(row, 0)?.into();
         let command = text(row, 1)?;
@@ -104,13 +138,10 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
                     "roctxProcessRangeA" => Shape::Started,
                     _ => Shape::Nested,
                 };
-                let label = feed
-                    .names
-                    .tree
-                    .label(MARKERS, if message.is_empty() { &name } else { &message });
+                let label =
+                    trace.name(MARKERS, if message.is_empty() { &name } else { &message }, feed);
                 trace.add_span(
-                    pid as u32,
-                    thread as u32,
+                    (pid as u32, thread as u32),
                     Span { correlation, ..Span::new([start, end], label, shape) },
                 );
                 Ok(())
@@ -166,7 +197,7 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
             let (pid, mut kernel) = work(row, Class::Kernel, &text(row, 0)?, feed)?;
             kernel.details[8] = row.get(6)?;
             trace.add_value(
-                pid,
+                Some(pid),
                 kernel,
                 counter_column(&text(row, 7)?, trace.origin.pass, feed),
                 row.get(8)?,

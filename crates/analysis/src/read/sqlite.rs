@@ -18,7 +18,8 @@ impl Database {
     }
 
     pub(super) fn has(&self, table: &str) -> Result<bool> {
-        Ok(self.0.prepare("SELECT 1 FROM sqlite_master WHERE name = ?1")?.exists([table])?)
+        let query = "SELECT 1 FROM sqlite_master WHERE name = ?1";
+        Ok(table == "sqlite_master" || self.0.prepare(query)?.exists([table])?)
     }
 
     pub(super) fn has_column(&self, table: &str, column: &str) -> Result<bool> {

@@ -7,6 +7,7 @@ mod selection;
 
 pub use filter::Filter;
 pub(crate) use filter::Place;
+pub(crate) use naming::{MODULE, STEP, step_of};
 pub use naming::{Naming, Rename};
 pub use selection::Selection;
 pub(crate) use selection::{Gate, Survey};

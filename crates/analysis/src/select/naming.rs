@@ -31,8 +31,20 @@ impl FromStr for Rename {
 pub struct Naming {
     /// Leaves in the numbers that PyTorch gives each call.
     pub is_raw: bool,
+    /// Makes ranges of the `nn.Module` frames in PyTorch's traces.
+    pub has_modules: bool,
     /// Applied in order, after PyTorch's numbers are stripped.
     pub renames: Vec<Rename>,
+}
+
+/// The name of every step of PyTorch's profiler.
+pub(crate) const STEP: &str = "ProfilerStep";
+/// The field that tells which instance of a module's class a range is.
+pub(crate) const MODULE: &str = "module";
+
+/// The N of `ProfilerStep#N`.
+pub(crate) fn step_of(name: &str) -> Option<u64> {
+    name.strip_prefix(STEP)?.strip_prefix('#')?.split(',').next()?.parse().ok()
 }
 
 /// Without the first `key` and the digits after it.
@@ -44,10 +56,11 @@ fn without_number<'a>(name: Cow<'a, str>, key: &str) -> Cow<'a, str> {
 
 impl Naming {
     /// Leaves every name as it is.
-    pub(crate) const NONE: Self = Self { is_raw: true, renames: Vec::new() };
+    pub(crate) const NONE: Self = Self { is_raw: true, has_modules: false, renames: Vec::new() };
 
     pub(crate) fn of_range<'a>(&self, name: &'a str) -> Cow<'a, str> {
         let keys = [", seq = ", ", op_id = "].into_iter().filter(|_| !self.is_raw);
+        let name = if !self.is_raw && step_of(name).is_some() { STEP } else { name };
         Rename::all(&self.renames, keys.fold(name.into(), without_number))
     }
 }

@@ -195,7 +195,9 @@ impl Gate {
             Event::Elsewhere { path, start: (thread, ns), .. } => {
                 admits(Launch { node: Some(path), thread, ns: Some(ns) }).then_some(event)
             }
-            Event::Values { launch, .. } => admits(launch).then_some(event),
+            Event::Values { launch, .. }
+            | Event::Backward { forward: launch, .. }
+            | Event::Allocated { place: launch, .. } => admits(launch).then_some(event),
             Event::Work(work) => {
                 let ns = work.launch.ns.or(work.ns.map(|_| work.start_ns));
                 match admits(Launch { ns, ..work.launch }) {

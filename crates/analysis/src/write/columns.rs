@@ -10,12 +10,12 @@ use itertools::Itertools;
 const OF_TREE: &str = "calls open total_ns self_ns share flop_rate byte_rate bound roof_share \
                        gpu_ns gpu_idle_ns gpu_wait_ns launches bytes_copied";
 const OF_FLAT: &str = "calls open total_ns self_ns share mean_ns flop_rate byte_rate bound roof_share \
-                       gpu_ns gpu_self_ns gpu_idle_self_ns launches";
+                       gpu_ns gpu_self_ns gpu_backward_ns gpu_idle_self_ns launches";
 const OF_KERNELS: &str =
     "gpu_ns share launches mean_ns min_ns p50_ns p99_ns max_ns global_size block";
 /// The usual columns that a long table gives up so as to be one table, the first of them first.
 const SPARE: &str = "bytes_copied byte_rate bound thread_min_ns thread_mean_ns rank_min_ns rank_mean_ns \
-                     share threads thread_max_ns mean_ns launches slowest_rank rank_max_ns flop_rate self_ns";
+                     share threads thread_max_ns mean_ns launches slowest_rank rank_max_ns self_ns flop_rate";
 const OF_RANKS: &str = "rank_min_ns rank_mean_ns rank_max_ns slowest_rank";
 const OF_THREADS: &str = "threads thread_min_ns thread_mean_ns thread_max_ns";
 
@@ -70,7 +70,7 @@ pub(super) fn chosen<'a>(
                 Listing::Flat => OF_FLAT,
                 Listing::Tree | Listing::Why => OF_TREE,
             },
-            if profile.job().is_some() { OF_RANKS } else { "" },
+            if profile.job().is_some_and(|job| job.count > 1) { OF_RANKS } else { "" },
             if has_threads { OF_THREADS } else { "" },
         ];
         // A rate that is the host's for certain says so.

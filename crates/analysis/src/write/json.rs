@@ -64,7 +64,7 @@ struct Mark<'a> {
 }
 
 /// An array whose items are made as they are written.
-struct Streamed<F>(F);
+pub(crate) struct Streamed<F>(pub(crate) F);
 
 impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -50,6 +50,11 @@ fn counters<'a>(shown: &[Shown<'a>], row: &Subject<'_>) -> Members<'a> {
             ),
             ("basis", Some(figure.map_or("unavailable", |figure| figure.basis.name()))),
             ("statistic", (counter.kind().0 == Kind::Gauge).then_some("mean")),
+            (
+                "statistic",
+                (row.kind == SubjectKind::Kernel && counter.is_weighted())
+                    .then_some("time_weighted_mean"),
+            ),
             ("reason", value.as_ref().err().map(|reason| &**reason)),
             ("kernels", counter.kernels()),
             ("warning", counter.warning()),
@@ -117,8 +122,11 @@ pub(super) fn members<'a>(
                 _ = object.insert("reason", other(FieldSum::NOT_FINITE))
             }
             "flops" | "bytes" if applies => {
-                _ = object
-                    .insert("inherited", other(row.totals.inherits()[usize::from(name == "bytes")]))
+                object.insert(
+                    "inherited",
+                    other(row.totals.inherits()[usize::from(name == "bytes")]),
+                );
+                object.extend(row.totals.is_partly_counted().then(|| ("complete", other(false))));
             }
             "roofline" if applies => match Roofline::of(row).and_then(|its| its.peaks) {
                 Some(peaks) => _ = object.insert("peaks", other(peaks)),

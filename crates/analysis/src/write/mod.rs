@@ -17,6 +17,7 @@ mod units;
 
 pub use file::replace_file;
 pub(crate) use file::{Draft, cannot_write};
+pub(crate) use json::Streamed;
 pub(crate) use short_names::shortened;
 pub use units::printable;
 pub(crate) use units::{duration, listed, quantity};

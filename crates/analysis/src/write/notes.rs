@@ -17,6 +17,7 @@ const NAMED: usize = 5;
 pub(super) fn all(profile: &Profile, rows: &[Row<'_>], on_cells: Vec<String>) -> Vec<String> {
     let slowest = profile
         .job()
+        .filter(|job| job.count > 1)
         .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
     [busy(profile), on_numbers(profile, rows, on_cells), Vec::from_iter(slowest), warnings(profile)]
         .concat()

@@ -114,15 +114,18 @@ fn write_ranges(
     chosen.extend(all.first().filter(|_| subjects.is_empty() && chosen.is_empty()));
     if pruning::applies(profile, rows.len()) {
         let candidates = Vec::from_iter(rows.iter().map(|row| (row.subject(), row.depth == 0)));
+        let kept = std::cell::Cell::new(Vec::new());
         output.write_all(&pruning::pruned(profile, &candidates, &chosen, |is_kept, text| {
             let (rows, mut chosen) = (retained(rows, |place| is_kept[place]), chosen.clone());
             loop {
                 let sheet = sheet(profile, &rows, outside, &chosen);
                 if sheet.is_one_table() || !columns::spare_one(profile, &mut chosen) {
+                    kept.set(chosen);
                     return sheet.write(text).map(|()| rows.len());
                 }
             }
         })?)?;
+        chosen = kept.take();
     } else {
         sheet(profile, rows, outside, &chosen).write(output)?;
     }

@@ -9,7 +9,7 @@ use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_abi::field::Field;
 use rangemark_collector::devices::{self, Journal, Launch, Wait};
-use rangemark_vocabulary::calls;
+use rangemark_vocabulary::calls::{self, Waiting};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,8 +20,8 @@ pub(super) enum Call {
     Kernel,
     Graph,
     Transfer,
-    /// A copy that returns when it is done.
-    BlockingTransfer,
+    /// A copy that returns when it is done, or may.
+    BlockingTransfer(Waiting),
     Wait,
     Compile,
     BeginCapture,
@@ -42,10 +42,12 @@ impl Call {
             ("cuStreamEndCapture", Some(Self::EndCapture)),
         ];
         let call = starts.into_iter().find(|(start, _)| name.starts_with(start));
-        match (call.and_then(|(_, call)| call), calls::waits(name) == Some(true)) {
-            (call, false) => call.or(calls::compiles(name).then_some(Self::Compile)),
-            (Some(_), true) => Some(Self::BlockingTransfer),
-            (None, true) => Some(Self::Wait),
+        match (call.and_then(|(_, call)| call), calls::waits(name)) {
+            (call, None | Some(Waiting::Never)) => {
+                call.or(calls::compiles(name).then_some(Self::Compile))
+            }
+            (Some(_), Some(waiting)) => Some(Self::BlockingTransfer(waiting)),
+            (None, _) => Some(Self::Wait),
         }
     }
 }
@@ -97,7 +99,9 @@ impl Tracer {
                 std::ptr::with_exposed_provenance_mut::<Turn>(*data.correlationData as usize);
             (*data.functionReturnValue != 0, (!kept.is_null()).then(|| Box::from_raw(kept)))
         };
-        if let Some(wait) = WAIT.take() {
+        let has_waited =
+            |wait: &Wait| !matches!(call, Call::BlockingTransfer(its) if !its.did(wait.ns()));
+        if let Some(wait) = WAIT.take().filter(has_waited) {
             let kind = if call == Call::Compile { &kinds::CALL } else { &kinds::WAIT };
             // SAFETY: the name is null or a C string.
             wait.end(kind, unsafe { bytes(data.functionName) });
@@ -126,7 +130,7 @@ impl Tracer {
             devices::flush_regularly();
         }
         let launch = Launch::here();
-        let is_timed = matches!(call, Call::Wait | Call::BlockingTransfer | Call::Compile);
+        let is_timed = matches!(call, Call::Wait | Call::BlockingTransfer(_) | Call::Compile);
         WAIT.set(is_timed.then(|| Wait::begin(launch)));
         if matches!(call, Call::Wait | Call::Compile) {
             return None;

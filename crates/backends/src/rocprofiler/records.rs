@@ -10,7 +10,7 @@ use crate::kernel_filter::KernelFilter;
 use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Launch, Work};
-use rangemark_vocabulary::calls;
+use rangemark_vocabulary::calls::{self, Waiting};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -64,7 +64,7 @@ pub(super) unsafe extern "C" fn on_launch(
 ) -> c_int {
     static TICKETS: AtomicU64 = AtomicU64::new(1);
     let is_call = kind == sys::REQUEST_HIP;
-    let tool = Tool::get().filter(|tool| !is_call || tool.waits(operation));
+    let tool = Tool::get().filter(|tool| !is_call || tool.waits(operation) != Waiting::Never);
     let ticket = tool.map_or(0, |tool| {
         let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
         let owed = match kind {
@@ -127,9 +127,9 @@ impl Tool {
     }
 
     /// Whether the host waits for a device in this function of HIP's.
-    fn waits(&self, operation: u32) -> bool {
+    fn waits(&self, operation: u32) -> Waiting {
         let name = str::from_utf8(self.operation(sys::HIP_RUNTIME_API, operation));
-        name.ok().and_then(calls::waits) == Some(true)
+        name.ok().and_then(calls::waits).unwrap_or(Waiting::Never)
     }
 
     fn dispatch(&self, record: &sys::Dispatch, journal: &Journal) {
@@ -215,9 +215,13 @@ impl Tool {
                     sys::HIP_RUNTIME_API | sys::HSA_CORE_API | sys::HSA_AMD_EXT_API => {
                         let call = payload.cast::<$release::Call>().read_unaligned();
                         let work = Work { details: &[kind.into()], ..on_host!(call) };
-                        journal.work(&match call.correlation_id[1] {
-                            ticket @ 1.. if kind == sys::HIP_RUNTIME_API => {
-                                let launch = lock(&self.launches).report(ticket).0;
+                        let ticket = Some(call.correlation_id[1])
+                            .filter(|&its| its > 0 && kind == sys::HIP_RUNTIME_API);
+                        let ns = call.end_timestamp.saturating_sub(call.start_timestamp);
+                        journal.work(&match ticket
+                            .map(|ticket| lock(&self.launches).report(ticket).0)
+                        {
+                            Some(launch) if self.waits(call.operation).did(ns) => {
                                 Work { kind: kinds::WAIT.id(journal), launch, ..work }
                             }
                             _ => Work { kind: kinds::CALL.id(journal), ..work },

@@ -20,9 +20,14 @@ impl Wait {
         Self { launch, since: now() }
     }
 
+    /// How long it has lasted.
+    pub fn ns(&self) -> u64 {
+        now().saturating_sub(self.since)
+    }
+
     /// Records it under the name of the function that waited.
     pub fn end(self, kind: &WorkKind, function: &[u8]) {
-        let time = Some([0, now().saturating_sub(self.since)]);
+        let time = Some([0, self.ns()]);
         Journal::with(|journal| {
             let (kind, name) = (kind.id(journal), journal.text(function));
             journal.work(&Work { kind, name, launch: self.launch, time, ..Work::default() });

@@ -197,6 +197,17 @@ pub(crate) fn write_source(backend: &str, reason: &str) {
     with(|recording| recording.write_block(format::block::SOURCE, describe, reason.as_bytes()));
 }
 
+/// Says so if the calling thread, whose id this is, is one of autograd's.
+pub(crate) fn describe_thread(tid: u32) {
+    let mut name = [0u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    if str::from_utf8(&name).is_ok_and(rangemark_vocabulary::is_autograd_thread) {
+        let describe = |block: &mut Encoder<'_>| block.varint(tid.into());
+        with(|recording| recording.write_small_block(format::block::AUTOGRAD, describe, &[]));
+    }
+}
+
 /// Describes the device that has this runtime and number.
 pub(crate) fn write_device(numbers: [u64; 2], properties: &[Field<'_>]) {
     const MAX_TEXT: usize = 256;

@@ -243,8 +243,18 @@ impl Recording {
     fn write_untraced(&mut self) -> Option<()> {
         libraries::untraced(self.wants_gpu).try_for_each(|name| {
             let length = |block: &mut Encoder<'_>| block.varint(name.len() as u64);
-            self.write_block_in(&mut [0; VARINT_BYTES], block::UNTRACED, length, name.as_bytes())
+            self.write_small_block(block::UNTRACED, length, name.as_bytes())
         })
+    }
+
+    /// One that starts with a single number, which takes little of the caller's stack.
+    pub(super) fn write_small_block(
+        &mut self,
+        kind: u32,
+        number: impl FnOnce(&mut Encoder<'_>),
+        rest: &[u8],
+    ) -> Option<()> {
+        self.write_block_in(&mut [0; VARINT_BYTES], kind, number, rest)
     }
 
     /// Whether records reach the file only when they are flushed.

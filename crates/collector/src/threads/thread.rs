@@ -249,6 +249,7 @@ impl Thread {
         (self.era, self.outputs, self.errno) = (Some(era), outputs, ErrnoLocation::here());
         self.stream = Stream::open(block::CHUNK, &outputs.recorder, era);
         self.slots.clear();
+        self.stream.tid().into_iter().for_each(recorder::describe_thread);
         crate::devices::start();
         crate::sampler::start(outputs);
         // Ranges that are open are the parent's calls, or from before the window. They only lend their paths.

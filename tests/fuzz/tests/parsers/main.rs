@@ -3,9 +3,9 @@
 mod databases;
 mod definitions;
 mod expressions;
+mod json;
 mod matrices;
 mod outputs;
-mod pytorch;
 mod recordings;
 mod rocprofv3;
 

@@ -45,6 +45,7 @@ pub(super) enum Charge<'a> {
     /// The sums of the counters of so many kernels.
     Values(u64, Cow<'a, [(usize, f64)]>),
     Idle(u64),
+    Backward(u64),
 }
 
 impl Charge<'_> {
@@ -61,6 +62,7 @@ impl Charge<'_> {
             }
             Self::Values(count, values) => Charge::Values(count, values.into_owned().into()),
             Self::Idle(ns) => Charge::Idle(ns),
+            Self::Backward(ns) => Charge::Backward(ns),
         }
     }
 }
@@ -75,6 +77,9 @@ pub(crate) struct GpuSum {
     /// The devices' time with nothing to do, since the host had not yet launched their next work.
     #[serde(default)]
     pub(crate) idle_ns: u64,
+    /// The time of the work that the backward passes of its operators launched.
+    #[serde(default)]
+    pub(crate) backward_ns: u64,
     /// Kernels, in each pass.
     pub(crate) launches: Vec<u64>,
     pub(crate) copies: u64,
@@ -86,6 +91,9 @@ pub(crate) struct GpuSum {
     pub(crate) kernels: HashMap<NameId, Tally>,
     /// By column, how many kernels were measured and the sum of their values.
     pub(crate) values: Vec<(u64, f64)>,
+    /// Only of one kernel. By column, the launches that had a value and a time, and the sum of their products.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    weighted: Vec<(Tally, f64)>,
     /// Each kernel's part of those values, and of the launches in later passes.
     #[serde(default, skip_serializing_if = "HashMap::is_empty")]
     pub(crate) measured: HashMap<NameId, GpuSum>,
@@ -117,6 +125,7 @@ impl GpuSum {
     pub(super) fn charge(&mut self, charge: &Charge<'_>, pass: usize) {
         match *charge {
             Charge::Idle(ns) => add(&mut self.idle_ns, ns),
+            Charge::Backward(ns) => add(&mut self.backward_ns, ns),
             Charge::Values(count, ref values) => {
                 values.iter().for_each(|&(column, value)| self.add_value(column, (count, value)))
             }
@@ -151,6 +160,20 @@ impl GpuSum {
         }
     }
 
+    pub(super) fn add_weighted(&mut self, column: usize, (launches, product): (Tally, f64)) {
+        let sum = slot(&mut self.weighted, column);
+        if (sum.1 + product).is_finite() {
+            sum.0.add(launches);
+            sum.1 += product;
+        }
+    }
+
+    /// A counter's mean over a kernel's launches, weighted by their times. None unless all were timed.
+    pub(crate) fn weighted_mean(&self, column: usize) -> Option<f64> {
+        let &(Tally { count, ns }, sum) = self.weighted.get(column)?;
+        (count == self.values.get(column)?.0 && ns > 0).then(|| sum / ns as f64)
+    }
+
     /// None at an index that leads nowhere.
     pub(crate) fn add(&mut self, more: &Self, places: &Places) -> Option<()> {
         for (pass, &count) in more.launches.iter().enumerate() {
@@ -158,6 +181,9 @@ impl GpuSum {
         }
         for (index, &value) in more.values.iter().enumerate() {
             self.add_value(places.column(index)?, value);
+        }
+        for (index, &weighted) in more.weighted.iter().enumerate() {
+            self.add_weighted(places.column(index)?, weighted);
         }
         for (&id, &tally) in &more.kernels {
             self.kernels.entry(places.kernel(id)?).or_default().add(tally);
@@ -169,6 +195,7 @@ impl GpuSum {
         add(&mut self.ns, more.ns);
         add(&mut self.wait_ns, more.wait_ns);
         add(&mut self.idle_ns, more.idle_ns);
+        add(&mut self.backward_ns, more.backward_ns);
         add(&mut self.copies, more.copies);
         add(&mut self.bytes_copied, more.bytes_copied);
         add(&mut self.untimed, more.untimed);

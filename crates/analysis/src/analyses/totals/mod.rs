@@ -163,8 +163,12 @@ impl Analysis for PathTotals {
             }
             Event::Values { launch, kernel, values, .. } => {
                 let charge = Charge::Values(1, values.into());
-                if let Some(name) = kernel {
-                    self.own_gpu(launch).measured.entry(name).or_default().charge(&charge, 0);
+                if let Some((name, ns)) = kernel {
+                    let its = self.own_gpu(launch).measured.entry(name).or_default();
+                    its.charge(&charge, 0);
+                    for (&(column, value), ns) in values.iter().zip(ns.into_iter().cycle()) {
+                        its.add_weighted(column, (Tally { count: 1, ns }, value * ns as f64));
+                    }
                 }
                 self.charge(context, launch, charge);
             }
@@ -172,6 +176,7 @@ impl Analysis for PathTotals {
                 self.charge(context, launch, Charge::Values(count, values.into()))
             }
             Event::Idle { place, ns } => self.charge(context, place, Charge::Idle(ns)),
+            Event::Backward { forward, ns } => self.charge(context, forward, Charge::Backward(ns)),
             Event::Done => self.parts.iter_mut().for_each(|parts| parts.charge_all(context.names)),
             _ => {}
         }
@@ -199,6 +204,7 @@ impl Analysis for PathTotals {
             if let Some(gpu) = &mut totals.gpu {
                 gpu.all.add(&gpu.own, &same);
             }
+            totals.note_uncounted();
             if tree.parent(node) != Tree::ROOT {
                 let parent = &mut earlier[tree.parent(node).index()];
                 parent.inherit(totals, !self.is_selected);

@@ -26,6 +26,8 @@ pub(crate) struct Parts {
     pub(crate) totals: HashMap<NodeId, HashMap<Option<usize>, Totals>>,
     /// By the process's number, the path and the thread.
     spans: HashMap<(usize, NodeId, u32), Vec<Span>>,
+    /// The one thread that ran a path's calls. What other threads launched under the path is placed by time.
+    only_threads: HashMap<(usize, NodeId), Option<u32>>,
     waiting: Vec<Waiting>,
 }
 
@@ -53,6 +55,8 @@ impl Parts {
     pub(super) fn note_spans(&mut self, origin: &Origin, node: NodeId, call: &Call<'_>) {
         if let Some(by) = call.fields.by.filter(|_| origin.has_gpu) {
             for &(thread, from, until) in call.spans {
+                let only = self.only_threads.entry((origin.number, node)).or_insert(Some(thread));
+                *only = only.filter(|&only| only == thread);
                 self.spans
                     .entry((origin.number, node, thread))
                     .or_default()
@@ -72,7 +76,9 @@ impl Parts {
         for Waiting { process, rank, pass, launch, charge } in std::mem::take(&mut self.waiting) {
             let mut node = launch.node.unwrap_or(Tree::ROOT);
             while node != Tree::ROOT {
-                let open = spans.get(&(process, node, launch.thread)).zip(launch.ns);
+                let thread = self.only_threads.get(&(process, node)).copied().flatten();
+                let open =
+                    spans.get(&(process, node, thread.unwrap_or(launch.thread))).zip(launch.ns);
                 let field = open.and_then(|(spans, ns)| {
                     let begun = &spans[..spans.partition_point(|span| span.0 <= ns)];
                     begun.last().filter(|&&(_, until, _)| ns <= until).map(|span| span.2)

@@ -3,7 +3,7 @@
 use super::GpuTotals;
 use super::spread::{Spread, Times};
 use crate::analyses::histogram::Histogram;
-use crate::event::{Amount, Call, FieldSum, Number, Origin, Sums};
+use crate::event::{Amount, Call, FieldSum, Number, Origin, Precision, Sums};
 use crate::names::Places;
 use crate::slot;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,14 @@ pub(crate) struct Totals {
     /// Its descendants' sums of each, once the reading has ended.
     #[serde(skip)]
     inherited: Option<Box<[Option<FieldSum>; 2]>>,
+    /// A bit for each precision of the flops that were counted from shapes, and then for its descendants'.
+    #[serde(default)]
+    precisions: u8,
+    #[serde(skip)]
+    inherited_precisions: u8,
+    /// Whether it or a descendant launched kernels that no `flops` stand for.
+    #[serde(skip)]
+    has_uncounted: bool,
     counters: Vec<CounterTotal>,
     /// The calls, total time and self time of each pass after the first.
     later_passes: Vec<[u64; 3]>,
@@ -65,6 +73,7 @@ impl Totals {
         let (work, min_ns, max_ns) = ([work(fields.flops), work(fields.bytes)], total_ns, total_ns);
         let one = Sums { count: 1, total_ns, self_ns, min_ns, max_ns, work, counters };
         self.add_calls(origin, &one);
+        self.precisions |= fields.precision.map_or(0, |precision| 1 << precision as u8);
         if origin.pass == 0 {
             self.add_duration(total_ns);
             self.add_to_thread(origin, call.start.0, total_ns);
@@ -144,6 +153,7 @@ impl Totals {
             slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
         }
         self.has_unpolled |= more.has_unpolled;
+        self.precisions |= more.precisions;
         crate::add(&mut self.marks, more.marks);
         more.work.iter().for_each(|both| self.add_work(both));
         let reason = |theirs| places.reason(theirs);
@@ -265,10 +275,37 @@ impl Totals {
         [0, 1].map(|index| !has_own(index) && self.field(index).is_some())
     }
 
+    /// Those of its flops, if they were counted from shapes.
+    pub(crate) fn precisions(&self) -> impl Iterator<Item = Precision> {
+        let bits = if self.inherits()[0] { self.inherited_precisions } else { self.precisions };
+        Precision::ALL.into_iter().filter(move |&precision| bits >> precision as u8 & 1 == 1)
+    }
+
+    /// Whether its `flops` and `bytes` are those of the operators that could be counted, and others ran too.
+    pub(crate) fn is_partly_counted(&self) -> bool {
+        self.precisions().next().is_some() && self.has_uncounted
+    }
+
+    /// Once it has its descendants'. With no kernels to go by, any of its time may be arithmetic.
+    pub(super) fn note_uncounted(&mut self) {
+        let [own, all] =
+            self.gpu.as_ref().map_or([0; 2], |gpu| [gpu.own.launches(0), gpu.all.launches(0)]);
+        self.has_uncounted = match self.flops() {
+            Some(flops) if !self.inherits()[0] => flops.ns != self.total_ns,
+            flops => self.has_uncounted || own > 0 || (flops.is_some() && all == 0),
+        };
+    }
+
     /// Adds a child's `flops` and `bytes` to those that it takes if it has none of its own.
     /// They get no time, and so no rate, unless the child's calls lie within its own.
     pub(super) fn inherit(&mut self, child: &Self, is_within: bool) {
-        let is_within = is_within && self.open == 0 && child.max_ns <= self.max_ns;
+        self.has_uncounted |= child.has_uncounted;
+        self.inherited_precisions |= child.precisions().fold(0, |bits, its| bits | 1 << its as u8);
+        // A range of operators is mostly the launching of them, on the host.
+        let is_within = is_within
+            && self.inherited_precisions == 0
+            && self.open == 0
+            && child.max_ns <= self.max_ns;
         for (index, more) in (0..2).filter_map(|index| Some((index, child.field(index)?))) {
             let ns = if is_within && more.ns > 0 { self.total_ns } else { 0 };
             let sum = &mut self.inherited.get_or_insert_default()[index];
@@ -281,6 +318,8 @@ impl Totals {
 
     /// For the flat view: adds what another path of the same name has from its descendants.
     pub(crate) fn add_descendants(&mut self, more: &Self, places: &Places) {
+        self.has_uncounted |= more.has_uncounted;
+        self.inherited_precisions |= more.inherited_precisions;
         if let Some(gpu) = &more.gpu {
             self.gpu.get_or_insert_default().all.add(&gpu.all, places);
         }

@@ -15,6 +15,7 @@ use rangemark_format::{
 };
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 
 /// More than any set of counters needs.
 const MAX_PASSES: u64 = 10_000;
@@ -123,6 +124,7 @@ pub(super) struct Index {
     pub(super) sample_chunks: Vec<Chunk>,
     pub(super) latest_chunks: Vec<Chunk>,
     pub(super) names: Names,
+    pub(super) autograd: super::autograd::Autograd,
     pub(super) chunks: Vec<Chunk>,
     /// The tick at which the timeline ends, if it does.
     pub(super) limit: Option<u64>,
@@ -199,6 +201,11 @@ impl Index {
             input.seek(SeekFrom::Start(offset))?;
             offset = index.scan_blocks(&mut input, offset, feed)?;
         }
+        let mut next = [0; MAGIC.len()];
+        ensure!(
+            file.read_exact_at(&mut next, offset).is_err() || next != MAGIC,
+            "at byte {offset} another recording begins; keep each in a file of its own, and name their directory"
+        );
         // A block that runs past what the header vouches for may be one that was under way at the end.
         index.is_damaged |= offset != index.length && index.length == index.header.length;
         index.origin.timeline_end = index.limit.map(|ticks| {
@@ -244,11 +251,13 @@ impl Index {
                 | block::SOURCE
                 | block::DEVICE
                 | block::UNTRACED
+                | block::AUTOGRAD
                 | block::LIMIT => length,
                 _ => 0,
             };
-            self.is_damaged =
-                kind == 0 || ((wanted > 0 || kind == block::TOTALS) && length > MAX_BLOCK);
+            self.is_damaged = kind == 0
+                || MAGIC.starts_with(&kind.to_le_bytes())
+                || ((wanted > 0 || kind == block::TOTALS) && length > MAX_BLOCK);
             if self.is_damaged || start + wanted > self.length {
                 break;
             }
@@ -361,6 +370,7 @@ impl Index {
                 feed.names.add_agent(agent);
             }
             block::UNTRACED => _ = feed.coverage.untraced.insert(fields.text()?.into()),
+            block::AUTOGRAD => _ = self.autograd.threads.insert(fields.varint()? as u32),
             block::LIMIT => self.limit = Some(fields.u64()?),
             block::TOTALS => self.pages.push((offset, length)),
             block::NAME => self.names.define(fields, feed)?,

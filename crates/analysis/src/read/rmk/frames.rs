@@ -38,17 +38,24 @@ pub(super) struct ReplayedFrames {
     measures: Vec<Measure>,
     /// Nanoseconds, then each counter.
     pub(super) now: Vec<u64>,
+    /// The parent of the outermost frame.
+    pub(super) root: NodeId,
 }
 
 impl ReplayedFrames {
     pub(super) fn new(counters: usize) -> Self {
-        Self { open: Vec::new(), measures: Vec::new(), now: vec![0; 1 + counters] }
+        Self {
+            open: Vec::new(),
+            measures: Vec::new(),
+            now: vec![0; 1 + counters],
+            root: Tree::ROOT,
+        }
     }
 
     /// The parent of whatever begins next.
     #[inline]
     pub(super) fn base(&self) -> NodeId {
-        self.open.last().map_or(Tree::ROOT, |frame| frame.base)
+        self.open.last().map_or(self.root, |frame| frame.base)
     }
 
     #[inline]
@@ -106,7 +113,7 @@ impl ReplayedFrames {
         }
         self.open.remove(index);
         self.measures.drain(index * width..(index + 1) * width);
-        let mut base = index.checked_sub(1).map_or(Tree::ROOT, |below| self.open[below].base);
+        let mut base = index.checked_sub(1).map_or(self.root, |below| self.open[below].base);
         for frame in nesting::reparented(&mut self.open[index..], ReplayedFrame::role) {
             if let FrameKind::Range(label) = frame.kind {
                 base = tree.child(base, label);

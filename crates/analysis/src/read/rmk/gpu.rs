@@ -130,14 +130,16 @@ impl Reported {
     }
 }
 
-/// For counters, which give only ids: each kernel's name by its correlation and dispatch id, and by
+type NameAndLength = (NameId, Option<u64>);
+
+/// For counters, which give only ids: each kernel's name and time by its correlation and dispatch id, and by
 /// the first alone. None where kernels of several names have the same.
 fn kernel_names(
     file: &File,
     index: &Index,
     clock: &Clock,
     feed: &mut Feed,
-) -> io::Result<HashMap<[u64; 2], Option<NameId>>> {
+) -> io::Result<HashMap<[u64; 2], Option<NameAndLength>>> {
     let mut names = HashMap::default();
     if feed.names.columns.values().any(|column| column.per_launch.is_some()) {
         each_record(file, &index.gpu_chunks, |kind, _, payload| {
@@ -145,8 +147,10 @@ fn kernel_names(
                 && let Some(one) = work(payload, index, clock, feed)?.filter(Work::is_kernel)
             {
                 for ids in [[one.correlation, one.details[8]], [one.correlation, 0]] {
-                    let known = names.entry(ids).or_insert(Some(one.name));
-                    *known = known.filter(|&name| name == one.name);
+                    let known = names.entry(ids).or_insert(Some((one.name, one.ns)));
+                    *known = known
+                        .filter(|its| its.0 == one.name)
+                        .map(|(name, ns)| (name, ns.filter(|_| ns == one.ns)));
                 }
             }
             Some(())
@@ -175,6 +179,7 @@ pub(super) fn read(
                 if let Some(mut work) = work(payload, index, &clock, feed)?
                     && !reported.repeats(&work, 1, feed)
                 {
+                    work.launch = index.autograd.adopt(work.launch, &mut feed.names.tree);
                     work.queued_ns = alignment.queued_ns(&work);
                     if needs_times {
                         work.start_ns = alignment.start_of(&work);
@@ -185,6 +190,7 @@ pub(super) fn read(
             record::VALUES => {
                 let (launch, [_, correlation, dispatch]) =
                     (launch(&mut payload, index, &clock)?, payload.wides()?);
+                let launch = index.autograd.adopt(launch, &mut feed.names.tree);
                 values.clear();
                 while !payload.0.is_empty() {
                     let [name, bits] = payload.wides()?;

@@ -5,6 +5,7 @@
 //! A thread is read up to its first gap or fault, so a cut file gives a prefix of what happened.
 
 mod alignment;
+mod autograd;
 mod blocks;
 mod chunks;
 mod clock;
@@ -28,7 +29,7 @@ pub(super) use blocks::Peek;
 
 use super::{Input, Reader, Rest};
 use crate::analyses::Needs;
-use crate::coverage::{Anomaly, Process};
+use crate::coverage::{Anomaly, BACKWARD_IN_SUMS, Process};
 use crate::event::Event;
 use crate::feed::Feed;
 use anyhow::{Context, Result};
@@ -109,7 +110,8 @@ fn replay_all(recordings: Vec<Recording>, feed: &mut Feed) -> Result<()> {
     for recording in recordings {
         let Recording { path, index, .. } = &recording;
         if index.series.is_empty() {
-            let replayed = File::open(path).and_then(|file| replay::replay(&file, index, feed));
+            let replayed =
+                File::open(path).and_then(|file| replay::replay(&file, index, feed, None));
             let is_whole = replayed.with_context(|| recording.cannot_read())?;
             recording.conclude(is_whole, feed).with_context(|| recording.cannot_read())?;
         } else {
@@ -129,7 +131,13 @@ impl Recording {
     /// Indexes a file, and gives its GPU work.
     fn open(input: &Input, feed: &mut Feed) -> Result<Self> {
         let file = File::open(&input.path)?;
-        let index = Index::scan(&file, input.run, feed)?;
+        let mut index = Index::scan(&file, input.run, feed)?;
+        if !index.autograd.threads.is_empty() {
+            index.autograd.parents = autograd::follow_caller(&file, &index, feed)?;
+            let has_sums =
+                index.origin.has_gpu && (index.limit.is_some() || index.origin.keeps_last);
+            feed.coverage.gaps.extend(has_sums.then(|| BACKWARD_IN_SUMS.into()));
+        }
         let reported = gpu::Reported::find(&file, &index, feed)?;
         let is_whole = gpu::read(&file, &index, &reported, feed)?;
         Ok(Self { path: input.path.clone(), index, reported, is_whole })

@@ -21,11 +21,16 @@ use std::fs::File;
 use std::{io, mem};
 
 /// Replays a recording that has no samples, a chunk at a time. Says whether every record could be read.
-pub(super) fn replay(file: &File, index: &Index, feed: &mut Feed) -> io::Result<bool> {
+pub(super) fn replay<'a>(
+    file: &File,
+    index: &Index,
+    feed: &'a mut Feed,
+    watch: Option<Watch<'a>>,
+) -> io::Result<bool> {
     let Some(clock) = Clock::new(&index.pairs) else { return Ok(index.chunks.is_empty()) };
     let (chunks, has_no_gap) = in_order(&index.chunks);
     let mut replay = Replay::new(index, &clock, &[], has_no_gap);
-    let mut outputs = Outputs { feed, meters: &mut [] };
+    let mut outputs = Outputs { feed, meters: &mut [], watch };
     // A thread that has met a fault stays here as None.
     let mut threads: HashMap<u32, Option<Thread<'_>>> = HashMap::default();
     let mut buffer = Vec::new();
@@ -46,7 +51,7 @@ pub(super) fn replay(file: &File, index: &Index, feed: &mut Feed) -> io::Result<
             threads.remove(&chunk.id.thread);
         }
     }
-    Ok(replay.finish(feed))
+    Ok(replay.finish(outputs.feed))
 }
 
 pub(super) struct Thread<'a> {
@@ -98,10 +103,14 @@ impl Thread<'_> {
     }
 }
 
+/// Is told each thread's path from each time on.
+pub(super) type Watch<'a> = &'a mut dyn FnMut(u32, NodeId, u64);
+
 /// What all the recordings that are replayed together add to.
 pub(super) struct Outputs<'a> {
     pub(super) feed: &'a mut Feed,
     pub(super) meters: &'a mut [Meter],
+    pub(super) watch: Option<Watch<'a>>,
 }
 
 pub(super) struct Replay<'a> {
@@ -113,6 +122,8 @@ pub(super) struct Replay<'a> {
     counted: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
     quick: Quick<'a>,
+    /// For each of autograd's threads, up to when its positions have been given.
+    followed: HashMap<u32, u64>,
     pub(super) is_whole: bool,
 }
 
@@ -127,6 +138,7 @@ impl<'a> Replay<'a> {
             counted: Vec::new(),
             shares: Vec::new(),
             quick: Quick::default(),
+            followed: index.autograd.threads.iter().map(|&thread| (thread, 0)).collect(),
             is_whole,
         }
     }
@@ -155,7 +167,9 @@ impl<'a> Replay<'a> {
         outputs: &mut Outputs<'_>,
     ) -> Option<Option<u64>> {
         let index = self.index;
+        let is_autograds = self.followed.contains_key(&thread.tid);
         let is_quick = index.counters.is_empty()
+            && !is_autograds
             && index.unavailable.is_empty()
             && self.taps.is_empty()
             && until == u64::MAX
@@ -182,6 +196,9 @@ impl<'a> Replay<'a> {
                 return Some(Some(now));
             }
             (thread.ticks, thread.frames.now[0]) = (ticks, now);
+            if is_autograds {
+                self.follow_caller(thread, outputs.feed);
+            }
             if let Some(Follower { place, rate, ticks: since, value }) = thread.follower {
                 thread.frames.now[place] = value.checked_add(followed_ns(ticks - since, rate))?;
             }
@@ -204,6 +221,17 @@ impl<'a> Replay<'a> {
                 let (node, thread) = (thread.frames.base(), thread.tid);
                 outputs.feed.emit(&index.origin, Event::Position { thread, node, ns: now });
             }
+            outputs.watch.iter_mut().for_each(|watch| watch(thread.tid, thread.frames.base(), now));
+        }
+    }
+
+    #[cold]
+    fn follow_caller(&mut self, thread: &mut Thread<'a>, feed: &mut Feed) {
+        let (Index { autograd, origin, .. }, now) = (self.index, thread.frames.now[0]);
+        let since = self.followed.insert(thread.tid, now).unwrap_or(0);
+        if thread.frames.open.is_empty() {
+            thread.frames.root = autograd.parent(now);
+            autograd.give_positions(origin, thread.tid, [since, now], feed);
         }
     }
 
@@ -389,6 +417,9 @@ impl<'a> Replay<'a> {
 
     /// Says whether every record could be read.
     pub(super) fn finish(self, feed: &mut Feed) -> bool {
+        for (thread, since) in self.followed {
+            self.index.autograd.give_positions(&self.index.origin, thread, [since, u64::MAX], feed);
+        }
         self.started.finish(feed);
         self.is_whole
     }

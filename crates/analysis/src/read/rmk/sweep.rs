@@ -191,7 +191,7 @@ pub(super) fn replay(recordings: &[Recording], feed: &mut Feed) -> Result<Vec<bo
         }
     }
 
-    let mut outputs = Outputs { feed, meters: &mut meters };
+    let mut outputs = Outputs { feed, meters: &mut meters, watch: None };
     while let Some(Reverse((time, index))) = due.pop() {
         if let Some((ledger, until)) = index.checked_sub(cursors.len()).map(|at| &mut unseen[at]) {
             if ledger.is_busy() {

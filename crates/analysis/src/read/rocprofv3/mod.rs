@@ -13,6 +13,7 @@ use crate::event::{Agent, CALL_DOMAINS, Class, Event, Launch, Number, Origin, Va
 use crate::feed::Feed;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
+use itertools::Itertools;
 use std::path::Path;
 use table::{Content, Table};
 
@@ -115,15 +116,14 @@ fn calls(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
             (row.number(pid)? as u32, row.number(thread)? as u32, row.number(id)?);
         let (start, end) = times(row, [start, end])?;
         if row.bytes(domain).starts_with(b"MARKER_CORE") {
-            let label = cached(&mut labels, row, name, |name| feed.names.tree.label(MARKERS, name));
+            let label = cached(&mut labels, row, name, |name| trace.name(MARKERS, name, feed));
             let shape = match () {
                 () if start == end => Shape::Mark,
                 () if thread == 0 => Shape::Started,
                 () => Shape::Nested,
             };
             trace.add_span(
-                pid,
-                thread,
+                (pid, thread),
                 Span { correlation, ..Span::new([start, end], label, shape) },
             );
         } else {
@@ -184,6 +184,23 @@ fn work(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
         .or_else(|error| counter.map(|_| None).ok_or(error))?;
     let (mut names, mut columns, pass) =
         (HashMap::default(), HashMap::default(), trace.origin.pass);
+    // With `--agent-index type-relative`, `GPU 0` is the first agent of that type.
+    let types = ["GPU", "CPU"].map(|kind| {
+        let its =
+            feed.names.agents.iter().filter(|agent| {
+                agent.properties.get("agent_type") == Some(&Value::Text(kind.into()))
+            });
+        (kind, Vec::from_iter(its.map(|agent| agent.number)))
+    });
+    let agent = |row: &Table, column: Option<usize>| {
+        let relative = column.and_then(|column| {
+            let (kind, place) = str::from_utf8(row.bytes(column)).ok()?.split_once(' ')?;
+            let (place, (_, numbers)) =
+                (place.parse::<usize>().ok()?, types.iter().find(|its| its.0 == kind)?);
+            Some(numbers.get(place).copied().unwrap_or(place as u64))
+        });
+        relative.map_or_else(|| row.optional(column), Ok)
+    };
     each_row(table, feed, |row, feed| {
         let when = when.map(|columns| times(row, columns)).transpose()?;
         let mut work = Work {
@@ -194,14 +211,14 @@ fn work(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
             launch: Launch { thread: row.optional(thread)? as u32, ..Launch::default() },
             start_ns: when.map_or(0, |(start, _)| start),
             ns: when.map(|(start, end)| end - start),
-            device: row.optional(device)?,
+            device: agent(row, device)?,
             queue: row.optional(queue)?,
             stream: row.optional(stream)?,
             correlation: row.optional(id)?,
             ..Work::default()
         };
         for (detail, &column) in work.details.iter_mut().zip(&details) {
-            *detail = row.optional(column)?;
+            *detail = if class == Class::Copy { agent(row, column) } else { row.optional(column) }?;
         }
         if class == Class::Copy {
             work.device = work.details[usize::from(row.bytes(name).ends_with(b"HOST_TO_DEVICE"))];
@@ -210,7 +227,7 @@ fn work(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
             Some([name, value]) => {
                 let column =
                     cached(&mut columns, row, name, |name| counter_column(name, pass, feed));
-                trace.add_value(row.optional(pid)? as u32, work, column, row.real(value)?);
+                trace.add_value(Some(row.optional(pid)? as u32), work, column, row.real(value)?);
             }
             None => trace.add_work(None, work, feed),
         }
@@ -280,7 +297,9 @@ fn read(files: &[Input], feed: &mut Feed) -> Result<Rest> {
         .iter()
         .filter_map(content)
         .any(|content| !matches!(content, Content::Agents | Content::Statistics));
-    for Input { path, .. } in files {
+    for Input { path, .. } in
+        files.iter().sorted_by_key(|file| content(file) != Some(Content::Agents))
+    {
         let cannot_read = || format!("cannot read {}", path.display());
         let mut table = Table::open(path).with_context(cannot_read)?.with_context(cannot_read)?;
         match table.content {

@@ -2,22 +2,27 @@
 //!
 //! Work names the call that launched it by a correlation id. That call's thread and start give the range.
 
+mod autograd;
+mod impossible;
 mod launches;
 mod nesting;
 mod pending;
 
 use super::{Input, Rest};
 use crate::analyses::Needs;
-use crate::coverage::{Process, UNSEEN_LAUNCHES};
-use crate::event::{Class, Event, Launch, Origin, Value, Work};
+use crate::coverage::{Anomaly, Process, UNSEEN_LAUNCHES};
+use crate::event::{Class, Event, Launch, Number, Origin, Value, Work};
 use crate::feed::Feed;
 use crate::names::{FieldList, LabelId, NameId, NodeId, Tree};
-use foldhash::HashMap;
+use crate::select::step_of;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use launches::Caller;
 use pending::{Extras, Pending};
-use rangemark_vocabulary::calls;
+use rangemark_vocabulary::calls::{self, Waiting};
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,13 +50,58 @@ pub(super) struct Span {
     pub(super) node: NodeId,
 }
 
+/// A range's label, and the fields that its name holds.
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    pub(super) label: LabelId,
+    fields: u32,
+}
+
 impl Span {
-    pub(super) fn new([start, end]: [u64; 2], label: LabelId, shape: Shape) -> Self {
-        Self { start, end, correlation: 0, label, fields: 0, shape, node: Tree::ROOT }
+    pub(super) fn new([start, end]: [u64; 2], Name { label, fields }: Name, shape: Shape) -> Self {
+        Self { start, end, correlation: 0, label, fields, shape, node: Tree::ROOT }
+    }
+
+    /// 0 leaves it as it is.
+    pub(super) fn with_fields(self, fields: u32) -> Self {
+        if fields == 0 { self } else { Self { fields, ..self } }
+    }
+
+    /// With its place in the file for an id, which no work has. Of two equal ranges the earlier is then outside.
+    pub(super) fn numbered(self, place: u64) -> Self {
+        Self { correlation: place | 1 << 63, ..self }
     }
 }
 
 pub(super) const NEVER: u64 = u64::MAX;
+/// For a file that does not say.
+pub(super) const NO_PID: u32 = u32::MAX;
+
+/// A pid, and a thread of that process.
+pub(super) type ThreadId = (u32, u32);
+
+/// How much of a device's memory was in use after a thread had allocated or freed some.
+pub(super) struct Allocated {
+    pub(super) thread: ThreadId,
+    pub(super) ns: u64,
+    /// Its kind and its number.
+    pub(super) device: (&'static str, Option<u64>),
+    pub(super) bytes: u64,
+    pub(super) reserved: Option<u64>,
+}
+
+/// What `make` gives for each distinct name.
+#[inline]
+pub(super) fn cached<T: Copy>(
+    cache: &mut HashMap<Box<[u8]>, T>,
+    name: &[u8],
+    make: impl FnOnce(&str) -> T,
+) -> T {
+    let known = cache.get(name).copied();
+    known.unwrap_or_else(|| {
+        *cache.entry(name.into()).or_insert(make(&String::from_utf8_lossy(name)))
+    })
+}
 
 pub(super) struct Trace {
     /// What its processes have in common.
@@ -59,10 +109,17 @@ pub(super) struct Trace {
     file: PathBuf,
     pub(super) runtime: NameId,
     /// Whether the host waits in the call of each name, if that is known.
-    waiting: HashMap<NameId, Option<bool>>,
+    waiting: HashMap<NameId, Option<Waiting>>,
+    /// Whether a queue is a stream, whose kernels run in turn.
+    pub(super) has_streams: bool,
+    /// By how much the file's rounding can move the end of a range.
+    pub(super) rounding_ns: u64,
+    /// Those that the file names as autograd's.
+    pub(super) autograd_threads: HashSet<ThreadId>,
+    pub(super) flows: HashMap<u64, autograd::Flow>,
+    allocated: Vec<Allocated>,
     pub(super) programs: HashMap<u32, String>,
-    /// By pid and thread.
-    threads: IndexMap<(u32, u32), Vec<Span>, RandomState>,
+    threads: IndexMap<ThreadId, Vec<Span>, RandomState>,
     last_thread: usize,
     /// The distinct lists of fields, the empty one first.
     fields: IndexSet<FieldList, RandomState>,
@@ -88,6 +145,11 @@ impl Trace {
             file: input.path.clone(),
             runtime: feed.names.name(runtime),
             waiting: HashMap::default(),
+            has_streams: false,
+            rounding_ns: 0,
+            autograd_threads: HashSet::default(),
+            flows: HashMap::default(),
+            allocated: Vec::new(),
             programs: HashMap::default(),
             threads: IndexMap::default(),
             last_thread: 0,
@@ -101,7 +163,7 @@ impl Trace {
     }
 
     #[inline]
-    fn thread(&mut self, key: (u32, u32)) -> &mut Vec<Span> {
+    fn thread(&mut self, key: ThreadId) -> &mut Vec<Span> {
         if self.threads.get_index(self.last_thread).is_none_or(|(last, _)| *last != key) {
             let entry = self.threads.entry(key);
             self.last_thread = entry.index();
@@ -111,8 +173,33 @@ impl Trace {
     }
 
     #[inline]
-    pub(super) fn add_span(&mut self, pid: u32, thread: u32, span: Span) {
-        self.thread((pid, thread)).push(span);
+    pub(super) fn add_span(&mut self, thread: ThreadId, span: Span) {
+        self.thread(thread).push(span);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.threads.is_empty() && self.pending.is_empty()
+    }
+
+    pub(super) fn name(&mut self, domain: &str, name: &str, feed: &mut Feed) -> Name {
+        let step = step_of(name).map(|step| ("step", Value::Number(Number::Integer(step.into()))));
+        step.iter().for_each(|(key, _)| feed.names.note_field(key));
+        Name {
+            label: feed.names.tree.label(domain, name),
+            fields: step.map_or(0, |step| self.fields([step])),
+        }
+    }
+
+    /// Unless a selection may leave it out, only each device's peak is kept.
+    pub(super) fn add_allocated(&mut self, fresh: Allocated, feed: &Feed) {
+        let mut known = self.allocated.iter_mut().take_while(|_| feed.gate.is_none());
+        match known.find(|its| (its.device, its.thread.0) == (fresh.device, fresh.thread.0)) {
+            Some(peak) if (fresh.bytes, Reverse(fresh.ns)) > (peak.bytes, Reverse(peak.ns)) => {
+                *peak = fresh
+            }
+            Some(_) => {}
+            None => self.allocated.push(fresh),
+        }
     }
 
     /// The number for a span with these fields.
@@ -128,7 +215,8 @@ impl Trace {
             self.thread((pid, thread));
             self.callers.push(Caller { id, pid, thread, start });
             let waits = || calls::waits(&feed.names.work[work.name as usize]);
-            if *self.waiting.entry(work.name).or_insert_with(waits) == Some(true) {
+            let waiting = *self.waiting.entry(work.name).or_insert_with(waits);
+            if waiting.is_some_and(|waiting| waiting.did(work.ns.unwrap_or(0))) {
                 work.class = Class::Wait;
             } else if !feed.needs.contains(Needs::TIMES) {
                 // Where only its sum is wanted, nothing needs to be kept of it.
@@ -146,13 +234,13 @@ impl Trace {
     }
 
     /// One counter of a kernel, which may have a row of its own too.
-    pub(super) fn add_value(&mut self, pid: u32, work: Work, column: usize, value: f64) {
+    pub(super) fn add_value(&mut self, pid: Option<u32>, work: Work, column: usize, value: f64) {
         let kernels = self.kernels.get_or_insert_with(|| {
             let earlier = self.pending.iter().enumerate().rev();
             let kernels = earlier.filter(|(_, one)| one.class == Class::Kernel);
             kernels.map(|(place, one)| (one.key(&self.extras), place)).collect()
         });
-        let mut fresh = Pending::new(Some(pid), &work, &mut self.extras);
+        let mut fresh = Pending::new(pid, &work, &mut self.extras);
         let place = *kernels.entry(fresh.key(&self.extras)).or_insert(self.pending.len());
         if place == self.pending.len() {
             fresh.is_implied = true;
@@ -166,66 +254,81 @@ impl Trace {
         }
     }
 
-    /// Gives its calls and its work.
+    /// Gives its calls, its work and what follows from them.
     pub(super) fn finish(mut self, feed: &mut Feed) -> Rest {
+        let calls = self.callers.iter().map(|caller| caller.start).minmax().into_option();
+        let (mut launches, earlier) = self.launches();
+        feed.coverage
+            .count(Anomaly::EarlierLaunch, if self.origin.pass == 0 { earlier } else { 0 });
+        feed.coverage.count(Anomaly::ImpossibleTime, self.weed_times());
         let spans = self.threads.values().flatten().flat_map(|span| [span.start, span.end]);
         let work = self.pending.iter().filter(|one| one.is_timed());
         let times = spans.chain(work.flat_map(|one| [one.start_ns, one.end_ns()]));
-        let times = times.chain(self.callers.iter().map(|caller| caller.start));
-        let times = times.filter(|&time| time != NEVER);
-        for time in [times.clone().min(), times.max()].into_iter().flatten() {
+        let times = times.chain(calls.into_iter().flat_map(<[_; 2]>::from));
+        for time in times
+            .filter(|&time| time != NEVER)
+            .minmax()
+            .into_option()
+            .into_iter()
+            .flat_map(<[_; 2]>::from)
+        {
             feed.emit(&self.origin, Event::Alive(time));
         }
-        let mut launches = self.launches();
-        let pids = self.threads.keys().map(|&(pid, _)| pid);
-        let first_pid = pids.chain(self.pending.iter().filter_map(|pending| pending.pid)).next();
-        self.origin.has_gpu = !self.pending.is_empty();
-        let mut origins = IndexMap::<Option<u32>, Origin>::new();
-        let (common, programs) = (self.origin.clone(), std::mem::take(&mut self.programs));
-        let mut origin_of = |pid: Option<u32>, feed: &mut Feed| {
-            let program = || pid.and_then(|pid| programs.get(&pid).cloned()).unwrap_or_default();
-            let new = || Origin {
-                number: feed.names.next_process(),
-                pid,
-                program: program(),
-                ..common.clone()
-            };
-            origins.entry(pid).or_insert_with(new).clone()
-        };
-        let has_ranges = self.threads.values().any(|spans| !spans.is_empty());
-        let mut launchers = Vec::new();
-        for ((pid, thread), mut spans) in std::mem::take(&mut self.threads) {
-            let (origin, launches) = (origin_of(Some(pid), feed), launches.remove(&(pid, thread)));
-            let has_launches = launches.is_some();
-            self.replay(&origin, thread, &mut spans, launches.unwrap_or_default(), feed);
-            launchers.extend(has_launches.then_some((origin, thread, spans)));
+        let origins = self.origins(feed);
+        // Of two that are equally long, the outer one got its id first.
+        let order = |span: &Span| (span.start, Reverse(span.end), span.correlation);
+        self.threads.values_mut().for_each(|spans| spans.sort_unstable_by_key(order));
+        let callers = self.autograd_callers(&launches, &feed.names.tree);
+        let (mut threads, launchers) =
+            (std::mem::take(&mut self.threads), HashSet::from_iter(launches.keys().copied()));
+        for id in threads.keys().copied().sorted_by_key(|id| callers.contains_key(id)) {
+            let mut spans = std::mem::take(&mut threads[&id]);
+            let caller = callers.get(&id).map_or(&mut [][..], |&place| &mut threads[place]);
+            self.replay(
+                (&origins[&Some(id.0)], id.1),
+                [&mut spans, caller],
+                launches.remove(&id).unwrap_or_default(),
+                feed,
+            );
+            threads[&id] = spans;
         }
-        let has_work = self.pending.iter().any(Pending::is_launched);
-        feed.coverage.lacks_waits |= has_work && self.waiting.values().all(Option::is_none);
-        let mut places = 0..;
-        for same in self.pending.chunk_by(|a, b| a.pid == b.pid) {
-            let origin = origin_of(same[0].pid.or(first_pid), feed);
-            for (pending, place) in same.iter().zip(&mut places) {
-                let work = &pending.work(self.runtime, &origin, &self.extras);
-                let is_lost = work.is_launched() && work.launch.node.is_none();
-                if is_lost && has_ranges && !feed.names.is_migration(work) {
-                    feed.coverage.gaps.insert(UNSEEN_LAUNCHES.into());
-                }
-                feed.emit(&origin, Event::Work(work));
-                if let Some(values) = self.values.get(&place) {
-                    let (kernel, ids) = (Some(work.name), [work.correlation, work.details[8]]);
-                    let launch =
-                        Launch { ns: work.launch.ns.or(Some(work.start_ns)), ..work.launch };
-                    feed.emit(&origin, Event::Values { launch, kernel, ids, values });
+        self.threads = threads;
+        self.give_work(&origins, feed);
+        self.give_backward_passes(|pid| origins.get(&Some(pid)).cloned(), feed);
+        let Self { file, threads, mut allocated, .. } = self;
+        Box::new(move |feed| {
+            let positions = |id: &ThreadId| {
+                let spans = [threads.get(id), callers.get(id).map(|&place| &threads[place])];
+                nesting::all_positions(spans.map(|spans| spans.map_or(&[][..], |spans| spans)))
+            };
+            for id @ &(pid, thread) in threads.keys().filter(|id| launchers.contains(id)) {
+                if feed.needs.contains(Needs::POSITIONS) {
+                    let origin = &origins[&Some(pid)];
+                    positions(id).for_each(|(ns, node)| {
+                        feed.emit(origin, Event::Position { thread, node, ns })
+                    });
                 }
             }
-        }
-        let file = self.file;
-        Box::new(move |feed| {
-            for (origin, thread, spans) in launchers {
-                if feed.needs.contains(Needs::POSITIONS) {
-                    nesting::give_positions(&origin, thread, &spans, feed);
-                }
+            allocated.sort_by_key(|its| its.ns);
+            let mut cursors = HashMap::default();
+            for Allocated {
+                thread: id @ (pid, thread),
+                ns,
+                device: (kind, number),
+                bytes,
+                reserved,
+            } in allocated
+            {
+                let node = cursors
+                    .entry(id)
+                    .or_insert_with(|| nesting::Cursor::new(positions(&id)))
+                    .at(ns);
+                let place = Launch { node: Some(node), thread, ns: Some(ns) };
+                let device = &number.map_or(kind.into(), |number| format!("{kind}:{number}"));
+                let origin = origins.get(&Some(pid)).filter(|origin| origin.pass == 0);
+                origin.inspect(|origin| {
+                    feed.emit(origin, Event::Allocated { place, device, bytes, reserved })
+                });
             }
             for origin in origins.into_values() {
                 feed.emit(&origin, Event::End { is_running: false, is_stale: false });
@@ -233,5 +336,47 @@ impl Trace {
             }
             Ok(())
         })
+    }
+
+    /// By pid. Work whose process is not known is the first one's.
+    fn origins(&mut self, feed: &mut Feed) -> IndexMap<Option<u32>, Origin> {
+        self.origin.has_gpu = !self.pending.is_empty();
+        let pids = self.threads.keys().map(|&(pid, _)| pid);
+        let mut pids = IndexSet::<_>::from_iter(
+            pids.chain(self.pending.iter().filter_map(|work| work.pid).dedup()).map(Some),
+        );
+        pids.extend((pids.is_empty() && self.origin.has_gpu).then_some(None));
+        let origin = |pid: Option<u32>| Origin {
+            number: feed.names.next_process(),
+            pid: pid.filter(|&pid| pid != NO_PID),
+            program: pid.and_then(|pid| self.programs.remove(&pid)).unwrap_or_default(),
+            ..self.origin.clone()
+        };
+        pids.iter().copied().zip(pids.iter().copied().map(origin)).collect()
+    }
+
+    fn give_work(&self, origins: &IndexMap<Option<u32>, Origin>, feed: &mut Feed) {
+        let has_ranges = self.threads.values().any(|spans| !spans.is_empty());
+        let has_work = self.pending.iter().any(Pending::is_launched);
+        feed.coverage.lacks_waits |= has_work && self.waiting.values().all(Option::is_none);
+        let mut places = 0..;
+        for same in self.pending.chunk_by(|a, b| a.pid == b.pid) {
+            let origin = origins.get(&same[0].pid).unwrap_or(&origins[0]);
+            for (pending, place) in same.iter().zip(&mut places) {
+                let work = &pending.work(self.runtime, origin, &self.extras);
+                let is_lost = work.is_launched() && work.launch.node.is_none();
+                if is_lost && has_ranges && !feed.names.is_migration(work) {
+                    feed.coverage.gaps.insert(UNSEEN_LAUNCHES.into());
+                }
+                feed.emit(origin, Event::Work(work));
+                if let Some(values) = self.values.get(&place) {
+                    let (kernel, ids) =
+                        (Some((work.name, work.ns)), [work.correlation, work.details[8]]);
+                    let launch =
+                        Launch { ns: work.launch.ns.or(Some(work.start_ns)), ..work.launch };
+                    feed.emit(origin, Event::Values { launch, kernel, ids, values });
+                }
+            }
+        }
     }
 }

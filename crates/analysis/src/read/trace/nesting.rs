@@ -6,8 +6,11 @@ use crate::coverage::Anomaly;
 use crate::event::{Call, Event, Moment, Origin};
 use crate::feed::Feed;
 use crate::names::{NodeId, Tree};
+use crate::read::autograd::parent_within;
+use itertools::Itertools;
 use rangemark_format::{MAX_DEPTH, nesting::Measure};
 use std::cmp::Reverse;
+use std::iter::Peekable;
 
 struct OpenSpan {
     node: NodeId,
@@ -43,16 +46,15 @@ impl Trace {
         feed.emit(origin, Event::Call(node, &call));
     }
 
+    /// `spans` are sorted. For one of autograd's threads, `caller` has those of the thread that called `backward`.
     pub(super) fn replay(
         &mut self,
-        origin: &Origin,
-        thread: u32,
-        spans: &mut [Span],
+        (origin, thread): (&Origin, u32),
+        [spans, caller]: [&mut [Span]; 2],
         mut launches: Launches,
         feed: &mut Feed,
     ) {
-        // Of two that are equally long, the outer one got its id first.
-        spans.sort_unstable_by_key(|span| (span.start, Reverse(span.end), span.correlation));
+        let mut caller = Cursor::new(positions(caller));
         launches
             .sort_unstable_by_key(|&(place, _)| Reverse(self.pending[place as usize].launch_ns));
         let mut open = Vec::<OpenSpan>::new();
@@ -64,20 +66,33 @@ impl Trace {
                 let work = &mut self.pending[place as usize];
                 let frame = open.iter().rev().find(|frame| match is_span {
                     true => frame.span.correlation == work.correlation,
-                    false => frame.span.end >= work.launch_ns,
+                    // A launch at the instant that a range ends is not within it.
+                    false => frame.span.end > work.launch_ns || frame.span.start == work.launch_ns,
                 });
-                work.node = Some(frame.map_or(Tree::ROOT, |frame| frame.node));
+                let root = || parent_within(&feed.names.tree, caller.at(work.launch_ns));
+                work.node = Some(frame.map_or_else(root, |frame| frame.node));
             }
             // A mark at a range's last instant is still within it.
             let is_mark = span.as_ref().is_some_and(|span| span.shape == Shape::Mark);
-            let is_over =
-                |frame: &mut OpenSpan| frame.span.end < now || (frame.span.end == now && !is_mark);
+            let (end, slack) = (span.as_ref().map_or(NEVER, |span| span.end), self.rounding_ns);
+            let is_over = |frame: &mut OpenSpan| match frame.span.end.checked_sub(now) {
+                Some(0) => !is_mark,
+                // Rounding may make a range overlap the one before it, or outlast its parent.
+                Some(overlap) => overlap <= slack && overlap < end.saturating_sub(frame.span.end),
+                None => true,
+            };
             while let Some(ended) = open.pop_if(is_over) {
                 self.add(origin, thread, ended, feed);
             }
             let Some(span) = span else { break };
-            let parent = open.last().map_or(Tree::ROOT, |parent| parent.node);
+            let root = || parent_within(&feed.names.tree, caller.at(now));
+            let parent = open.last().map_or_else(root, |parent| parent.node);
             let node = feed.names.tree.child(parent, span.label);
+            if let Some(parent) =
+                open.last().filter(|parent| end.saturating_sub(parent.span.end) <= slack)
+            {
+                span.end = end.min(parent.span.end);
+            }
             // One that outlasts its parent cannot have been pushed and popped.
             if matches!(span.shape, Shape::Nested | Shape::Unstated)
                 && open.last().is_some_and(|parent| span.end > parent.span.end)
@@ -101,18 +116,51 @@ impl Trace {
     }
 }
 
-/// Of a thread's spans that have been replayed. Those that were never open have no path.
-pub(super) fn give_positions(origin: &Origin, thread: u32, spans: &[Span], feed: &mut Feed) {
-    let mut open = Vec::<&Span>::new();
-    for span in spans.iter().filter(|span| span.node != Tree::ROOT).map(Some).chain([None]) {
-        let now = span.map_or(NEVER - 1, |span| span.start);
-        while let Some(ended) = open.pop_if(|last| last.end <= now) {
-            let node = open.last().map_or(Tree::ROOT, |parent| parent.node);
-            feed.emit(origin, Event::Position { thread, node, ns: ended.end });
+/// The path that a thread is in, from each time on. Its spans have been replayed, and those that were never open have no path.
+fn positions(spans: &[Span]) -> impl Iterator<Item = (u64, NodeId)> {
+    let (mut open, mut rest) =
+        (Vec::<&Span>::new(), spans.iter().filter(|span| span.node != Tree::ROOT).peekable());
+    std::iter::from_fn(move || {
+        let next = rest.peek();
+        let now = next.map_or(NEVER - 1, |span| span.start);
+        if let Some(ended) =
+            open.pop_if(|last| last.end <= now || next.is_some_and(|next| next.end > last.end))
+        {
+            return Some((
+                ended.end.min(now),
+                open.last().map_or(Tree::ROOT, |parent| parent.node),
+            ));
         }
-        if let Some(span) = span {
-            feed.emit(origin, Event::Position { thread, node: span.node, ns: now });
-            open.push(span);
+        open.push(rest.next()?);
+        Some((now, open.last()?.node))
+    })
+}
+
+/// The same, and where the caller of `backward` is while the thread is in no range.
+pub(super) fn all_positions([spans, caller]: [&[Span]; 2]) -> impl Iterator<Item = (u64, NodeId)> {
+    let [own, callers] = [(spans, 0), (caller, 1)]
+        .map(|(spans, whose)| positions(spans).map(move |its| (its, whose)));
+    own.merge_by(callers, |a, b| a.0.0 <= b.0.0).scan(
+        [Tree::ROOT; 2],
+        |nodes, ((ns, node), whose): (_, usize)| {
+            nodes[whose] = node;
+            Some((ns, nodes[usize::from(nodes[0] == Tree::ROOT)]))
+        },
+    )
+}
+
+/// Tells where a thread was, at times that never go back.
+pub(super) struct Cursor<I: Iterator>(Peekable<I>, NodeId);
+
+impl<I: Iterator<Item = (u64, NodeId)>> Cursor<I> {
+    pub(super) fn new(positions: I) -> Self {
+        Self(positions.peekable(), Tree::ROOT)
+    }
+
+    pub(super) fn at(&mut self, ns: u64) -> NodeId {
+        while let Some((_, node)) = self.0.next_if(|&(since, _)| since <= ns) {
+            self.1 = node;
         }
+        self.1
     }
 }

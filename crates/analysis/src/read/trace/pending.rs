@@ -88,6 +88,19 @@ impl Pending {
         Work { class: self.class, ..Work::default() }.is_launched()
     }
 
+    pub(super) fn has_launch(&self) -> bool {
+        self.launch_ns != UNKNOWN
+    }
+
+    pub(super) fn forget_time(&mut self) {
+        self.ns = UNKNOWN;
+    }
+
+    /// Its device and its queue.
+    pub(super) fn queue(&self) -> [u64; 2] {
+        [self.device, self.queue]
+    }
+
     pub(super) fn is_timed(&self) -> bool {
         self.ns != UNKNOWN
     }

@@ -1,14 +1,17 @@
 //! What `nsys export -t sqlite` writes. It leaves out the tables that would be empty.
 
+mod devices;
+mod report;
+
 use super::sqlite::{self, Database, numbers, text};
 use super::trace::{NEVER, Shape, Span, Trace};
 use super::{Input, Reader, Rest};
-use crate::event::{Agent, Class, Launch, MIGRATION, Number, Value, Work};
+use crate::coverage::Anomaly;
+use crate::event::{Class, Launch, MIGRATION, Number, Value, Work};
 use crate::feed::Feed;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
-use indexmap::IndexMap;
-use rangemark_vocabulary::launcher;
+use rangemark_vocabulary::{is_autograd_thread, launcher};
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
 use std::path::Path;
@@ -24,14 +27,6 @@ const MARK: u64 = 34;
 const PUSH_POP: u64 = 59;
 const START_END: u64 = 60;
 const DOMAIN: u64 = 75;
-/// The columns that say how fast a device is, and the properties that they become.
-const DEVICE_NUMBERS: [(&str, &str); 5] = [
-    ("smCount", "multiprocessors"),
-    ("clockRate", "clock_hz"),
-    ("computeMajor", "compute_major"),
-    ("computeMinor", "compute_minor"),
-    ("memoryBandwidth", "memory_bytes_per_second"),
-];
 
 /// A global id holds 24 bits of each.
 fn pid_and_thread(global: u64) -> (u32, u32) {
@@ -56,28 +51,44 @@ pub(super) struct Nsys;
 
 impl Reader for Nsys {
     fn name(&self) -> &'static str {
-        "an export of nsys"
+        "a report of nsys or its export"
     }
 
     fn extensions(&self) -> &'static [&'static str] {
-        &sqlite::EXTENSIONS
+        &["db", "sqlite", "sqlite3", "nsys-rep"]
     }
 
     fn sniff(&self, path: &Path, start: &[u8]) -> Result<bool> {
-        Ok(sqlite::is_database(start) && Database::open(path)?.has("StringIds")?)
+        Ok(report::is_report(start)
+            || (sqlite::is_database(start) && Database::open(path)?.has("StringIds")?))
     }
 
     fn near_miss(&self, path: &Path, start: &[u8]) -> Option<&'static str> {
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("nsys-rep" | "qdrep") => Some("convert it first, with `nsys export -t sqlite`"),
+            Some("nsys-rep" | "qdrep") => {
+                Some("it does not start as a report of nsys does; try `nsys export -t sqlite`")
+            }
             _ => sqlite::is_database(start)
                 .then_some("the database is neither rocprofv3's rocpd nor an export of nsys"),
         }
     }
 
+    fn repeats(&self, name: &str, sibling: &str) -> bool {
+        name.strip_suffix(".nsys-rep")
+            .is_some_and(|stem| sibling.strip_suffix(".sqlite") == Some(stem))
+    }
+
     fn read(&self, files: &[Input], feed: &mut Feed) -> Result<Rest> {
-        let mut trace = Trace::new(RUNTIME, &files[0], feed);
-        read(&Database::open(&files[0].path)?, &mut trace, feed)?;
+        let (path, mut trace) = (&files[0].path, Trace::new(RUNTIME, &files[0], feed));
+        let exported = report::is_report(&super::files::start_of(path, 32)?)
+            .then(|| report::export(path))
+            .transpose()?;
+        trace.has_streams = true;
+        read(
+            &Database::open(exported.as_ref().map_or(path, |(_, database)| database))?,
+            &mut trace,
+            feed,
+        )?;
         Ok(trace.finish(feed))
     }
 }
@@ -88,7 +99,8 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     database.each("utcEpochNs", "TARGET_INFO_SESSION_START_TIME", "", |row| {
         numbers(row, 0).map(|[ns]| epoch = ns)
     })?;
-    describe(database, trace, feed)?;
+    describe(database, trace)?;
+    let devices = devices::Devices::read(database, &trace.origin.host, feed)?;
 
     let mut domains = HashMap::default();
     let name = format!("coalesce(text, {})", string("textId"));
@@ -124,18 +136,18 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
                     (_, end) => (Shape::Started, end),
                 };
             ensure!(start <= end, "it ends before it starts");
-            let label = feed.names.tree.label(
+            let label = trace.name(
                 domains.get(&(pid, domain)).map_or(DEFAULT_DOMAIN, |name| name),
                 &text(row, 0)?,
+                feed,
             );
             let payload = payload_of(row, 7)?;
-            if payload.is_some() && !feed.names.field_keys.contains(PAYLOAD) {
-                feed.names.field_keys.insert(PAYLOAD.into());
-            }
+            payload.inspect(|_| feed.names.note_field(PAYLOAD));
             let payload = payload.filter(|_| feed.names.wants_field(PAYLOAD));
             let fields =
                 payload.map_or(0, |number| trace.fields([(PAYLOAD, Value::Number(number))]));
-            trace.add_span(pid, thread, Span { fields, ..Span::new([start, end], label, shape) });
+            trace
+                .add_span((pid, thread), Span::new([start, end], label, shape).with_fields(fields));
             Ok(())
         },
     )?;
@@ -159,11 +171,9 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
         database.each(&format!("{name}, {place}{more}"), &table, &once, |row| {
             let [global, correlation, start, end, device, queue] = numbers(row, 1)?;
             let ((pid, thread), start_ns) = (pid_and_thread(global), start.wrapping_add(epoch));
-            let ns = Some(
-                end.wrapping_add(epoch)
-                    .checked_sub(start_ns)
-                    .context("it ends before it starts")?,
-            );
+            // A record that lost its end has a 0 there.
+            let ns = end.wrapping_add(epoch).checked_sub(start_ns);
+            feed.coverage.count(Anomaly::ImpossibleTime, ns.is_none().into());
             let (name, launch) =
                 (feed.names.name(&text(row, 0)?), Launch { thread, ..Launch::default() });
             let mut work = Work {
@@ -172,7 +182,7 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
                 launch,
                 start_ns,
                 ns,
-                device,
+                device: devices.number(pid, device),
                 queue,
                 correlation,
                 ..Work::default()
@@ -200,7 +210,7 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     each("MEMSET", "'memset'", ", bytes", Class::Memory, &sized)
 }
 
-fn describe(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
+fn describe(database: &Database, trace: &mut Trace) -> Result<()> {
     database.each("value", "TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'", |row| {
         text(row, 0).map(|host| trace.origin.host = host.into())
     })?;
@@ -225,25 +235,9 @@ fn describe(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<(
     {
         (trace.origin.rank, trace.origin.ranks) = (Some(rank.into()), size.map(Into::into));
     }
-    let mut stated = Vec::new();
-    for (column, key) in DEVICE_NUMBERS {
-        stated.extend(database.has_column("TARGET_INFO_GPU", column)?.then_some((column, key)));
-    }
-    let columns = String::from_iter(stated.iter().map(|(column, _)| format!(", {column}")));
-    database.each(&format!("name, id{columns}"), "TARGET_INFO_GPU", "", |row| {
-        let mut properties =
-            IndexMap::from([("product_name".into(), Value::Text(text(row, 0)?.into()))]);
-        for (&(_, key), place) in stated.iter().zip(2..) {
-            let number =
-                row.get::<_, Option<i64>>(place)?.map(|number| Number::Integer(number.into()));
-            properties.extend(number.map(|number| (key.into(), Value::Number(number))));
-        }
-        feed.names.add_agent(Agent {
-            host: trace.origin.host.clone(),
-            vendor: RUNTIME.into(),
-            number: row.get(1)?,
-            properties,
-        });
+    database.each(&format!("{}, globalTid", string("nameId")), "ThreadNames", "", |row| {
+        let ([global], name) = (numbers(row, 1)?, text(row, 0)?);
+        trace.autograd_threads.extend(is_autograd_thread(&name).then(|| pid_and_thread(global)));
         Ok(())
     })
 }
