@@ -27,7 +27,7 @@ pub(crate) struct Question {
     /// Make a range of each nn.Module, in a trace of PyTorch that has Python's frames
     #[arg(long)]
     modules: bool,
-    /// Leave out each path's first N calls in each process, with all that is within them
+    /// Leave out each outermost range's first N calls in each process, with all that is within them
     #[arg(long, value_name = "N", help_heading = "Calls")]
     skip: Option<usize>,
     /// Count only the calls that began at least this long after the run's start

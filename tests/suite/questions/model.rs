@@ -148,7 +148,13 @@ fn percentiles_slowest_calls_windows_and_flat_totals_are_the_models() {
         let choices: [(String, Keeps<'_>); 3] = [
             (String::new(), &|_| true),
             (format!("--from {from}ns --to {to}ns"), &|call| (from..to).contains(&call.start)),
-            ("--skip 2".into(), &|call| is_late(call) && callers(call).into_iter().all(is_late)),
+            ("--skip 2".into(), &|call| {
+                callers(call)
+                    .into_iter()
+                    .chain([call])
+                    .filter(|call| call.path == call.name)
+                    .all(is_late)
+            }),
         ];
         for (file, (options, is_kept)) in choices.iter().flat_map(|c| [("a.rmk", c), ("a.json", c)])
         {

@@ -111,3 +111,21 @@ fn async_events_of_different_ids_do_not_nest_and_other_phases_are_counted() {
     assert_eq!(listed(&report.0["ranges"], "total_ns flops/total"), ["get 4000 8", "put 1000 8"]);
     assert_eq!(report.0["anomalies"], json!({"end_without_begin": 1, "unknown_event": 1}));
 }
+
+#[test]
+fn a_trace_keeps_its_ranges_whatever_their_categories_arguments_and_processes() {
+    let trace = r#"[{"ph":"X","name":"main NaN","cat":"app","pid":1,"tid":1,"ts":0,"dur":9,"args":{"loss":NaN,"max":[-Infinity]}},
+        {"ph":"X","name":"add","cat":"Operator","pid":1,"tid":1,"ts":1,"dur":2},
+        {"ph":"b","name":"call","id":5,"pid":1,"ts":1},{"ph":"e","name":"call","id":5,"pid":2,"ts":4}]"#;
+    let shell = Shell::new();
+    shell.write("a.json", trace);
+    let report = shell.report("a.json");
+    assert_eq!(
+        listed(&report.0["ranges"], "total_ns"),
+        ["main NaN 9000", "main NaN/add 2000", "call 3000"]
+    );
+    assert_eq!(report.0["anomalies"], json!({}));
+
+    shell.write("b.json", trace.replace(r#""ts":"#, r#""ts":100"#));
+    assert!(!shell.output("rangemark report a.json b.json --why").contains("No range was open"));
+}

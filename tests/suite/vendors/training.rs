@@ -208,3 +208,40 @@ fn a_recording_has_autograds_thread_within_the_callers_range_and_a_blocking_copy
         Machine::amd(7).run(&subject, "--gpu").env("RANGEMARK_TRACE_LIMIT", "0").run().report();
     assert_eq!(past_limit.row("step").0["gpu"]["complete"], false);
 }
+
+#[test]
+fn skipping_a_step_takes_its_backward_passs_calls_and_nothing_of_a_later_step() {
+    let evaluation =
+        [&[operator("eval", 7, 7850.0, 20.0)][..], &launched("loss", 7855, 1.0)].concat();
+    let shell = Shell::new();
+    shell.write("a.json", trace([steps(), evaluation].concat()));
+    let report = shell.report("a.json --skip 1");
+    assert_eq!(report.row("ProfilerStep/eval").number("gpu_ns"), 1000);
+    assert_eq!(report.0["runtime_calls"][0]["calls"], 5);
+}
+
+#[test]
+fn recomputing_a_checkpoint_is_not_the_backward_pass_of_the_operator_that_needed_it() {
+    let again = with(
+        operator("aten::conv", 8, 5330.0, 10.0),
+        json!({"args": {"Sequence number": 9, "Fwd thread id": 0}}),
+    );
+    let [call, kernel] = launched("conv", 5335, 500.0);
+    let shell = Shell::new();
+    shell.write(
+        "a.json",
+        trace([steps(), vec![again, with(call, json!({"tid": 8})), kernel]].concat()),
+    );
+    let step = shell.report("a.json --depth 1");
+    assert_eq!(listed(&step.0["ranges"], "gpu_ns gpu/backward_ns"), ["ProfilerStep 554000 36000"]);
+}
+
+#[test]
+fn a_gap_inside_a_slow_launch_is_not_blamed_on_another_queue() {
+    let [call, kernel] = launched("first use", 20, 5.0);
+    let slow = [with(call, json!({"dur": 9000})), with(kernel, json!({"ts": 9025}))];
+    let shell = Shell::new();
+    shell.write("a.json", trace([launched("warm", 0, 5.0), slow].concat()));
+    let text = shell.report("a.json").0["findings"][0]["text"].to_string();
+    assert!(text.contains("LaunchKernel itself took 9.0"), "{text}");
+}

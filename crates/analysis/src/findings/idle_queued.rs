@@ -38,15 +38,25 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         );
         return vec![Finding { ns, text, ..Finding::default() }];
     }
-    let remedy = match each_ns < LATENCY_NS {
-        true => format!(
+    let slow_launch =
+        evidence.calls(|name| name.contains("Launch")).into_iter().find(|(_, tally)| {
+            tally.ns.saturating_sub(tally.count.saturating_mul(LATENCY_NS)) > culprit.ns / 2
+        });
+    let remedy = match (each_ns < LATENCY_NS, slow_launch) {
+        (true, _) => format!(
             "The gaps take {} on average: {}.",
             duration(each_ns),
             evidence.for_short_gaps("launch less often, or use a graph"),
         ),
-        false => "The host was not late. That work waited for another queue, device or process, \
+        (false, Some((name, tally))) => format!(
+            "{name} itself took {}, so look for a slow launch, as one that loads the kernel's code is.",
+            duration(tally.ns)
+        ),
+        (false, None) => {
+            "The host was not late. That work waited for another queue, device or process, \
                   or for work that the input lacks."
-            .into(),
+                .into()
+        }
     };
     let text = format!(
         "{start}, {} before {}{}. {remedy}",

@@ -147,9 +147,9 @@ impl Reading<'_> {
             _ if self.is_for_times => Some(Gate::Closed.into()),
             Selection { skip: 0, from_ns: 0, to_ns: None } => None,
             Selection { skip: 0, .. } => Some(Gate::Choice(survey).into()),
-            _ => {
-                self.skim(batch, &mut feed, Gate::Survey(survey))?.map(|gate| gate.chosen().into())
-            }
+            _ => self
+                .skim(batch, &mut feed, Gate::Survey(survey))?
+                .map(|gate| gate.chosen(&feed.names.tree).into()),
         };
         feed.update_needs();
         give_events(batch, &mut feed)?;
@@ -283,6 +283,7 @@ fn profile(
     inputs.retain(|input| input.identity.is_empty() || known.insert(input.identity.clone()));
     found.count(Anomaly::DuplicateRecording, (given - inputs.len()) as u64);
 
+    let first = inputs.first().map(|input| input.path.clone()).unwrap_or_default();
     let groups = grouped(inputs);
     let mut passes =
         totals.as_ref().map(|results| results.names.passes.clone()).unwrap_or_default();
@@ -304,7 +305,8 @@ fn profile(
     let Results { names, coverage, .. } = &results;
     ensure!(
         !coverage.processes.is_empty() || !coverage.anomalies.contains_key(&Anomaly::EmptyTrace),
-        "the trace has no range, operator, annotation or kernel"
+        "{} has no range, operator, annotation or kernel",
+        first.display()
     );
     ensure!(
         !options.naming.has_modules || names.field_keys.contains(crate::select::MODULE),

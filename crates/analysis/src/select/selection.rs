@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 /// Which calls count. The default takes all.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Selection {
-    /// Leaves out so many of each path's first calls in each process, and all within them.
+    /// Leaves out so many of each outermost path's first calls in each process, and all within them.
     pub skip: usize,
     /// Leaves out what began earlier than this after the run's start.
     pub from_ns: u64,
@@ -45,6 +45,10 @@ impl Skipped {
             kept.2 = if overlaps { kept.2.max(next.2) } else { kept.2 };
             overlaps
         });
+    }
+
+    fn has(&self, thread: u32, ns: u64) -> bool {
+        self.covers(if self.threads.contains(&thread) { thread } else { ANY_THREAD }, ns)
     }
 
     fn covers(&self, thread: u32, ns: u64) -> bool {
@@ -94,13 +98,20 @@ impl Survey {
         }
     }
 
-    fn conclude(&mut self) {
+    fn conclude(&mut self, tree: &Tree) {
+        // A call that is kept stays whole, also where it is the first to run some child.
+        let counted = HashSet::from_iter(self.skipped.keys().copied());
+        self.skipped.retain(|&(process, node), _| {
+            !tree.lineage(tree.parent(node)).any(|above| counted.contains(&(process, above)))
+        });
         let mut roots = HashMap::<_, Skipped>::default();
         for (&(process, _), path) in &mut self.skipped {
             path.last = path.calls.peek().map(|(last, _)| *last);
             path.spans = path.calls.drain().flat_map(|(_, spans)| spans).collect();
             path.join_spans();
-            roots.entry((process, Tree::ROOT)).or_default().spans.extend(&path.spans);
+            let root = roots.entry((process, Tree::ROOT)).or_default();
+            root.spans.extend(&path.spans);
+            root.threads.extend(&path.threads);
         }
         roots.values_mut().for_each(Skipped::join_spans);
         self.skipped.extend(roots);
@@ -119,15 +130,10 @@ impl Survey {
         let since = ns.wrapping_add(origin.to_real_time).saturating_sub(start);
         let skipped = |node| self.skipped.get(&(origin.number, node));
         let is_skipped = |all: &Skipped| match parent {
-            None => all.covers(thread, ns),
+            None => all.has(thread, ns),
             Some(parent) => {
                 all.covers(ANY_THREAD, ns)
-                    && tree.lineage(parent).filter_map(skipped).any(|path| {
-                        path.covers(
-                            if path.threads.contains(&thread) { thread } else { ANY_THREAD },
-                            ns,
-                        )
-                    })
+                    && tree.lineage(parent).filter_map(skipped).any(|path| path.has(thread, ns))
             }
         };
         since >= self.selection.from_ns
@@ -138,9 +144,9 @@ impl Survey {
 
 impl Gate {
     /// What a survey's gate becomes for the next reading.
-    pub(crate) fn chosen(self) -> Self {
+    pub(crate) fn chosen(self, tree: &Tree) -> Self {
         let Self::Survey(mut survey) = self else { return self };
-        survey.conclude();
+        survey.conclude(tree);
         Self::Choice(survey)
     }
 

@@ -87,6 +87,10 @@ pub(super) struct Arguments {
     pub(super) block: [u32; 3],
     /// Whether there are shapes or `flops`, which [`Details`] has.
     pub(super) has_amounts: bool,
+    /// Whether there is an `External id`, which only PyTorch writes.
+    pub(super) is_pytorchs: bool,
+    /// Whether autograd was recording as the operator ran.
+    pub(super) is_forward: bool,
 }
 
 lenient! { Arguments, [visit_u64: u64, visit_i64: i64, visit_str: &str],
@@ -105,7 +109,10 @@ lenient! { Arguments, [visit_u64: u64, visit_i64: i64, visit_str: &str],
                 b"bytes" | b"size" => all.bytes = Some(numbers()?[0]),
                 b"grid" => all.grid = numbers()?.map(|size| size as u32),
                 b"block" => all.block = numbers()?.map(|size| size as u32),
+                // With a sequence number: 0, or the thread of a backward node's forward operator.
+                b"Fwd thread id" => all.is_forward = numbers()?[0] == 0,
                 key => {
+                    all.is_pytorchs |= key == b"External id";
                     all.has_amounts |= matches!(key, b"Input Dims" | b"flops");
                     map.next_value::<IgnoredAny>()?;
                 }

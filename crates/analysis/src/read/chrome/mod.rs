@@ -17,8 +17,10 @@ use event::{Details, Event, OFFSET, Pid};
 use plain::Plain;
 use pytorch::PyTorch;
 use rangemark_vocabulary::is_autograd_thread;
+use regex_lite::{Captures, Regex};
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// With more events than this that cannot be read, and more than can, the file is refused.
 const MANY_UNREADABLE: u64 = 1000;
@@ -120,6 +122,23 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Python's `json` writes NaN and the infinities as bare words.
+    #[cold]
+    fn take_mended(&mut self, text: &[u8]) -> bool {
+        static WORD: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN|-?Infinity"#).expect("it is a pattern")
+        });
+        let text = String::from_utf8_lossy(text);
+        if !text.contains("NaN") && !text.contains("Infinity") {
+            return false;
+        }
+        let mended = WORD.replace_all(&text, |found: &Captures<'_>| {
+            found.get(1).map_or("null", |string| string.as_str()).to_owned()
+        });
+        serde_json::from_str(&mended)
+            .is_ok_and(|event| self.take(&event, mended.as_bytes()).is_ok())
+    }
+
     #[cold]
     fn leave_out(&mut self, text: &[u8], offset: u64, cause: &str) -> Result<()> {
         self.feed.coverage.count(Anomaly::UnreadableEvent, 1);
@@ -154,6 +173,9 @@ impl<'a> Reader<'a> {
                 (unread.bytes.len(), CUT_SHORT.into())
             }
             Err(error) => match end_of_broken(unread.bytes) {
+                Some(length) if self.take_mended(&unread.bytes[..length]) => {
+                    return Ok(Some(((), length)));
+                }
                 Some(length) => (length, error.to_string()),
                 None if !unread.is_all && unread.bytes.len() < 1 << 20 => return Ok(None),
                 None => return Err(error),

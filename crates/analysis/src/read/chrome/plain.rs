@@ -25,6 +25,8 @@ pub(super) struct Plain {
     open: IndexMap<ThreadId, Vec<Span>, RandomState>,
     /// By category and id. Async events that share both nest, whichever threads they are on.
     tracks: HashMap<Box<[u8]>, u32>,
+    /// The process that last began an event on each of those. Another may end it.
+    beginners: HashMap<u32, u32>,
     taken: u64,
     unknown: u64,
     ends_without_begin: u64,
@@ -32,8 +34,18 @@ pub(super) struct Plain {
 
 impl Plain {
     pub(super) fn new(trace: Trace) -> Self {
-        let (names, key, open, tracks) = Default::default();
-        Self { trace, names, key, open, tracks, taken: 0, unknown: 0, ends_without_begin: 0 }
+        let (names, key, open, tracks, beginners) = Default::default();
+        Self {
+            trace,
+            names,
+            key,
+            open,
+            tracks,
+            beginners,
+            taken: 0,
+            unknown: 0,
+            ends_without_begin: 0,
+        }
     }
 
     /// How many events it has been given.
@@ -98,6 +110,13 @@ impl Plain {
             // An async event names the one that it ends.
             let label = (event.phase != b'E' && !event.name.0.is_empty())
                 .then(|| self.name(event, feed).label);
+            let is_its_own = self.open.get(&id).is_some_and(|open| !open.is_empty())
+                || event.id.is_some_and(|id| id.get().contains("\"local\""));
+            let id = self
+                .beginners
+                .get(&thread)
+                .filter(|_| !is_its_own)
+                .map_or(id, |&pid| (pid, thread));
             let open = self.open.entry(id).or_default();
             let is_it =
                 |span: &Span| span.start <= start && label.is_none_or(|label| label == span.label);
@@ -112,6 +131,7 @@ impl Plain {
         let span = Span::new([start, end], self.name(event, feed), shape)
             .with_fields(fields)
             .numbered(self.taken);
+        self.beginners.extend(matches!(event.phase, b'b' | b'S').then_some((thread, id.0)));
         match event.phase {
             b'B' | b'b' | b'S' => self.open.entry(id).or_default().push(span),
             _ => self.trace.add_span(id, span),

@@ -92,7 +92,8 @@ impl Reader for Recordings {
         for (place, input) in inputs.into_iter().enumerate() {
             let sampled = input.recording.as_ref().filter(|peek| peek.may_have_samples);
             let machine = sampled.map(|peek| (peek.origin.host.clone(), input.pass));
-            groups.entry(machine.ok_or(place)).or_default().push(input);
+            // Most groups have one file, and a job has thousands.
+            groups.entry(machine.ok_or(place)).or_insert_with(|| Vec::with_capacity(1)).push(input);
         }
         groups.into_values().collect()
     }

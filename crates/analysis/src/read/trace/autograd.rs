@@ -111,7 +111,7 @@ impl Trace {
                 |span: &&Span| !tree.label_of(span.node).name.starts_with("autograd::engine::");
             let node = starting_at(self.threads.get(&backward)?, at).find(is_node)?;
             let launch = Launch { node: Some(operator.node), thread: forward.1, ns: Some(from) };
-            Some((backward, [node.start, node.end], launch, 0u64))
+            Some((backward, [node.start, node.end], launch, [0u64; 2]))
         };
         let mut passes = Vec::from_iter(self.flows.values().filter_map(pass));
         passes.sort_by_key(|&(id, [start, end], ..)| (id, start, Reverse(end)));
@@ -124,6 +124,18 @@ impl Trace {
         });
         let mut launched = Vec::from_iter(launched);
         launched.sort_unstable();
+        let mut forward = HashMap::<_, Vec<Span>>::default();
+        let mut is_forward = |id: ThreadId, at: u64| {
+            let spans = forward.entry(id).or_insert_with(|| {
+                let all = self.threads.get(&id).into_iter().flatten();
+                outermost(&Vec::from_iter(all.copied().filter(|span| span.is_forward)))
+                    .copied()
+                    .collect()
+            });
+            spans[..spans.partition_point(|span| span.start <= at)]
+                .last()
+                .is_some_and(|span| at < span.end)
+        };
         // A checkpoint's backward pass has others within it, and work goes to the innermost.
         let (mut open, mut next) = (Vec::<usize>::new(), 0);
         for (id, at, ns) in launched {
@@ -134,10 +146,17 @@ impl Trace {
             while open.pop_if(|&mut last| (passes[last].0, passes[last].1[1]) <= (id, at)).is_some()
             {
             }
-            open.last().inspect(|&&last| crate::add(&mut passes[last].3, ns));
+            open.last().inspect(|&&last| {
+                crate::add(&mut passes[last].3[usize::from(is_forward(id, at))], ns)
+            });
         }
-        for ((pid, _), _, forward, ns) in passes.into_iter().filter(|pass| pass.3 > 0) {
-            origin_of(pid).inspect(|origin| feed.emit(origin, Event::Backward { forward, ns }));
+        for ((pid, _), _, forward, [own_ns, forward_ns]) in passes {
+            // Beside a pass's own work, forward operators are a checkpoint that it happened to recompute.
+            // With `create_graph` they are all that it has.
+            let ns = if own_ns > 0 { own_ns } else { forward_ns };
+            origin_of(pid)
+                .filter(|_| ns > 0)
+                .inspect(|origin| feed.emit(origin, Event::Backward { forward, ns }));
         }
     }
 }

@@ -46,6 +46,8 @@ pub(super) struct Span {
     /// From [`Trace::fields`], or 0.
     pub(super) fields: u32,
     pub(super) shape: Shape,
+    /// Whether it is an operator that ran while autograd was recording.
+    pub(super) is_forward: bool,
     /// Its path, once that is known.
     pub(super) node: NodeId,
 }
@@ -59,7 +61,16 @@ pub(super) struct Name {
 
 impl Span {
     pub(super) fn new([start, end]: [u64; 2], Name { label, fields }: Name, shape: Shape) -> Self {
-        Self { start, end, correlation: 0, label, fields, shape, node: Tree::ROOT }
+        Self {
+            start,
+            end,
+            correlation: 0,
+            label,
+            fields,
+            shape,
+            is_forward: false,
+            node: Tree::ROOT,
+        }
     }
 
     /// 0 leaves it as it is.

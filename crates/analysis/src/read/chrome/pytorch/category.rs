@@ -24,7 +24,8 @@ impl Category {
     #[inline]
     pub(super) fn of(name: &[u8]) -> Option<(Self, bool)> {
         Some(match name {
-            b"cpu_op" | b"user_annotation" | b"Operator" => (Self::Range, true),
+            b"cpu_op" | b"user_annotation" => (Self::Range, true),
+            b"Operator" => (Self::Range, false),
             b"ac2g" | b"gpu_user_annotation" | b"cuda_sync" | b"async_cpu_to_gpu" => {
                 (Self::Ignored, true)
             }

@@ -57,6 +57,7 @@ impl Part {
             (trace.name(DOMAIN, name, feed), Operator::named(name))
         });
         let mut span = Span::new([start, end], name, Shape::Nested).numbered(number);
+        span.is_forward = event.arguments.is_forward;
         let is_wanted = |key: &&str| feed.names.wants_field(key);
         if event.arguments.has_amounts && (operator.is_some() || FIELDS.iter().any(is_wanted)) {
             let details = Details::of(text);
@@ -266,7 +267,9 @@ impl PyTorch {
         let known = Category::of(&event.category.0);
         let is_correlated = event.arguments.correlation != 0;
         self.is_it |= known.is_some_and(|(category, is_telling)| {
-            is_telling || (is_correlated && matches!(category, Category::Work(_)))
+            is_telling
+                || event.arguments.is_pytorchs
+                || (is_correlated && matches!(category, Category::Work(_)))
         });
         self.is_it.then_some(())?;
         self.events += 1;
