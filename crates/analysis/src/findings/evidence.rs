@@ -8,7 +8,6 @@ use crate::names::{NameId, NodeId, Tree};
 use crate::write::{duration, shortened};
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use itertools::Itertools;
 use rangemark_vocabulary::calls;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
@@ -92,8 +91,8 @@ impl<'a> Evidence<'a> {
         let profile = self.profile;
         let is_whole = profile.selection.is_none()
             && !profile.coverage.is_traced
-            // Between two traces of one process, nothing was looking.
-            && profile.coverage.processes.iter().map(|its| (&its.host, its.pid)).all_unique()
+            // Between two processes, or two traces of one, nothing may have been looking.
+            && profile.coverage.processes.len() == 1
             && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
         let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
         elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns())
