@@ -59,13 +59,14 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 # PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test` leaves both out.
+# One checkout builds one wheel at a time.
 test-pytorch:
 	tools/fetch wheelhouse pytorch free-threaded
-	$(CARGO) test --locked --workspace --test suite python:: -- --ignored
+	$(CARGO) test --locked --workspace --test suite python:: -- --ignored --test-threads=1
 
 lint:
 	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients mpi kokkos

@@ -1,5 +1,6 @@
 // A Kokkos program that knows nothing of rangemark.
 #include <Kokkos_Core.hpp>
+#include <Kokkos_Profiling_ProfileSection.hpp>
 #include <cstdio>
 
 int main(int count, char **arguments) {
@@ -7,9 +8,12 @@ int main(int count, char **arguments) {
   Kokkos::View<double *> x(Kokkos::ViewAllocateWithoutInitializing("x"), 1000);
   Kokkos::View<double *> y(Kokkos::ViewAllocateWithoutInitializing("y"), 1000);
   double sum = 0;
+  Kokkos::Profiling::ProfilingSection halo("halo");
   Kokkos::Profiling::pushRegion("solve");
   for (int step = 0; step < 3; step++) {
+    halo.start();
     Kokkos::Profiling::pushRegion("step");
+    halo.stop();
     Kokkos::parallel_for("fill", 1000, [=](int index) { x(index) = index + step; });
     Kokkos::deep_copy(y, x);
     Kokkos::parallel_reduce(

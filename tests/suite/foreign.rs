@@ -92,6 +92,7 @@ fn a_kokkos_programs_regions_loops_fences_and_copies_have_the_calls_of_its_sourc
     assert_eq!((outcome.status.code(), outcome.printed("sum")), (Some(0), vec!["501500"]));
     let calls = [
         "solve 1",
+        "solve/halo 3",
         "solve/offsets 1",
         "solve/step 3",
         "solve/step/deep_copy Host to Host 3",

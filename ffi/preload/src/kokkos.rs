@@ -1,4 +1,4 @@
-//! Kokkos's tool interface: its regions, parallel loops, fences and deep copies, as ranges.
+//! Kokkos's tool interface: its regions, sections, parallel loops, fences and deep copies, as ranges.
 //!
 //! The signatures are those of `Kokkos_Profiling_C_Interface.h`.
 
@@ -7,6 +7,7 @@ use rangemark::__ffi::table;
 use rangemark_abi::field::Field;
 use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::{c_char, c_void};
+use std::sync::{Arc, Mutex};
 
 /// `Kokkos_Profiling_SpaceHandle`: the name of a memory space.
 #[repr(C)]
@@ -111,4 +112,60 @@ pub extern "C" fn kokkosp_end_deep_copy() {
 pub unsafe extern "C" fn kokkosp_profile_event(name: *const c_char) {
     // SAFETY: the caller's promise.
     guarded(|| Domain::kokkos().mark(unsafe { bytes(name) }, &[]));
+}
+
+/// Each section's name, and its handle while it runs. Its id is its place plus 1, and a free place has none.
+static SECTIONS: Mutex<Vec<Option<Section>>> = Mutex::new(Vec::new());
+
+type Section = (Arc<[u8]>, u64);
+
+/// The lock is never held around a call of the collector.
+fn with_section<R>(id: u32, change: impl FnOnce(&mut Option<Section>) -> Option<R>) -> Option<R> {
+    change(SECTIONS.lock().ok()?.get_mut(id.checked_sub(1)? as usize)?)
+}
+
+/// Names a section, which may be started and stopped many times.
+///
+/// # Safety
+/// `name` is null or a C string, and `id` may be written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: *mut u32) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { bytes(name) };
+    let add = || {
+        let mut all = SECTIONS.lock().ok()?;
+        let place =
+            all.iter().rposition(Option::is_none).unwrap_or_else(|| (all.len(), all.push(None)).0);
+        all[place] = Some((name.into(), 0));
+        u32::try_from(place + 1).ok()
+    };
+    // SAFETY: the caller's promise.
+    unsafe { id.write(guarded(add).unwrap_or(0)) }
+}
+
+/// Starts it, unless it is running.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_start_profile_section(id: u32) {
+    guarded(|| {
+        let (name, _) =
+            with_section(id, |section| section.clone().filter(|(_, handle)| *handle == 0))?;
+        let handle = Domain::kokkos().start(&name, &[]);
+        with_section(id, |section| section.replace((name, handle))).map(drop)
+    });
+}
+
+/// Stops it.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_stop_profile_section(id: u32) {
+    guarded(|| {
+        let handle = with_section(id, |section| Some(std::mem::take(&mut section.as_mut()?.1)))?;
+        (handle != 0).then(|| (table().stop)(handle))
+    });
+}
+
+/// Stops it, and frees its id.
+#[unsafe(no_mangle)]
+pub extern "C" fn kokkosp_destroy_profile_section(id: u32) {
+    kokkosp_stop_profile_section(id);
+    guarded(|| with_section(id, Option::take).map(drop));
 }

@@ -58,6 +58,7 @@ fn the_library_has_its_soname_and_exports_what_the_header_declares() {
         exported,
         workshop.sh(r"(grep -oP 'rangemark_\w+(?=\(.*[^`]$)' $ROOT/ffi/include/rangemark_api.h
                    echo InitializeInjection; echo clGetLayerInfo; echo clInitLayer
+                   echo clInitLayerWithProperties; echo clDeinitLayer
                    echo rangemark_attend; echo rangemark_rocprofiler_configure) | sort")
     );
     workshop.sh(&format!("g++ -std=c++11 {STRICT} -fsyntax-only -x c++ $C/api.c"));

@@ -225,3 +225,35 @@ fn run_keeps_other_layers_and_a_program_with_no_markers_shows_its_kernels() {
     let report = traced(&workshop, "clpeak --kernel-latency").run().report();
     assert!(report.0["outside"]["gpu"]["launches"].as_u64().unwrap() > 1000, "{}", report.0);
 }
+
+#[test]
+fn the_current_loader_in_pyopencls_wheel_takes_the_layer() {
+    let (Some(workshop), Some(python)) = (workshop(), fetched("pyopencl/python/bin/python")) else {
+        return;
+    };
+    let script = crate::harness::repository().join("tests/python/on_opencl.py");
+    let subject = traced(&workshop, &format!("{} {}", python.display(), script.display()));
+    let outcome = subject
+        .env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd")
+        .env("PYOPENCL_NO_CACHE", "1")
+        .run();
+    assert_eq!(
+        (outcome.status.code(), messages(&outcome)),
+        (Some(0), vec![]),
+        "{}",
+        outcome.stderr
+    );
+    let work = gpu(Row(&outcome.report().0["outside"]), ["launches", "kernel_ns", "complete"]);
+    assert_eq!(work, json!([5, own_ns(&outcome, "fill"), true]));
+}
+
+#[test]
+fn exit_does_not_wait_for_work_that_the_program_did_not_wait_for() {
+    let Some(workshop) = workshop() else { return };
+    workshop.sh(&format!("cc {STRICT} $C/opencl_exit.c -o leaves -lOpenCL"));
+    let outcome = traced(&workshop, "$DIR/leaves").run();
+    assert_eq!(outcome.status.code(), Some(0), "{}", outcome.stderr);
+    let report = outcome.report();
+    assert_eq!(gpu(Row(&report.0["outside"]), ["launches", "complete"]), json!([61, false]));
+    assert!(Row(&report.0["outside"]).number("gpu_ns") > 0);
+}

@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 /// Callbacks that have been set, and those that have run.
 static ASKED: AtomicU64 = AtomicU64::new(0);
 static ANSWERED: AtomicU64 = AtomicU64::new(0);
+/// How many had been set when the program last waited for the device.
+static AWAITED: AtomicU64 = AtomicU64::new(0);
 
 /// None until the command has completed, and where its queue does not profile.
 fn times(event: Handle) -> Option<[u64; 2]> {
@@ -39,6 +41,9 @@ pub(super) fn record<'a>(
             journal.complete(std::mem::take(&mut ticket), time);
         }
     });
+    if has_blocked {
+        AWAITED.fetch_max(ASKED.load(Relaxed), Relaxed);
+    }
     if ticket != 0 {
         let callback: unsafe extern "C" fn(_, _, _) = on_complete;
         ASKED.fetch_add(1, Relaxed);
@@ -54,13 +59,17 @@ pub(super) fn record<'a>(
 }
 
 /// A driver may run callbacks some time after `clFinish` has returned. This waits while they keep
-/// coming, but not for the device: the program did not.
+/// coming, but not for work that the program did not wait for: it may have freed that work's memory.
 pub(super) fn let_callbacks_finish() {
     const SILENCE: Duration = Duration::from_millis(50);
     const LONGEST: Duration = Duration::from_secs(1);
-    let (asked, start) = (ASKED.load(Relaxed), Instant::now());
+    // A program may also have polled its events.
+    const GRACE: Duration = Duration::from_millis(2);
+    let start = Instant::now();
+    let [asked, awaited] = [&ASKED, &AWAITED].map(|count| count.load(Relaxed));
+    let due = || if start.elapsed() < GRACE { asked } else { awaited };
     let (mut answered, mut since) = (ANSWERED.load(Acquire), start);
-    while answered < asked && since.elapsed() < SILENCE && start.elapsed() < LONGEST {
+    while answered < due() && since.elapsed() < SILENCE && start.elapsed() < LONGEST {
         std::thread::sleep(Duration::from_micros(100));
         if std::mem::replace(&mut answered, ANSWERED.load(Acquire)) != answered {
             since = Instant::now();
@@ -70,7 +79,8 @@ pub(super) fn let_callbacks_finish() {
 
 fn waiting(function: &str, call: impl FnOnce() -> i32) -> i32 {
     let wait = is_tracing().then(|| Wait::begin(Launch::here()));
-    let status = call();
+    let (asked, status) = (ASKED.load(Relaxed), call());
+    AWAITED.fetch_max(asked, Relaxed);
     wait.inspect(|wait| wait.end(&kinds::WAIT, function.as_bytes()));
     status
 }

@@ -19,7 +19,7 @@ static IS_TRACING: AtomicBool = AtomicBool::new(false);
 ///
 /// # Safety
 /// The pointers are as `cl_layer.h` asks.
-// SAFETY (both `no_mangle`s): the names are those that the loader looks for.
+// SAFETY (every `no_mangle` here): the names are those that the loader looks for.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(
     question: u32,
@@ -63,8 +63,9 @@ unsafe extern "C" fn clInitLayer(
     }
     // SAFETY: the caller's promise.
     let next = NEXT.get_or_init(|| unsafe { target.cast::<Dispatch>().read() });
-    // Events may complete after the program has closed the loader.
+    // Events may complete after the program has closed the loader, or the loader has closed us.
     pin(next[entry::clGetEventProfilingInfo] as *const c_void);
+    pin(extension as *const c_void);
     let ours = OURS.get_or_init(|| {
         let mut table = [0; size_of::<Dispatch>() / size_of::<usize>()];
         [commands::intercept, events::intercept, programs::intercept, queues::intercept]
@@ -76,6 +77,29 @@ unsafe extern "C" fn clInitLayer(
         table
     });
     (*our_count, *our_table) = (length as u32, ours.as_ptr());
+    0
+}
+
+/// Loaders of 2026 call this instead, and take no layer without it. No property is defined.
+///
+/// # Safety
+/// As for [`clInitLayer`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayerWithProperties(
+    count: u32,
+    target: *const usize,
+    our_count: Option<&mut u32>,
+    our_table: Option<&mut *const usize>,
+    _properties: *const u64,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { clInitLayer(count, target, our_count, our_table) }
+}
+
+/// Such a loader calls this at exit, before it unloads the drivers.
+#[unsafe(no_mangle)]
+extern "C" fn clDeinitLayer() -> i32 {
+    guarded(events::let_callbacks_finish);
     0
 }
 
