@@ -53,11 +53,21 @@ fn each_launchers_ranks_share_one_directory() {
         ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS=3 SLURM_JOB_ID=9 SLURM_STEP_ID=0"),
         ("RANK", "WORLD_SIZE=3 TORCHELASTIC_RUN_ID=none"),
         ("PMI_RANK", "PMI_SIZE=3"),
+        ("FLUX_TASK_RANK", "FLUX_JOB_SIZE=3 FLUX_JOB_ID=f1 SLURM_PROCID=7"),
+        ("PALS_RANKID", "PMI_SIZE=3 PALS_APID=a1"),
     ] {
         shell.output(&format!("rm -rf rangemark-job*; for n in 0 1; do {job} {rank}=$n rangemark run solve --grid 4; done; true"));
         assert_eq!(shell.output("ls -d rangemark-* | wc -l"), "1\n");
         assert_eq!(shell.report("rangemark-job-*").0["ranks"]["missing"], json!([2]), "{rank}");
     }
+}
+
+#[test]
+fn a_rank_of_an_mpi_job_is_not_started_twice() {
+    let (shell, rank) = (Shell::new(), "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2");
+    let error = shell.error(&format!("{rank} rangemark run --repeat 2 touch ran"));
+    assert!(error.contains("`rangemark run --repeat 2 -- mpirun"), "{error}");
+    assert!(!shell.path("ran").exists());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::launches::lock;
 use foldhash::HashMap;
 use rangemark_collector::devices::{self, Journal};
 use rangemark_sys::env::path;
-use rangemark_vocabulary::kernels::demangled;
+use rangemark_vocabulary::kernels::{demangled, is_communication};
 use regex_lite::Regex;
 use std::sync::{Mutex, OnceLock};
 
@@ -51,6 +51,14 @@ impl KernelFilter {
             answers.insert(symbol.into(), answer);
             answer
         })
+    }
+}
+
+/// Measured kernels run one at a time. Those that wait for other ranks could then hang, so they have to be asked for.
+pub(crate) fn is_measured(symbol: &[u8]) -> bool {
+    match KernelFilter::get() {
+        Some(filter) => filter.matches(symbol),
+        None => !is_communication(&String::from_utf8_lossy(symbol)),
     }
 }
 

@@ -53,6 +53,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
     let rank = job::rank();
+    anyhow::ensure!(
+        arguments.repeat.get().max(passes.len()) == 1
+            || !rank.as_ref().is_some_and(|rank| rank.is_of_mpi),
+        "a rank of an MPI job can start only once; put the launcher inside, as in \
+         `rangemark run --repeat 2 -- mpirun -n 2 CMD`, and likewise for --replay"
+    );
     let chosen = chosen.or_else(|| rank.as_ref().map(|rank| rank.directory.clone().into()));
     let directory = directory::ready(chosen.as_deref())?;
     let mut runs = Vec::new();

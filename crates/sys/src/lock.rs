@@ -5,6 +5,7 @@
 use crate::signals::Deferred;
 use core::cell::UnsafeCell;
 use core::ffi::c_int;
+use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::{AtomicUsize, Ordering::*};
 
@@ -119,7 +120,7 @@ impl<T> Lock<T> {
     pub fn lock(&'static self) -> Guard<'static, T> {
         let _guest = (Uncancellable::new(), self.defers_signals.then(Deferred::new));
         self.raw.acquire();
-        Guard { lock: self, _guest }
+        Guard { lock: self, _guest, _thread: PhantomData }
     }
 
     /// Like `lock`, unless the calling thread is the holder.
@@ -131,6 +132,8 @@ impl<T> Lock<T> {
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
     _guest: (Uncancellable, Option<Deferred>),
+    /// A pthread mutex is released by the thread that took it.
+    _thread: PhantomData<*const ()>,
 }
 
 impl<T> Deref for Guard<'_, T> {

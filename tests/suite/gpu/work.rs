@@ -194,6 +194,31 @@ fn counters_cover_the_kernels_that_match_and_the_others_are_timed() {
 }
 
 #[test]
+fn a_communication_kernel_is_timed_and_measured_only_when_it_is_named() {
+    let subject = subject(|| {
+        let device = Device::start();
+        for (name, kernel) in [("reduce", c"_Z23ncclDevKernel_AllReducev"), ("dot", c"dot")] {
+            let _range = range!(GPU_DOMAIN, "{name}");
+            device.kernel(kernel, 100);
+        }
+    });
+    let nvidia = Machine::nvidia(13).map(|machine| (machine, "cupti:dram__bytes_read.sum"));
+    for (machine, counter) in
+        nvidia.into_iter().chain([(Machine::amd(7), "rocprofiler:GRBM_COUNT")])
+    {
+        let report = machine.run(&subject, &format!("--counters {counter}")).run().report();
+        assert_eq!(
+            (report.row("dot").exact(counter), report.row("reduce").number("gpu_ns")),
+            ((100, 100), 100)
+        );
+        assert!(report.row("reduce").unavailable(counter).contains("measured"), "{}", report.0);
+        let named =
+            machine.run(&subject, &format!("--counters {counter} --kernel nccl")).run().report();
+        assert_eq!(named.row("reduce").exact(counter), (100, 100));
+    }
+}
+
+#[test]
 fn nothing_is_traced_unless_it_is_asked_for() {
     let subject = subject(|| {
         let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));

@@ -27,6 +27,8 @@ pub fn clean(program: impl AsRef<OsStr>) -> Command {
             "ROCM_PATH",
             "RANK",
             "SLURM_",
+            "FLUX_",
+            "PALS_",
             "ROCP_",
             "LD_LIBRARY_PATH",
             "MAKE",

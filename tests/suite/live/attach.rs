@@ -257,3 +257,15 @@ fn the_kernel_refuses_another_user_and_a_set_user_id_program_takes_no_request() 
     }
     server.stop();
 }
+
+#[test]
+fn a_process_that_has_sandboxed_itself_is_refused_and_lives() {
+    let shell = Shell::new();
+    shell.output("cc -I$ROOT/ffi/include $ROOT/tests/c/sandboxed.c -o sandboxed");
+    let mut host = shell.command("exec ./sandboxed");
+    let mut host = host.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(host.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let error = shell.error(&format!("rangemark attach {} --for 100ms", host.id()));
+    assert!(error.contains("has a seccomp filter"), "{error}");
+    assert!(host.wait().unwrap().success());
+}

@@ -81,8 +81,11 @@ impl Turn {
     ) -> bool {
         // SAFETY: a kernel's launch has null or a C string there.
         let name = if call == Call::Kernel { unsafe { bytes(data.symbolName) } } else { IN_GRAPH };
-        let is_wanted =
-            KernelFilter::get().is_none_or(|filter| call == Call::Kernel && filter.matches(name));
+        let is_wanted = if call == Call::Kernel {
+            kernel_filter::is_measured(name)
+        } else {
+            KernelFilter::get().is_none()
+        };
         if let Some(launch) = launch.filter(|_| is_wanted && tracer.measuring.is_on()) {
             let capacity = if call == Call::Graph { GRAPH_KERNELS } else { 1 };
             match self.start(tracer, data.context, capacity) {

@@ -6,7 +6,7 @@
 use super::kinds;
 use super::sys::{self, rocm6, rocm7};
 use super::tool::Tool;
-use crate::kernel_filter::KernelFilter;
+use crate::kernel_filter::{self, KernelFilter};
 use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Launch, Work};
@@ -105,10 +105,9 @@ pub(super) unsafe extern "C" fn on_buffer(
 impl Tool {
     /// Whether the counters of a kernel that has been loaded are wanted.
     pub(super) fn is_measured(&self, kernel: u64) -> bool {
-        let matches = |filter: &KernelFilter| {
-            lock(&self.kernels).get(&kernel).is_some_and(|symbol| filter.matches(&symbol.name))
-        };
-        KernelFilter::get().is_none_or(matches)
+        let known =
+            lock(&self.kernels).get(&kernel).map(|symbol| kernel_filter::is_measured(&symbol.name));
+        known.unwrap_or_else(|| KernelFilter::get().is_none())
     }
 
     fn number(&self, agent: u64) -> u64 {

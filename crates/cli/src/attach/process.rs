@@ -16,6 +16,17 @@ pub(super) struct Process {
     memory: File,
 }
 
+/// Before Linux 5.9, only whether the thread has any. Strict mode allows less than any filter.
+fn seccomp_filters(thread: &Path) -> u32 {
+    let status = fs::read(thread.join("status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let number = |key| status.lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok());
+    match number("Seccomp:") {
+        Some(libc::SECCOMP_MODE_STRICT) => u32::MAX,
+        mode => number("Seccomp_filters:").or(mode).unwrap_or(0),
+    }
+}
+
 impl Process {
     pub(super) fn open(pid: u32) -> Result<Self> {
         let gone = || anyhow!("there is no process {pid}");
@@ -50,6 +61,14 @@ impl Process {
         ensure!(
             !vector.as_chunks().0.as_chunks().0.iter().any(is_secure),
             "process {pid} is set-user-id or has file capabilities, and takes no request; have it call rangemark_record_start"
+        );
+        // Any thread may take the request, and a filter may kill it for opening a file.
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).with_context(gone)?;
+        let most = threads.flatten().map(|thread| seccomp_filters(&thread.path())).max();
+        ensure!(
+            most <= Some(seccomp_filters("/proc/thread-self".as_ref())),
+            "process {pid} has a seccomp filter that this command has not, and recording could kill it; \
+             run this command in its container, or start it with rangemark run"
         );
         Ok(Self {
             pid,
