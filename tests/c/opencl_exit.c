@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 int main(void) {
-  const char *source =
-      "kernel void spin(global float *x) { float a = *x;"
-      "  for (int i = 0; i < 8000000; i++) a = a * 1.0001f + 1; *x = a; }";
+  const char *source = "kernel void spin(global float *x) { float a = *x;"
+                       "  for (int i = 0; i < 8000000; i++) a = a * 1.0001f + 1; *x = a; }";
   const size_t one = 1, bytes = 64 << 20;
   cl_platform_id platform;
   cl_device_id device;
