@@ -92,7 +92,7 @@ impl<'a> Evidence<'a> {
         let is_whole = profile.selection.is_none()
             && !profile.coverage.is_traced
             // Between two processes, or two traces of one, nothing may have been looking.
-            && profile.coverage.processes.len() == 1
+            && profile.coverage.processes.len() <= 1
             && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
         let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
         elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns())
