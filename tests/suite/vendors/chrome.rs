@@ -129,3 +129,14 @@ fn a_trace_keeps_its_ranges_whatever_their_categories_arguments_and_processes() 
     shell.write("b.json", trace.replace(r#""ts":"#, r#""ts":100"#));
     assert!(!shell.output("rangemark report a.json b.json --why").contains("No range was open"));
 }
+
+#[test]
+fn a_value_just_past_the_limit_is_refused() {
+    let shell = Shell::new();
+    shell.write("a.json", format!(r#"{{"traceEvents":[{{"name":"{}"}}]}}"#, "a".repeat(65 << 20)));
+    let error = shell.error("rangemark report a.json");
+    assert!(
+        error.contains("a.json: at byte 16") && error.contains("longer than 64 MiB"),
+        "{error}"
+    );
+}

@@ -178,7 +178,7 @@ impl<R: Read> Stream<R> {
             self.passed < least.max(times * self.file_offset()?),
             "it unpacks to over {times} times its size, which no real trace does; to read it anyway, gunzip it first"
         );
-        let wanted = STEP.max(self.buffer.len());
+        let wanted = STEP.max(self.buffer.len()).min(MAX_VALUE - self.buffer.len());
         let count = (&mut self.input).take(wanted as u64).read_to_end(&mut self.buffer);
         self.is_all = wanted
             > count.map_err(|error| match error.kind() {
