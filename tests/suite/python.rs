@@ -91,14 +91,15 @@ fn the_api_passes_its_tests_and_its_page_works_in_a_notebooks_frame() {
     }
 }
 
+fn with_pytorch() -> Workshop {
+    let python = fetched("pytorch/env/bin/python").unwrap();
+    with_wheel(&format!("{} -m venv --system-site-packages", python.display()), "").unwrap()
+}
+
 #[test]
 #[ignore = "`make test-pytorch` fetches PyTorch and runs this"]
 fn pytorch_trains_with_a_native_library_and_a_loaders_workers() {
-    let python = format!(
-        "{} -m venv --system-site-packages",
-        fetched("pytorch/env/bin/python").unwrap().display()
-    );
-    let workshop = with_wheel(&python, "").unwrap();
+    let workshop = with_pytorch();
     for method in ["fork", "spawn"] {
         let line = format!("timeout 300 env/bin/python train.py {method}");
         workshop.sh(&format!(
@@ -132,11 +133,7 @@ fn pytorch_trains_with_a_native_library_and_a_loaders_workers() {
 #[test]
 #[ignore = "`make test-pytorch` fetches PyTorch and runs this"]
 fn pytorch_compiles_as_if_unmarked_profiles_the_ranges_and_counts_the_same_flops() {
-    let python = format!(
-        "{} -m venv --system-site-packages",
-        fetched("pytorch/env/bin/python").unwrap().display()
-    );
-    let workshop = with_wheel(&python, "").unwrap();
+    let workshop = with_pytorch();
     for first in ["rangemark", "torch._dynamo"] {
         let counted = workshop.sh(&format!("timeout 300 env/bin/python with_torch.py {first}"));
         let counted: serde_json::Value = serde_json::from_str(&counted).unwrap();

@@ -55,10 +55,11 @@ impl KernelFilter {
 }
 
 /// Measured kernels run one at a time. Those that wait for other ranks could then hang, so they have to be asked for.
-pub(crate) fn is_measured(symbol: &[u8]) -> bool {
+/// A kernel whose symbol is not known matches no pattern.
+pub(crate) fn is_measured(symbol: Option<&[u8]>) -> bool {
     match KernelFilter::get() {
-        Some(filter) => filter.matches(symbol),
-        None => !is_communication(&String::from_utf8_lossy(symbol)),
+        Some(filter) => symbol.is_some_and(|symbol| filter.matches(symbol)),
+        None => !symbol.is_some_and(|symbol| is_communication(&String::from_utf8_lossy(symbol))),
     }
 }
 

@@ -12,7 +12,7 @@ use super::profiler::{Measured, Profiler, Setup};
 use super::sys::{ERROR_INSUFFICIENT_PRIVILEGES, ERROR_VIRTUALIZED_PRIVILEGES};
 use super::tracer::Tracer;
 use super::tracing_sys::{self as sys, CallbackData};
-use crate::kernel_filter::{self, KernelFilter};
+use crate::kernel_filter;
 use crate::launches::{NOT_REPORTED, lock};
 use crate::search::bytes;
 use anyhow::Result;
@@ -81,11 +81,7 @@ impl Turn {
     ) -> bool {
         // SAFETY: a kernel's launch has null or a C string there.
         let name = if call == Call::Kernel { unsafe { bytes(data.symbolName) } } else { IN_GRAPH };
-        let is_wanted = if call == Call::Kernel {
-            kernel_filter::is_measured(name)
-        } else {
-            KernelFilter::get().is_none()
-        };
+        let is_wanted = kernel_filter::is_measured((call == Call::Kernel).then_some(name));
         if let Some(launch) = launch.filter(|_| is_wanted && tracer.measuring.is_on()) {
             let capacity = if call == Call::Graph { GRAPH_KERNELS } else { 1 };
             match self.start(tracer, data.context, capacity) {

@@ -6,7 +6,7 @@
 use super::kinds;
 use super::sys::{self, rocm6, rocm7};
 use super::tool::Tool;
-use crate::kernel_filter::{self, KernelFilter};
+use crate::kernel_filter;
 use crate::launches::{Owed, lock};
 use crate::search::bytes;
 use rangemark_collector::devices::{Journal, Launch, Work};
@@ -105,9 +105,7 @@ pub(super) unsafe extern "C" fn on_buffer(
 impl Tool {
     /// Whether the counters of a kernel that has been loaded are wanted.
     pub(super) fn is_measured(&self, kernel: u64) -> bool {
-        let known =
-            lock(&self.kernels).get(&kernel).map(|symbol| kernel_filter::is_measured(&symbol.name));
-        known.unwrap_or_else(|| KernelFilter::get().is_none())
+        kernel_filter::is_measured(lock(&self.kernels).get(&kernel).map(|symbol| &symbol.name[..]))
     }
 
     fn number(&self, agent: u64) -> u64 {

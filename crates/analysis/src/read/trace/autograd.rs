@@ -19,6 +19,21 @@ fn outermost(spans: &[Span]) -> impl Iterator<Item = &Span> {
     spans.iter().filter(move |span| span.start >= reach && (reach = span.end, true).1)
 }
 
+/// The time that a thread spent in some of its spans.
+struct Cover(Vec<Span>);
+
+impl Cover {
+    fn of(spans: &[Span], passes: impl FnMut(&Span) -> bool) -> Self {
+        let chosen = Vec::from_iter(spans.iter().copied().filter(passes));
+        Self(outermost(&chosen).copied().collect())
+    }
+
+    fn has(&self, ns: u64) -> bool {
+        let begun = &self.0[..self.0.partition_point(|span| span.start <= ns)];
+        begun.last().is_some_and(|span| ns < span.end)
+    }
+}
+
 /// The spans that start at this instant, the outermost first.
 fn starting_at(spans: &[Span], ns: u64) -> impl DoubleEndedIterator<Item = &Span> {
     let [first, last] = [ns, ns + 1].map(|ns| spans.partition_point(|span| span.start < ns));
@@ -52,17 +67,9 @@ impl Trace {
         let launches_only_in_backward = |id: &ThreadId| {
             let mut others = self.threads.iter().filter(|(other, _)| other.0 == id.0);
             others.any(|(_, spans)| {
-                let mut calls = Vec::from_iter(
-                    spans.iter().copied().filter(|span| around.contains(&span.label)),
-                );
-                calls = outermost(&calls).copied().collect();
+                let calls = Cover::of(spans, |span| around.contains(&span.label));
                 launches.get(id).is_some_and(|all| {
-                    all.iter().all(|&(place, _)| {
-                        let ns = self.pending[place as usize].launch_ns;
-                        calls[..calls.partition_point(|call| call.start <= ns)]
-                            .last()
-                            .is_some_and(|call| ns < call.end)
-                    })
+                    all.iter().all(|&(place, _)| calls.has(self.pending[place as usize].launch_ns))
                 })
             })
         };
@@ -124,17 +131,10 @@ impl Trace {
         });
         let mut launched = Vec::from_iter(launched);
         launched.sort_unstable();
-        let mut forward = HashMap::<_, Vec<Span>>::default();
+        let mut forward = HashMap::default();
         let mut is_forward = |id: ThreadId, at: u64| {
-            let spans = forward.entry(id).or_insert_with(|| {
-                let all = self.threads.get(&id).into_iter().flatten();
-                outermost(&Vec::from_iter(all.copied().filter(|span| span.is_forward)))
-                    .copied()
-                    .collect()
-            });
-            spans[..spans.partition_point(|span| span.start <= at)]
-                .last()
-                .is_some_and(|span| at < span.end)
+            let spans = || self.threads.get(&id).map_or(&[][..], Vec::as_slice);
+            forward.entry(id).or_insert_with(|| Cover::of(spans(), |span| span.is_forward)).has(at)
         };
         // A checkpoint's backward pass has others within it, and work goes to the innermost.
         let (mut open, mut next) = (Vec::<usize>::new(), 0);
