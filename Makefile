@@ -59,7 +59,7 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 # PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test` leaves both out.
@@ -81,7 +81,7 @@ lint:
 	printf '%s\n' examples/c/*.c examples/backend/*.c tests/c/*.c tests/doubles/*.c benches/c/*.c $(RELEASED)/*.c | $(TIDY) \
 		-- -Iffi/include -isystem .cache/nvtx-headers/include -isystem .cache/cupti/13/include \
 		-isystem .cache/nvidia-driver/include -isystem .cache/mpi/include -isystem "$$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-		-Itests/doubles/include -DNAME=a -DWORDS=10 -DREAL='""'
+		-Itests/doubles/include -DNAME=a
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings

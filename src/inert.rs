@@ -1,6 +1,6 @@
 //! The runtime where markers are compiled out. Every type is empty and every check is false.
 
-use crate::marker::site::Site;
+use crate::marker::site::{Name, Site};
 use core::fmt::Arguments;
 use rangemark_abi::field::Field;
 
@@ -57,10 +57,15 @@ impl Switch {
     }
 }
 
-pub(crate) struct SiteCache;
+pub(crate) struct Description;
 
-impl SiteCache {
-    pub(crate) const fn new() -> Self {
+impl Description {
+    pub(crate) const fn new(
+        _: &crate::Domain,
+        _: Name,
+        _: &str,
+        _: &core::panic::Location<'_>,
+    ) -> Self {
         Self
     }
 }
@@ -141,7 +146,7 @@ pub(crate) fn launch(_: &Site, _: Option<Arguments<'_>>) -> Ticket {
 pub(crate) fn flush() {}
 
 #[cfg(feature = "client")]
-pub(crate) fn start_recording(_: &std::path::Path) -> std::io::Result<u64> {
+pub(crate) fn start_recording(_: &std::path::Path, _: Option<&[u32; 3]>) -> std::io::Result<u32> {
     Err(std::io::Error::new(
         std::io::ErrorKind::Unsupported,
         "rangemark's markers are compiled out",
@@ -149,7 +154,7 @@ pub(crate) fn start_recording(_: &std::path::Path) -> std::io::Result<u64> {
 }
 
 #[cfg(feature = "client")]
-pub(crate) fn stop_recording(_: u64) {}
+pub(crate) fn stop_recording(_: u32) {}
 
 #[cfg(feature = "client")]
 pub(crate) fn capture(work: impl FnOnce()) -> std::vec::Vec<crate::testing::Row> {

@@ -68,12 +68,17 @@ cfg_if::cfg_if! {
 
         /// For `librangemark.so` and the libraries beside it. It may change in any release.
         #[doc(hidden)]
+        #[cfg(feature = "std")]
         pub mod __ffi {
-            pub use crate::client::join::{table, table_if_any};
+            pub use crate::client::fallback::attend;
+            pub use crate::client::join::{collector, published};
             pub use crate::client::made::MadeDomain;
-            pub use crate::client::markers::level;
-            #[cfg(feature = "std")]
-            pub use crate::client::window::attend;
+            pub use crate::client::slot::hub;
+
+            /// Like [`record`](crate::record), as a part of another process's window.
+            pub fn join_window(directory: &std::path::Path, host: &[u32; 3]) -> std::io::Result<crate::Recording> {
+                crate::client::start_recording(directory, Some(host)).map(crate::Recording)
+            }
         }
     } else {
         mod inert;

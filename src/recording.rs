@@ -26,7 +26,7 @@ use std::path::Path;
 /// `rangemark run`. [`Unsupported`](io::ErrorKind::Unsupported) if markers are compiled out, or if
 /// the feature `std` is off and there is no `librangemark.so`. Else why the file cannot be created.
 pub fn record(directory: impl AsRef<Path>) -> io::Result<Recording> {
-    runtime::start_recording(directory.as_ref()).map(Recording)
+    runtime::start_recording(directory.as_ref(), None).map(Recording)
 }
 
 /// Keeps a recording from [`record`] going until it drops, on any thread.
@@ -39,7 +39,7 @@ pub fn record(directory: impl AsRef<Path>) -> io::Result<Recording> {
 /// ```
 #[must_use = "the recording ends when this drops; bind it to a name such as `_recording`"]
 #[derive(Debug)]
-pub struct Recording(u64);
+pub struct Recording(pub(crate) u32);
 
 impl Drop for Recording {
     fn drop(&mut self) {

@@ -40,31 +40,33 @@
 #define RANGEMARK_SCOPE(domain, name) RANGEMARK_SCOPE_AT(domain, 1, name)
 /* On only from RANGEMARK_LEVEL=`level` up; `level` is from 1 to 254. */
 #define RANGEMARK_SCOPE_AT(domain, level, name) \
-  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, level, name, RANGEMARK_IMPL_FORM(name), 0))
+  RANGEMARK_IMPL_SCOPE(domain, level, RANGEMARK_IMPL_NAMED(domain, BEGIN, name))
+/* With one to four pairs of a literal key and a value, as RANGEMARK_FIELD takes them. */
+#define RANGEMARK_SCOPE_FIELDS(domain, name, ...) \
+  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FIELDS(domain, name, __VA_ARGS__))
 /* Named as by printf. */
 #define RANGEMARK_SCOPEF(domain, ...) \
-  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGINF(domain, __VA_ARGS__))
+  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FORMATTED(domain, __VA_ARGS__))
 /* With an NVTX colour and category of its own. */
-#define RANGEMARK_SCOPE_STYLED(domain, name, color, category)                           \
-  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, 1, name, RANGEMARK_IMPL_FORM(name), \
-                                            RANGEMARK_IMPL_STYLE(color, category)))
+#define RANGEMARK_SCOPE_STYLED(domain, name, color, category) \
+  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_STYLED(domain, BEGIN, name, color, category))
 /* Named __func__. */
-#define RANGEMARK_FUNCTION(domain) \
-  RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN(domain, 1, __func__, RANGEMARK_IMPL_LITERAL, 0))
+#define RANGEMARK_FUNCTION(domain) RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FUNC(domain))
 /* Named Class::method. */
-#define RANGEMARK_METHOD(domain) RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_BEGIN_METHOD(domain))
+#define RANGEMARK_METHOD(domain) RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_METHOD(domain))
 
 /* ---- Ranges with an end of their own ---- */
 
 /* Gives a rangemark_range, to be ended on the same thread. */
 #define RANGEMARK_BEGIN(domain, name) \
-  RANGEMARK_IMPL_BEGIN(domain, 1, name, RANGEMARK_IMPL_FORM(name), 0)
+  RANGEMARK_IMPL_RANGE(domain, 1, RANGEMARK_IMPL_NAMED(domain, BEGIN, name))
 #define RANGEMARK_END(range) RANGEMARK_IMPL_END(range)
 
 /* For wrappers that keep no token. They stay paired when the switch flips between them. */
-#define RANGEMARK_PUSH(domain, name) RANGEMARK_IMPL_PUSH(domain, name, 0)
+#define RANGEMARK_PUSH(domain, name) \
+  RANGEMARK_IMPL_PUSH(domain, RANGEMARK_IMPL_NAMED(domain, PUSH, name))
 #define RANGEMARK_PUSH_STYLED(domain, name, color, category) \
-  RANGEMARK_IMPL_PUSH(domain, name, RANGEMARK_IMPL_STYLE(color, category))
+  RANGEMARK_IMPL_PUSH(domain, RANGEMARK_IMPL_STYLED(domain, PUSH, name, color, category))
 #define RANGEMARK_POP(domain) RANGEMARK_IMPL_POP(domain)
 
 /* Gives a rangemark_handle, which any thread may stop. */
@@ -73,16 +75,18 @@
 
 /* ---- Marks and fields ---- */
 
-#define RANGEMARK_MARK(domain, name) RANGEMARK_IMPL_MARK(domain, name)
+#define RANGEMARK_MARK(domain, name) \
+  RANGEMARK_IMPL_IF_ON(domain, RANGEMARK_IMPL_NAMED(domain, MARK, name))
 /* A number or a C string, on the innermost open range. "flops" and "bytes" give rates. */
-#define RANGEMARK_FIELD(domain, key, value) RANGEMARK_IMPL_FIELD(domain, key, value)
+#define RANGEMARK_FIELD(domain, key, value) \
+  RANGEMARK_IMPL_IF_ON(domain, RANGEMARK_IMPL_FIELD(domain, key, value))
 
 /* ---- Work on other threads ---- */
 
 /* Gives a rangemark_context: the ranges that are open here. It needs no freeing. */
 #define RANGEMARK_CONTEXT(domain) RANGEMARK_IMPL_CONTEXT(domain)
 /* In a worker: until the end of the block, ranges are children of those. */
-#define RANGEMARK_SCOPE_CONTEXT(context) RANGEMARK_IMPL_SCOPE(RANGEMARK_IMPL_ENTER(context))
+#define RANGEMARK_SCOPE_CONTEXT(context) RANGEMARK_IMPL_ENTER(context)
 
 /* ---- Kernels that a library times itself ---- */
 
@@ -93,7 +97,7 @@
 
 /* ================================================================================================
  * The implementation. First what every platform shares, then the markers that vanish, then the
- * live ones: the inline part, the switch, joining a collector, and the vendors without one.
+ * live ones: the inline part, the hub, the switch, the vendors, and delivering a marker.
  * ============================================================================================== */
 
 #include <stddef.h>
@@ -117,7 +121,7 @@ typedef struct rangemark_handle {
 /* All-zero is a kernel that was not noted. */
 typedef struct rangemark_launch {
   uint64_t impl_ticket;
-  void (*impl_finish)(uint64_t ticket, const uint64_t *times);
+  struct rangemark_impl_domain *impl_domain;
 } rangemark_launch;
 
 /* All-zero is a context that changes nothing. rangemark_api.h has the name too. */
@@ -212,16 +216,20 @@ int rangemark_impl_arguments(const char *format, ...);
   RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, , , 0)                          \
   RANGEMARK_IMPL_SEMICOLON
 
-#define RANGEMARK_IMPL_FORM(name) 0
-#define RANGEMARK_IMPL_STYLE(color, category) (RANGEMARK_IMPL_USE(color), (category))
-#define RANGEMARK_IMPL_SCOPE(range) RANGEMARK_IMPL_USE(range)
-#define RANGEMARK_IMPL_BEGIN(d, level, name, form, style)                          \
-  (RANGEMARK_IMPL_USE(level), RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_USE(style), \
-   RANGEMARK_IMPL_NONE(rangemark_range))
-#define RANGEMARK_IMPL_BEGINF(d, ...) sizeof(rangemark_impl_arguments(__VA_ARGS__))
-#define RANGEMARK_IMPL_BEGIN_METHOD(d) 0
+#define RANGEMARK_IMPL_NAMED(d, action, name) (name)
+#define RANGEMARK_IMPL_FORMATTED(d, ...) sizeof(rangemark_impl_arguments(__VA_ARGS__))
+#define RANGEMARK_IMPL_FIELDS(d, name, ...) sizeof(rangemark_impl_arguments(name, __VA_ARGS__))
+#define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), (value))
+#define RANGEMARK_IMPL_STYLED(d, action, name, color, category) \
+  (RANGEMARK_IMPL_USE(color), RANGEMARK_IMPL_USE(category), (name))
+#define RANGEMARK_IMPL_FUNC(d) 0
+#define RANGEMARK_IMPL_METHOD(d) 0
+#define RANGEMARK_IMPL_IF_ON(d, call) RANGEMARK_IMPL_USE(call)
+#define RANGEMARK_IMPL_SCOPE(d, level, call) (RANGEMARK_IMPL_USE(level), RANGEMARK_IMPL_USE(call))
+#define RANGEMARK_IMPL_RANGE(d, level, call) \
+  (RANGEMARK_IMPL_USE(call), RANGEMARK_IMPL_NONE(rangemark_range))
 #define RANGEMARK_IMPL_END(range) RANGEMARK_IMPL_CAST(void, range)
-#define RANGEMARK_IMPL_PUSH(d, name, style) (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_USE(style))
+#define RANGEMARK_IMPL_PUSH(d, call) RANGEMARK_IMPL_USE(call)
 #define RANGEMARK_IMPL_POP(d) RANGEMARK_IMPL_CAST(void, 0)
 #define RANGEMARK_IMPL_START(d, name) \
   (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_handle))
@@ -231,18 +239,20 @@ int rangemark_impl_arguments(const char *format, ...);
 #define RANGEMARK_IMPL_FINISH(launch, start, end) \
   (RANGEMARK_IMPL_CAST(void, launch), RANGEMARK_IMPL_USE(start), RANGEMARK_IMPL_USE(end))
 #define RANGEMARK_IMPL_CONTEXT(d) RANGEMARK_IMPL_NONE(rangemark_context)
-#define RANGEMARK_IMPL_ENTER(context) (context)
-#define RANGEMARK_IMPL_MARK(d, name) RANGEMARK_IMPL_USE(name)
-#define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), RANGEMARK_IMPL_USE(value))
+#define RANGEMARK_IMPL_ENTER(context) RANGEMARK_IMPL_USE(context)
 
 #else
 
+#pragma GCC visibility push(default)
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#pragma GCC visibility pop
 
 /* The code below is C, whatever warnings a C++ project has chosen. */
 #if defined(__cplusplus) && !defined(__NVCC__)
@@ -251,7 +261,44 @@ int rangemark_impl_arguments(const char *format, ...);
 #pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
 #endif
 
-/* ---- What libraries of every release and language share. Each only grows at its end. ---- */
+#define RANGEMARK_IMPL_HIDDEN __attribute__((__visibility__("hidden")))
+#define RANGEMARK_IMPL_RARELY(condition) __builtin_expect(condition, 0)
+#define RANGEMARK_IMPL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_SWAP(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_ADD(place, value) __atomic_add_fetch(&(place), value, __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_REPLACE(place, expected, value) \
+  __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+#define RANGEMARK_IMPL_JOIN_AGAIN(a, b) a##b
+#define RANGEMARK_IMPL_JOIN(a, b) RANGEMARK_IMPL_JOIN_AGAIN(a, b)
+
+/* The host pass of a GPU compiler also reads the bodies of device functions. */
+#if defined(__CUDACC__) || defined(__CUDA__) || defined(__HIP__)
+#define RANGEMARK_IMPL_ANYWHERE __attribute__((host)) __attribute__((device))
+#else
+#define RANGEMARK_IMPL_ANYWHERE
+#endif
+
+/* In C++ the linker keeps one copy of each function. The 3 in names is the layouts' version. */
+#ifdef __cplusplus
+#define RANGEMARK_IMPL_INLINE \
+  RANGEMARK_IMPL_ANYWHERE RANGEMARK_IMPL_HIDDEN __attribute__((__always_inline__)) inline
+#define RANGEMARK_IMPL_FUNCTION RANGEMARK_IMPL_HIDDEN inline
+#define RANGEMARK_IMPL_RARE RANGEMARK_IMPL_HIDDEN __attribute__((__noinline__)) inline
+#define RANGEMARK_IMPL_ZERO \
+  {}
+inline namespace rangemark_impl_3 {
+#else
+/* Not `static`, which a C99 `inline` function may not call. */
+#define RANGEMARK_IMPL_INLINE extern __inline__ __attribute__((__always_inline__, __gnu_inline__))
+#define RANGEMARK_IMPL_FUNCTION static __inline__ __attribute__((__unused__))
+#define RANGEMARK_IMPL_RARE static __attribute__((__noinline__, __unused__))
+#define RANGEMARK_IMPL_ZERO \
+  { 0 }
+#endif
+
+/* ---- What every library shares with librangemark.so. Its crate `abi` explains each member. ----
+ */
 
 struct rangemark_impl_text {
   const char *start;
@@ -272,189 +319,152 @@ struct rangemark_impl_field {
   struct rangemark_impl_text text;
 };
 
+struct rangemark_impl_site {
+  const void *known, *shape, *registered, *address;
+  struct rangemark_impl_text domain, name, file;
+  const char *keys;
+  struct rangemark_impl_text (*name_of)(const struct rangemark_impl_site *, char *buffer);
+  uint32_t line, is_unnamed;
+  uint64_t style;
+};
+
 struct rangemark_impl_event {
-  size_t size;
-  const void *site;
+  const struct rangemark_impl_site *site;
   struct rangemark_impl_text name;
   const struct rangemark_impl_field *fields;
   size_t field_count;
-  uint32_t color, category;
-  struct rangemark_impl_text file;
-  uint32_t line;
 };
 
-/* The collector. Every table has the functions up to `mark`. Its tokens are odd. */
-struct rangemark_impl_table {
-  size_t size;
-  const void *(*site)(struct rangemark_impl_text domain, struct rangemark_impl_text name,
-                      uint32_t flags);
-  uint64_t (*begin)(const void *site);
-  uint64_t (*begin_with)(const struct rangemark_impl_event *event);
-  void (*end)(uint64_t token);
-  uint64_t (*push)(const void *site);
-  void (*keep)(uint64_t token);
-  void (*pop)(const void *site);
-  uint64_t (*start)(const struct rangemark_impl_event *event);
-  void (*stop)(uint64_t handle);
-  void (*mark)(const struct rangemark_impl_event *event);
-  void (*field)(uint64_t token, const struct rangemark_impl_field *field);
-  void (*count_dropped)(void);
-  void (*resume)(void);
-  const void *(*path)(void);
-  uint64_t (*enter)(const void *path);
-  void (*unused[5])(void);
-  unsigned char (*is_in_marker)(void);
-  void (*text)(void);
-  uint64_t (*launch)(const struct rangemark_impl_event *event);
-  void (*finish)(uint64_t ticket, const uint64_t *times);
-  uint64_t (*window)(void);
-  uint64_t (*window_for)(struct rangemark_impl_text domain);
-};
-
-/* A switch's low byte is the highest level that is on, and switches of one name are kept equal in
- * it. Off has three forms, which decide what a push costs. 0: never on, so pushes are not counted;
- * they lie outside any push that is delivered later. UNPUSHED: the same, with no push so far.
- * DISABLED: off by a call, so pushes are counted.
- *
- * Above a low byte of UNREAD there may be, in the third byte, the switch's own level; in the
- * fourth, its level during a window; and in the high half that window's mark, or else the process's
- * pid, which says to look for one. */
+/* From its low end, a switch's word has: the highest level that is on, or ASK; flags; its own
+ * level; the level that a window lends it; and how many threads have a window's pushes open. Pushes
+ * are counted unless it is 0. */
 enum {
-  RANGEMARK_IMPL_MAX_LEVEL = 254,
-  RANGEMARK_IMPL_UNREAD = 255,
+  RANGEMARK_IMPL_ASK = 255,
   RANGEMARK_IMPL_DISABLED = 256,
-  RANGEMARK_IMPL_UNPUSHED = 512
+  RANGEMARK_IMPL_UNREAD = 512,
+  RANGEMARK_IMPL_UNPUSHED = 1024
 };
 
 struct rangemark_impl_switch {
-  uint64_t level;
+  uint64_t word;
   struct rangemark_impl_text name;
   struct rangemark_impl_switch *next;
+  const void *owner;
 };
 
-enum {
-  RANGEMARK_IMPL_ASKED = 1,
-  RANGEMARK_IMPL_TAKEN,
-  RANGEMARK_IMPL_REFUSED = 4,
-  RANGEMARK_IMPL_NO_LIBRARY = -3
-};
-
-/* What `rangemark attach` writes. Its text starts with the path of librangemark.so. */
 struct rangemark_impl_request {
-  size_t state, answer, pid, until, level;
-  char text[2000];
+  uint64_t asked, taken, answer, until, doubts, signal_frame, allocator[2], loader[3];
+  char code[256];
 };
 
-/* What an ELF note points at, so that the libraries in a process find each other. */
-struct rangemark_impl_slot {
-  size_t size;
-  const struct rangemark_impl_table *table;
-  /* The collector that this library could start. */
-  const struct rangemark_impl_table *offered;
+struct rangemark_impl_hub {
+  uint64_t lock;
   struct rangemark_impl_switch *switches;
-  uint64_t has_hinted;
+  const struct rangemark_impl_table *table;
+  uint64_t members, is_heard, hold, signature;
   struct rangemark_impl_request request;
 };
 
-/* ---- The inline part ---- */
-
-enum { RANGEMARK_IMPL_MAX_DEPTH = 4096 };
-
-/* One thread's pushes, with a bit for each that was delivered. */
-struct rangemark_impl_pushes {
-  uint32_t depth;
-  /* Those up to this depth came before there was a collector. */
-  uint32_t direct;
-  uint64_t delivered[RANGEMARK_IMPL_MAX_DEPTH / 64];
+/* The start of the collector's table. Its tokens are odd. What `end` gives means nothing. */
+struct rangemark_impl_table {
+  uint64_t (*begin)(const struct rangemark_impl_site *);
+  uint64_t (*begin_with)(const struct rangemark_impl_site *, uint32_t kinds,
+                         const uint64_t *values);
+  uint64_t (*end)(uint64_t token);
+  uint64_t (*deliver)(uint32_t action, const struct rangemark_impl_event *);
+  void (*stop)(uint64_t handle), (*resume)(void);
+  const void *(*path)(void);
+  uint64_t (*enter)(const void *path);
+  void (*prepare)(struct rangemark_impl_hub *, unsigned char is_loading);
+  unsigned char (*lend)(struct rangemark_impl_switch *);
+  uint64_t (*push)(const struct rangemark_impl_site *);
+  void (*pop)(const struct rangemark_impl_site *);
+  void (*field)(uint64_t token, const struct rangemark_impl_field *);
+  void (*finish)(uint64_t ticket, const uint64_t *times);
+  void (*count_dropped)(void);
+  uint64_t (*mute)(void);
+  void (*expect_scope)(uint64_t probe, const char *function, uint64_t scope);
 };
 
-/* The forms of a name: one that may change, and one that lasts. A marker adds twice its line. */
-enum { RANGEMARK_IMPL_CHANGING, RANGEMARK_IMPL_LITERAL };
-#define RANGEMARK_IMPL_HERE(form) (form) + 2 * __LINE__, __FILE__
-
-/* Markers call through this, so only the file that defines a domain compiles the rest. */
-struct rangemark_impl_calls {
-  uint64_t (*read_switch)(struct rangemark_impl_domain *);
-  uint64_t (*begin)(struct rangemark_impl_domain *, const char *, int form, const char *file,
-                    uint64_t style);
-  uint64_t (*begin_method)(struct rangemark_impl_domain *, const char *signature,
-                           const char *function, int form, const char *file);
-  __attribute__((__format__(__printf__, 4, 5)))
-  uint64_t (*begin_formatted)(struct rangemark_impl_domain *, int form, const char *file,
-                              const char *, ...);
-  void (*end)(struct rangemark_impl_domain *, uint64_t token);
-  void (*push)(struct rangemark_impl_domain *, const char *, int form, const char *file,
-               uint64_t style);
-  void (*skip_push)(struct rangemark_impl_domain *);
-  void (*pop)(struct rangemark_impl_domain *);
-  rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, int form,
-                            const char *file);
-  void (*stop)(rangemark_handle);
-  void (*mark)(struct rangemark_impl_domain *, const char *, int form);
-  /* Above its low byte, `kind` has the key's length, if that is known. */
-  void (*field)(struct rangemark_impl_domain *, const char *key, uint32_t kind, uint64_t bits,
-                const char *text);
-  rangemark_launch (*launch)(struct rangemark_impl_domain *, const char *, int form);
-  const void *(*path)(struct rangemark_impl_domain *);
+/* What an ELF note points at, so that the libraries in a process find their hub. */
+enum { RANGEMARK_IMPL_ENROLLED = 1, RANGEMARK_IMPL_LOADED, RANGEMARK_IMPL_CLOSED };
+struct rangemark_impl_slot {
+  struct rangemark_impl_hub *hub;
+  size_t stage, attend;
 };
 
+/* ---- The inline part: a marker tests one byte, and calls through its domain ---- */
+
+/* The low byte of a call's `form`. The first five are the table's actions. */
+enum {
+  RANGEMARK_IMPL_DO_BEGIN,
+  RANGEMARK_IMPL_DO_PUSH,
+  RANGEMARK_IMPL_DO_START,
+  RANGEMARK_IMPL_DO_MARK,
+  RANGEMARK_IMPL_DO_LAUNCH,
+  RANGEMARK_IMPL_DO_END,
+  RANGEMARK_IMPL_DO_SKIP,
+  RANGEMARK_IMPL_DO_POP,
+  RANGEMARK_IMPL_DO_SETTLE,
+  RANGEMARK_IMPL_DO_FIELD,
+  RANGEMARK_IMPL_DO_ASK_TABLE,
+  /* Above it: the name lasts; it is a signature; the first value is a style. From bit 16 on, the
+   * values' kinds. */
+  RANGEMARK_IMPL_LITERAL = 256,
+  RANGEMARK_IMPL_SIGNATURE = 512,
+  RANGEMARK_IMPL_HAS_STYLE = 1024,
+  /* What there is to ask of the table, in place of a line. */
+  RANGEMARK_IMPL_PATH = 0,
+  RANGEMARK_IMPL_MUTE,
+  RANGEMARK_IMPL_EXPECT
+};
+
+/* `where` is the marker's file, and after its NUL any keys. */
+#define RANGEMARK_IMPL_PARAMETERS                                                      \
+  struct rangemark_impl_domain *impl_d, const char *impl_name, const char *impl_where, \
+      uint32_t impl_form, const uint64_t *impl_values, uint32_t impl_line
+#define RANGEMARK_IMPL_ARGUMENTS impl_d, impl_name, impl_where, impl_form, impl_values, impl_line
+
+#ifdef __cplusplus
+} /* namespace rangemark_impl_3 */
+#endif
+
+/* Only the file that defines a domain compiles the functions that it points at. */
 struct rangemark_impl_domain {
   struct rangemark_impl_slot slot;
+  uint64_t (*calls[RANGEMARK_IMPL_DO_ASK_TABLE + 1])(RANGEMARK_IMPL_PARAMETERS);
+  __attribute__((__format__(__printf__, 4, 5)))
+  uint64_t (*begin_formatted)(struct rangemark_impl_domain *, const char *, uint32_t, const char *,
+                              ...);
+  rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, const char *, uint32_t,
+                            uint32_t);
+  void (*stop)(rangemark_handle);
   struct rangemark_impl_switch state;
-  struct rangemark_impl_calls calls;
   const char *variable;
-  uint32_t flags;
-  uint64_t style;
-  /* Filled at first use. */
-  uint32_t has_looked, has_warned, has_uncounted_pushes, nvtx_claim;
-  const void *unnamed_site;
-  void *nvtx;
+  uint64_t flags, style;
+  struct {
+    const struct rangemark_impl_table *table;
+    void *nvtx;
+    uint32_t has_looked, has_warned, has_uncounted_pushes, nvtx_claim;
+  } found;
 };
 
-#define RANGEMARK_IMPL_HIDDEN __attribute__((__visibility__("hidden")))
-#define RANGEMARK_IMPL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define RANGEMARK_IMPL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define RANGEMARK_IMPL_REPLACE(place, expected, value) \
-  __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
-#define RANGEMARK_IMPL_JOIN_AGAIN(a, b) a##b
-#define RANGEMARK_IMPL_JOIN(a, b) RANGEMARK_IMPL_JOIN_AGAIN(a, b)
-
-/* The host pass of a GPU compiler also reads the bodies of device functions. */
-#if defined(__CUDACC__) || defined(__CUDA__) || defined(__HIP__)
-#define RANGEMARK_IMPL_ANYWHERE __attribute__((host)) __attribute__((device))
-#else
-#define RANGEMARK_IMPL_ANYWHERE
-#endif
-
-/* In C++ the linker keeps one copy of each function. The namespace's number, like the one in a
- * domain's symbol, changes with the layout of a domain, so that two releases do not mix. */
 #ifdef __cplusplus
-#define RANGEMARK_IMPL_INLINE \
-  RANGEMARK_IMPL_ANYWHERE RANGEMARK_IMPL_HIDDEN __attribute__((__always_inline__)) inline
-#define RANGEMARK_IMPL_FUNCTION RANGEMARK_IMPL_HIDDEN inline
-#define RANGEMARK_IMPL_RARE RANGEMARK_IMPL_HIDDEN __attribute__((__noinline__)) inline
-inline namespace rangemark_impl_2 {
-#else
-/* Not `static`, which a C99 `inline` function may not call. */
-#define RANGEMARK_IMPL_INLINE extern __inline__ __attribute__((__always_inline__, __gnu_inline__))
-#define RANGEMARK_IMPL_FUNCTION static __inline__ __attribute__((__unused__))
-#define RANGEMARK_IMPL_RARE static __attribute__((__noinline__, __unused__))
+inline namespace rangemark_impl_3 {
 #endif
 
-#define RANGEMARK_IMPL_RARELY(condition) __builtin_expect(condition, 0)
-
-/* ---- A rare call that costs the code around it nothing ----
- *
- * An ordinary call needs a frame, and has the compiler move a function's arguments into registers
- * that its prologue has to push. Here a trampoline sees to both, only when it is called.
+/* An ordinary call needs a frame, and has the compiler move a function's arguments into registers
+ * that its prologue has to push. On x86-64 a trampoline sees to both, only when it is called.
  *
  * gcc can be told that the call changes AVX-512's registers only if the whole file may use them. So
  * a function that gets AVX2 from an attribute has the trampoline save them, and a file that has
  * AVX2 and no more makes ordinary calls. */
-
 #ifdef __has_feature
 #if __has_feature(memory_sanitizer)
 #define RANGEMARK_IMPL_ORDINARY_CALLS
+#endif
+#if __has_feature(address_sanitizer) || __has_feature(safe_stack)
+#define RANGEMARK_IMPL_MOVES_LOCALS
 #endif
 #endif
 #if !defined(__x86_64__) || !defined(__SSE2__) || !defined(__GCC_ASM_FLAG_OUTPUTS__) ||   \
@@ -464,102 +474,146 @@ inline namespace rangemark_impl_2 {
 #define RANGEMARK_IMPL_ORDINARY_CALLS
 #endif
 
-#ifdef RANGEMARK_IMPL_ORDINARY_CALLS
-#define RANGEMARK_IMPL_CALL(d, function, arguments, a, b, c, e) (d)->calls.function arguments
-#else
-#define RANGEMARK_IMPL_CALL(d, function, arguments, a, b, c, e) \
-  rangemark_impl_call(d, offsetof(struct rangemark_impl_domain, calls.function), a, b, c, e)
-
 /* clang-format off */
 #if defined(__clang__) || defined(__AVX512F__)
-#define RANGEMARK_IMPL_LEVEL "f"
+#define RANGEMARK_IMPL_VARIANT "f"
 #define RANGEMARK_IMPL_UPPER_REGISTERS                                                            \
   "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",       \
   "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "k0", "k1", "k2", "k3", "k4", "k5", "k6", \
   "k7",
 #else
 /* gcc writes "i" in a function that has AVX2, and else "f". */
-#define RANGEMARK_IMPL_LEVEL "%~"
+#define RANGEMARK_IMPL_VARIANT "%~"
 #define RANGEMARK_IMPL_UPPER_REGISTERS
 #endif
 
-/* Calls the function at `offset` in the domain, with the domain and the other four. */
-RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain *d, size_t offset,
-                                                   uint64_t a, uint64_t b, uint64_t c, uint64_t e) {
-  register uint64_t first __asm__("r10") = a;
-  register uint64_t third __asm__("r11") = c;
-  uint64_t result;
-  /* It steps over the red zone, and 0x6A pushes the byte that follows. It steps back itself: after
-   * a `ret 160`, valgrind would take the red zone for undefined. */
-  __asm__ __volatile__("{lea %3, %0|lea %0, %3}\n\t{lea -128(%%rsp), %%rsp|lea rsp, [rsp - 128]}\n\t"
-                       "{pushq|push} %6\n\t{pushq|push} %5\n\t{pushq|push} %4\n\t"
-                       ".byte 0x6A\n\t.ascii \"" RANGEMARK_IMPL_LEVEL "\"\n\t"
-                       "call rangemark_impl_2_trampoline\n\t"
-                       "{lea 160(%%rsp), %%rsp|lea rsp, [rsp + 160]}"
-                       : "=&a"(result), "+r"(first), "+r"(third)
-                       : "m"(d->slot.size), "Se"(offset), "de"(b), "ce"(e)
-                       : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
-                         "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
-                         RANGEMARK_IMPL_UPPER_REGISTERS "st", "st(1)", "st(2)", "st(3)", "st(4)",
-                         "st(5)", "st(6)", "st(7)", "cc", "memory");
-  return result;
-}
-#endif
+/* It steps over the red zone, and leaves `form`, `line` and the values on the stack. */
+#define RANGEMARK_IMPL_CALL_TRAMPOLINE(values, ...)                                               \
+  __asm__ __volatile__("{lea %3, %0|lea %0, %3}\n\t" values "{pushq|push} %5\n\t{pushq|push} %4\n\t" \
+                       "call rangemark_impl_3_call_" RANGEMARK_IMPL_VARIANT "\n\t"          \
+                       "{lea 176(%%rsp), %%rsp|lea rsp, [rsp + 176]}"                             \
+                       : "=&a"(result), "+r"(first), "+r"(second)                                 \
+                       : "m"(d->slot.hub), "re"((uint64_t)form), __VA_ARGS__                      \
+                       : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",  \
+                         "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",            \
+                         RANGEMARK_IMPL_UPPER_REGISTERS "st", "st(1)", "st(2)", "st(3)", "st(4)", \
+                         "st(5)", "st(6)", "st(7)", "cc", "memory")
 
-/* Each domain defines it, and the linker keeps one. It is in bytes, which mean the same under
- * -masm=intel. Its frame takes in the 160 bytes that its caller has put on the stack. */
-#ifdef __x86_64__
-#define RANGEMARK_IMPL_TRAMPOLINE                                                                 \
-  ".ifndef rangemark_impl_2_has_trampoline\n.set rangemark_impl_2_has_trampoline, 1\n"            \
-  ".pushsection .text.rangemark_impl_2_trampoline, \"axG\", %progbits,"                           \
-  " rangemark_impl_2_trampoline, comdat\n"                                                        \
-  ".weak rangemark_impl_2_trampoline\n.hidden rangemark_impl_2_trampoline\n"                      \
-  ".type rangemark_impl_2_trampoline, %function\n.balign 16\nrangemark_impl_2_trampoline:\n"      \
-  ".cfi_startproc\n.cfi_def_cfa_offset 168\n.cfi_offset 16, -168\n"                               \
-  ".byte 0x55\n.cfi_def_cfa_offset 176\n.cfi_offset 6, -176\n" /* push rbp */                     \
-  ".byte 0x48,0x89,0xE5\n.cfi_def_cfa_register 6\n"            /* mov rbp, rsp */                 \
-  ".byte 0x57,0x56,0x52,0x51,0x41,0x50,0x41,0x51\n"            /* push rdi, rsi, rdx, rcx, r8, r9 */ \
-  ".byte 0x48,0x89,0xC7\n"                                     /* mov rdi, rax */                 \
-  ".byte 0x80,0x7D,0x10,0x69,0x74,0x2D\n"                      /* if the level is "i", save */    \
-  ".byte 0x48,0x83,0xE4,0xF0\n"                                /* and rsp, -16 */                 \
-  ".byte 0x4C,0x89,0xD6,0x48,0x8B,0x55,0x20\n"                 /* rsi = r10, rdx = [rbp + 32] */  \
-  ".byte 0x4C,0x89,0xD9,0x4C,0x8B,0x45,0x28\n"                 /* rcx = r11, r8 = [rbp + 40] */   \
-  ".byte 0x48,0x8B,0x45,0x18,0xFF,0x14,0x07\n"                 /* call [rdi + [rbp + 24]] */      \
-  ".byte 0x80,0x7D,0x10,0x69,0x74,0x35\n"                      /* if it is "i", restore */        \
-  ".byte 0x48,0x8D,0x65,0xD0\n"                                /* lea rsp, [rbp - 48] */          \
-  ".byte 0x41,0x59,0x41,0x58,0x59,0x5A,0x5E,0x5F,0x5D\n"       /* pop them all */                 \
-  ".cfi_def_cfa 7, 168\n.byte 0xC3\n"                          /* ret */                          \
-  ".cfi_def_cfa 6, 176\n"                                      /* To save: */                     \
-  ".byte 0x48,0x81,0xEC,0x80,0x0A,0,0,0x48,0x83,0xE4,0xC0\n"   /*   make room for the state, */   \
-  ".byte 0x31,0xD2,0xB9,8,0,0,0\n"                             /*   clear its header, */          \
-  ".byte 0x48,0x89,0x94,0xCC,0xF8,1,0,0,0xE2,0xF6\n"                                              \
-  ".byte 0xB8,0xA0,0,0,0,0x0F,0xAE,0x24,0x24,0xEB,0xAC\n"      /*   xsave masks and zmm16-31 */   \
-  ".byte 0x48,0x89,0xC6,0x31,0xD2,0xB8,0xA0,0,0,0\n"           /* To restore: keep rax, */        \
-  ".byte 0x0F,0xAE,0x2C,0x24,0x48,0x89,0xF0,0xEB,0xB8\n"       /*   and xrstor */                 \
-  ".cfi_endproc\n.size rangemark_impl_2_trampoline, . - rangemark_impl_2_trampoline\n"            \
-  ".popsection\n.endif\n"
+/* Each domain defines both variants, and the linker keeps one copy. The frame takes in the 176 bytes
+ * of its caller's. Variant "i" saves the masks and zmm16 to zmm31, after a header of zeros. */
+#define RANGEMARK_IMPL_TRAMPOLINES                                                                \
+  ".ifndef rangemark_impl_3_is_there\n.set rangemark_impl_3_is_there, 1\n"                        \
+  ".pushsection .text.rangemark_impl_3, \"axG\", @progbits, rangemark_impl_3_call_f, comdat\n"    \
+  ".irp v, f, i\n.weak rangemark_impl_3_call_\\v\n.hidden rangemark_impl_3_call_\\v\n"            \
+  ".type rangemark_impl_3_call_\\v, @function\n.balign 32\nrangemark_impl_3_call_\\v:\n"          \
+  ".cfi_startproc\n.cfi_def_cfa_offset 184\n.cfi_offset 16, -184\n"                               \
+  "  push rbp\n.cfi_def_cfa_offset 192\n.cfi_offset 6, -192\n"                                    \
+  "  mov rbp, rsp\n.cfi_def_cfa_register 6\n"                                                     \
+  "  push rdi; push rsi; push rdx; push rcx; push r8; push r9; mov rdi, rax; and rsp, -16\n"      \
+  ".ifc \\v, i\n  sub rsp, 2688; and rsp, -64; xor edx, edx\n"                                    \
+  "  .irp n, 0, 1, 2, 3, 4, 5, 6, 7\n mov [rsp + 512 + 8 * \\n], rdx\n .endr\n"                   \
+  "  mov eax, 160; xsave [rsp]\n.endif\n"                                                         \
+  "  mov rsi, r10; mov rdx, r11; mov ecx, [rbp + 16]; lea r8, [rbp + 32]; mov r9d, [rbp + 24]\n"  \
+  "  movzx eax, cl; call qword ptr [rdi + 8 * rax + 24]\n"                                        \
+  ".ifc \\v, i\n  mov rsi, rax; xor edx, edx; mov eax, 160; xrstor [rsp]; mov rax, rsi\n.endif\n" \
+  "  lea rsp, [rbp - 48]; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi; pop rbp\n"          \
+  ".cfi_def_cfa 7, 184\n  ret\n.cfi_endproc\n.endr\n.popsection\n.endif\n"
+
+/* gcc can put its own syntax back only within a function, and clang takes a frame only outside one. */
+#if !defined(__x86_64__)
+#define RANGEMARK_IMPL_TRAMPOLINES_WITHIN
+#define RANGEMARK_IMPL_TRAMPOLINES_OUTSIDE
+#elif defined(__clang__) || defined(__NVCOMPILER)
+#define RANGEMARK_IMPL_TRAMPOLINES_WITHIN
+#define RANGEMARK_IMPL_TRAMPOLINES_OUTSIDE ".intel_syntax noprefix\n" RANGEMARK_IMPL_TRAMPOLINES ".att_syntax\n"
 #else
-#define RANGEMARK_IMPL_TRAMPOLINE ""
+#define RANGEMARK_IMPL_TRAMPOLINES_WITHIN \
+  __asm__ __volatile__(".intel_syntax noprefix\n" RANGEMARK_IMPL_TRAMPOLINES "{.att_syntax|}" ::: "memory");
+#define RANGEMARK_IMPL_TRAMPOLINES_OUTSIDE
 #endif
 /* clang-format on */
+
+struct rangemark_impl_value {
+  /* Plus 1, or 0 for no value. */
+  uint32_t kind;
+  uint64_t bits;
+};
+
+RANGEMARK_IMPL_INLINE struct rangemark_impl_value rangemark_impl_value_of(int kind, uint64_t bits) {
+  struct rangemark_impl_value value;
+  value.kind = (uint32_t)(kind + 1);
+  value.bits = bits;
+  return value;
+}
+
+RANGEMARK_IMPL_INLINE struct rangemark_impl_value rangemark_impl_float(double number) {
+  uint64_t bits;
+  __builtin_memcpy(&bits, &number, sizeof bits);
+  return rangemark_impl_value_of(RANGEMARK_IMPL_FLOAT, bits);
+}
+
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain *d, uint32_t form,
+                                                   const char *name, const char *where,
+                                                   uint32_t line) {
+#ifdef RANGEMARK_IMPL_ORDINARY_CALLS
+  return d->calls[form & 255](d, name, where, form, NULL, line);
+#else
+  register const char *first __asm__("r10") = name, *second __asm__("r11") = where;
+  uint64_t result;
+  RANGEMARK_IMPL_CALL_TRAMPOLINE("{lea -160(%%rsp), %%rsp|lea rsp, [rsp - 160]}\n\t",
+                                 "re"((uint64_t)line));
+  return result;
+#endif
+}
+
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_with(
+    struct rangemark_impl_domain *d, uint32_t form, const char *name, uint32_t line,
+    const char *where, struct rangemark_impl_value a, struct rangemark_impl_value b,
+    struct rangemark_impl_value c, struct rangemark_impl_value e) {
+  form |= a.kind << 16 | b.kind << 20 | c.kind << 24 | e.kind << 28;
+  {
+#ifdef RANGEMARK_IMPL_ORDINARY_CALLS
+    const uint64_t values[4] = {a.bits, b.bits, c.bits, e.bits};
+    return d->calls[form & 255](d, name, where, form, values, line);
+#else
+    register const char *first __asm__("r10") = name, *second __asm__("r11") = where;
+    uint64_t result;
+    RANGEMARK_IMPL_CALL_TRAMPOLINE("{lea -128(%%rsp), %%rsp|lea rsp, [rsp - 128]}\n\t"
+                                   "{pushq|push} %9\n\t{pushq|push} %8\n\t"
+                                   "{pushq|push} %7\n\t{pushq|push} %6\n\t",
+                                   "re"((uint64_t)line), "re"(a.bits), "re"(b.bits), "re"(c.bits),
+                                   "re"(e.bits));
+    return result;
+#endif
+  }
+}
+
+/* gcc does not compare an atomic in memory. */
+#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__)
+#define RANGEMARK_IMPL_TEST(result, suffix, place) \
+  __asm__ __volatile__("{cmp" suffix " $0, %1|cmp %1, 0}" : "=@ccne"(result) : "m"(place))
+#else
+#define RANGEMARK_IMPL_TEST(result, suffix, place) \
+  ((result) = __atomic_load_n(&(place), __ATOMIC_RELAXED) != 0)
+#endif
 
 RANGEMARK_IMPL_INLINE int rangemark_impl_is_on(struct rangemark_impl_domain *d, uint64_t level) {
   uint64_t highest;
 #if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__) && !defined(__cplusplus)
-  /* gcc does not compare an atomic in memory. */
   int is_open;
-  __asm__ __volatile__("{cmpb $0, %1|cmp %1, 0}"
-                       : "=@ccne"(is_open)
-                       : "m"(*(const unsigned char *)&d->state.level));
+  RANGEMARK_IMPL_TEST(is_open, "b", *(const unsigned char *)&d->state.word);
   if (!RANGEMARK_IMPL_RARELY(is_open)) return 0;
-  highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
-  if (highest < level) return 0;
-#else
-  highest = __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) & 255;
-  if (!RANGEMARK_IMPL_RARELY(highest >= level)) return 0;
 #endif
-  return highest != RANGEMARK_IMPL_UNREAD ||
-         RANGEMARK_IMPL_CALL(d, read_switch, (d), 0, 0, 0, 0) >= level;
+  highest = __atomic_load_n(&d->state.word, __ATOMIC_RELAXED) & 255;
+  if (!RANGEMARK_IMPL_RARELY(highest >= level)) return 0;
+  return highest != RANGEMARK_IMPL_ASK ||
+         rangemark_impl_call(d, RANGEMARK_IMPL_DO_SETTLE, NULL, NULL, 0) >= level;
+}
+
+RANGEMARK_IMPL_INLINE int rangemark_impl_counts_pushes(struct rangemark_impl_domain *d) {
+  int counts;
+  RANGEMARK_IMPL_TEST(counts, "q", d->state.word);
+  return RANGEMARK_IMPL_RARELY(counts) != 0;
 }
 
 RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl_domain *d,
@@ -570,60 +624,17 @@ RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl
   return range;
 }
 
-RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_begin(struct rangemark_impl_domain *d,
-                                                         const char *text, int form,
-                                                         const char *file, uint64_t style) {
-  return RANGEMARK_IMPL_CALL(d, begin, (d, text, form, file, style), (uintptr_t)text,
-                             (uint64_t)form, (uintptr_t)file, style);
-}
-
-RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_begin_method(struct rangemark_impl_domain *d,
-                                                                const char *signature,
-                                                                const char *function, int form,
-                                                                const char *file) {
-  return RANGEMARK_IMPL_CALL(d, begin_method, (d, signature, function, form, file),
-                             (uintptr_t)signature, (uintptr_t)function, (uint64_t)form,
-                             (uintptr_t)file);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_call_push(struct rangemark_impl_domain *d,
-                                                    const char *text, int form, const char *file,
-                                                    uint64_t style) {
-  (void)RANGEMARK_IMPL_CALL(d, push, (d, text, form, file, style), (uintptr_t)text, (uint64_t)form,
-                            (uintptr_t)file, style);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_call_skip_push(struct rangemark_impl_domain *d) {
-  (void)RANGEMARK_IMPL_CALL(d, skip_push, (d), 0, 0, 0, 0);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_call_pop(struct rangemark_impl_domain *d) {
-  (void)RANGEMARK_IMPL_CALL(d, pop, (d), 0, 0, 0, 0);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_call_mark(struct rangemark_impl_domain *d,
-                                                    const char *text, int form) {
-  (void)RANGEMARK_IMPL_CALL(d, mark, (d, text, form), (uintptr_t)text, (uint64_t)form, 0, 0);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_call_end(struct rangemark_impl_domain *d,
-                                                   uint64_t token) {
-  (void)RANGEMARK_IMPL_CALL(d, end, (d, token), token, 0, 0, 0);
+/* The fields in a scope whose level is off are not those of the range around it. */
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_mute(struct rangemark_impl_domain *d,
+                                                   uint64_t level) {
+  if (level == 1 || !rangemark_impl_is_on(d, 1)) return 0;
+  return rangemark_impl_call(d, RANGEMARK_IMPL_DO_ASK_TABLE, NULL, NULL, RANGEMARK_IMPL_MUTE);
 }
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_end(rangemark_range range) {
   if (RANGEMARK_IMPL_RARELY(range.impl_token != 0))
-    rangemark_impl_call_end(range.impl_domain, range.impl_token);
-}
-
-RANGEMARK_IMPL_INLINE int rangemark_impl_counts_pushes(struct rangemark_impl_domain *d) {
-#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__)
-  int counts;
-  __asm__ __volatile__("{cmpq $0, %1|cmp %1, 0}" : "=@ccne"(counts) : "m"(d->state.level));
-  return counts;
-#else
-  return __atomic_load_n(&d->state.level, __ATOMIC_RELAXED) != 0;
-#endif
+    (void)rangemark_impl_call(range.impl_domain, RANGEMARK_IMPL_DO_END,
+                              (const char *)range.impl_token, NULL, 0);
 }
 
 RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
@@ -632,49 +643,38 @@ RANGEMARK_IMPL_INLINE rangemark_handle rangemark_impl_not_started(void) {
 }
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_stop(rangemark_handle handle) {
-  if (RANGEMARK_IMPL_RARELY(handle.impl_token != 0)) handle.impl_domain->calls.stop(handle);
+  if (RANGEMARK_IMPL_RARELY(handle.impl_token != 0)) handle.impl_domain->stop(handle);
 }
 
-RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_not_launched(void) {
-  rangemark_launch launch = {0, NULL};
+RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_launch(struct rangemark_impl_domain *d,
+                                                             uint64_t ticket) {
+  rangemark_launch launch;
+  launch.impl_ticket = ticket;
+  launch.impl_domain = d;
   return launch;
 }
 
 RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, uint64_t start,
                                                  uint64_t end) {
   const uint64_t times[2] = {start, end};
-  launch.impl_finish(launch.impl_ticket, times);
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(launch.impl_domain->found.table);
+  table->finish(launch.impl_ticket, times);
 }
 
 RANGEMARK_IMPL_INLINE rangemark_context rangemark_impl_context(struct rangemark_impl_domain *d) {
-  rangemark_context context;
-  context.impl_path = rangemark_impl_is_on(d, 1) ? d->calls.path(d) : NULL;
+  rangemark_context context = {NULL, NULL};
+  if (rangemark_impl_is_on(d, 1))
+    context.impl_path = (const void *)rangemark_impl_call(d, RANGEMARK_IMPL_DO_ASK_TABLE, NULL,
+                                                          NULL, RANGEMARK_IMPL_PATH);
   context.impl_domain = d;
   return context;
 }
 
 RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_enter(rangemark_context context) {
-  struct rangemark_impl_domain *d = context.impl_domain;
-  return rangemark_impl_range(d, RANGEMARK_IMPL_RARELY(context.impl_path != NULL)
-                                     ? d->slot.table->enter(context.impl_path)
-                                     : 0);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_give(struct rangemark_impl_domain *d, const char *key,
-                                               uint32_t kind, uint64_t bits, const char *text) {
-#ifndef __NVCC__
-  if (key && __builtin_constant_p(__builtin_strlen(key)))
-    kind |= (uint32_t)__builtin_strlen(key) << 8;
-#endif
-  (void)RANGEMARK_IMPL_CALL(d, field, (d, key, kind, bits, text), (uintptr_t)key, kind, bits,
-                            (uintptr_t)text);
-}
-
-RANGEMARK_IMPL_INLINE void rangemark_impl_set_float(struct rangemark_impl_domain *d,
-                                                    const char *key, double value) {
-  uint64_t bits;
-  __builtin_memcpy(&bits, &value, sizeof bits);
-  rangemark_impl_give(d, key, RANGEMARK_IMPL_FLOAT, bits, NULL);
+  const struct rangemark_impl_table *table;
+  if (!RANGEMARK_IMPL_RARELY(context.impl_path != NULL)) return rangemark_impl_range(NULL, 0);
+  table = RANGEMARK_IMPL_LOAD(context.impl_domain->found.table);
+  return rangemark_impl_range(context.impl_domain, table->enter(context.impl_path));
 }
 
 #ifdef __cplusplus
@@ -684,34 +684,27 @@ struct rangemark_impl_scope {
   rangemark_range range;
   RANGEMARK_IMPL_INLINE ~rangemark_impl_scope() { rangemark_impl_end(range); }
 };
+#define RANGEMARK_IMPL_HOLD(scope, range) const rangemark_impl_scope scope = {range}
 
-#define RANGEMARK_IMPL_SCOPE(range) \
-  const rangemark_impl_scope RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__) = {range}
-
-#define RANGEMARK_IMPL_SETTER(type, body)                                                  \
-  RANGEMARK_IMPL_INLINE void rangemark_impl_set(rangemark_impl_domain *d, const char *key, \
-                                                type value) {                              \
-    body;                                                                                  \
-  }
-RANGEMARK_IMPL_SETTER(float, rangemark_impl_set_float(d, key, (double)value))
-RANGEMARK_IMPL_SETTER(double, rangemark_impl_set_float(d, key, value))
-RANGEMARK_IMPL_SETTER(long double, rangemark_impl_set_float(d, key, (double)value))
-RANGEMARK_IMPL_SETTER(const char *, rangemark_impl_give(d, key, RANGEMARK_IMPL_TEXT, 0, value))
-RANGEMARK_IMPL_SETTER(char *, rangemark_impl_give(d, key, RANGEMARK_IMPL_TEXT, 0, value))
+#define RANGEMARK_IMPL_OVERLOAD(type, body) \
+  RANGEMARK_IMPL_INLINE rangemark_impl_value rangemark_impl_any(type value) { return body; }
+RANGEMARK_IMPL_OVERLOAD(float, rangemark_impl_float((double)value))
+RANGEMARK_IMPL_OVERLOAD(double, rangemark_impl_float(value))
+RANGEMARK_IMPL_OVERLOAD(long double, rangemark_impl_float((double)value))
+RANGEMARK_IMPL_OVERLOAD(const char *,
+                        rangemark_impl_value_of(RANGEMARK_IMPL_TEXT, (uintptr_t)value))
+RANGEMARK_IMPL_OVERLOAD(char *, rangemark_impl_value_of(RANGEMARK_IMPL_TEXT, (uintptr_t)value))
+RANGEMARK_IMPL_OVERLOAD(unsigned long, rangemark_impl_value_of(RANGEMARK_IMPL_UNSIGNED, value))
+RANGEMARK_IMPL_OVERLOAD(unsigned long long, rangemark_impl_value_of(RANGEMARK_IMPL_UNSIGNED, value))
 template <typename Integer>
-RANGEMARK_IMPL_SETTER(Integer, rangemark_impl_give(d, key,
-                                                   value > Integer() ? RANGEMARK_IMPL_UNSIGNED
-                                                                     : RANGEMARK_IMPL_SIGNED,
-                                                   static_cast<uint64_t>(value), nullptr))
+RANGEMARK_IMPL_OVERLOAD(Integer, rangemark_impl_value_of(RANGEMARK_IMPL_SIGNED,
+                                                         static_cast<uint64_t>(value)))
+#define RANGEMARK_IMPL_VALUE(value) rangemark_impl_any(value)
 
-#define RANGEMARK_IMPL_FIELD(d, key, value) \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? rangemark_impl_set(RANGEMARK_IMPL_DOMAIN(d), key, value) : void())
-
-#define RANGEMARK_IMPL_BEGIN_METHOD(d)                                                 \
-  RANGEMARK_IMPL_RANGE(d, 1,                                                           \
-                       rangemark_impl_call_begin_method(RANGEMARK_IMPL_DOMAIN(d),      \
-                                                        __PRETTY_FUNCTION__, __func__, \
-                                                        RANGEMARK_IMPL_HERE(0)))
+#define RANGEMARK_IMPL_METHOD(d)                                                        \
+  RANGEMARK_IMPL_WITH_ONE(d, BEGIN | RANGEMARK_IMPL_LITERAL | RANGEMARK_IMPL_SIGNATURE, \
+                          __PRETTY_FUNCTION__, __LINE__, __FILE__,                      \
+                          RANGEMARK_IMPL_BARE(reinterpret_cast<uintptr_t>(__func__)))
 
 #else
 
@@ -721,8 +714,8 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(const rangemark_range *range
   rangemark_impl_end(*range);
 }
 
-#define RANGEMARK_IMPL_SCOPE(range)                                                           \
-  __extension__ const rangemark_range RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__) \
+#define RANGEMARK_IMPL_HOLD(scope, range)   \
+  __extension__ const rangemark_range scope \
       __attribute__((__cleanup__(rangemark_impl_end_scope), __unused__)) = range
 
 #else
@@ -753,105 +746,167 @@ RANGEMARK_IMPL_INLINE int rangemark_impl_open_scope(volatile struct rangemark_im
 #pragma GCC diagnostic ignored "-Wuninitialized"
 RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_impl_scope *scope) {
   int is_live;
-#if !defined(RANGEMARK_IMPL_ORDINARY_CALLS) && !defined(__clang__)
-  __asm__ __volatile__("{cmpq $0, %1|cmp %1, 0}" : "=@ccne"(is_live) : "m"(scope->token));
-#else
-  is_live = scope->token != 0;
-#endif
+  RANGEMARK_IMPL_TEST(is_live, "q", scope->token);
   if (RANGEMARK_IMPL_RARELY(is_live)) {
     uint64_t token = scope->token;
     struct rangemark_impl_domain *d = scope->domain;
     if (scope->seal != RANGEMARK_IMPL_SEAL(token, d)) return;
     scope->seal = 0;
-    rangemark_impl_call_end(d, token);
+    rangemark_impl_end(rangemark_impl_range(d, token));
   }
 }
 #pragma GCC diagnostic pop
 
-#define RANGEMARK_IMPL_SCOPE(range) \
-  RANGEMARK_IMPL_SCOPE_NAMED(RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__), range)
-#define RANGEMARK_IMPL_SCOPE_NAMED(name, range)                              \
-  volatile struct rangemark_impl_scope name                                  \
-      __attribute__((__cleanup__(rangemark_impl_end_scope)));                \
-  const int RANGEMARK_IMPL_JOIN(name, _opened) __attribute__((__unused__)) = \
-      rangemark_impl_open_scope(&name, range)
+#define RANGEMARK_IMPL_HOLD(scope, range)                                     \
+  volatile struct rangemark_impl_scope scope                                  \
+      __attribute__((__cleanup__(rangemark_impl_end_scope)));                 \
+  const int RANGEMARK_IMPL_JOIN(scope, _opened) __attribute__((__unused__)) = \
+      rangemark_impl_open_scope(&scope, range)
 
 #endif
 
 /* C99 has no overloads. Each branch of a choice has to compile, whatever the value's type. */
-#define RANGEMARK_IMPL_IS_FLOAT(value) \
-  (__builtin_classify_type(value) == __builtin_classify_type(0.0))
-#define RANGEMARK_IMPL_IS_TEXT(value) \
-  (__builtin_classify_type((value) + 0) == __builtin_classify_type((char *)0))
-#define RANGEMARK_IMPL_FIELD(d, key, value)                                                      \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? __extension__({                                                  \
-    struct rangemark_impl_domain *rangemark_impl_d = RANGEMARK_IMPL_DOMAIN(d);                   \
-    __typeof__((value) + 0) rangemark_impl_v = (value);                                          \
-    __builtin_choose_expr(                                                                       \
-        RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),                                               \
-        rangemark_impl_set_float(                                                                \
-            rangemark_impl_d, key,                                                               \
-            (double)__builtin_choose_expr(RANGEMARK_IMPL_IS_FLOAT(rangemark_impl_v),             \
-                                          rangemark_impl_v, 0)),                                 \
-        rangemark_impl_give(rangemark_impl_d, key,                                               \
-                            RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v) ? RANGEMARK_IMPL_TEXT       \
-                            : __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v), 0, \
-                                                    rangemark_impl_v) > 0                        \
-                                ? RANGEMARK_IMPL_UNSIGNED                                        \
-                                : RANGEMARK_IMPL_SIGNED,                                         \
-                            (uint64_t)rangemark_impl_v,                                          \
-                            __builtin_choose_expr(RANGEMARK_IMPL_IS_TEXT(rangemark_impl_v),      \
-                                                  rangemark_impl_v, NULL)));                     \
-  })                                                                                             \
-                              : (void)0)
+#define RANGEMARK_IMPL_IS(value, sample) \
+  (__builtin_classify_type((value) + 0) == __builtin_classify_type(sample))
+#define RANGEMARK_IMPL_IF(value, sample) \
+  __builtin_choose_expr(RANGEMARK_IMPL_IS(value, sample), (value) + 0, sample)
+#define RANGEMARK_IMPL_VALUE(value)                                                               \
+  __builtin_choose_expr(                                                                          \
+      RANGEMARK_IMPL_IS(value, 0.0), rangemark_impl_float((double)RANGEMARK_IMPL_IF(value, 0.0)), \
+      rangemark_impl_value_of(RANGEMARK_IMPL_IS(value, (char *)0)                                 \
+                                  ? RANGEMARK_IMPL_TEXT                                           \
+                                  : !((__typeof__(RANGEMARK_IMPL_IF(value, 0)))-1 > 0),           \
+                              (uint64_t)((value) + 0)))
 
-#define RANGEMARK_IMPL_BEGIN_METHOD(d) \
-  RANGEMARK_IMPL_BEGIN(d, 1, __func__, RANGEMARK_IMPL_LITERAL, 0)
+#define RANGEMARK_IMPL_METHOD(d) RANGEMARK_IMPL_FUNC(d)
 
 #endif
 
-#define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_2_domain_##d)
-#define RANGEMARK_IMPL_COUNTS_PUSHES(d) \
-  RANGEMARK_IMPL_RARELY(rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)))
+/* In a coroutine, a variable that a jump passes is in the coroutine's frame. By its address the
+ * collector tells a coroutine's scope, and gives it its fields. A sanitizer moves other variables
+ * too. */
+#if defined(__cpp_impl_coroutine) && !defined(__CUDACC__) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(RANGEMARK_IMPL_MOVES_LOCALS)
+#define RANGEMARK_IMPL_PLACE(d, scope)                                                             \
+  __extension__({                                                                                  \
+    switch (0) {                                                                                   \
+      uint64_t rangemark_impl_probe;                                                               \
+    default:                                                                                       \
+      RANGEMARK_IMPL_WITH(d, ASK_TABLE, __func__, RANGEMARK_IMPL_EXPECT, nullptr,                  \
+                          RANGEMARK_IMPL_BARE(reinterpret_cast<uintptr_t>(&rangemark_impl_probe)), \
+                          RANGEMARK_IMPL_BARE(scope), RANGEMARK_IMPL_BARE(0),                      \
+                          RANGEMARK_IMPL_BARE(0));                                                 \
+    }                                                                                              \
+  })
+#else
+#define RANGEMARK_IMPL_PLACE(d, scope) RANGEMARK_IMPL_CAST(void, 0)
+#endif
+
+#define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_3_domain_##d)
 #define RANGEMARK_IMPL_IS_ON(d, level) \
   rangemark_impl_is_on(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level))
-#define RANGEMARK_IMPL_FORM(name) \
-  (__builtin_constant_p(name) ? RANGEMARK_IMPL_LITERAL : RANGEMARK_IMPL_CHANGING)
+#define RANGEMARK_IMPL_FORM(name) (__builtin_constant_p(name) ? 0u + RANGEMARK_IMPL_LITERAL : 0u)
 #define RANGEMARK_IMPL_STYLE(color, category)        \
   ((RANGEMARK_IMPL_CAST(uint64_t, category) << 32) | \
    (RANGEMARK_IMPL_CAST(uint64_t, color) & 0xFFFFFFFFu))
+
+/* The calls of the markers. A bare value is no field. */
+#define RANGEMARK_IMPL_CALL(d, action, name, where, line) \
+  rangemark_impl_call(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_DO_##action, name, where, line)
+#define RANGEMARK_IMPL_WITH(d, action, ...) \
+  rangemark_impl_call_with(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_DO_##action, __VA_ARGS__)
+#define RANGEMARK_IMPL_BARE(bits) rangemark_impl_value_of(-1, bits)
+#define RANGEMARK_IMPL_WITH_ONE(d, action, name, line, where, value)               \
+  RANGEMARK_IMPL_WITH(d, action, name, line, where, value, RANGEMARK_IMPL_BARE(0), \
+                      RANGEMARK_IMPL_BARE(0), RANGEMARK_IMPL_BARE(0))
+#define RANGEMARK_IMPL_NAMED(d, action, name)                                                 \
+  rangemark_impl_call(RANGEMARK_IMPL_DOMAIN(d),                                               \
+                      RANGEMARK_IMPL_DO_##action | RANGEMARK_IMPL_FORM(name), name, __FILE__, \
+                      __LINE__)
+#define RANGEMARK_IMPL_FUNC(d) \
+  RANGEMARK_IMPL_CALL(d, BEGIN | RANGEMARK_IMPL_LITERAL, __func__, __FILE__, __LINE__)
+#define RANGEMARK_IMPL_STYLED(d, action, name, color, category)                                  \
+  rangemark_impl_call_with(                                                                      \
+      RANGEMARK_IMPL_DOMAIN(d),                                                                  \
+      RANGEMARK_IMPL_DO_##action | RANGEMARK_IMPL_HAS_STYLE | RANGEMARK_IMPL_FORM(name), name,   \
+      __LINE__, __FILE__ "\0styled", RANGEMARK_IMPL_BARE(RANGEMARK_IMPL_STYLE(color, category)), \
+      RANGEMARK_IMPL_BARE(0), RANGEMARK_IMPL_BARE(0), RANGEMARK_IMPL_BARE(0))
+#define RANGEMARK_IMPL_FORMATTED(d, ...)                                                  \
+  RANGEMARK_IMPL_DOMAIN(d)->begin_formatted(RANGEMARK_IMPL_DOMAIN(d), __FILE__, __LINE__, \
+                                            __VA_ARGS__)
+#define RANGEMARK_IMPL_FIELD(d, key, value) \
+  (RANGEMARK_IMPL_PLACE(d, 0),              \
+   rangemark_impl_field_of(RANGEMARK_IMPL_DOMAIN(d), key, RANGEMARK_IMPL_VALUE(value)))
+
+/* In place of a line it passes the key's length, if that is known. */
+RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_domain *d,
+                                                       const char *key,
+                                                       struct rangemark_impl_value value) {
+  uint32_t length = 0;
+#ifndef __NVCC__
+  if (key && __builtin_constant_p(__builtin_strlen(key))) length = (uint32_t)__builtin_strlen(key);
+#endif
+  return rangemark_impl_call(d, RANGEMARK_IMPL_DO_FIELD | value.kind << 16, key,
+                             (const char *)value.bits, length);
+}
+
+/* Pairs of keys and values become a `where`, and four values. */
+/* clang-format off */
+#define RANGEMARK_IMPL_PAIRS_1(a, w) __FILE__ "\0" a, RANGEMARK_IMPL_VALUE(w), RANGEMARK_IMPL_BARE(0), \
+  RANGEMARK_IMPL_BARE(0), RANGEMARK_IMPL_BARE(0)
+#define RANGEMARK_IMPL_PAIRS_2(a, w, b, x) __FILE__ "\0" a "\0" b, RANGEMARK_IMPL_VALUE(w), \
+  RANGEMARK_IMPL_VALUE(x), RANGEMARK_IMPL_BARE(0), RANGEMARK_IMPL_BARE(0)
+#define RANGEMARK_IMPL_PAIRS_3(a, w, b, x, c, y) __FILE__ "\0" a "\0" b "\0" c, \
+  RANGEMARK_IMPL_VALUE(w), RANGEMARK_IMPL_VALUE(x), RANGEMARK_IMPL_VALUE(y), RANGEMARK_IMPL_BARE(0)
+#define RANGEMARK_IMPL_PAIRS_4(a, w, b, x, c, y, e, z) __FILE__ "\0" a "\0" b "\0" c "\0" e, \
+  RANGEMARK_IMPL_VALUE(w), RANGEMARK_IMPL_VALUE(x), RANGEMARK_IMPL_VALUE(y), RANGEMARK_IMPL_VALUE(z)
+/* clang-format on */
+#define RANGEMARK_IMPL_NINTH(a, b, c, e, f, g, h, i, ninth, ...) RANGEMARK_IMPL_PAIRS_##ninth
+#define RANGEMARK_IMPL_FIELDS(d, name, ...)                 \
+  RANGEMARK_IMPL_WITH(                                      \
+      d, BEGIN | RANGEMARK_IMPL_FORM(name), name, __LINE__, \
+      RANGEMARK_IMPL_NINTH(__VA_ARGS__, 4, ODD, 3, ODD, 2, ODD, 1, ODD, ~)(__VA_ARGS__))
+
+/* What each marker does around its call. */
+#define RANGEMARK_IMPL_IF_ON(d, call) \
+  RANGEMARK_IMPL_CAST(void, RANGEMARK_IMPL_IS_ON(d, 1) ? (call) : 0)
 #define RANGEMARK_IMPL_RANGE(d, level, call) \
-  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, level) ? (call) : 0)
-#define RANGEMARK_IMPL_BEGIN(d, level, name, form, style) \
-  RANGEMARK_IMPL_RANGE(                                   \
-      d, level,                                           \
-      rangemark_impl_call_begin(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_HERE(form), style))
-#define RANGEMARK_IMPL_BEGINF(d, ...)                                   \
-  RANGEMARK_IMPL_RANGE(d, 1,                                            \
-                       RANGEMARK_IMPL_DOMAIN(d)->calls.begin_formatted( \
-                           RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_HERE(0), __VA_ARGS__))
+  rangemark_impl_range(                      \
+      RANGEMARK_IMPL_DOMAIN(d),              \
+      RANGEMARK_IMPL_IS_ON(d, level)         \
+          ? (call)                           \
+          : rangemark_impl_mute(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level)))
+#define RANGEMARK_IMPL_VARIABLE RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__)
+#define RANGEMARK_IMPL_SCOPE(d, level, call) \
+  RANGEMARK_IMPL_SCOPE_IN(RANGEMARK_IMPL_VARIABLE, d, level, call)
+#define RANGEMARK_IMPL_SCOPE_IN(scope, d, level, call) \
+  RANGEMARK_IMPL_HOLD(                                 \
+      scope, RANGEMARK_IMPL_RANGE(                     \
+                 d, level, (RANGEMARK_IMPL_PLACE(d, reinterpret_cast<uintptr_t>(&scope)), call)))
+#define RANGEMARK_IMPL_ENTER(context) \
+  RANGEMARK_IMPL_HOLD(RANGEMARK_IMPL_VARIABLE, rangemark_impl_enter(context))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
-#define RANGEMARK_IMPL_PUSH(d, name, style)                                              \
-  (!RANGEMARK_IMPL_COUNTS_PUSHES(d) ? RANGEMARK_IMPL_CAST(void, 0)                       \
-   : RANGEMARK_IMPL_IS_ON(d, 1)                                                          \
-       ? rangemark_impl_call_push(RANGEMARK_IMPL_DOMAIN(d), name,                        \
-                                  RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name)), style) \
-       : rangemark_impl_call_skip_push(RANGEMARK_IMPL_DOMAIN(d)))
-#define RANGEMARK_IMPL_POP(d)                                                          \
-  (RANGEMARK_IMPL_COUNTS_PUSHES(d) ? rangemark_impl_call_pop(RANGEMARK_IMPL_DOMAIN(d)) \
-                                   : RANGEMARK_IMPL_CAST(void, 0))
-#define RANGEMARK_IMPL_START(d, name)                                                          \
-  (RANGEMARK_IMPL_IS_ON(d, 1)                                                                  \
-       ? RANGEMARK_IMPL_DOMAIN(d)->calls.start(RANGEMARK_IMPL_DOMAIN(d), name,                 \
-                                               RANGEMARK_IMPL_HERE(RANGEMARK_IMPL_FORM(name))) \
+#define RANGEMARK_IMPL_PUSH(d, call)                                    \
+  RANGEMARK_IMPL_CAST(                                                  \
+      void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) ? 0 \
+            : RANGEMARK_IMPL_IS_ON(d, 1)                                \
+                ? (call)                                                \
+                : RANGEMARK_IMPL_CALL(d, SKIP, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, 0))
+#define RANGEMARK_IMPL_POP(d)                                       \
+  RANGEMARK_IMPL_CAST(                                              \
+      void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) \
+                ? 0                                                 \
+                : RANGEMARK_IMPL_CALL(d, POP, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, 0))
+#define RANGEMARK_IMPL_START(d, name)                                              \
+  (RANGEMARK_IMPL_IS_ON(d, 1)                                                      \
+       ? RANGEMARK_IMPL_DOMAIN(d)->start(RANGEMARK_IMPL_DOMAIN(d), name, __FILE__, \
+                                         RANGEMARK_IMPL_FORM(name), __LINE__)      \
        : rangemark_impl_not_started())
 #define RANGEMARK_IMPL_STOP(handle) rangemark_impl_stop(handle)
 #define RANGEMARK_IMPL_CONTEXT(d) rangemark_impl_context(RANGEMARK_IMPL_DOMAIN(d))
-#define RANGEMARK_IMPL_ENTER(context) rangemark_impl_enter(context)
-#define RANGEMARK_IMPL_LAUNCH(d, name)                                                         \
-  (RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_DOMAIN(d)->calls.launch(                        \
-                                    RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
-                              : rangemark_impl_not_launched())
+#define RANGEMARK_IMPL_LAUNCH(d, name)            \
+  rangemark_impl_launch(RANGEMARK_IMPL_DOMAIN(d), \
+                        RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_NAMED(d, LAUNCH, name) : 0)
 #define RANGEMARK_IMPL_FINISH(launch, start, end)                                   \
   __extension__({                                                                   \
     const rangemark_launch rangemark_impl_l = (launch);                             \
@@ -859,33 +914,24 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
       rangemark_impl_finish(rangemark_impl_l, RANGEMARK_IMPL_CAST(uint64_t, start), \
                             RANGEMARK_IMPL_CAST(uint64_t, end));                    \
   })
-#define RANGEMARK_IMPL_MARK(d, name)                                                         \
-  (RANGEMARK_IMPL_IS_ON(d, 1)                                                                \
-       ? rangemark_impl_call_mark(RANGEMARK_IMPL_DOMAIN(d), name, RANGEMARK_IMPL_FORM(name)) \
-       : RANGEMARK_IMPL_CAST(void, 0))
+
+/* ---- Defining a domain ---- */
+
+enum { RANGEMARK_IMPL_MAX_DEPTH = 4096 };
+
+/* One thread's pushes, with a bit for each that was delivered. */
+struct rangemark_impl_pushes {
+  uint32_t depth;
+  /* Those up to this depth came before there was a collector. */
+  uint32_t direct;
+  /* The domain in whose word this thread is counted. */
+  const struct rangemark_impl_domain *counted;
+  uint64_t delivered[RANGEMARK_IMPL_MAX_DEPTH / 64];
+};
 
 #define RANGEMARK_IMPL_DECLARE(d)          \
   RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
-  RANGEMARK_IMPL_C RANGEMARK_IMPL_HIDDEN struct rangemark_impl_domain rangemark_impl_2_domain_##d
-
-/* A domain is its shared object's own, but its count of pushes is visible to the loader, so that a
- * header-only library may push in one shared object and pop in another. */
-#define RANGEMARK_IMPL_DEFINE_PUSHES(d, linkage)                                                  \
-  extern RANGEMARK_IMPL_EXPORT __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d; \
-  RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_1_pushes_##d = {  \
-      0, 0, {0}};                                                                                 \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_push_##d(                                         \
-      struct rangemark_impl_domain *impl_d, const char *impl_text, int impl_form,                 \
-      const char *impl_file, uint64_t impl_style) {                                               \
-    rangemark_impl_push(impl_d, impl_text, impl_form, impl_file, impl_style,                      \
-                        rangemark_impl_once(&rangemark_impl_1_pushes_##d));                       \
-  }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_skip_##d(struct rangemark_impl_domain *impl_d) {  \
-    rangemark_impl_skip_push(impl_d, rangemark_impl_once(&rangemark_impl_1_pushes_##d));          \
-  }                                                                                               \
-  RANGEMARK_IMPL_FUNCTION void rangemark_impl_2_pop_##d(struct rangemark_impl_domain *impl_d) {   \
-    rangemark_impl_pop(impl_d, rangemark_impl_once(&rangemark_impl_1_pushes_##d));                \
-  }
+  RANGEMARK_IMPL_C RANGEMARK_IMPL_HIDDEN struct rangemark_impl_domain rangemark_impl_3_domain_##d
 
 /* gcc's link-time optimiser does not see that the note uses the symbol. */
 #if defined(__clang__) || defined(__NVCC__)
@@ -894,28 +940,41 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 #define RANGEMARK_IMPL_KEPT __attribute__((__used__, __externally_visible__))
 #endif
 
+/* A domain is its shared object's own, but its count of pushes is visible to the loader, so that a
+ * header-only library may push in one shared object and pop in another. */
 /* clang-format off */
 #define RANGEMARK_IMPL_DEFINE(d, variable, flags, color, category, linkage)                       \
   RANGEMARK_IMPL_DECLARE(d);                                                                      \
   RANGEMARK_IMPL_C_OPEN                                                                           \
-  RANGEMARK_IMPL_DEFINE_PUSHES(d, linkage)                                                        \
+  extern RANGEMARK_IMPL_EXPORT __thread struct rangemark_impl_pushes rangemark_impl_3_pushes_##d; \
+  RANGEMARK_IMPL_##linkage __thread struct rangemark_impl_pushes rangemark_impl_3_pushes_##d =    \
+      RANGEMARK_IMPL_ZERO;                                                                        \
+  RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_3_stack_##d(RANGEMARK_IMPL_PARAMETERS) {        \
+    return rangemark_impl_push_or_pop(RANGEMARK_IMPL_ARGUMENTS, &rangemark_impl_3_pushes_##d);    \
+  }                                                                                               \
+  __attribute__((__constructor__(101))) static void rangemark_impl_3_load_##d(void) {             \
+    RANGEMARK_IMPL_TRAMPOLINES_WITHIN                                                             \
+    rangemark_impl_on_load(RANGEMARK_IMPL_DOMAIN(d));                                             \
+  }                                                                                               \
+  __attribute__((__destructor__(101))) static void rangemark_impl_3_unload_##d(void) {            \
+    rangemark_impl_on_unload(RANGEMARK_IMPL_DOMAIN(d));                                           \
+  }                                                                                               \
   RANGEMARK_IMPL_##linkage RANGEMARK_IMPL_KEPT                                                    \
-  struct rangemark_impl_domain rangemark_impl_2_domain_##d = {                                    \
-      {sizeof(struct rangemark_impl_slot), RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL,              \
-       RANGEMARK_IMPL_NULL, 0, {0, 0, 0, 0, 0, {0}}},                                             \
-      {RANGEMARK_IMPL_UNREAD, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL},                         \
-      {rangemark_impl_read_switch, rangemark_impl_begin, rangemark_impl_begin_method,             \
-       rangemark_impl_begin_formatted, rangemark_impl_end_now, rangemark_impl_2_push_##d,         \
-       rangemark_impl_2_skip_##d, rangemark_impl_2_pop_##d, rangemark_impl_start,                 \
-       rangemark_impl_stop_now, rangemark_impl_mark, rangemark_impl_set_field,                    \
-       rangemark_impl_launch, rangemark_impl_path_here},                                          \
-      variable, flags, RANGEMARK_IMPL_STYLE(color, category), 0, 0, 0, 0,                         \
-      RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL};                                                  \
+  struct rangemark_impl_domain rangemark_impl_3_domain_##d = {                                    \
+      RANGEMARK_IMPL_ZERO,                                                                        \
+      {rangemark_impl_begin, rangemark_impl_3_stack_##d, RANGEMARK_IMPL_NULL,                     \
+       rangemark_impl_deliver, rangemark_impl_deliver, rangemark_impl_end_now,                    \
+       rangemark_impl_3_stack_##d, rangemark_impl_3_stack_##d, rangemark_impl_settle,             \
+       rangemark_impl_set_field, rangemark_impl_ask_table},                                       \
+      rangemark_impl_begin_formatted, rangemark_impl_start, rangemark_impl_stop_now,              \
+      {RANGEMARK_IMPL_UNREAD | RANGEMARK_IMPL_ASK, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL,     \
+       RANGEMARK_IMPL_NULL},                                                                      \
+      variable, flags, RANGEMARK_IMPL_STYLE(color, category), RANGEMARK_IMPL_ZERO};               \
   RANGEMARK_IMPL_C_CLOSE                                                                          \
-  __asm__(RANGEMARK_IMPL_TRAMPOLINE                                                               \
+  __asm__(RANGEMARK_IMPL_TRAMPOLINES_OUTSIDE                                                      \
           ".pushsection .note.rangemark, \"a\", %note\n"                                          \
-          ".balign 4\n.long 10, 4, 1\n.asciz \"rangemark\"\n"                                     \
-          ".balign 4\n.long rangemark_impl_2_domain_" #d " - .\n"                                 \
+          ".balign 4\n.long 10, 4, 3\n.asciz \"rangemark\"\n"                                     \
+          ".balign 4\n.long rangemark_impl_3_domain_" #d " - .\n"                                 \
           ".popsection");                                                                         \
   RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 1),   \
                                 rangemark_impl_toggle(RANGEMARK_IMPL_DOMAIN(d), 0),               \
@@ -950,6 +1009,13 @@ struct rangemark_impl_signals {
   uint64_t bits[16];
 };
 
+struct rangemark_impl_action {
+  void *handler;
+  struct rangemark_impl_signals mask;
+  unsigned flags;
+  void *restorer;
+};
+
 int rangemark_impl_dl_iterate_phdr(int (*)(struct rangemark_impl_object *, size_t, void *), void *)
     RANGEMARK_IMPL_ALIAS("dl_iterate_phdr");
 int rangemark_impl_dladdr(const void *, struct rangemark_impl_symbol_info *)
@@ -957,27 +1023,26 @@ int rangemark_impl_dladdr(const void *, struct rangemark_impl_symbol_info *)
 char *rangemark_impl_secure_getenv(const char *) RANGEMARK_IMPL_ALIAS("secure_getenv");
 int rangemark_impl_poll(void *, unsigned long, int) RANGEMARK_IMPL_ALIAS("poll");
 long rangemark_impl_write(int, const void *, size_t) RANGEMARK_IMPL_ALIAS("write");
-
 int rangemark_impl_getpid(void) RANGEMARK_IMPL_ALIAS("getpid");
-long rangemark_impl_time(long *) RANGEMARK_IMPL_ALIAS("time");
 unsigned long rangemark_impl_getauxval(unsigned long) RANGEMARK_IMPL_ALIAS("getauxval");
 void *rangemark_impl_mmap(void *, size_t, int, int, int, long) RANGEMARK_IMPL_ALIAS("mmap");
 int rangemark_impl_munmap(void *, size_t) RANGEMARK_IMPL_ALIAS("munmap");
+int rangemark_impl_mprotect(void *, size_t, int) RANGEMARK_IMPL_ALIAS("mprotect");
+int rangemark_impl_madvise(void *, size_t, int) RANGEMARK_IMPL_ALIAS("madvise");
+long rangemark_impl_read_memory(int, const void *, unsigned long, const void *, unsigned long,
+                                unsigned long) RANGEMARK_IMPL_ALIAS("process_vm_readv");
+int rangemark_impl_sigaction(int, const void *, struct rangemark_impl_action *)
+    RANGEMARK_IMPL_ALIAS("sigaction");
 int rangemark_impl_sigprocmask(int, const struct rangemark_impl_signals *,
                                struct rangemark_impl_signals *) RANGEMARK_IMPL_ALIAS("sigprocmask");
 int rangemark_impl_sigpending(struct rangemark_impl_signals *) RANGEMARK_IMPL_ALIAS("sigpending");
 int rangemark_impl_sigtimedwait(const struct rangemark_impl_signals *, void *, const long *)
     RANGEMARK_IMPL_ALIAS("sigtimedwait");
-#ifdef __GLIBC__
-/* A fork during a walk of the loader's objects would leave the walk's lock held in the child. It
- * waits for this recursive lock of stdio's. A fork handler would not do: dlclose may unmap a
- * library while another thread is in one. */
-void rangemark_impl_hold_forks(void) RANGEMARK_IMPL_ALIAS("_IO_list_lock");
-void rangemark_impl_allow_forks(void) RANGEMARK_IMPL_ALIAS("_IO_list_unlock");
-#else
-#define rangemark_impl_hold_forks() (void)0
-#define rangemark_impl_allow_forks() (void)0
-#endif
+/* Before glibc 2.34 these are in libpthread, which a program need not have. */
+static __typeof__(pthread_create) rangemark_impl_spawn
+    __attribute__((__weakref__("pthread_create")));
+static __typeof__(pthread_detach) rangemark_impl_detach
+    __attribute__((__weakref__("pthread_detach")));
 
 #ifdef __mips__
 enum { RANGEMARK_IMPL_BLOCK = 1, RANGEMARK_IMPL_SETMASK = 3, RANGEMARK_IMPL_SIGXFSZ = 31 };
@@ -1029,18 +1094,33 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_defer_signals(struct rangemark_impl_
   (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, before);
 }
 
+/* Zeroed pages that take no memory until they are touched, or null. */
+RANGEMARK_IMPL_FUNCTION char *rangemark_impl_pages(size_t bytes) {
+  enum { read_write = 3, private_and_lazy = 0x4022 };
+  void *start = rangemark_impl_mmap(NULL, bytes, read_write, private_and_lazy, -1, 0);
+  return (intptr_t)start == -1 ? NULL : (char *)start;
+}
+
+/* Sleeps for a millisecond, during which the thread cannot be cancelled. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_pause(void) {
+  int before;
+  (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+  (void)rangemark_impl_poll(NULL, 0, 1);
+  (void)pthread_setcancelstate(before, &before);
+}
+
 /* Runs `work` on a stack of its own: the dynamic loader alone needs more than a small thread or a
  * signal handler has. Valgrind takes a move of under 2 MB for a frame, so that much stays
  * unused. */
 RANGEMARK_IMPL_RARE void rangemark_impl_roomy(void (*work)(struct rangemark_impl_domain *),
                                               struct rangemark_impl_domain *d) {
 #if defined(__x86_64__) || defined(__aarch64__)
-  enum { bytes = 11 << 20, top = 8 << 20, read_write = 3, private_lazy_stack = 0x24022 };
-  char *stack = (char *)rangemark_impl_mmap(NULL, bytes, read_write, private_lazy_stack, -1, 0);
+  enum { bytes = 11 << 20, top = 8 << 20 };
+  char *stack = rangemark_impl_pages(bytes);
   /* Asking for it makes a frame pointer, by which an unwinder walks back to the first stack. */
   void *volatile frame = __builtin_frame_address(0);
   (void)frame;
-  if ((intptr_t)stack != -1) {
+  if (stack) {
     char *start = stack + top;
 #ifdef __aarch64__
     register struct rangemark_impl_domain *argument __asm__("x0") = d;
@@ -1088,64 +1168,175 @@ RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text rangemark_impl_text_of(const 
   return text;
 }
 
-/* ---- Every library's slot, found through its note. The loader keeps each in place. ---- */
+/* ---- The hub: the page that a process's marked libraries share ---- */
 
-struct rangemark_impl_walk {
-  void (*visit)(struct rangemark_impl_walk *, struct rangemark_impl_slot *, const char *path);
-  struct rangemark_impl_domain *domain;
-  uint64_t number;
-  const struct rangemark_impl_table *table;
-  char *path;
-};
-
-enum { RANGEMARK_IMPL_MAX_PATH = 4096 };
-
-struct rangemark_impl_tour {
-  struct rangemark_impl_walk *walk;
-  int has_seen_own;
-};
+/* The first hub that any slot has wins, else the candidate, and every later slot gets the winner.
+ */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_offer(struct rangemark_impl_slot *slot,
+                                                  void *candidate) {
+  struct rangemark_impl_hub **hub = (struct rangemark_impl_hub **)candidate, *there = NULL;
+  if (!RANGEMARK_IMPL_REPLACE(slot->hub, there, *hub)) *hub = there;
+}
 
 RANGEMARK_IMPL_FUNCTION int rangemark_impl_visit_object(struct rangemark_impl_object *object,
-                                                        size_t size, void *data) {
-  enum { note_segment = 4, slot_note = 1 };
-  struct rangemark_impl_tour *tour = (struct rangemark_impl_tour *)data;
-  uint16_t index;
-  (void)size;
-  for (index = 0; index < object->segment_count; index++) {
-    const struct rangemark_impl_segment *segment = &object->segments[index];
+                                                        size_t size, void *candidate) {
+  enum { note_segment = 4, version = 3 };
+  const struct rangemark_impl_segment *segment = object->segments;
+  for ((void)size; segment < object->segments + object->segment_count; segment++) {
     uintptr_t note = object->base + segment->address, end = note + segment->size;
     uintptr_t slack = segment->alignment == 8 ? 7 : 3;
     while (segment->type == note_segment && note + 12 <= end) {
       const uint32_t *head = (const uint32_t *)note;
       uintptr_t content = (note + 12 + head[0] + slack) & ~slack;
       note = (content + head[1] + slack) & ~slack;
-      if (note <= end && head[0] == 10 && head[1] >= 4 && head[2] == slot_note &&
-          !memcmp(head + 3, "rangemark", 10)) {
-        struct rangemark_impl_slot *slot =
-            (struct rangemark_impl_slot *)(content + (uintptr_t) * (const int32_t *)content);
-        tour->has_seen_own |= slot == &tour->walk->domain->slot;
-        tour->walk->visit(tour->walk, slot, object->path);
-      }
+      if (note <= end && head[0] == 10 && head[1] >= 4 && head[2] == version &&
+          !memcmp(head + 3, "rangemark", 10))
+        rangemark_impl_offer(
+            (struct rangemark_impl_slot *)(content + (uintptr_t) * (const int32_t *)content),
+            candidate);
     }
   }
   return 0;
 }
 
-/* glibc's lock keeps walks apart. The domain's own slot comes last if its note was dropped. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_visit_all(struct rangemark_impl_walk *walk,
-                                                      void (*visit)(struct rangemark_impl_walk *,
-                                                                    struct rangemark_impl_slot *,
-                                                                    const char *)) {
-  struct rangemark_impl_tour tour = {walk, 0};
+/* The first call is the constructor's, so no marker waits for the loader. */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_hub *
+rangemark_impl_the_hub(struct rangemark_impl_domain *d) {
+  static struct rangemark_impl_hub lone;
+  struct rangemark_impl_hub *hub = NULL;
+  size_t stage = RANGEMARK_IMPL_LOAD(d->slot.stage);
+  int round;
+  for (round = 0; round < 2 && !stage && !hub; round++) {
+    if (round) hub = (struct rangemark_impl_hub *)(void *)rangemark_impl_pages(4096);
+    (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, &hub);
+    rangemark_impl_offer(&d->slot, &hub);
+  }
+  if (!(hub = RANGEMARK_IMPL_LOAD(d->slot.hub))) hub = &lone;
+  if (!stage && RANGEMARK_IMPL_REPLACE(d->slot.stage, stage, (size_t)RANGEMARK_IMPL_ENROLLED)) {
+    RANGEMARK_IMPL_STORE(hub->signature, (uintptr_t)hub ^ 0x72616E67656D6B33u);
+    (void)RANGEMARK_IMPL_ADD(hub->members, 1);
+  }
+  return hub;
+}
+
+/* The lock of the list of switches holds a pid, so that a forked child can take it over. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_lock(struct rangemark_impl_hub *hub,
+                                                 struct rangemark_impl_signals *before) {
+  const uint64_t pid = (uint64_t)rangemark_impl_getpid();
+  rangemark_impl_defer_signals(before);
+  while (RANGEMARK_IMPL_SWAP(hub->lock, pid) == pid) rangemark_impl_pause();
+}
+
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_unlock(struct rangemark_impl_hub *hub,
+                                                   const struct rangemark_impl_signals *before) {
+  RANGEMARK_IMPL_STORE(hub->lock, 0u);
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, before, NULL);
+}
+
+/* Whether a word from `rangemark attach` has this process's pid, and a second that is not over. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_current(uint64_t word, uint64_t until) {
+  return word && word >> 32 == (uint64_t)rangemark_impl_getpid() && (uint64_t)time(NULL) <= until;
+}
+
+/* The library stays while `rangemark attach` is between its look at the switches and its write. */
+RANGEMARK_IMPL_RARE void rangemark_impl_on_unload(struct rangemark_impl_domain *d) {
+  enum { dont_need = 4 };
+  struct rangemark_impl_hub *hub = rangemark_impl_the_hub(d);
+  struct rangemark_impl_switch **link = &hub->switches;
   struct rangemark_impl_signals before;
-  walk->visit = visit;
-  /* A handler that jumped out would leave both locks held. */
-  rangemark_impl_defer_signals(&before);
-  rangemark_impl_hold_forks();
-  (void)rangemark_impl_dl_iterate_phdr(rangemark_impl_visit_object, &tour);
-  rangemark_impl_allow_forks();
+  uint64_t hold;
+  if (RANGEMARK_IMPL_SWAP(d->slot.stage, (size_t)RANGEMARK_IMPL_CLOSED) == RANGEMARK_IMPL_CLOSED)
+    return;
+  rangemark_impl_lock(hub, &before);
+  while (*link && *link != &d->state) link = &(*link)->next;
+  if (*link) RANGEMARK_IMPL_STORE(*link, d->state.next);
+  rangemark_impl_unlock(hub, &before);
+  for (; hold = RANGEMARK_IMPL_LOAD(hub->hold), rangemark_impl_is_current(hold, (uint32_t)hold);)
+    rangemark_impl_pause();
+  if (!RANGEMARK_IMPL_ADD(hub->members, ~(uint64_t)0) && hub == RANGEMARK_IMPL_LOAD(d->slot.hub) &&
+      !RANGEMARK_IMPL_LOAD(hub->table) && !RANGEMARK_IMPL_LOAD(hub->request.taken))
+    (void)rangemark_impl_madvise(hub, 1, dont_need);
+}
+
+/* The collector, if any library has published one. */
+RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
+rangemark_impl_published(struct rangemark_impl_domain *d) {
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(d->found.table);
+  struct rangemark_impl_hub *hub = table ? NULL : rangemark_impl_the_hub(d);
+  if (hub && (table = RANGEMARK_IMPL_LOAD(hub->table)) != NULL) {
+    table->prepare(hub, 0);
+    RANGEMARK_IMPL_STORE(d->found.table, table);
+  }
+  return table;
+}
+
+/* ---- Handing on a request of `rangemark attach`: a marker starts a thread, which does the rest
+ * ---- */
+
+/* A handler may have interrupted malloc. It runs with its signal blocked, unless it has SA_NODEFER.
+ * Only then is the stack searched, by the kernel, for the word whose complement is `frame`. */
+RANGEMARK_IMPL_RARE int rangemark_impl_may_be_in_handler(uint64_t frame) {
+  enum { no_defer = 0x40000000, most = 8 << 20 };
+  struct rangemark_impl_signals blocked = {{0}};
+  struct rangemark_impl_action action = RANGEMARK_IMPL_ZERO;
+  uint64_t words[32] = {0};
+  uintptr_t ours[2] = {0, sizeof words}, theirs[2] = {0, sizeof words}, left;
+  int index;
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, NULL, &blocked);
+  for (index = 1; index <= 64 && !blocked.bits[0]; index++)
+    blocked.bits[0] = !rangemark_impl_sigaction(index, NULL, &action) && (action.flags & no_defer);
+  ours[0] = (uintptr_t)words;
+  theirs[0] = (uintptr_t)__builtin_frame_address(0) / sizeof words * sizeof words;
+  /* A thread's descriptor is above its stack, and that of the main thread below. */
+  left = (uintptr_t)pthread_self() - theirs[0];
+  for (left = (left < most ? left : 0u + most) / sizeof words; left && blocked.bits[0]; left--) {
+    if (rangemark_impl_read_memory(rangemark_impl_getpid(), ours, 1, theirs, 1, 0) < 0)
+      return errno != EFAULT;
+    for (index = 0; index < 32; index++)
+      if (!~(words[index] ^ frame)) return 1;
+    theirs[0] += sizeof words;
+  }
+  return 0;
+}
+
+/* Its first instructions come with the request, and run from a page of their own, since this
+ * library may be unloaded before the thread is scheduled. Only a debugger can write a request. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_start_thread(struct rangemark_impl_request *request) {
+  enum { read_and_execute = 5 };
+  struct rangemark_impl_signals all = {{~(uint64_t)0}}, before;
+  char *page = request->loader[2] ? NULL : rangemark_impl_pages(sizeof request->code);
+  pthread_t thread;
+  int error;
+  if (page && !rangemark_impl_mprotect(memcpy(page, request->code, sizeof request->code), 1,
+                                       read_and_execute))
+    request->loader[2] = (uintptr_t)page;
+  if (!request->loader[2] || !rangemark_impl_spawn) return 0;
+  request->loader[0] = (uintptr_t)dlopen;
+  request->loader[1] = (uintptr_t)dlsym;
+  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_BLOCK, &all, &before);
+  error = rangemark_impl_spawn(&thread, NULL, (void *(*)(void *))request->loader[2], request);
   (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
-  if (!tour.has_seen_own) visit(walk, &walk->domain->slot, "");
+  return !error && !rangemark_impl_detach(thread);
+}
+
+/* Says whether the request still waits for a marker of this library. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_hand_on(struct rangemark_impl_domain *d,
+                                                   struct rangemark_impl_request *request) {
+  enum { at_secure = 23, no_thread = -3 };
+  uint64_t asked = RANGEMARK_IMPL_LOAD(request->asked), taken = 0,
+           doubts = RANGEMARK_IMPL_LOAD(request->doubts);
+  if (RANGEMARK_IMPL_LOAD(request->taken) || !rangemark_impl_is_current(asked, request->until) ||
+      ((uintptr_t)d >= request->allocator[0] && (uintptr_t)d < request->allocator[1]) ||
+      rangemark_impl_getauxval(at_secure))
+    return 0;
+  /* Finding out takes long, so after many doubts most markers do not try. */
+  if ((doubts > 256 && doubts % 1024) || rangemark_impl_may_be_in_handler(request->signal_frame))
+    return RANGEMARK_IMPL_ADD(request->doubts, 1) != 0;
+  if (!RANGEMARK_IMPL_REPLACE(request->taken, taken, asked)) return 0;
+  if (RANGEMARK_IMPL_LOAD(request->asked) != asked) RANGEMARK_IMPL_STORE(request->taken, 0u);
+  else if (!rangemark_impl_start_thread(request))
+    RANGEMARK_IMPL_STORE(request->answer, (uint64_t)no_thread);
+  return 0;
 }
 
 /* ---- The switch ---- */
@@ -1174,7 +1365,7 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_number(const char *digits, size_t len
   for (; length; digits++, length--) {
     if (*digits < '0' || *digits > '9') return -1;
     number = 10 * number + (*digits - '0');
-    if (number > RANGEMARK_IMPL_MAX_LEVEL) number = RANGEMARK_IMPL_MAX_LEVEL;
+    if (number >= RANGEMARK_IMPL_ASK) number = RANGEMARK_IMPL_ASK - 1;
   }
   return number;
 }
@@ -1185,7 +1376,7 @@ RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_level(void) {
     const char *value = getenv("RANGEMARK_LEVEL");
     struct rangemark_impl_text text = rangemark_impl_trim(value, value ? strlen(value) : 0);
     int level = text.length ? rangemark_impl_number(text.start, text.length) : 1;
-    if (!__atomic_exchange_n(&known, level < 0 ? 2 : level + 1, __ATOMIC_ACQ_REL) && level < 0)
+    if (!RANGEMARK_IMPL_SWAP(known, level < 0 ? 2 : level + 1) && level < 0)
       rangemark_impl_say("RANGEMARK_LEVEL=\"%s\" is not a level; use a whole number such as 2",
                          value);
   }
@@ -1210,7 +1401,7 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_asked_for(struct rangemark_impl_do
       return 1;
     if (text.length && !rangemark_impl_is_word(text, "false") &&
         !rangemark_impl_is_word(text, "off") && !rangemark_impl_is_word(text, "no") &&
-        !__atomic_exchange_n(&d->has_warned, 1, __ATOMIC_RELAXED))
+        !RANGEMARK_IMPL_SWAP(d->found.has_warned, 1u))
       rangemark_impl_say("%s=\"%s\" is not a switch value; use 1 or 0", d->variable, value);
     return 0;
   }
@@ -1226,41 +1417,73 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_asked_for(struct rangemark_impl_do
   }
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_level(struct rangemark_impl_walk *walk,
-                                                       struct rangemark_impl_slot *slot,
-                                                       const char *path) {
-  struct rangemark_impl_switch *other = __atomic_load_n(&slot->switches, __ATOMIC_SEQ_CST);
-  for ((void)path; other && walk->number == RANGEMARK_IMPL_UNREAD; other = other->next)
-    if (rangemark_impl_is_named(walk->domain, other->name))
-      walk->number = __atomic_load_n(&other->level, __ATOMIC_SEQ_CST);
+/* Sets a switch's own level, which also overrides a window. Its library settles it at its next
+ * marker. */
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_set(struct rangemark_impl_switch *state,
+                                                uint64_t level) {
+  uint64_t word = RANGEMARK_IMPL_LOAD(state->word),
+           own = level ? level << 16 : 0u + RANGEMARK_IMPL_DISABLED;
+  while (!RANGEMARK_IMPL_REPLACE(state->word, word, word >> 32 << 32 | own | RANGEMARK_IMPL_ASK))
+    continue;
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_give_level(struct rangemark_impl_walk *walk,
-                                                       struct rangemark_impl_slot *slot,
-                                                       const char *path) {
-  struct rangemark_impl_switch *other = __atomic_load_n(&slot->switches, __ATOMIC_SEQ_CST);
-  for ((void)path; other; other = other->next)
-    if (rangemark_impl_is_named(walk->domain, other->name))
-      __atomic_store_n(&other->level, walk->number, __ATOMIC_SEQ_CST);
-}
+enum { RANGEMARK_IMPL_FIND, RANGEMARK_IMPL_ADOPT, RANGEMARK_IMPL_SET };
 
-/* A domain's first use takes the level of another of its name, if one has been used. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_first_use(struct rangemark_impl_domain *d) {
-  struct rangemark_impl_walk walk = {NULL, d, RANGEMARK_IMPL_UNREAD, NULL, NULL};
-  uint64_t level = RANGEMARK_IMPL_UNREAD;
-  __atomic_store_n(&d->slot.switches, &d->state, __ATOMIC_SEQ_CST);
-  rangemark_impl_visit_all(&walk, rangemark_impl_take_level);
-  if (walk.number == RANGEMARK_IMPL_UNREAD)
-    walk.number = rangemark_impl_is_asked_for(d) ? rangemark_impl_level() : 0;
-  if (!walk.number) walk.number = RANGEMARK_IMPL_UNPUSHED;
-  (void)RANGEMARK_IMPL_REPLACE(d->state.level, level, walk.number);
+/* Lists the switch. Then it either sets all of its name to `level`, or at its first use takes the
+ * state of one that has been used; with none, ADOPT takes `level`. */
+RANGEMARK_IMPL_RARE void rangemark_impl_among_namesakes(struct rangemark_impl_domain *d, int task,
+                                                        uint64_t level) {
+  struct rangemark_impl_hub *hub = rangemark_impl_the_hub(d);
+  struct rangemark_impl_switch *other;
+  struct rangemark_impl_signals before;
+  uint64_t found = task == RANGEMARK_IMPL_ADOPT ? level << 16 : 0u + RANGEMARK_IMPL_UNREAD;
+  rangemark_impl_lock(hub, &before);
+  if (RANGEMARK_IMPL_LOAD(hub->table)) found |= (uint64_t)RANGEMARK_IMPL_ASK << 24;
+  if (!d->state.owner && RANGEMARK_IMPL_LOAD(d->slot.stage) != RANGEMARK_IMPL_CLOSED) {
+    d->state.owner = &d->slot;
+    d->state.next = hub->switches;
+    RANGEMARK_IMPL_STORE(hub->switches, &d->state);
+  }
+  for (other = hub->switches; other; other = other->next) {
+    uint64_t word = (uint32_t)RANGEMARK_IMPL_LOAD(other->word);
+    if (!rangemark_impl_is_named(d, other->name)) continue;
+    if (task == RANGEMARK_IMPL_SET) rangemark_impl_set(other, level);
+    else if (!(word & RANGEMARK_IMPL_UNREAD)) found = word;
+  }
+  if (task == RANGEMARK_IMPL_SET) rangemark_impl_set(&d->state, level);
+  else if (RANGEMARK_IMPL_LOAD(d->state.word) & ~found & RANGEMARK_IMPL_UNREAD)
+    RANGEMARK_IMPL_STORE(d->state.word, found | RANGEMARK_IMPL_UNPUSHED | RANGEMARK_IMPL_ASK);
+  rangemark_impl_unlock(hub, &before);
 }
 
 RANGEMARK_IMPL_RARE void rangemark_impl_toggle(struct rangemark_impl_domain *d, int on) {
-  struct rangemark_impl_walk walk = {NULL, d, on ? rangemark_impl_level() : 0, NULL, NULL};
-  if (!walk.number) walk.number = RANGEMARK_IMPL_DISABLED;
-  __atomic_store_n(&d->slot.switches, &d->state, __ATOMIC_SEQ_CST);
-  rangemark_impl_visit_all(&walk, rangemark_impl_give_level);
+  int host_errno = errno;
+  rangemark_impl_among_namesakes(d, RANGEMARK_IMPL_SET, on ? rangemark_impl_level() : 0);
+  errno = host_errno;
+}
+
+/* The highest level that is on, for a switch whose low byte does not say. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_settle(RANGEMARK_IMPL_PARAMETERS) {
+  struct rangemark_impl_domain *d = ((void)impl_name, (void)impl_where, (void)impl_form,
+                                     (void)impl_values, (void)impl_line, impl_d);
+  const struct rangemark_impl_table *table;
+  uint64_t word, lent = 0;
+  int host_errno = errno, is_waiting;
+  if (RANGEMARK_IMPL_LOAD(d->state.word) & RANGEMARK_IMPL_UNREAD)
+    rangemark_impl_among_namesakes(d, RANGEMARK_IMPL_FIND, 0);
+  if (RANGEMARK_IMPL_LOAD(d->state.word) & RANGEMARK_IMPL_UNREAD)
+    rangemark_impl_among_namesakes(d, RANGEMARK_IMPL_ADOPT,
+                                   rangemark_impl_is_asked_for(d) ? rangemark_impl_level() : 0);
+  if (RANGEMARK_IMPL_LOAD(d->state.word) >> 24 & 255 &&
+      (table = rangemark_impl_published(d)) != NULL)
+    lent = table->lend(&d->state);
+  is_waiting = rangemark_impl_hand_on(d, &rangemark_impl_the_hub(d)->request) || lent;
+  word = RANGEMARK_IMPL_LOAD(d->state.word);
+  if (lent < (word >> 16 & 255)) lent = word >> 16 & 255;
+  if (!is_waiting && !(word >> 24 & 255))
+    (void)RANGEMARK_IMPL_REPLACE(d->state.word, word, word >> 8 << 8 | lent);
+  errno = host_errno;
+  return lent;
 }
 
 /* ---- roctx and NVTX, for a process with no collector ---- */
@@ -1309,7 +1532,7 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_claim(uint32_t *claim) {
   uint32_t state = 0;
   int waited = 0;
   if (RANGEMARK_IMPL_REPLACE(*claim, state, 1u)) return 1;
-  while (RANGEMARK_IMPL_LOAD(*claim) != 2 && waited++ < 2000) (void)rangemark_impl_poll(NULL, 0, 1);
+  while (RANGEMARK_IMPL_LOAD(*claim) != 2 && waited++ < 2000) rangemark_impl_pause();
   return RANGEMARK_IMPL_LOAD(*claim) != 2;
 }
 
@@ -1325,14 +1548,22 @@ RANGEMARK_IMPL_FUNCTION void *rangemark_impl_open(const char *path) {
   return dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
 }
 
-/* Opens the library that a variable names, or says why not, once. */
-RANGEMARK_IMPL_FUNCTION void *rangemark_impl_open_named(struct rangemark_impl_walk *walk,
+/* The libraries of a process give one message between them. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_may_speak(struct rangemark_impl_domain *d) {
+  return !RANGEMARK_IMPL_SWAP(rangemark_impl_the_hub(d)->is_heard, 1u);
+}
+
+/* Opens the library that a variable names, or says why not. */
+RANGEMARK_IMPL_FUNCTION void *rangemark_impl_open_named(struct rangemark_impl_domain *d,
                                                         const char *variable, const char *symbol) {
   const char *path = rangemark_impl_path(variable), *why;
   void *library = path ? rangemark_impl_open(path) : NULL;
   if (!path || rangemark_impl_symbol(library, symbol)) return library;
   why = dlerror();
-  if (!walk->number++) rangemark_impl_say("cannot use %s: %s", variable, why ? why : path);
+  if (library && !strncmp(symbol, "rangemark", 9))
+    why = "it is of another release; rebuild the marked library with that release";
+  if (rangemark_impl_may_speak(d))
+    rangemark_impl_say("cannot use %s: %s", variable, why ? why : path);
   return NULL;
 }
 
@@ -1349,22 +1580,21 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_take_roctx(void *library) {
 }
 
 /* A profiler preloads its roctx, and a handle to any other library would bypass it silently. */
-RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_roctx(struct rangemark_impl_walk *walk) {
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_roctx(struct rangemark_impl_domain *d) {
   const char *const names[4] = {"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0",
                                 "librocprofiler-sdk-roctx.so", "libroctx64.so.4"};
   const char *const roots[2] = {rangemark_impl_path("ROCM_PATH"), "/opt/rocm"};
+  char path[4096];
   int name, root;
   if (rangemark_impl_take_roctx(
-          rangemark_impl_open_named(walk, "RANGEMARK_ROCTX_LIBRARY", "roctxRangePushA")) ||
+          rangemark_impl_open_named(d, "RANGEMARK_ROCTX_LIBRARY", "roctxRangePushA")) ||
       rangemark_impl_take_roctx(dlopen(NULL, RTLD_LAZY)))
     return 1;
   for (name = 0; name < 4; name++) {
     if (rangemark_impl_take_roctx(rangemark_impl_open(names[name]))) return 1;
     for (root = 0; root < 2; root++)
-      if (roots[root] &&
-          snprintf(walk->path, RANGEMARK_IMPL_MAX_PATH, "%s/lib/%s", roots[root], names[name]) >
-              0 &&
-          rangemark_impl_take_roctx(rangemark_impl_open(walk->path)))
+      if (roots[root] && snprintf(path, sizeof path, "%s/lib/%s", roots[root], names[name]) > 0 &&
+          rangemark_impl_take_roctx(rangemark_impl_open(path)))
         return 1;
   }
   return 0;
@@ -1404,12 +1634,11 @@ RANGEMARK_IMPL_FUNCTION rangemark_impl_function rangemark_impl_nvtx(int id) {
   return RANGEMARK_IMPL_LOAD(vendors->has_nvtx) ? vendors->nvtx[4][id] : NULL;
 }
 
-RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_walk *walk) {
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_domain *d) {
   struct rangemark_impl_vendors *vendors = rangemark_impl_the_vendors();
-  struct rangemark_impl_domain *d = walk->domain;
   const char *const entry = "InitializeInjectionNvtx2";
   rangemark_impl_function call =
-      rangemark_impl_symbol(rangemark_impl_open_named(walk, "NVTX_INJECTION64_PATH", entry), entry);
+      rangemark_impl_symbol(rangemark_impl_open_named(d, "NVTX_INJECTION64_PATH", entry), entry);
   if (!call) return 0;
   if (rangemark_impl_claim(&vendors->nvtx_claim)) {
     RANGEMARK_IMPL_STORE(
@@ -1418,66 +1647,84 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_find_nvtx(struct rangemark_impl_walk 
     RANGEMARK_IMPL_STORE(vendors->nvtx_claim, 2u);
   }
   if ((call = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_CREATE)) != NULL &&
-      rangemark_impl_claim(&d->nvtx_claim)) {
-    RANGEMARK_IMPL_STORE(d->nvtx, ((void *(*)(const char *))call)(d->state.name.start));
-    RANGEMARK_IMPL_STORE(d->nvtx_claim, 2u);
+      rangemark_impl_claim(&d->found.nvtx_claim)) {
+    RANGEMARK_IMPL_STORE(d->found.nvtx, ((void *(*)(const char *))call)(d->state.name.start));
+    RANGEMARK_IMPL_STORE(d->found.nvtx_claim, 2u);
   }
   return RANGEMARK_IMPL_LOAD(vendors->has_nvtx) != 0;
 }
 
-/* ---- Joining the process's collector. No lock of ours is held, so dlopen cannot deadlock. ---- */
+/* What this thread is doing without a collector. */
+struct rangemark_impl_thread {
+  /* Set while it looks for listeners or calls a vendor. A marker in there is dropped. */
+  int is_busy;
+  uint32_t open;
+  /* Of its pushed ranges, since a pop on another thread would end that thread's range. It is even.
+   */
+  uint64_t token;
+};
 
-/* The first table that any slot has wins, else the one in `walk`; later slots get the winner. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_publish(struct rangemark_impl_walk *walk,
-                                                    struct rangemark_impl_slot *slot,
-                                                    const char *path) {
-  const struct rangemark_impl_table *there = NULL;
-  (void)path;
-  if (!RANGEMARK_IMPL_REPLACE(slot->table, there, walk->table)) walk->table = there;
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread(void) {
+  static __thread struct rangemark_impl_thread thread;
+  static uint64_t threads;
+  if (!thread.token) thread.token = RANGEMARK_IMPL_ADD(threads, 2);
+  return &thread;
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_note_path(struct rangemark_impl_walk *walk,
-                                                      const char *path) {
-  if (strlen(path) < RANGEMARK_IMPL_MAX_PATH) memcpy(walk->path, path, strlen(path) + 1);
-}
-
-/* Keeps the shared object at `path` loaded. The program itself has the empty path. */
-RANGEMARK_IMPL_FUNCTION int rangemark_impl_pin(const char *path) {
-  return !*path || dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_offer(struct rangemark_impl_walk *walk,
-                                                       struct rangemark_impl_slot *slot,
-                                                       const char *path) {
-  if (!walk->table && (walk->table = RANGEMARK_IMPL_LOAD(slot->offered)) != NULL)
-    rangemark_impl_note_path(walk, path);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_offer(struct rangemark_impl_walk *walk,
-                                                       struct rangemark_impl_slot *slot,
-                                                       const char *path) {
-  if (!walk->table && !strcmp(path, walk->path)) walk->table = RANGEMARK_IMPL_LOAD(slot->offered);
-}
-
-/* The collector of a Rust library that has not used it yet. Its address holds only once the library
- * is pinned, which also waits for a dlopen that is still relocating it. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_borrow_collector(struct rangemark_impl_walk *walk) {
-  int tries;
-  for (tries = 0; tries < 4 && !walk->table; tries++) {
-    rangemark_impl_visit_all(walk, rangemark_impl_find_offer);
-    if (!walk->table) return;
-    walk->table = NULL;
-    if (rangemark_impl_pin(walk->path)) rangemark_impl_visit_all(walk, rangemark_impl_take_offer);
+/* Makes one call on each vendor: `id` is one of NVTX's. There is no site for a pop or a stop, and a
+ * name only if the site is unnamed. Gives the thread's token, or 0. */
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_call_vendors(struct rangemark_impl_domain *d, int id,
+                                                         struct rangemark_impl_site *site,
+                                                         const char *name,
+                                                         rangemark_handle *handle) {
+  typedef const struct rangemark_impl_nvtx_event *attributes;
+  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
+  rangemark_impl_function roctx = RANGEMARK_IMPL_LOAD(rangemark_impl_the_vendors()->roctx[id]),
+                          nvtx = rangemark_impl_nvtx(id),
+                          enrol = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_REGISTER);
+  struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 1, NULL};
+  void *domain = RANGEMARK_IMPL_LOAD(d->found.nvtx);
+  char buffer[1024];
+  int host_errno = errno;
+  if (thread->is_busy || !RANGEMARK_IMPL_LOAD(d->found.has_looked) ||
+      (id == RANGEMARK_IMPL_NVTX_POP && !thread->open))
+    return 0;
+  thread->is_busy = 1;
+  if (site && !name) name = site->name_of ? site->name_of(site, buffer).start : site->name.start;
+  if (site && nvtx) {
+    if (site->address && !site->is_unnamed && enrol && !RANGEMARK_IMPL_LOAD(site->registered))
+      RANGEMARK_IMPL_STORE(site->registered,
+                           ((void *(*)(void *, const char *))enrol)(domain, name));
+    if ((event.message = RANGEMARK_IMPL_LOAD(site->registered)) != NULL) event.message_type = 3;
+    else event.message = name;
+    event.color = (uint32_t)site->style;
+    event.color_type = event.color != 0;
+    event.category = (uint32_t)(site->style >> 32);
   }
+  if (name && id == RANGEMARK_IMPL_NVTX_PUSH) {
+    thread->open++;
+    if (roctx) (void)((int (*)(const char *))roctx)(name);
+    if (nvtx) (void)((int (*)(void *, attributes))nvtx)(domain, &event);
+  } else if (name && handle) {
+    if (roctx) handle->impl_roctx = ((uint64_t(*)(const char *))roctx)(name);
+    if (nvtx) handle->impl_nvtx = ((uint64_t(*)(void *, attributes))nvtx)(domain, &event);
+  } else if (name) {
+    if (roctx) ((void (*)(const char *))roctx)(name);
+    if (nvtx) ((void (*)(void *, attributes))nvtx)(domain, &event);
+  } else if (handle) {
+    if (nvtx) ((void (*)(void *, uint64_t))nvtx)(domain, handle->impl_nvtx);
+    if (roctx) ((void (*)(uint64_t))roctx)(handle->impl_roctx);
+  } else {
+    thread->open--;
+    if (nvtx) (void)((int (*)(void *))nvtx)(domain);
+    if (roctx) (void)((int (*)(void))roctx)();
+  }
+  thread->is_busy = 0;
+  errno = host_errno;
+  return thread->token;
 }
 
-/* Leaves a number above 0 if a library has given a message about finding no listener. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_hint(struct rangemark_impl_walk *walk,
-                                                      struct rangemark_impl_slot *slot,
-                                                      const char *path) {
-  (void)path;
-  walk->number |= RANGEMARK_IMPL_LOAD(slot->has_hinted);
-}
+/* ---- Finding the collector. No lock of ours is held, so dlopen cannot deadlock with it. ---- */
 
 struct rangemark_impl_unwinding {
   void *(*address_of)(void *frame);
@@ -1508,424 +1755,216 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_in_dlclose(void) {
   return unwinding.has_met_dlclose;
 }
 
-/* Says whether it could look. */
-RANGEMARK_IMPL_RARE uint32_t rangemark_impl_look_for_listeners(struct rangemark_impl_domain *d) {
-  char path[RANGEMARK_IMPL_MAX_PATH] = "";
-  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
-  const char *const entry = "rangemark_collector";
-  rangemark_impl_function call = NULL;
-  int is_heard, can_load = !rangemark_impl_is_static();
+/* Publishes the collector of this librangemark.so, unless another has been. */
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_take_collector(struct rangemark_impl_domain *d,
+                                                          void *library) {
+  rangemark_impl_function entry = rangemark_impl_symbol(library, "rangemark_collector_3");
+  const struct rangemark_impl_table *none = NULL;
+  if (entry)
+    (void)RANGEMARK_IMPL_REPLACE(rangemark_impl_the_hub(d)->table, none,
+                                 ((const struct rangemark_impl_table *(*)(void))entry)());
+  return entry != NULL;
+}
 
-  rangemark_impl_visit_all(&walk, rangemark_impl_publish);
-  if (walk.table) return 1;
-  if (can_load && rangemark_impl_is_in_dlclose()) return 0;
-  rangemark_impl_visit_all(&walk, rangemark_impl_find_hint);
-  if (can_load)
-    call =
-        rangemark_impl_symbol(rangemark_impl_open_named(&walk, "RANGEMARK_LIBRARY", entry), entry);
-  if (can_load && !call)
-    call = rangemark_impl_symbol(rangemark_impl_open("librangemark.so.0"), entry);
-  if (call) walk.table = ((const struct rangemark_impl_table *(*)(void))call)();
-  rangemark_impl_borrow_collector(&walk);
-  if (walk.table) {
-    rangemark_impl_visit_all(&walk, rangemark_impl_publish);
-    return 1;
+/* In a process that is to record, loads now what the first marker would have to: a marker may stand
+ * under a lock of the host's, in its allocator or in a signal handler. */
+RANGEMARK_IMPL_RARE void rangemark_impl_on_load(struct rangemark_impl_domain *d) {
+  int host_errno = errno;
+  struct rangemark_impl_hub *hub = rangemark_impl_the_hub(d);
+  const char *path = rangemark_impl_path("RANGEMARK_LIBRARY");
+  const struct rangemark_impl_table *table;
+  RANGEMARK_IMPL_STORE(d->slot.stage, (size_t)RANGEMARK_IMPL_LOADED);
+  if (rangemark_impl_path("RANGEMARK_OUTPUT") && !rangemark_impl_is_static()) {
+    if (!rangemark_impl_published(d) &&
+        !rangemark_impl_take_collector(d, rangemark_impl_open(path ? path : "librangemark.so.0")))
+      (void)dlerror();
+    if ((table = rangemark_impl_published(d)) != NULL) table->prepare(hub, 1);
   }
+  errno = host_errno;
+}
 
-  is_heard = can_load && rangemark_impl_find_roctx(&walk);
-  is_heard |= can_load && rangemark_impl_find_nvtx(&walk);
-  if (is_heard && !rangemark_impl_path("RANGEMARK_OUTPUT") && !walk.number) return 1;
-  if (__atomic_exchange_n(&d->slot.has_hinted, 1, __ATOMIC_SEQ_CST) || walk.number) return 1;
+RANGEMARK_IMPL_RARE void rangemark_impl_look(struct rangemark_impl_domain *d) {
+  const char *const name = d->state.name.start, *is_asked = rangemark_impl_path("RANGEMARK_OUTPUT");
+  const int can_load = !rangemark_impl_is_static();
+  int is_heard = 0;
+  if (can_load) {
+    if (rangemark_impl_is_in_dlclose() ||
+        rangemark_impl_take_collector(
+            d, rangemark_impl_open_named(d, "RANGEMARK_LIBRARY", "rangemark_collector_3")) ||
+        rangemark_impl_take_collector(d, rangemark_impl_open("librangemark.so.0")))
+      return;
+    is_heard = rangemark_impl_find_roctx(d) | rangemark_impl_find_nvtx(d);
+    (void)dlerror();
+  }
+  RANGEMARK_IMPL_STORE(d->found.has_looked, 1u);
+  if ((is_heard && !is_asked) || !rangemark_impl_may_speak(d)) return;
   if (!can_load)
     rangemark_impl_say("the ranges of \"%s\" are not recorded: the program is linked statically, "
                        "so it cannot load librangemark.so",
-                       d->state.name.start);
-  else if (rangemark_impl_path("RANGEMARK_OUTPUT"))
+                       name);
+  else if (is_asked)
     rangemark_impl_say("recording the ranges of \"%s\" needs librangemark.so; install it, or set "
                        "RANGEMARK_LIBRARY to its path",
-                       d->state.name.start);
+                       name);
   else
     rangemark_impl_say(
         "ranges of \"%s\" are on, but nothing listens; use `rangemark run`, rocprofv3 or nsys",
-        d->state.name.start);
-  return 1;
+        name);
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_look(struct rangemark_impl_domain *d) {
-  if (rangemark_impl_look_for_listeners(d)) RANGEMARK_IMPL_STORE(d->has_looked, 1u);
-  (void)dlerror();
-}
-
-/* What this thread is doing without a collector. */
-struct rangemark_impl_thread {
-  /* Set while it looks for listeners or calls a vendor. A marker in there is dropped. */
-  int is_busy;
-  uint32_t open;
-  uint64_t token;
-};
-
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread(void) {
-  static __thread struct rangemark_impl_thread thread;
-  return &thread;
-}
-
-/* Signals wait meanwhile. Off its alternate stack a handler would have its frames overwritten, and
- * one that jumped out would leave the thread busy. */
-RANGEMARK_IMPL_RARE void rangemark_impl_set_up(void (*work)(struct rangemark_impl_domain *),
-                                               struct rangemark_impl_domain *d) {
-  struct rangemark_impl_signals before;
-  rangemark_impl_defer_signals(&before);
-  rangemark_impl_this_thread()->is_busy = 1;
-  rangemark_impl_roomy(work, d);
-  rangemark_impl_this_thread()->is_busy = 0;
-  (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
-}
-
-/* The collector, if it is known. nvcc crashes on `->` straight after an atomic load. */
-RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
-rangemark_impl_joined(struct rangemark_impl_domain *d) {
-  return RANGEMARK_IMPL_LOAD(d->slot.table);
-}
-
-/* The collector, or null. One that starts later reaches this library through its slot. */
-RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
+/* The collector, or null. Before the constructor only the loader and the allocator run, and nothing
+ * can be loaded there. Signals wait during the look: off its alternate stack a handler would have
+ * its frames overwritten, and one that jumped out would leave the thread busy. */
+RANGEMARK_IMPL_RARE const struct rangemark_impl_table *
 rangemark_impl_collector(struct rangemark_impl_domain *d) {
-  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  if (!table && !RANGEMARK_IMPL_LOAD(d->has_looked) && !rangemark_impl_this_thread()->is_busy) {
-    int host_errno = errno;
-    rangemark_impl_set_up(rangemark_impl_look, d);
-    errno = host_errno;
-    table = rangemark_impl_joined(d);
-  }
-  return table;
-}
-
-/* ---- Windows: stretches that are recorded because `rangemark attach` or the program asks ---- */
-
-#define RANGEMARK_IMPL_HAS(table, function) \
-  ((table) && (table)->size > offsetof(struct rangemark_impl_table, function))
-
-/* The slot's request, if it is in this state and for this process. */
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_request *
-rangemark_impl_request_in(struct rangemark_impl_slot *slot, size_t state) {
-  struct rangemark_impl_request *request = &slot->request;
-  return slot->size >= sizeof *slot && RANGEMARK_IMPL_LOAD(request->state) == state &&
-                 request->pid == (size_t)rangemark_impl_getpid()
-             ? request
-             : NULL;
-}
-
-/* Leaves a number above 0 if a request waits. Given room for the path, it takes that. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_find_request(struct rangemark_impl_walk *walk,
-                                                         struct rangemark_impl_slot *slot,
-                                                         const char *path) {
-  enum { at_secure = 23 };
-  size_t state = RANGEMARK_IMPL_ASKED;
-  struct rangemark_impl_request *request = rangemark_impl_request_in(slot, state);
-  rangemark_impl_publish(walk, slot, path);
-  if (walk->number || !request || request->until < (size_t)rangemark_impl_time(NULL) ||
-      rangemark_impl_getauxval(at_secure))
-    return;
-  if (walk->path && !RANGEMARK_IMPL_REPLACE(request->state, state, (size_t)RANGEMARK_IMPL_TAKEN))
-    return;
-  if (walk->path) memcpy(walk->path, request->text, sizeof request->text);
-  walk->number = 1;
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_refuse(struct rangemark_impl_walk *walk,
-                                                   struct rangemark_impl_slot *slot,
-                                                   const char *path) {
-  struct rangemark_impl_request *request = rangemark_impl_request_in(slot, RANGEMARK_IMPL_TAKEN);
-  (void)walk, (void)path;
-  if (!request) return;
-  request->answer = (size_t)RANGEMARK_IMPL_NO_LIBRARY;
-  RANGEMARK_IMPL_STORE(request->state, (size_t)RANGEMARK_IMPL_REFUSED);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_take_request(struct rangemark_impl_domain *d) {
-  char path[RANGEMARK_IMPL_MAX_PATH] = "";
-  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, path};
-  int can_load = !rangemark_impl_is_static();
-  rangemark_impl_function attend = NULL;
-  /* Nothing can be loaded there. The command asks again. */
-  if (can_load && rangemark_impl_is_in_dlclose()) return;
-  rangemark_impl_visit_all(&walk, rangemark_impl_find_request);
-  if (!walk.number) return;
-  if (can_load && *path)
-    attend = rangemark_impl_symbol(rangemark_impl_open(path), "rangemark_attend");
-  if (attend) attend();
-  else rangemark_impl_visit_all(&walk, rangemark_impl_refuse);
-  (void)dlerror();
-}
-
-/* Learns of a collector that is there, and sees to a request if there is one. */
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_look_around(struct rangemark_impl_domain *d) {
-  struct rangemark_impl_walk walk = {NULL, d, 0, NULL, NULL};
-  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
-  rangemark_impl_visit_all(&walk, rangemark_impl_find_request);
-  if (walk.number && !thread->is_busy &&
-      !(RANGEMARK_IMPL_HAS(walk.table, is_in_marker) && walk.table->is_in_marker()))
-    rangemark_impl_set_up(rangemark_impl_take_request, d);
-  if (walk.number || walk.table) rangemark_impl_visit_all(&walk, rangemark_impl_publish);
-}
-
-/* Brings the switch up to date with the window that is open, or with there being none. Gives its
- * level. */
-RANGEMARK_IMPL_RARE uint64_t rangemark_impl_settle(struct rangemark_impl_domain *d) {
-  const struct rangemark_impl_table *table;
-  uint64_t word = RANGEMARK_IMPL_LOAD(d->state.level), own, level, asked, next;
+  struct rangemark_impl_signals before;
   int host_errno = errno;
-  if (word == RANGEMARK_IMPL_UNREAD) rangemark_impl_first_use(d);
-  /* A forked child has its parent's words, and may have the loader's lock held for good. */
-  if (word == RANGEMARK_IMPL_UNREAD || word >> 32 == (uint64_t)rangemark_impl_getpid())
-    rangemark_impl_look_around(d);
-  word = RANGEMARK_IMPL_LOAD(d->state.level);
-  do {
-    table = rangemark_impl_joined(d);
-    asked = RANGEMARK_IMPL_HAS(table, window_for) ? table->window_for(d->state.name) : 0;
-    level = own = ((word & 255) == RANGEMARK_IMPL_UNREAD ? word >> 16 : word) & 255;
-    if (asked == ~(uint64_t)0) break;
-    if ((asked & 255) > own) level = asked & 255;
-    next = !asked ? (word & 0xFF00) | own
-                  : asked >> 32 << 32 | level << 24 | own << 16 |
-                        (own ? 0u : (unsigned)RANGEMARK_IMPL_DISABLED) | RANGEMARK_IMPL_UNREAD;
-  } while (!RANGEMARK_IMPL_REPLACE(d->state.level, word, next));
-  errno = host_errno;
-  return level;
-}
-
-/* The highest level that is on, for a switch whose low byte does not say. */
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_read_switch(struct rangemark_impl_domain *d) {
-  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  uint64_t word = RANGEMARK_IMPL_LOAD(d->state.level);
-  return word >> 63 && table && word >> 32 == table->window() ? word >> 24 & 255
-                                                              : rangemark_impl_settle(d);
-}
-
-RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_path_here(struct rangemark_impl_domain *d) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  return RANGEMARK_IMPL_HAS(table, enter) ? table->path() : NULL;
-}
-
-/* ---- Names that last, known by their address ---- */
-
-struct rangemark_impl_line {
-  const char *name;
-  struct rangemark_impl_domain *domain;
-  const void *site;
-  void *registered;
-};
-
-/* The line that this name has or takes, or null if the lines around it are full. */
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_line *
-rangemark_impl_line_of(struct rangemark_impl_domain *d, const char *name, unsigned probes) {
-  enum { bits = 11, most_probes = 16 };
-  static struct rangemark_impl_line lines[(1 << bits) + most_probes];
-  struct rangemark_impl_line *line = &lines[(uintptr_t)name * 0x9E3779B97F4A7C15u >> (64 - bits)];
-  if (!probes) return line;
-  for (probes = most_probes; probes; probes--, line++) {
-    const char *there = RANGEMARK_IMPL_LOAD(line->name);
-    if (!there && RANGEMARK_IMPL_REPLACE(line->name, there, name)) {
-      RANGEMARK_IMPL_STORE(line->domain, d);
-      return line;
-    }
-    if (there == name && RANGEMARK_IMPL_LOAD(line->domain) == d) return line;
+  if (!rangemark_impl_published(d) && !RANGEMARK_IMPL_LOAD(d->found.has_looked) &&
+      RANGEMARK_IMPL_LOAD(d->slot.stage) >= RANGEMARK_IMPL_LOADED &&
+      !rangemark_impl_this_thread()->is_busy) {
+    rangemark_impl_defer_signals(&before);
+    rangemark_impl_this_thread()->is_busy = 1;
+    rangemark_impl_roomy(rangemark_impl_look, d);
+    rangemark_impl_this_thread()->is_busy = 0;
+    (void)rangemark_impl_sigprocmask(RANGEMARK_IMPL_SETMASK, &before, NULL);
   }
-  return NULL;
+  errno = host_errno;
+  return rangemark_impl_published(d);
 }
 
-/* A name, and what it is remembered by. */
-struct rangemark_impl_name {
-  const char *text;
-  /* An address that stands for this text for good, or null. */
-  const char *key;
-  uint64_t style;
-  const char *file;
-  uint32_t line;
-};
+/* ---- Sites, known by the addresses of their names. A static would break C99's inline functions.
+ * ---- */
 
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_name
-rangemark_impl_name_of(struct rangemark_impl_domain *d, const char *text, int form,
-                       const char *file, uint64_t style) {
-  struct rangemark_impl_name name;
-  name.text = text ? text : "(null)";
-  name.key = form & RANGEMARK_IMPL_LITERAL ? text : NULL;
-  name.file = file;
-  name.line = (uint32_t)form / 2;
-  name.style = style ? style : d->style;
-  return name;
+enum { RANGEMARK_IMPL_SITE_BITS = 11, RANGEMARK_IMPL_PROBES = 16 };
+
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_site *rangemark_impl_first_place(const void *address,
+                                                                               uint32_t line) {
+  static struct rangemark_impl_site sites[(1 << RANGEMARK_IMPL_SITE_BITS) + RANGEMARK_IMPL_PROBES];
+  return &sites[((uintptr_t)address + line) * 0x9E3779B97F4A7C15u >>
+                (64 - RANGEMARK_IMPL_SITE_BITS)];
 }
 
-/* Writes the "Class::method" in a signature, without the class's template arguments. */
-RANGEMARK_IMPL_FUNCTION const char *
-rangemark_impl_method(char *buffer, size_t size, const char *signature, const char *function) {
+RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_site(struct rangemark_impl_site *site,
+                                                   struct rangemark_impl_domain *d,
+                                                   const void *address, const char *where) {
+  return address && RANGEMARK_IMPL_LOAD(site->address) == address && site->file.start == where &&
+         site->domain.start == d->state.name.start;
+}
+
+/* The "Class::method" in a signature, without the class's template arguments. `keys` is __func__.
+ */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text
+rangemark_impl_method(const struct rangemark_impl_site *site, char *buffer) {
+  const char *signature = site->name.start, *function = site->keys, *end, *start;
   size_t length = strlen(function);
-  const char *end, *start;
   int depth = 0;
   for (end = strstr(signature, "::"); end; end = strstr(end + 2, "::"))
     if (!strncmp(end + 2, function, length) && end[2 + length] && strchr("([", end[2 + length]))
       break;
-  if (!end) return function;
+  if (!end) return rangemark_impl_text_of(function);
   while (end > signature && (depth || end[-1] == '>')) {
     end--;
     depth += (*end == '>') - (*end == '<');
   }
   for (start = end; start > signature && !strchr(" :*&(){}<>", start[-1]);) start--;
-  return start < end && snprintf(buffer, size, "%.*s::%s", (int)(end - start), start, function) > 0
-             ? buffer
-             : function;
+  return rangemark_impl_text_of(
+      start < end && snprintf(buffer, 1024, "%.*s::%s", (int)(end - start), start, function) > 0
+          ? buffer
+          : function);
+}
+
+/* The marker's site, which is `spare` if the places around it are taken. A name that may change has
+ * an unnamed site, which is known by the domain's address. */
+RANGEMARK_IMPL_FUNCTION struct rangemark_impl_site *
+rangemark_impl_site_of(RANGEMARK_IMPL_PARAMETERS, struct rangemark_impl_site *spare) {
+  const int is_unnamed = !(impl_form & RANGEMARK_IMPL_LITERAL) || !impl_name;
+  const void *address = is_unnamed ? (const void *)impl_d : impl_name;
+  const uint64_t style =
+      impl_form & RANGEMARK_IMPL_HAS_STYLE && *impl_values ? *impl_values : impl_d->style;
+  struct rangemark_impl_site *site = rangemark_impl_first_place(address, impl_line),
+                             *end = site + RANGEMARK_IMPL_PROBES;
+  for (; site < end; site++) {
+    const char *none = NULL;
+    if (rangemark_impl_is_site(site, impl_d, address, impl_where) && site->line == impl_line &&
+        site->style == style)
+      return site;
+    if (RANGEMARK_IMPL_REPLACE(site->name.start, none, is_unnamed ? "" : impl_name)) break;
+  }
+  if (site == end) {
+    site = (struct rangemark_impl_site *)memset(spare, 0, sizeof *spare);
+    site->name.start = is_unnamed ? "" : impl_name;
+  }
+  site->name.length = is_unnamed ? 0 : strlen(impl_name);
+  site->domain = impl_d->state.name;
+  site->file = rangemark_impl_text_of(impl_where);
+  site->keys = impl_form & RANGEMARK_IMPL_SIGNATURE ? (const char *)*impl_values
+                                                    : impl_where + site->file.length + 1;
+  site->name_of = impl_form & RANGEMARK_IMPL_SIGNATURE ? rangemark_impl_method : NULL;
+  site->line = impl_line;
+  site->is_unnamed = (uint32_t)is_unnamed;
+  site->style = style;
+  if (site != spare) RANGEMARK_IMPL_STORE(site->address, address);
+  return site;
 }
 
 /* ---- Delivering a marker ---- */
 
-/* The token of a started range that went straight to the vendors. */
-enum { RANGEMARK_IMPL_DIRECT = 2 };
-
-/* That of a pushed one names its thread, since a pop on another would end that thread's range. */
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_direct_token(void) {
-  static uint64_t threads;
-  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
-  if (!thread->token) thread->token = __atomic_add_fetch(&threads, 2, __ATOMIC_SEQ_CST);
-  return thread->token;
+/* `where` is the value, and the line is the key's length or 0. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_set_field(RANGEMARK_IMPL_PARAMETERS) {
+  enum { innermost = 2 };
+  const struct rangemark_impl_table *table = rangemark_impl_published(impl_d);
+  struct rangemark_impl_field field;
+  field.key.start = ((void)impl_values, impl_name ? impl_name : "(null)");
+  field.key.length = impl_line ? impl_line : strlen(field.key.start);
+  field.kind = (impl_form >> 16 & 15) - 1;
+  field.bits = field.kind == RANGEMARK_IMPL_TEXT ? 0 : (uintptr_t)impl_where;
+  field.text = rangemark_impl_text_of(field.kind != RANGEMARK_IMPL_TEXT ? NULL
+                                      : impl_where                      ? impl_where
+                                                                        : "(null)");
+  if (table) table->field(innermost, &field);
+  return 0;
 }
 
-/* Makes one call on each vendor: `id` is one of NVTX's. `name` is null for a pop or a stop. */
-RANGEMARK_IMPL_RARE int rangemark_impl_call_vendors(struct rangemark_impl_domain *d, int id,
-                                                    const struct rangemark_impl_name *name,
-                                                    rangemark_handle *handle) {
-  typedef const struct rangemark_impl_nvtx_event *attributes;
-  struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
-  rangemark_impl_function roctx = RANGEMARK_IMPL_LOAD(rangemark_impl_the_vendors()->roctx[id]),
-                          nvtx = rangemark_impl_nvtx(id);
-  struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 1, NULL};
-  void *domain = RANGEMARK_IMPL_LOAD(d->nvtx);
-  int host_errno = errno;
-  if (thread->is_busy || !RANGEMARK_IMPL_LOAD(d->has_looked) ||
-      (id == RANGEMARK_IMPL_NVTX_POP && !thread->open))
-    return 0;
-  thread->is_busy = 1;
-  if (nvtx && name) {
-    struct rangemark_impl_line *line = name->key ? rangemark_impl_line_of(d, name->key, 1) : NULL;
-    rangemark_impl_function enrol = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_REGISTER);
-    if (line && enrol && !RANGEMARK_IMPL_LOAD(line->registered))
-      RANGEMARK_IMPL_STORE(line->registered,
-                           ((void *(*)(void *, const char *))enrol)(domain, name->text));
-    if (line && (event.message = RANGEMARK_IMPL_LOAD(line->registered)) != NULL)
-      event.message_type = 3;
-    else event.message = name->text;
-    event.color = (uint32_t)name->style;
-    event.color_type = event.color != 0;
-    event.category = (uint32_t)(name->style >> 32);
-  }
-  if (name && id == RANGEMARK_IMPL_NVTX_PUSH) {
-    thread->open++;
-    if (roctx) (void)((int (*)(const char *))roctx)(name->text);
-    if (nvtx) (void)((int (*)(void *, attributes))nvtx)(domain, &event);
-  } else if (name && handle) {
-    if (roctx) handle->impl_roctx = ((uint64_t(*)(const char *))roctx)(name->text);
-    if (nvtx) handle->impl_nvtx = ((uint64_t(*)(void *, attributes))nvtx)(domain, &event);
-  } else if (name) {
-    if (roctx) ((void (*)(const char *))roctx)(name->text);
-    if (nvtx) ((void (*)(void *, attributes))nvtx)(domain, &event);
-  } else if (handle) {
-    if (nvtx) ((void (*)(void *, uint64_t))nvtx)(domain, handle->impl_nvtx);
-    if (roctx) ((void (*)(uint64_t))roctx)(handle->impl_roctx);
-  } else {
-    thread->open--;
-    if (nvtx) (void)((int (*)(void *))nvtx)(domain);
-    if (roctx) (void)((int (*)(void))roctx)();
-  }
-  thread->is_busy = 0;
-  errno = host_errno;
-  return RANGEMARK_IMPL_DIRECT;
-}
-
-RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_site(struct rangemark_impl_domain *d,
-                                                        const struct rangemark_impl_table *table,
-                                                        const void **place, const char *text) {
-  const struct rangemark_impl_text domain = d->state.name;
-  const void *site = place ? RANGEMARK_IMPL_LOAD(*place) : NULL;
-  if (site) return site;
-  /* Flag 1 spares the collector's hint where this library has given one. */
-  site = table->site(domain, rangemark_impl_text_of(text),
-                     RANGEMARK_IMPL_LOAD(d->slot.has_hinted) ? 1 : 0);
-  if (place) RANGEMARK_IMPL_STORE(*place, site);
-  return site;
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_describe(struct rangemark_impl_domain *d,
-                                                     const struct rangemark_impl_table *table,
-                                                     const struct rangemark_impl_name *name,
-                                                     struct rangemark_impl_event *event) {
-  struct rangemark_impl_line *line = name->key ? rangemark_impl_line_of(d, name->key, 1) : NULL;
-  event->size = sizeof *event;
-  event->site = name->key ? rangemark_impl_site(d, table, line ? &line->site : NULL, name->text)
-                          : rangemark_impl_site(d, table, &d->unnamed_site, NULL);
-  event->name = rangemark_impl_text_of(name->key ? NULL : name->text);
-  event->file = rangemark_impl_text_of(name->file);
-  event->line = name->line;
-  event->fields = NULL;
-  event->field_count = 0;
-  event->color = (uint32_t)name->style;
-  event->category = (uint32_t)(name->style >> 32);
-}
-
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_named(
-    struct rangemark_impl_domain *d, const struct rangemark_impl_name *name) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_event event;
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_deliver_to(RANGEMARK_IMPL_PARAMETERS,
+                                                       rangemark_handle *handle) {
+  const int ids[4] = {RANGEMARK_IMPL_NVTX_PUSH, RANGEMARK_IMPL_NVTX_PUSH, RANGEMARK_IMPL_NVTX_START,
+                      RANGEMARK_IMPL_NVTX_MARK};
+  const struct rangemark_impl_table *table = rangemark_impl_collector(impl_d);
+  struct rangemark_impl_site spare,
+      *site = rangemark_impl_site_of(RANGEMARK_IMPL_ARGUMENTS, &spare);
+  const char *name = !site->is_unnamed ? NULL : impl_name ? impl_name : "(null)", *key = site->keys;
+  struct rangemark_impl_event event = RANGEMARK_IMPL_ZERO;
+  uint32_t action = impl_form & 255, kinds = impl_form >> 16;
+  uint64_t token;
   if (!table)
-    return rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_PUSH, name, NULL)
-               ? rangemark_impl_direct_token()
-               : 0;
-  rangemark_impl_describe(d, table, name, &event);
-  return table->begin_with(&event);
+    return action == RANGEMARK_IMPL_DO_LAUNCH
+               ? 0
+               : rangemark_impl_call_vendors(impl_d, ids[action], site, name, handle);
+  if (kinds && !name) return table->begin_with(site, kinds, impl_values);
+  event.site = site;
+  event.name = rangemark_impl_text_of(name);
+  for (token = table->deliver(action, &event); token && kinds; kinds >>= 4, key += strlen(key) + 1)
+    (void)rangemark_impl_set_field(impl_d, key, (const char *)*impl_values++, kinds << 16, NULL, 0);
+  return token;
 }
 
-RANGEMARK_IMPL_RARE uint64_t rangemark_impl_begin_in_full(struct rangemark_impl_domain *d,
-                                                          const char *text, int form,
-                                                          const char *file, uint64_t style) {
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, file, style);
-  return rangemark_impl_begin_named(d, &name);
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_deliver(RANGEMARK_IMPL_PARAMETERS) {
+  return rangemark_impl_deliver_to(RANGEMARK_IMPL_ARGUMENTS, NULL);
 }
 
-/* The collector's site for a literal with no style that is in the first line it could have, or
- * null. */
-RANGEMARK_IMPL_FUNCTION const void *rangemark_impl_known_site(struct rangemark_impl_domain *d,
-                                                              const char *text, int form,
-                                                              uint64_t style) {
-  struct rangemark_impl_line *line = rangemark_impl_line_of(d, text, 0);
-  if (!(form & RANGEMARK_IMPL_LITERAL) || style || d->style) return NULL;
-  return RANGEMARK_IMPL_LOAD(line->name) == text && RANGEMARK_IMPL_LOAD(line->domain) == d
-             ? RANGEMARK_IMPL_LOAD(line->site)
-             : NULL;
-}
-
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin(struct rangemark_impl_domain *d,
-                                                      const char *text, int form, const char *file,
-                                                      uint64_t style) {
-  const void *site = rangemark_impl_known_site(d, text, form, style);
-  return site ? rangemark_impl_joined(d)->begin(site)
-              : rangemark_impl_begin_in_full(d, text, form, file, style);
-}
-
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin_method(struct rangemark_impl_domain *d,
-                                                             const char *signature,
-                                                             const char *function, int form,
-                                                             const char *file) {
-  struct rangemark_impl_line *line = rangemark_impl_line_of(d, signature, 1);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, function, form, file, 0);
-  char buffer[512];
-  name.key = signature;
-  /* Once the collector has the name, the text is not read. */
-  if (!line || !RANGEMARK_IMPL_LOAD(line->site))
-    name.text = rangemark_impl_method(buffer, sizeof buffer, signature, function);
-  else if (!name.style) return rangemark_impl_joined(d)->begin(RANGEMARK_IMPL_LOAD(line->site));
-  return rangemark_impl_begin_named(d, &name);
+/* The fast path is for a literal whose site has the first place that it could have. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin(RANGEMARK_IMPL_PARAMETERS) {
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
+  struct rangemark_impl_site *site = rangemark_impl_first_place(impl_name, impl_line);
+  if (RANGEMARK_IMPL_RARELY(!table || impl_form & RANGEMARK_IMPL_HAS_STYLE ||
+                            !rangemark_impl_is_site(site, impl_d, impl_name, impl_where)))
+    return rangemark_impl_deliver(RANGEMARK_IMPL_ARGUMENTS);
+  if (impl_form >> 16) return table->begin_with(site, impl_form >> 16, impl_values);
+  return impl_form & RANGEMARK_IMPL_DO_PUSH ? table->push(site) : table->begin(site);
 }
 
 __attribute__((__format__(__printf__, 4, 5))) RANGEMARK_IMPL_FUNCTION uint64_t
-rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, int form, const char *file,
+rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *file, uint32_t line,
                                const char *format, ...) {
   char buffer[513] = "(null)", *longer = NULL;
   int host_errno = errno, length = 0;
@@ -1940,170 +1979,112 @@ rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, int form, const 
     (void)vsnprintf(longer, (size_t)length + 1, format, arguments);
     va_end(arguments);
   }
-  token = rangemark_impl_begin_in_full(d,
-                                       longer       ? longer
-                                       : length < 0 ? format
-                                                    : buffer,
-                                       form, file, 0);
+  token = rangemark_impl_deliver(d,
+                                 longer       ? longer
+                                 : length < 0 ? format
+                                              : buffer,
+                                 file, RANGEMARK_IMPL_DO_BEGIN, NULL, line);
   if (longer) free(longer);
   errno = host_errno;
   return token;
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_end_now(struct rangemark_impl_domain *d,
-                                                    uint64_t token) {
-  if (token & 1) rangemark_impl_joined(d)->end(token);
-  else if (token == rangemark_impl_direct_token())
-    (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
+/* The name is the token. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_end_now(RANGEMARK_IMPL_PARAMETERS) {
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
+  const uint64_t token =
+      ((void)impl_where, (void)impl_form, (void)impl_values, (void)impl_line, (uintptr_t)impl_name);
+  if (token & 1) return table->end(token);
+  return token == rangemark_impl_this_thread()->token &&
+         rangemark_impl_call_vendors(impl_d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, NULL);
 }
 
-/* Hides where a thread-local's address came from, or the compiler asks the loader at each use. */
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_pushes *
-rangemark_impl_once(struct rangemark_impl_pushes *pushes) {
-  __asm__("" : "+r"(pushes));
-  return pushes;
+RANGEMARK_IMPL_FUNCTION rangemark_handle rangemark_impl_start(struct rangemark_impl_domain *d,
+                                                              const char *name, const char *file,
+                                                              uint32_t form, uint32_t line) {
+  rangemark_handle handle = {0, d, 0, 0};
+  handle.impl_token =
+      rangemark_impl_deliver_to(d, name, file, form | RANGEMARK_IMPL_DO_START, NULL, line, &handle);
+  return handle;
 }
 
-RANGEMARK_IMPL_RARE void rangemark_impl_count_dropped(struct rangemark_impl_domain *d) {
-  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  if (RANGEMARK_IMPL_HAS(table, count_dropped)) table->count_dropped();
+RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
+  if (handle.impl_token & 1) rangemark_impl_published(handle.impl_domain)->stop(handle.impl_token);
+  else
+    (void)rangemark_impl_call_vendors(handle.impl_domain, RANGEMARK_IMPL_NVTX_STOP, NULL, NULL,
+                                      &handle);
 }
 
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_push(struct rangemark_impl_domain *d, const char *text,
-                                                 int form, const char *file, uint64_t style,
-                                                 struct rangemark_impl_pushes *pushes) {
-  const void *site = rangemark_impl_known_site(d, text, form, style);
-  uint32_t index = pushes->depth++;
-  uint64_t token;
-  if (index >= RANGEMARK_IMPL_MAX_DEPTH) {
-    rangemark_impl_count_dropped(d);
-    return;
-  }
-  token = site ? rangemark_impl_joined(d)->push(site)
-               : rangemark_impl_begin_in_full(d, text, form, file, style);
-  if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;
-  if (token && !(token & 1)) pushes->direct = index + 1;
-  else if (token && !site) rangemark_impl_joined(d)->keep(token);
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_skip_push(struct rangemark_impl_domain *d,
-                                                      struct rangemark_impl_pushes *pushes) {
-  uint64_t level = RANGEMARK_IMPL_LOAD(d->state.level);
-  if (level == RANGEMARK_IMPL_UNPUSHED) {
-    RANGEMARK_IMPL_STORE(d->has_uncounted_pushes, 1u);
-    if (RANGEMARK_IMPL_REPLACE(d->state.level, level, 0u)) return;
-  }
-  if (level) pushes->depth++;
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_ask_table(RANGEMARK_IMPL_PARAMETERS) {
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
+  if (((void)impl_where, (void)impl_form, !table) && !(table = rangemark_impl_collector(impl_d)))
+    return 0;
+  if (impl_line == RANGEMARK_IMPL_MUTE) return table->mute();
+  if (impl_line == RANGEMARK_IMPL_PATH) return (uintptr_t)table->path();
+  table->expect_scope(impl_values[0], impl_name, impl_values[1]);
+  return 0;
 }
 
 /* A pop with no push is the collector's to count, unless it may belong to a push that was not
  * counted. */
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_pop(struct rangemark_impl_domain *d,
                                                 struct rangemark_impl_pushes *pushes) {
-  const struct rangemark_impl_table *table;
+  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(d->found.table);
+  struct rangemark_impl_site spare;
   if (pushes->depth) {
     uint32_t index = --pushes->depth;
     uint64_t bit = (uint64_t)1 << index % 64;
     int is_direct = index < pushes->direct;
     if (is_direct) pushes->direct = index;
+    if (!index && pushes->counted == d) (void)RANGEMARK_IMPL_ADD(d->state.word, ~(uint64_t)0 << 32);
+    if (!index) pushes->counted = NULL;
     if (index >= RANGEMARK_IMPL_MAX_DEPTH || !(pushes->delivered[index / 64] & bit)) return;
     pushes->delivered[index / 64] &= ~bit;
     if (is_direct) {
-      (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL);
+      (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, NULL);
       return;
     }
-  } else if (RANGEMARK_IMPL_LOAD(d->has_uncounted_pushes) || !rangemark_impl_is_on(d, 1)) {
+  } else if (RANGEMARK_IMPL_LOAD(d->found.has_uncounted_pushes) || !rangemark_impl_is_on(d, 1)) {
     return;
   }
-  if ((table = rangemark_impl_collector(d)) != NULL)
-    table->pop(rangemark_impl_site(d, table, &d->unnamed_site, NULL));
+  if (table || (table = rangemark_impl_collector(d)) != NULL)
+    table->pop(rangemark_impl_site_of(d, NULL, d->variable, 0, NULL, 0, &spare));
 }
 
-RANGEMARK_IMPL_FUNCTION rangemark_handle rangemark_impl_start(struct rangemark_impl_domain *d,
-                                                              const char *text, int form,
-                                                              const char *file) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, file, 0);
-  rangemark_handle handle = {0, d, 0, 0};
-  struct rangemark_impl_event event;
-  if (table) rangemark_impl_describe(d, table, &name, &event);
-  handle.impl_token =
-      table ? table->start(&event)
-            : (uint64_t)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_START, &name, &handle);
-  return handle;
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
-  if (handle.impl_token != RANGEMARK_IMPL_DIRECT)
-    rangemark_impl_joined(handle.impl_domain)->stop(handle.impl_token);
-  else
-    (void)rangemark_impl_call_vendors(handle.impl_domain, RANGEMARK_IMPL_NVTX_STOP, NULL, &handle);
-}
-
-RANGEMARK_IMPL_FUNCTION rangemark_launch rangemark_impl_launch(struct rangemark_impl_domain *d,
-                                                               const char *text, int form) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, NULL, 0);
-  rangemark_launch launch = {0, NULL};
-  struct rangemark_impl_event event;
-  if (RANGEMARK_IMPL_HAS(table, finish)) {
-    rangemark_impl_describe(d, table, &name, &event);
-    launch.impl_ticket = table->launch(&event);
-    launch.impl_finish = table->finish;
+/* A push that is skipped is counted only where one that is delivered may lie outside it. */
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_push_or_pop(RANGEMARK_IMPL_PARAMETERS,
+                                                            struct rangemark_impl_pushes *pushes) {
+  const uint64_t word = RANGEMARK_IMPL_LOAD(impl_d->state.word);
+  uint64_t token;
+  uint32_t index;
+  /* Hides where the address came from, or the compiler asks the loader at each use. */
+  __asm__("" : "+r"(pushes));
+  if ((impl_form & 255) == RANGEMARK_IMPL_DO_POP) {
+    rangemark_impl_pop(impl_d, pushes);
+  } else if ((impl_form & 255) == RANGEMARK_IMPL_DO_SKIP && !pushes->depth &&
+             !(word & RANGEMARK_IMPL_DISABLED)) {
+    RANGEMARK_IMPL_STORE(impl_d->found.has_uncounted_pushes, 1u);
+    (void)__atomic_and_fetch(&impl_d->state.word, ~(uint64_t)RANGEMARK_IMPL_UNPUSHED,
+                             __ATOMIC_SEQ_CST);
+  } else if (index = pushes->depth++, (impl_form & 255) == RANGEMARK_IMPL_DO_SKIP) {
+    return 0;
+  } else if (index >= RANGEMARK_IMPL_MAX_DEPTH) {
+    if (rangemark_impl_published(impl_d)) rangemark_impl_published(impl_d)->count_dropped();
   } else {
-    rangemark_impl_count_dropped(d);
+    /* The word may be 0 again after a window, but not while this thread has a pop to make. */
+    if (!index && !(word >> 16 & 255)) {
+      (void)RANGEMARK_IMPL_ADD(impl_d->state.word, (uint64_t)1 << 32);
+      pushes->counted = impl_d;
+    }
+    token = rangemark_impl_begin(RANGEMARK_IMPL_ARGUMENTS);
+    if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;
+    if (token && !(token & 1)) pushes->direct = index + 1;
   }
-  return launch;
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_mark(struct rangemark_impl_domain *d, const char *text,
-                                                 int form) {
-  const struct rangemark_impl_table *table = rangemark_impl_collector(d);
-  struct rangemark_impl_name name = rangemark_impl_name_of(d, text, form, NULL, 0);
-  struct rangemark_impl_event event;
-  if (table) {
-    rangemark_impl_describe(d, table, &name, &event);
-    table->mark(&event);
-  } else {
-    (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_MARK, &name, NULL);
-  }
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_deliver_field(const struct rangemark_impl_table *table,
-                                                          const char *key, size_t length,
-                                                          uint32_t kind, uint64_t bits,
-                                                          struct rangemark_impl_text text) {
-  const uint64_t innermost = 2;
-  struct rangemark_impl_field field;
-  if (!RANGEMARK_IMPL_HAS(table, field)) return;
-  field.key.start = key;
-  field.key.length = length;
-  field.kind = kind & 255;
-  field.bits = bits;
-  field.text = text;
-  table->field(innermost, &field);
-}
-
-RANGEMARK_IMPL_RARE void rangemark_impl_set_any_field(struct rangemark_impl_domain *d,
-                                                      const char *key, uint32_t kind, uint64_t bits,
-                                                      const char *text) {
-  if (!key) key = "(null)";
-  if (!text && (kind & 255) == RANGEMARK_IMPL_TEXT) text = "(null)";
-  rangemark_impl_deliver_field(rangemark_impl_collector(d), key, strlen(key), kind, bits,
-                               rangemark_impl_text_of(text));
-}
-
-RANGEMARK_IMPL_FUNCTION void rangemark_impl_set_field(struct rangemark_impl_domain *d,
-                                                      const char *key, uint32_t kind, uint64_t bits,
-                                                      const char *text) {
-  const struct rangemark_impl_table *table = rangemark_impl_joined(d);
-  if (table && kind >> 8 && (kind & 255) != RANGEMARK_IMPL_TEXT)
-    rangemark_impl_deliver_field(table, key, kind >> 8, kind, bits, rangemark_impl_text_of(NULL));
-  else rangemark_impl_set_any_field(d, key, kind, bits, text);
+  return 0;
 }
 
 #ifdef __cplusplus
-} /* namespace rangemark_impl_2 */
+} /* namespace rangemark_impl_3 */
 #ifndef __NVCC__
 #pragma GCC diagnostic pop
 #endif

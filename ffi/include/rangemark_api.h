@@ -19,6 +19,8 @@
 typedef struct rangemark_context rangemark_context;
 #endif
 
+#define rangemark_collector rangemark_collector_3
+
 /*
  The version of rangemark_backend. It changes only if appending members is not enough.
  */
@@ -151,9 +153,10 @@ extern "C" {
 #endif // __cplusplus
 
 /*
- The collector's table, through which rangemark.h and the Rust crate deliver their markers.
+ The collector's table, through which rangemark.h and the Rust crate deliver their markers. Its
+ name ends in the version of its layout.
  */
-const void *rangemark_collector(void);
+const void *rangemark_collector_3(void);
 
 /*
  Brings the recording up to date, before exec or _exit.
@@ -255,8 +258,8 @@ uint64_t rangemark_context_enter(const rangemark_context *context);
 
 /*
  Switches on every library's markers in the process, and records them into `directory` until
- rangemark_record_stop. Gives 0; EBUSY if the process is recording already; ENOTSUP if its collector
- is of an earlier release; or the errno of creating the file.
+ rangemark_record_stop. Gives 0; EBUSY if the process is recording already; ENOTSUP if no collector
+ can be started; or the errno of creating the file.
 
  # Safety
  `directory` is null or a C string.

@@ -1,8 +1,9 @@
 //! Domains made at run time.
 
-use rangemark::__ffi::{MadeDomain, level};
+use rangemark::__ffi::MadeDomain;
+use rangemark_abi::site::Site;
 use rangemark_sys::boundary::{bytes, guarded};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 
@@ -39,8 +40,8 @@ impl Domain {
     }
 
     /// The site to deliver a marker with, if the domain is on.
-    pub(crate) fn site(&'static self) -> Option<*const c_void> {
-        self.made.site(false)
+    pub(crate) fn site(&'static self) -> Option<&'static Site<'static>> {
+        (self.made.level() > 0).then_some(&self.made.site)
     }
 }
 
@@ -77,5 +78,5 @@ pub extern "C" fn rangemark_domain_set(domain: Option<&'static Domain>, on: c_in
 /// The highest marker level that is on: 0 while the domain is off.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_domain_level(domain: Option<&'static Domain>) -> c_int {
-    guarded(|| domain.map_or(0, |domain| level(&domain.made.switch).into()))
+    guarded(|| domain.map_or(0, |domain| domain.made.level().into()))
 }

@@ -1,27 +1,26 @@
 //! Ranges, marks, fields and contexts.
 
 use crate::domain::Domain;
-use rangemark::__ffi::{table, table_if_any};
+use rangemark::__ffi::{collector, published};
 use rangemark_abi::field::{Field, Text, ToValue};
-use rangemark_abi::table::{Event, INNERMOST};
+use rangemark_abi::table::{Action, Event, INNERMOST};
 use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::c_char;
 
 /// A thread's open ranges, as a value that another thread can enter. It needs no freeing.
 pub struct Context(());
 
-/// Gives `deliver` the event, if the domain is on.
+/// Gives what the collector does, or 0 if the domain is off.
 ///
 /// # Safety
 /// `name` is null or a C string.
-unsafe fn with_event<R: Default>(
-    domain: Option<&'static Domain>,
-    name: *const c_char,
-    deliver: impl FnOnce(&Event<'_>) -> R,
-) -> R {
-    // SAFETY: the caller's promise.
-    let event = |site| Event::new(site, Text::new(unsafe { bytes(name) }), &[]);
-    guarded(|| domain.and_then(Domain::site).map(|site| deliver(&event(site))).unwrap_or_default())
+unsafe fn deliver(action: Action, domain: Option<&'static Domain>, name: *const c_char) -> u64 {
+    let deliver = || {
+        // SAFETY: the caller's promise.
+        let event = Event::new(domain?.site()?, Text::new(unsafe { bytes(name) }), &[]);
+        Some((collector()?.markers.deliver)(action, &event))
+    };
+    guarded(deliver).unwrap_or(0)
 }
 
 /// # Safety
@@ -29,7 +28,7 @@ unsafe fn with_event<R: Default>(
 unsafe fn set_field(domain: Option<&'static Domain>, key: *const c_char, value: &dyn ToValue) {
     // SAFETY: the caller's promise.
     let field = Field::with_bytes(unsafe { bytes(key) }, value);
-    guarded(|| domain.and_then(Domain::site).map(|_| (table().field)(INNERMOST, &field)));
+    guarded(|| domain?.site().and(published()).map(|table| (table.field)(INNERMOST, &field)));
 }
 
 /// Begins a range on this thread. Gives a token for rangemark_end, or 0 while the domain is off.
@@ -41,14 +40,14 @@ pub unsafe extern "C" fn rangemark_begin(
     domain: Option<&'static Domain>,
     name: *const c_char,
 ) -> u64 {
-    // SAFETY: the caller's promise; the event's site came from the table.
-    unsafe { with_event(domain, name, |event| (table().begin_with)(event)) }
+    // SAFETY: the caller's promise.
+    unsafe { deliver(Action::Begin, domain, name) }
 }
 
 /// Ends a range, or leaves a context, on the thread that got the token.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_end(token: u64) {
-    guarded(|| (token != 0).then(|| (table_if_any().end)(token)));
+    guarded(|| published().map(|table| (table.markers.end)(token)));
 }
 
 /// Starts a range that any thread may stop. Gives a handle, or 0 while the domain is off.
@@ -60,14 +59,15 @@ pub unsafe extern "C" fn rangemark_start(
     domain: Option<&'static Domain>,
     name: *const c_char,
 ) -> u64 {
-    // SAFETY: the caller's promise; the event's site came from the table.
-    unsafe { with_event(domain, name, |event| (table().start)(event)) }
+    // SAFETY: the caller's promise.
+    unsafe { deliver(Action::Start, domain, name) }
 }
 
 /// Stops a started range.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_stop(handle: u64) {
-    guarded(|| (handle != 0).then(|| (table_if_any().stop)(handle)));
+    // SAFETY: the collector checks any handle.
+    guarded(|| published().map(|table| unsafe { (table.markers.stop)(handle) }));
 }
 
 /// Marks an instant.
@@ -76,8 +76,8 @@ pub extern "C" fn rangemark_stop(handle: u64) {
 /// `name` is null or a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rangemark_mark(domain: Option<&'static Domain>, name: *const c_char) {
-    // SAFETY: the caller's promise; the event's site came from the table.
-    unsafe { with_event(domain, name, |event| (table().mark)(event)) }
+    // SAFETY: the caller's promise.
+    unsafe { deliver(Action::Mark, domain, name) };
 }
 
 /// Sets a field of the innermost open range. "flops" and "bytes" give rates in the report.
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn rangemark_field_text(
 /// The calling thread's context, or null while nothing is recorded.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_context_current() -> *const Context {
-    guarded(|| (table_if_any().path)().cast())
+    guarded(|| published().map(|table| (table.markers.path)().cast())).unwrap_or(std::ptr::null())
 }
 
 /// Makes this thread's ranges children of the context, until rangemark_end gets the token.
@@ -135,5 +135,5 @@ pub extern "C" fn rangemark_context_current() -> *const Context {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rangemark_context_enter(context: *const Context) -> u64 {
     // SAFETY: the caller's promise.
-    guarded(|| unsafe { (table_if_any().enter)(context.cast()) })
+    guarded(|| published().map_or(0, |table| unsafe { (table.markers.enter)(context.cast()) }))
 }

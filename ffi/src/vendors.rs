@@ -2,11 +2,13 @@
 
 use rangemark_collector::devices::{self, Launch};
 
+// The priority puts it before the constructor that may start the collector.
 #[used]
 // SAFETY: the section holds functions that take no argument that they rely on.
-#[unsafe(link_section = ".init_array")]
+#[unsafe(link_section = ".init_array.00100")]
 static REGISTER: extern "C" fn() = {
     extern "C" fn register() {
+        crate::heap::guard_forks();
         rangemark_backends::register(join);
     }
     register
@@ -15,7 +17,8 @@ static REGISTER: extern "C" fn() = {
 /// For a runtime that calls us before any marker: starts the collector. False if the process has
 /// another library's, whose paths this one cannot see.
 fn join() -> bool {
-    let is_ours = std::ptr::eq(rangemark::__ffi::table(), &rangemark_collector::TABLE);
+    let is_ours = rangemark::__ffi::collector()
+        .is_some_and(|table| std::ptr::eq(table, &rangemark_collector::TABLE));
     if is_ours {
         Launch::prepare();
     } else {

@@ -19,8 +19,8 @@ fn replace(recording: *mut Recording) {
 }
 
 /// Switches on every library's markers in the process, and records them into `directory` until
-/// rangemark_record_stop. Gives 0; EBUSY if the process is recording already; ENOTSUP if its collector
-/// is of an earlier release; or the errno of creating the file.
+/// rangemark_record_stop. Gives 0; EBUSY if the process is recording already; ENOTSUP if no collector
+/// can be started; or the errno of creating the file.
 ///
 /// # Safety
 /// `directory` is null or a C string.
@@ -47,10 +47,10 @@ pub extern "C" fn rangemark_record_stop() {
     guarded(|| replace(ptr::null_mut()));
 }
 
-/// A marker that has taken a request of `rangemark attach` calls this.
+/// The thread that a marker has started for `rangemark attach` goes on here.
 ///
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
-pub extern "C" fn rangemark_attend() {
-    guarded(|| rangemark::__ffi::attend());
+pub extern "C" fn rangemark_attend_3(request: &rangemark_abi::window::Request) -> usize {
+    rangemark::__ffi::attend(request)
 }

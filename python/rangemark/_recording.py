@@ -22,20 +22,21 @@ def _settings() -> dict[str, Any]:
 
 
 class _Invitation:
-    """A worker that unpickles this records until it exits. A forked one does so anyway."""
+    """A worker that unpickles this records until the window ends. A forked one does so anyway."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, host: list[int] | None) -> None:
         self.directory = directory
+        self.host = host
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _accept, (self.directory,)
+        return _accept, (self.directory, self.host)
 
 
-def _accept(directory: Path) -> _Invitation:
+def _accept(directory: Path, host: list[int] | None) -> _Invitation:
     # The worker has work to do, whether or not it can record.
     with contextlib.suppress(OSError, RuntimeError):
-        atexit.register(Window(directory).close)
-    return _Invitation(directory)
+        atexit.register(Window(directory, host).close)
+    return _Invitation(directory, host)
 
 
 def _remove(directory: Path, owner: int) -> None:
@@ -62,7 +63,7 @@ class Recording:
         self._window = Window(self.directory)
         if self._earlier is None:
             self._earlier = earlier
-        _settings()["rangemark"] = _Invitation(self.directory)
+        _settings()["rangemark"] = _Invitation(self.directory, self._window.invitation())
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,6 +5,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyString};
 use rangemark_abi::field::{Field, Text, ToValue, Value};
+use rangemark_abi::site::{Kinds, MAX_VALUES};
 use std::borrow::Cow;
 
 /// Whether it may be a field's value: text, or a number of any library. This runs none of its code.
@@ -29,7 +30,7 @@ enum Held {
 }
 
 /// A key, and the value that it had when its marker was made.
-pub(crate) struct OwnedField(Py<PyString>, Held);
+pub(crate) struct OwnedField(pub(crate) Py<PyString>, Held);
 
 impl OwnedField {
     /// It cannot fail, as a program must not meet an error only because it is being recorded.
@@ -56,6 +57,16 @@ impl OwnedField {
 /// A lone surrogate becomes U+FFFD.
 pub(crate) fn text<'a>(text: &'a Bound<'_, PyString>) -> Cow<'a, str> {
     text.to_string_lossy()
+}
+
+/// The types and values, if the fields are a few numbers.
+pub(crate) fn numbers(fields: &[OwnedField]) -> Option<(Kinds, [u64; MAX_VALUES])> {
+    let (mut kinds, mut values) = (0, [0; MAX_VALUES]);
+    for (index, OwnedField(_, held)) in fields.iter().enumerate() {
+        let (Held::Number(kind, bits), value) = (held, values.get_mut(index)?) else { return None };
+        (kinds, *value) = (kinds | (kind + 1) << (4 * index), *bits);
+    }
+    Some((kinds, values))
 }
 
 /// Gives `work` the fields as the collector takes them.

@@ -5,6 +5,7 @@ mod fields;
 mod gate;
 mod profiler;
 mod range;
+mod sites;
 mod started;
 
 use pyo3::exceptions::PyRuntimeError;
@@ -19,13 +20,23 @@ struct Window(Option<rangemark::Recording>);
 #[pymethods]
 impl Window {
     #[new]
-    fn open(directory: PathBuf) -> PyResult<Self> {
-        rangemark::record(directory).map(Some).map(Self).map_err(|error| match error.kind() {
-            ErrorKind::ResourceBusy | ErrorKind::Unsupported => {
-                PyRuntimeError::new_err(error.to_string())
-            }
-            _ => error.into(),
-        })
+    #[pyo3(signature = (directory, host = None))]
+    fn open(directory: PathBuf, host: Option<[u32; 3]>) -> PyResult<Self> {
+        let join = |host| rangemark::__ffi::join_window(&directory, &host);
+        host.map_or_else(|| rangemark::record(&directory), join).map(Some).map(Self).map_err(
+            |error| match error.kind() {
+                ErrorKind::ResourceBusy | ErrorKind::Unsupported => {
+                    PyRuntimeError::new_err(error.to_string())
+                }
+                _ => error.into(),
+            },
+        )
+    }
+
+    /// What a worker gives as `host` to be part of this window.
+    fn invitation(&self) -> Option<[u32; 3]> {
+        let mut invitation = [0; 3];
+        (rangemark::__ffi::published()?.invite)(&mut invitation).then_some(invitation)
     }
 
     fn close(&mut self) {
@@ -36,7 +47,7 @@ impl Window {
 /// Finishes the recording as `exit` would.
 #[pyfunction]
 fn conclude() {
-    (rangemark::__ffi::table_if_any().conclude)();
+    rangemark::__ffi::published().inspect(|table| (table.conclude)());
 }
 
 #[pymodule(gil_used = false)]

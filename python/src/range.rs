@@ -2,15 +2,16 @@
 
 use crate::fields::{self, OwnedField};
 use crate::profiler::{Annotation, imported};
+use crate::sites;
 use crate::started::Started;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
-use rangemark::__ffi::{MadeDomain, table};
+use rangemark::__ffi::{MadeDomain, collector, hub, published};
 use rangemark_abi::field::Text;
-use rangemark_abi::table::Event;
+use rangemark_abi::table::{Action, Event};
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -64,18 +65,9 @@ impl Range {
         Self { domain, name, fields, open: Mutex::default() }
     }
 
-    /// Where it stands. That takes long to find, and the collector needs it once for each name.
-    fn source<'py>(
-        &self,
-        name: &Bound<'py, PyString>,
-    ) -> PyResult<Option<(Bound<'py, PyString>, u32)>> {
-        static SEEN: [AtomicIsize; 1024] = [const { AtomicIsize::new(0) }; 1024];
-        let (py, window) = (name.py(), (table().window)());
-        let hash =
-            name.hash()? ^ (std::ptr::from_ref(self.domain).addr() ^ window as usize) as isize;
-        if SEEN[hash as usize % SEEN.len()].swap(hash, Relaxed) == hash {
-            return Ok(None);
-        }
+    /// Where it stands.
+    fn source<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<(Bound<'py, PyString>, u32)> {
+        let py = name.py();
         if let Some(known) = sources(py).get_item((self.domain.name(), name))? {
             return known.extract();
         }
@@ -86,35 +78,38 @@ impl Range {
         while is_ours(frame.getattr("f_globals")?.get_item("__name__")?)? {
             frame = frame.getattr("f_back")?;
         }
-        Ok(Some((
+        Ok((
             frame.getattr("f_code")?.getattr("co_filename")?.cast_into()?,
             frame.getattr("f_lineno")?.extract()?,
-        )))
+        ))
     }
 
-    /// None if the domain has been switched off since.
-    fn deliver<R>(
-        &self,
-        py: Python<'_>,
-        annotation: &Option<Annotation>,
-        call: unsafe extern "C" fn(*const Event<'_>) -> R,
-    ) -> Option<R> {
-        let (site, name) = (self.domain.site(annotation.is_some())?, self.name.bind(py));
-        let source = self.source(name).ok().flatten();
-        let (name, file) =
-            (fields::text(name), source.as_ref().map(|(file, _)| fields::text(file)));
-        Some(fields::borrowed(py, &self.fields, |fields| {
-            let file = file.as_ref().map_or(Text::NONE, |file| Text::new(file.as_bytes()));
-            let line = source.as_ref().map_or(0, |(_, line)| *line);
-            // SAFETY: the site came from the table that has `call`, and the rest is borrowed.
-            unsafe {
-                call(&Event { file, line, ..Event::new(site, Text::new(name.as_bytes()), fields) })
+    /// Gives 0 if the domain has been switched off since.
+    fn deliver(&self, py: Python<'_>, annotation: &Option<Annotation>, action: Action) -> u64 {
+        let Some(table) = (self.domain.level() > 0).then(collector).flatten() else { return 0 };
+        if annotation.is_some() {
+            hub().is_heard.store(1, Relaxed);
+        }
+        let name = self.name.bind(py);
+        let site = sites::find(self.domain, name, &self.fields, || self.source(name).ok());
+        match (site, fields::numbers(&self.fields)) {
+            (Ok(site), Some((kinds, values))) if action == Action::Begin => {
+                // SAFETY: the site has these fields' keys, and each of `kinds` has its value.
+                unsafe { (table.markers.begin_with)(site, kinds, values.as_ptr()) }
             }
-        }))
+            (site, _) => fields::borrowed(py, &self.fields, |fields| {
+                let text = site.is_err().then(|| fields::text(name));
+                let text = text.as_ref().map_or(Text::NONE, |text| Text::new(text.as_bytes()));
+                (table.markers.deliver)(
+                    action,
+                    &Event::new(site.unwrap_or_else(|unnamed| unnamed), text, fields),
+                )
+            }),
+        }
     }
 
     pub(crate) fn mark(&self, py: Python<'_>) -> PyResult<()> {
-        self.deliver(py, &Annotation::begin(self.name.bind(py)), table().mark);
+        self.deliver(py, &Annotation::begin(self.name.bind(py)), Action::Mark);
         Ok(())
     }
 }
@@ -132,10 +127,7 @@ impl Range {
             None => {
                 let this = this.get();
                 let annotation = Annotation::begin(this.name.bind(py));
-                Open::Token(
-                    this.deliver(py, &annotation, table().begin_with).unwrap_or(0),
-                    annotation,
-                )
+                Open::Token(this.deliver(py, &annotation, Action::Begin), annotation)
             }
         };
         let (latest, earlier) =
@@ -156,7 +148,9 @@ impl Range {
             std::mem::replace(latest, earlier.pop())
         };
         match open.ok_or_else(|| PyRuntimeError::new_err("this range has not been entered"))? {
-            Open::Token(token, _annotation) => (table().end)(token),
+            Open::Token(token, _annotation) => {
+                _ = published().inspect(|table| (table.markers.end)(token))
+            }
             Open::InTask(open) => drop(open.call_method0(this.py(), intern!(this.py(), "end"))?),
         }
         Ok(())
@@ -165,6 +159,6 @@ impl Range {
     /// As a range that may be suspended. None if nothing started.
     fn _start(&self, py: Python<'_>) -> Option<Started> {
         let annotation = Annotation::begin(self.name.bind(py));
-        Started::new(self.deliver(py, &annotation, table().start)?, annotation)
+        Started::new(self.deliver(py, &annotation, Action::Start), annotation)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::profiler::Annotation;
 use pyo3::prelude::*;
-use rangemark::__ffi::table;
+use rangemark::__ffi::published;
 use std::sync::{Mutex, PoisonError};
 
 struct State {
@@ -29,25 +29,29 @@ impl Started {
     /// Makes it the parent of this thread's ranges, also after it has stopped. Gives a token for `leave`.
     fn enter(&self) -> u64 {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(table) = published() else { return 0 };
         if state.handle == 0 {
             // SAFETY: the path is null, or came from this table.
-            return unsafe { (table().enter)(std::ptr::with_exposed_provenance(state.path)) };
+            return unsafe { (table.markers.enter)(std::ptr::with_exposed_provenance(state.path)) };
         }
-        let token = (table().resume)(state.handle);
+        // SAFETY: the handle came from this table, and stopping clears it under the lock.
+        let token = unsafe { (table.markers.resume)(state.handle) };
         if state.path == 0 && token != 0 {
-            state.path = (table().path)().expose_provenance();
+            state.path = (table.markers.path)().expose_provenance();
         }
         token
     }
 
     #[staticmethod]
     fn leave(token: u64) {
-        (table().end)(token);
+        published().inspect(|table| (table.markers.end)(token));
     }
 
     fn stop(&self) {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        (table().stop)(std::mem::take(&mut state.handle));
+        // SAFETY: the handle came from this table, and is used up here.
+        published()
+            .inspect(|table| unsafe { (table.markers.stop)(std::mem::take(&mut state.handle)) });
         let annotation = state.annotation.take();
         drop(state);
         drop(annotation);

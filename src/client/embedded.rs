@@ -2,64 +2,51 @@
 //!
 //! So no marker is ever forwarded, and what `forwarding` does for that is empty here.
 
-use super::markers::Invocation;
-use crate::Domain;
-use crate::marker::site::Site;
-use rangemark_abi::table::Table;
+use rangemark_abi::site::Site;
+use rangemark_abi::table::{Action, Event, Table};
+use rangemark_abi::window::{NO_LIBRARY, Request};
+use rangemark_sys::boundary::guarded;
 
-/// The collector that other libraries may borrow.
-pub(super) const OFFERED: *const Table = &raw const rangemark_collector::TABLE;
+pub(super) const ATTEND: *const () = attend as *const ();
 
-/// Answers `rangemark attach` where `librangemark.so` cannot be loaded.
-pub(super) const ATTEND: Option<extern "C" fn()> = Some(super::window::attend);
-
-pub(super) fn collector(_: Option<&Domain>) -> Option<*const Table> {
-    rangemark_sys::library::pin(OFFERED.cast());
-    Some(OFFERED)
-}
-
-#[inline(always)]
-pub(super) fn is_in_use() -> bool {
-    false
-}
-
-pub(super) fn note_complaint() {}
-
-pub(super) struct LabelCache;
-
-impl LabelCache {
-    pub(super) const fn new() -> Self {
-        Self
+/// The body of the thread that a marker has started for `rangemark attach`.
+pub extern "C" fn attend(request: &Request) -> usize {
+    let attend =
+        || super::join::collector().map(|table| rangemark_collector::attend(request, table));
+    if guarded(attend).is_none() {
+        request.answer.store(i64::from(NO_LIBRARY) as u64, core::sync::atomic::Ordering::SeqCst);
     }
-}
-
-#[derive(Debug)]
-pub(super) enum Started {}
-
-impl Started {
-    pub(super) fn new(_: &Invocation<'_>) -> Option<Self> {
-        None
-    }
-
-    pub(super) fn resume(&self) -> u64 {
-        match *self {}
-    }
-
-    pub(super) fn stop(self) {}
-}
-
-#[inline(always)]
-pub(super) fn begin_known(_: &Site) -> Option<u64> {
-    None
-}
-
-pub(super) fn begin(_: &Invocation<'_>) -> u64 {
     0
 }
 
-#[inline(always)]
+pub(super) fn collector() -> Option<*const Table> {
+    let table = &raw const rangemark_collector::TABLE;
+    rangemark_sys::library::pin(table.cast());
+    Some(table)
+}
+
+pub(super) fn has_looked() -> bool {
+    false
+}
+
+pub(super) fn start(_: &[u8]) {}
+
+pub(super) fn begin_known(_: &Site<'_>) -> Option<u64> {
+    None
+}
+
+pub(super) fn deliver(_: Action, _: &Event<'_>) -> u64 {
+    0
+}
+
 pub(super) fn end(_: u64) -> bool {
     false
 }
 
-pub(super) fn mark(_: &Invocation<'_>) {}
+pub(super) unsafe fn stop(_: u64) -> Option<()> {
+    None
+}
+
+pub(super) unsafe fn resume(_: u64) -> Option<u64> {
+    None
+}

@@ -1,152 +1,121 @@
 //! Finding the process's one collector, or publishing one.
 //!
-//! Any number of threads and copies may race here: nothing waits, and one compare-and-swap on the
-//! first slot decides. A table's owner is pinned before the table is published.
+//! Any number of threads and copies may race here: nothing waits, and one compare-and-swap in the
+//! hub decides. A table's owner is pinned before the table is published.
 
-use super::fallback;
-use super::protocol::{Process, publish};
-use super::slot::{self, Loaded};
-use crate::Domain;
+use super::slot::{self, hub};
+use super::{fallback, route};
 use core::cell::Cell;
 use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
-use rangemark_abi::absent::ABSENT;
-use rangemark_abi::table::{self, Table};
+use core::sync::atomic::{AtomicPtr, Ordering::*};
+use rangemark_abi::COLLECTOR;
+use rangemark_abi::hub::stage;
+use rangemark_abi::table::Table;
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::library::{self, Library};
 use rangemark_sys::lock::Uncancellable;
-use rangemark_sys::message::warn_once;
-use rangemark_sys::signals::Deferred;
+use rangemark_sys::message::say;
 use rangemark_sys::{env, host, stack};
-use std::boxed::Box;
 
-/// Null, or a table that has every function that this copy knows.
 static JOINED: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
 
-/// The collector's table, or one that does nothing if there can be none. Using it starts the collector.
+/// The collector, if any copy has published one.
 #[inline(always)]
-pub fn table() -> &'static Table {
-    joined().or_else(|| join(None)).unwrap_or(&ABSENT)
+pub fn published() -> Option<&'static Table> {
+    #[inline(never)]
+    fn adopt() -> Option<&'static Table> {
+        // SAFETY: a table lives as long as the process.
+        let table = unsafe { hub().table.load(Acquire).as_ref() }?;
+        (table.prepare)(hub(), false);
+        JOINED.store(ptr::from_ref(table).cast_mut(), Release);
+        if !fallback::has_looked() {
+            route::install(route::LAST, &table.markers);
+        }
+        Some(table)
+    }
+    // SAFETY: a table lives as long as the process.
+    unsafe { JOINED.load(Acquire).as_ref() }.or_else(adopt)
+}
+
+/// The collector, which is started if there is none yet and can be one.
+#[inline(always)]
+pub fn collector() -> Option<&'static Table> {
+    published().or_else(|| look(Occasion::Call))
 }
 
 /// The collector for a marker of this domain. None where the marker has to be forwarded or dropped.
-#[inline(always)]
-pub(super) fn collector(domain: &Domain) -> Option<&'static Table> {
-    joined().or_else(|| join(Some(domain)))
+pub(super) fn for_marker(domain: &[u8]) -> Option<&'static Table> {
+    // Before the constructors only the loader and the allocator run, and nothing can be loaded there.
+    let may_look = || !fallback::has_looked() && slot::own().stage.load(Acquire) >= stage::LOADED;
+    published().or_else(|| may_look().then(|| look(Occasion::Marker(domain)))?)
 }
 
-#[inline(always)]
-pub(super) fn joined() -> Option<&'static Table> {
-    // SAFETY: a table lives as long as the process.
-    unsafe { JOINED.load(Acquire).as_ref() }
+/// In a process that is to record: loads now what a marker would have to.
+pub(super) fn while_loading() {
+    published().or_else(|| look(Occasion::Loading)).inspect(|table| (table.prepare)(hub(), true));
 }
 
-/// The table if this copy has joined one, else one that does nothing.
-#[inline(always)]
-pub(super) fn table_so_far() -> &'static Table {
-    joined().unwrap_or(&ABSENT)
-}
-
-/// The collector, also for a copy that has been forwarding for lack of one.
-pub(super) fn collector_if_possible() -> Option<&'static Table> {
-    joined().or_else(|| look(None))
-}
-
-/// The table if any copy has published one, else one that does nothing.
-pub fn table_if_any() -> &'static Table {
-    static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
-    // One that is published after this copy was loaded arrives in its slot.
-    if !HAS_LOOKED.load(Acquire) {
-        publish(&Loaded, ptr::null_mut());
-        HAS_LOOKED.store(true, Release);
-    }
-    if slot::own().table.load(Acquire).is_null() { &ABSENT } else { table() }
-}
-
-/// Whether a C library has already said that nothing listens.
-pub(super) fn has_hinted() -> bool {
-    slot::own().has_hinted.load(Relaxed) != 0
+#[derive(Clone, Copy)]
+enum Occasion<'a> {
+    Loading,
+    Call,
+    Marker(&'a [u8]),
 }
 
 #[cold]
-fn join(domain: Option<&Domain>) -> Option<&'static Table> {
-    if fallback::is_in_use() { None } else { look(domain) }
-}
-
-fn look(domain: Option<&Domain>) -> Option<&'static Table> {
-    std::thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
+fn look(occasion: Occasion<'_>) -> Option<&'static Table> {
+    std::thread_local!(static IS_LOOKING: Cell<bool> = const { Cell::new(false) });
     // The loader calls the allocator, which may have markers.
-    if IS_JOINING.get() {
+    if IS_LOOKING.replace(true) {
         return None;
     }
-    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new(), Deferred::new());
-    IS_JOINING.set(true);
-    let table = stack::roomy(|| find_or_publish(domain));
-    IS_JOINING.set(false);
-    table
-}
-
-/// Inside `dlclose` no collector can be started.
-fn find_or_publish(domain: Option<&Domain>) -> Option<&'static Table> {
-    let mut winner = publish(&Loaded, ptr::null_mut());
-    if winner.is_null() && library::is_in_dlclose() {
-        return None;
-    }
-    Loaded.for_each(&mut |other| {
-        _ = slot::own().has_hinted.fetch_or(other.has_hinted.load(Relaxed), Relaxed)
+    let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
+    stack::on_roomy(&mut || {
+        // A library that is about to go can still be opened there.
+        if !library::is_in_dlclose() {
+            match (shared_library(occasion).or_else(fallback::collector), occasion) {
+                (Some(table), _) => {
+                    _ = hub().table.compare_exchange(
+                        ptr::null_mut(),
+                        table.cast_mut(),
+                        SeqCst,
+                        SeqCst,
+                    )
+                }
+                (None, Occasion::Marker(domain)) => fallback::start(domain),
+                (None, _) => {}
+            }
+        }
+        IS_LOOKING.set(false);
     });
-    if winner.is_null() {
-        let candidate = shared_library().or_else(|| fallback::collector(domain))?;
-        winner = publish(&Loaded, candidate.cast_mut());
-    }
-    // SAFETY: a published table starts with its size, and its owner is pinned.
-    let table = unsafe { padded(winner) };
-    JOINED.store(ptr::from_ref(table).cast_mut(), Release);
-    Some(table)
+    published()
 }
 
-/// `librangemark.so` is preferred as it is the newest, so an old library never holds a process back.
-fn shared_library() -> Option<*const Table> {
-    if host::is_static() {
-        return None;
-    }
-    let table_of = |path: &[u8]| {
+/// `librangemark.so` is preferred, as it has the vendors' backends.
+fn shared_library(occasion: Occasion<'_>) -> Option<*const Table> {
+    let table_of = |path: &[u8], is_named: bool| {
+        let library = Library::open(path);
         // SAFETY: the type is the one in `rangemark_api.h`.
-        let entry = unsafe {
-            Library::open(path)?.function::<extern "C" fn() -> *const Table>(c"rangemark_collector")
+        let entry = |library: &Library| unsafe {
+            library.function::<extern "C" fn() -> *const Table>(COLLECTOR)
         };
-        entry
-            .map(|entry| entry())
-            .ok_or_else(|| std::string::String::from("it does not export rangemark_collector"))
+        let table = library.as_ref().ok().and_then(entry).map(|entry| entry());
+        // Without a collector of its own, this copy looks again at its first marker.
+        let is_due = cfg!(feature = "std") || !matches!(occasion, Occasion::Loading);
+        if table.is_none()
+            && (is_named || library.is_ok())
+            && is_due
+            && hub().is_heard.swap(1, SeqCst) == 0
+        {
+            let why = "it is of another release; rebuild the marked library with that release";
+            let name = if is_named { "RANGEMARK_LIBRARY" } else { "librangemark.so" };
+            say(format_args!(
+                "cannot use {name}: {}",
+                library.as_ref().err().map_or(why, |why| why)
+            ));
+        }
+        table
     };
-    let named = env::path(c"RANGEMARK_LIBRARY").map(|path| table_of(path.to_bytes()));
-    let named = named.and_then(|found| {
-        let complain = |why| {
-            warn_once!("cannot use RANGEMARK_LIBRARY: {why}");
-            fallback::note_complaint();
-        };
-        found.map_err(complain).ok()
-    });
-    named.or_else(|| table_of(b"librangemark.so.0").ok())
-}
-
-/// An older collector's table, with functions that do nothing in place of those that it lacks.
-///
-/// # Safety
-/// `table` starts with its size, and lives as long as the process.
-unsafe fn padded(table: *const Table) -> &'static Table {
-    // SAFETY: the caller's promise. Its functions are the first of ours, in the same order.
-    unsafe {
-        let size = table.cast::<usize>().read();
-        if size >= size_of::<Table>() {
-            return &*table;
-        }
-        let padded = Box::leak(Box::new(Table { ..ABSENT }));
-        if size >= table::LEAST_SIZE {
-            ptr::from_mut(padded)
-                .cast::<usize>()
-                .copy_from_nonoverlapping(table.cast(), size / size_of::<usize>());
-        }
-        padded
-    }
+    let named = || env::path(c"RANGEMARK_LIBRARY").and_then(|path| table_of(&path, true));
+    (!host::is_static()).then(|| named().or_else(|| table_of(b"librangemark.so.0", false)))?
 }

@@ -1,18 +1,15 @@
 //! A domain that another language makes at run time.
 
-use super::markers::look_up;
 use crate::Domain;
-use core::ffi::c_void;
-use core::sync::atomic::{AtomicPtr, Ordering::*};
-use rangemark_abi::field::Text;
-use rangemark_abi::table::Name;
+use rangemark_abi::site::{Site, UNNAMED};
 use std::string::String;
 
 /// Its markers have names that are made at run time too.
 pub struct MadeDomain {
     /// Its switch.
     pub switch: Domain,
-    site: AtomicPtr<c_void>,
+    /// The site of those markers.
+    pub site: Site<'static>,
 }
 
 impl MadeDomain {
@@ -25,7 +22,10 @@ impl MadeDomain {
     pub fn new(name: &str, variable: &str) -> Option<Self> {
         let [name, variable] = Self::takes(variable)
             .then(|| [name, variable].map(|text| &*String::from(text).leak()))?;
-        Some(Self { switch: Domain::new(name, variable), site: AtomicPtr::default() })
+        Some(Self {
+            switch: Domain::new(name, variable),
+            site: Site::new(name.as_bytes(), b"", UNNAMED),
+        })
     }
 
     /// What reports call it.
@@ -33,13 +33,9 @@ impl MadeDomain {
         self.switch.name
     }
 
-    /// The site to deliver a marker with, if the domain is on. `is_heard` says that the language has a listener of its own.
-    pub fn site(&'static self, is_heard: bool) -> Option<Name> {
-        self.switch.is_enabled().then(|| {
-            if self.site.load(Acquire).is_null() {
-                self.site.store(look_up(&self.switch, Text::NONE, is_heard).cast_mut(), Release);
-            }
-            self.site.load(Acquire).cast_const()
-        })
+    /// The highest level that is on.
+    #[inline]
+    pub fn level(&'static self) -> u8 {
+        self.switch.switch.level(self.switch.variable)
     }
 }

@@ -1,146 +1,65 @@
-//! From a site that is on to a call of the collector's table.
+//! From a site that is on to a call of the [route](super::route).
 //!
 //! The inline functions are compiled into the marked function, and only test and call.
 
 use super::formatted::Formatted;
-use super::join::{self, collector, table, table_if_any};
 use super::preserve::preserving;
-use super::{captured, fallback, function_name};
+use super::{Handle, Ticket, Token, function_name, join, route};
 use crate::Domain;
-use crate::marker::site::{Name, Site, rarely};
-use core::ffi::c_void;
+use crate::marker::site::{Name, Site, is_plain, rarely};
 use core::fmt::Arguments;
-use core::ptr;
-use core::sync::atomic::{AtomicPtr, Ordering::*};
-use rangemark_abi::field::{Field, Text};
-use rangemark_abi::table::{self, Event};
+use core::mem::MaybeUninit;
+use core::panic::Location;
+use rangemark_abi::field::{Field, Text, value};
+use rangemark_abi::site::{self, Kinds, MAX_VALUES, NameBuffer, UNNAMED};
+use rangemark_abi::table::{Action, Event};
 
-#[cfg(feature = "layer")]
-use super::spans;
-
-/// A token of the collector, a capture or the forwarder, or a multiple of 8.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Token(pub(super) u64);
-
-impl Token {
-    pub(crate) const NONE: Self = Self(0);
-
-    #[inline(always)]
-    pub(crate) fn is_live(self) -> bool {
-        self.0 & 7 != 0
-    }
+/// A site as the tables take it.
+#[repr(C)]
+pub(crate) struct Description {
+    shared: site::Site<'static>,
+    type_name: Option<fn() -> &'static str>,
 }
 
-/// What a site remembers from its first use.
-pub(crate) struct SiteCache {
-    /// The collector's site.
-    name: AtomicPtr<c_void>,
-    #[cfg_attr(feature = "std", expect(dead_code, reason = "only forwarding has labels"))]
-    pub(super) label: fallback::LabelCache,
-    #[cfg(feature = "layer")]
-    pub(super) callsite: spans::CallsiteCache,
-}
-
-impl SiteCache {
-    pub(crate) const fn new() -> Self {
-        Self {
-            name: AtomicPtr::new(ptr::null_mut()),
-            label: fallback::LabelCache::new(),
-            #[cfg(feature = "layer")]
-            callsite: spans::CallsiteCache::new(),
+impl Description {
+    /// `keys` are C strings, one after another.
+    pub(crate) const fn new(
+        domain: &'static Domain,
+        name: Name,
+        keys: &'static str,
+        location: &'static Location<'static>,
+    ) -> Self {
+        let mut shared = site::Site::new(domain.name.as_bytes(), b"", 0);
+        (shared.file, shared.line) = (Text::new(location.file().as_bytes()), location.line());
+        shared.keys = keys.as_ptr().cast();
+        match name {
+            Name::Written(text) | Name::Format(text) => {
+                shared.name = Text::new(text.as_bytes());
+                shared.flags =
+                    if matches!(name, Name::Format(_)) && !is_plain(text) { UNNAMED } else { 0 };
+                Self { shared, type_name: None }
+            }
+            Name::Function(type_name) => {
+                shared.name_of = Some(name_of);
+                Self { shared, type_name: Some(type_name) }
+            }
         }
     }
 }
 
-/// The site's name as written, or the function's path.
-pub(super) fn with_name<R>(site: &Site, work: impl FnOnce(&[u8]) -> R) -> R {
-    match site.name {
-        Name::Written(name) => work(name.as_bytes()),
-        Name::Function(type_name) => work(function_name::from_type_name(type_name()).as_bytes()),
-    }
-}
-
-/// The collector's site for a literal name, or with none for the names made at run time.
-/// `is_heard` says that the caller has a listener of its own.
-pub(super) fn look_up(domain: &Domain, name: Text<'_>, is_heard: bool) -> table::Name {
-    let table = table();
-    let is_heard = is_heard || join::has_hinted();
-    #[cfg(feature = "layer")]
-    let is_heard = is_heard || spans::is_wanted();
-    let flags = if is_heard { table::HAS_LISTENER } else { 0 };
-    // SAFETY: both texts are live.
-    unsafe { (table.site)(Text::new(domain.name.as_bytes()), name, flags) }
-}
-
-#[cold]
-fn register(site: &Site, is_formatted: bool) -> table::Name {
-    let name = if is_formatted {
-        look_up(site.domain, Text::NONE, false)
-    } else {
-        with_name(site, |name| look_up(site.domain, Text::new(name), false))
+extern "C" fn name_of<'a>(site: &'a site::Site<'_>, buffer: &'a mut NameBuffer) -> Text<'a> {
+    // SAFETY: only a `Description` has this function, starts with its site, and is a `static`.
+    let whole = unsafe {
+        &*core::ptr::with_exposed_provenance::<Description>(core::ptr::from_ref(site).addr())
     };
-    site.cache.name.store(name.cast_mut(), Release);
-    name
-}
-
-/// A marker that is on, with its arguments.
-pub(super) struct Invocation<'a> {
-    pub(super) site: &'static Site,
-    pub(super) name: Option<&'a str>,
-    pub(super) fields: &'a [Field<'a>],
-    /// Whether `name` is a literal after all, such as one with doubled braces.
-    is_literal: bool,
-}
-
-impl<'a> Invocation<'a> {
-    #[inline(always)]
-    pub(super) fn unformatted(site: &'static Site, fields: &'a [Field<'a>]) -> Self {
-        Self { site, name: None, fields, is_literal: false }
-    }
-
-    #[inline(always)]
-    pub(super) fn event(&self) -> Event<'a> {
-        let mut name = self.name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
-        let site = match self.site.cache.name.load(Acquire).cast_const() {
-            _ if self.is_literal => {
-                look_up(self.site.domain, core::mem::replace(&mut name, Text::NONE), false)
-            }
-            unknown if unknown.is_null() => register(self.site, self.name.is_some()),
-            known => known,
-        };
-        let (file, line) =
-            (Text::new(self.site.location.file().as_bytes()), self.site.location.line());
-        Event { file, line, ..Event::new(site, name, self.fields) }
-    }
-}
-
-#[cold]
-#[inline(never)]
-pub(super) fn formatted<R>(
-    site: &'static Site,
-    name: Arguments<'_>,
-    fields: &[Field<'_>],
-    work: impl FnOnce(&Invocation<'_>) -> R,
-) -> R {
-    let mut text = Formatted::new();
-    // Only a `Display` can fail, and then the text so far is all there is.
-    let _ = core::fmt::write(&mut text, name);
-    work(&Invocation {
-        site,
-        name: Some(text.as_str()),
-        fields,
-        is_literal: name.as_str().is_some(),
-    })
-}
-
-/// The highest level that is on.
-#[inline]
-pub fn level(domain: &'static Domain) -> u8 {
-    domain.switch.level(domain.variable)
+    let name = function_name::from_type_name(whole.type_name.map_or("", |type_name| type_name()));
+    buffer.iter_mut().zip(name.as_bytes()).for_each(|(place, &byte)| _ = place.write(byte));
+    // SAFETY: the buffer is as large as the name's, so this many of its bytes have been written.
+    Text::new(unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast(), name.as_bytes().len()) })
 }
 
 extern "C" fn check(site: &'static Site) -> u64 {
-    (level(site.domain) >= site.level).into()
+    (site.domain.switch.level(site.domain.variable) >= site.level).into()
 }
 
 #[inline(always)]
@@ -152,86 +71,24 @@ pub(crate) fn is_on(site: &'static Site) -> bool {
 #[inline(always)]
 pub(crate) fn begin(site: &'static Site) -> Token {
     extern "C" fn callee(site: &'static Site) -> u64 {
+        #[inline(never)]
+        extern "C" fn in_doubt(site: &'static Site) -> u64 {
+            if check(site) == 0 { 0 } else { (route::first().begin)(&site.description.shared) }
+        }
         match site.domain.switch.is_plainly_on(site.level) {
-            true => deliver(site),
-            false => in_window(site),
+            true => (route::first().begin)(&site.description.shared),
+            false => in_doubt(site),
         }
-    }
-    #[inline(never)]
-    extern "C" fn in_window(site: &'static Site) -> u64 {
-        if site.domain.switch.settled_level() >= Some(site.level) {
-            deliver(site)
-        } else {
-            in_full(site)
-        }
-    }
-    #[inline(always)]
-    fn deliver(site: &'static Site) -> u64 {
-        let name = site.cache.name.load(Acquire);
-        let Some(table) = join::joined().filter(|_| !name.is_null()) else {
-            return uncollected(site);
-        };
-        #[cfg(feature = "layer")]
-        if spans::is_wanted() {
-            return with_span(site, name);
-        }
-        // SAFETY: the name came from this table.
-        unsafe { (table.begin)(name) }
-    }
-    #[inline(never)]
-    extern "C" fn uncollected(site: &'static Site) -> u64 {
-        fallback::begin_known(site).unwrap_or_else(|| in_full(site))
-    }
-    #[cfg(feature = "layer")]
-    #[inline(never)]
-    extern "C" fn with_span(site: &'static Site, name: table::Name) -> u64 {
-        // SAFETY: as above.
-        spans::begin_bare(site, || unsafe { (table().begin)(name) })
-            .unwrap_or_else(|| in_full(site))
-    }
-    #[inline(never)]
-    extern "C" fn in_full(site: &'static Site) -> u64 {
-        if check(site) == 0 { 0 } else { begin_call(&Invocation::unformatted(site, &[])) }
     }
     preserving!(fn call(site: &'static Site as *const Site) -> u64 = callee);
     Token(call(site))
 }
 
-impl Invocation<'_> {
-    /// Gives the marker to the capture that this thread is in, if any.
-    #[inline(always)]
-    pub(super) fn offer<R>(&self, take: fn(&Invocation<'_>) -> Option<R>) -> Option<R> {
-        if self.site.domain.switch.is_settled() { None } else { take(self) }
-    }
-
-    /// Begins the range in the collector, or else in the sinks.
-    #[inline(always)]
-    pub(super) fn begin(&self) -> u64 {
-        let Some(table) = collector(self.site.domain) else { return fallback::begin(self) };
-        // Only an event tells the collector where a site stands.
-        let is_known = !self.site.cache.name.load(Relaxed).is_null();
-        let event = self.event();
-        // SAFETY: the event's site came from this table, and the rest is borrowed from `self`.
-        unsafe {
-            if is_known && self.name.is_none() && self.fields.is_empty() {
-                (table.begin)(event.site)
-            } else {
-                (table.begin_with)(&event)
-            }
-        }
-    }
-}
-
-#[inline(never)]
-extern "C" fn begin_call(call: &Invocation<'_>) -> u64 {
-    if let Some(token) = call.offer(captured::begin) {
-        return token;
-    }
-    #[cfg(feature = "layer")]
-    if spans::is_wanted() {
-        return spans::begin(call);
-    }
-    call.begin()
+/// A call whose fields are a few numbers. The compiler knows their types, and builds nothing but this.
+struct Numbers {
+    site: &'static Site,
+    kinds: Kinds,
+    values: [MaybeUninit<u64>; MAX_VALUES],
 }
 
 #[inline(always)]
@@ -240,42 +97,27 @@ pub(crate) fn begin_with(
     name: Option<Arguments<'_>>,
     fields: &[Field<'_>],
 ) -> Token {
-    extern "C" fn callee(call: &Invocation<'_>) -> u64 {
-        let name = call.site.cache.name.load(Acquire);
-        let is_plain =
-            !name.is_null() && call.site.domain.switch.is_settled() && !cfg!(feature = "layer");
-        let Some(table) = join::joined().filter(|_| is_plain) else { return begin_call(call) };
-        // SAFETY: the name came from this table, and the fields are borrowed. The site's first event
-        // has said where it stands.
-        unsafe { (table.begin_with)(&Event::new(name, Text::NONE, call.fields)) }
+    extern "C" fn callee(Numbers { site, kinds, values }: &Numbers) -> u64 {
+        // SAFETY: the site has the fields' keys, and each of `kinds` has its value.
+        unsafe {
+            (route::first().begin_with)(&site.description.shared, *kinds, values.as_ptr().cast())
+        }
     }
-    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) -> u64 = callee);
-    Token(match name {
-        None => call(&Invocation::unformatted(site, fields)),
-        Some(name) => formatted(site, name, fields, |call| begin_call(call)),
-    })
+    preserving!(fn call(numbers: &Numbers as *const Numbers) -> u64 = callee);
+    let mut numbers = Numbers { site, kinds: 0, values: [MaybeUninit::uninit(); MAX_VALUES] };
+    let mut are_numbers = name.is_none() && fields.len() <= MAX_VALUES;
+    for (index, (place, field)) in numbers.values.iter_mut().zip(fields).enumerate() {
+        place.write(field.value.bits);
+        numbers.kinds |= (field.value.kind + 1) << (4 * index);
+        are_numbers &= field.value.kind <= value::BOOL;
+    }
+    Token(if are_numbers { call(&numbers) } else { deliver(Action::Begin, site, name, fields) })
 }
 
 #[inline(always)]
 pub(crate) fn end(token: Token) {
     extern "C" fn callee(token: u64) {
-        let is_collectors = token & 1 == 1 && !captured::owns(token) && !cfg!(feature = "layer");
-        match join::joined().filter(|_| is_collectors) {
-            Some(table) => (table.end)(token),
-            None => in_full(token),
-        }
-    }
-    #[inline(never)]
-    extern "C" fn in_full(token: u64) {
-        if captured::owns(token) {
-            return captured::end(token);
-        }
-        if fallback::end(token) {
-            return;
-        }
-        (table().end)(token);
-        #[cfg(feature = "layer")]
-        spans::leave(token);
+        (route::first().end)(token);
     }
     preserving!(fn call(token: u64 as u64) = callee);
     if token.is_live() {
@@ -284,26 +126,59 @@ pub(crate) fn end(token: Token) {
     }
 }
 
-extern "C" fn mark_call(call: &Invocation<'_>) {
-    if call.offer(|_| captured::Path::current()).is_some() {
-        return;
+#[inline(always)]
+fn deliver(
+    action: Action,
+    site: &'static Site,
+    name: Option<Arguments<'_>>,
+    fields: &[Field<'_>],
+) -> u64 {
+    struct Call<'a>(Action, Event<'a>);
+    extern "C" fn callee(Call(action, event): &Call<'_>) -> u64 {
+        (route::first().deliver)(*action, event)
     }
-    let Some(table) = collector(call.site.domain) else { return fallback::mark(call) };
-    // SAFETY: as in `Invocation::begin`.
-    unsafe { (table.mark)(&call.event()) };
-    #[cfg(feature = "layer")]
-    spans::emit_event(call);
+    #[cold]
+    #[inline(never)]
+    fn formatted(
+        action: Action,
+        site: &'static Site,
+        name: Arguments<'_>,
+        fields: &[Field<'_>],
+    ) -> u64 {
+        let mut text = Formatted::new();
+        // Only a `Display` can fail, and then the text so far is all there is.
+        let _ = core::fmt::write(&mut text, name);
+        callee(&Call(
+            action,
+            Event::new(&site.description.shared, Text::new(text.as_bytes()), fields),
+        ))
+    }
+    preserving!(fn call(call: &Call<'_> as *const Call<'_>) -> u64 = callee);
+    match name {
+        None => call(&Call(action, Event::new(&site.description.shared, Text::NONE, fields))),
+        Some(name) => formatted(action, site, name, fields),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn start(
+    site: &'static Site,
+    name: Option<Arguments<'_>>,
+    fields: &[Field<'_>],
+) -> Handle {
+    Handle(deliver(Action::Start, site, name, fields))
 }
 
 #[inline(always)]
 pub(crate) fn mark(site: &'static Site, name: Option<Arguments<'_>>, fields: &[Field<'_>]) {
-    preserving!(fn call(call: &Invocation<'_> as *const Invocation<'_>) = mark_call);
-    match name {
-        None => call(&Invocation::unformatted(site, fields)),
-        Some(name) => formatted(site, name, fields, |call| mark_call(call)),
-    }
+    deliver(Action::Mark, site, name, fields);
+}
+
+#[inline(always)]
+pub(crate) fn launch(site: &'static Site, name: Option<Arguments<'_>>) -> Ticket {
+    Ticket(deliver(Action::Launch, site, name, &[]))
 }
 
 pub(crate) fn flush() {
-    (table_if_any().flush)();
+    join::published().inspect(|table| (table.flush)());
 }

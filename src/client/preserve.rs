@@ -14,30 +14,22 @@ macro_rules! preserving {
         fn $name($argument: $type) $(-> $result)? {
             const _: extern "C" fn($type) $(-> $result)? = $callee;
 
-            /// Takes its argument in `rax`, which survives the loader's lazy binding. It aligns the
-            /// stack itself, as its caller may be a leaf with no frame. Its own frame takes in that
-            /// caller's step over the red zone. The caller steps back: after a `ret 128`, valgrind
-            /// would take the red zone for undefined.
+            /// Takes its argument in `rax`, which survives the loader's lazy binding.
             #[unsafe(naked)]
             extern "C" fn trampoline() {
                 core::arch::naked_asm!(
                     ".cfi_startproc",
-                    ".cfi_def_cfa_offset 136",
-                    ".cfi_offset rip, -136",
-                    "push rbp",
-                    ".cfi_def_cfa_offset 144",
-                    ".cfi_offset rbp, -144",
-                    "mov rbp, rsp",
-                    ".cfi_def_cfa_register rbp",
-                    "and rsp, -16",
-                    "push rdi", "push rsi", "push rdx", "push rcx", "push r8", "push r9",
+                    "sub rsp, 56",
+                    ".cfi_def_cfa_offset 64",
+                    "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+                    "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
                     "mov rdi, rax",
                     "call {callee}",
                     "mov r11, rax",
-                    "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
-                    "leave",
-                    ".cfi_def_cfa rsp, 136",
-                    ".cfi_restore rbp",
+                    "mov rdi, [rsp]", "mov rsi, [rsp + 8]", "mov rdx, [rsp + 16]",
+                    "mov rcx, [rsp + 24]", "mov r8, [rsp + 32]", "mov r9, [rsp + 40]",
+                    "add rsp, 56",
+                    ".cfi_def_cfa_offset 8",
                     "ret",
                     ".cfi_endproc",
                     callee = sym $callee,
@@ -47,13 +39,10 @@ macro_rules! preserving {
             let word: $word = $argument;
             let _result: u64;
             // SAFETY: the callee follows the C convention and cannot unwind. Of the registers that
-            // it may overwrite, the trampoline saves six and all others are named here. The red
-            // zone is left alone and the stack pointer comes back, which is what `nostack` relies on.
+            // it may overwrite, the trampoline saves six and all others are named here.
             unsafe {
                 core::arch::asm!(
-                    "lea rsp, [rsp - 128]",
                     "call {trampoline}",
-                    "lea rsp, [rsp + 128]",
                     trampoline = sym trampoline,
                     inout("rax") word => _, out("r10") _, out("r11") _result,
                     out("zmm0") _, out("zmm1") _, out("zmm2") _, out("zmm3") _,
@@ -72,7 +61,6 @@ macro_rules! preserving {
                     out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
                     out("tmm0") _, out("tmm1") _, out("tmm2") _, out("tmm3") _,
                     out("tmm4") _, out("tmm5") _, out("tmm6") _, out("tmm7") _,
-                    options(nostack),
                 );
             }
             $(_result as $result)?

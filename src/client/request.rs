@@ -1,76 +1,65 @@
-//! Noticing that `rangemark attach` has written a request into a slot, and handing it on.
+//! Handing on a request of `rangemark attach`: a marker starts a thread, which does all the rest.
 
-use super::protocol::publish;
-use super::slot::{self, Loaded};
-use super::{fallback, join};
-use core::cell::Cell;
-use core::ffi::CStr;
+use super::slot;
+use core::ffi::c_void;
 use core::ptr;
-use core::sync::atomic::Ordering::*;
-use rangemark_abi::table::Table;
-use rangemark_abi::window::{self, Request, state};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use rangemark_abi::window::{CODE_BYTES, NO_THREAD, Request};
 use rangemark_sys::errno::ErrnoLocation;
-use rangemark_sys::library::{self, Library};
-use rangemark_sys::lock::Uncancellable;
-use rangemark_sys::signals::Deferred;
-use rangemark_sys::{host, stack, time};
+use rangemark_sys::{host, memory, signals, time};
 
-fn is_waiting(request: &Request) -> bool {
-    request.state.load(Acquire) == state::ASKED
-        && request.pid.load(Relaxed) == std::process::id() as usize
-        && !time::is_past(request.until.load(Relaxed))
-        && !host::is_privileged()
-}
-
-/// Sees to a request if there is one. Gives the collector's table, or one that does nothing.
-pub(super) fn look_around() -> &'static Table {
-    std::thread_local!(static IS_LOOKING: Cell<bool> = const { Cell::new(false) });
+/// Says whether the request still waits for a marker of this copy.
+pub(super) fn hand_on(request: &'static Request) -> bool {
+    let asked = request.asked.load(SeqCst);
+    let [start, end] = request.allocator.each_ref().map(|address| address.load(Relaxed) as usize);
+    if asked == 0
+        || request.taken.load(SeqCst) != 0
+        || asked >> 32 != u64::from(host::pid())
+        || time::is_past(request.until.load(Relaxed))
+        || (start..end).contains(&ptr::from_ref(slot::own()).addr())
+        || host::is_privileged()
+    {
+        return false;
+    }
     let _errno = ErrnoLocation::here().keep();
-    let mut is_asked = false;
-    slot::for_each_request(|request, _| is_asked |= is_waiting(request));
-    // The loader calls the allocator, which may have markers.
-    if is_asked && !(join::table_so_far().is_in_marker)() && !IS_LOOKING.get() {
-        let _guest = (Uncancellable::new(), Deferred::new());
-        IS_LOOKING.set(true);
-        stack::roomy(take);
-        IS_LOOKING.set(false);
+    // Finding out takes long, so after many doubts most markers do not try.
+    let doubts = request.doubts.load(Relaxed);
+    if (doubts > 256 && doubts % 1024 != 0)
+        || signals::may_be_in_handler(request.signal_frame.load(Relaxed))
+    {
+        request.doubts.fetch_add(1, Relaxed);
+        return true;
     }
-    publish(&Loaded, ptr::null_mut());
-    join::table_if_any()
-}
-
-fn take() {
-    let mut text = None;
-    // Nothing can be loaded there. The command asks again.
-    if !library::is_in_dlclose() {
-        slot::for_each_request(|request, _| {
-            let take =
-                || request.state.compare_exchange(state::ASKED, state::TAKEN, SeqCst, SeqCst);
-            if text.is_none() && is_waiting(request) && take().is_ok() {
-                // SAFETY: the command writes no request that has been taken.
-                text = Some(unsafe { *request.text.get() });
-            }
-        });
-    }
-    let Some(path) = text.as_ref().and_then(|text| CStr::from_bytes_until_nul(text).ok()) else {
-        return;
-    };
-    let library = (!path.is_empty()).then(|| Library::open(path.to_bytes()).ok()).flatten();
-    // SAFETY: that is the function's type.
-    let attend = library
-        .and_then(|library| unsafe { library.function::<extern "C" fn()>(c"rangemark_attend") });
-    match attend.or(fallback::ATTEND) {
-        Some(attend) => attend(),
-        None => answer(state::REFUSED, window::NO_LIBRARY as usize),
-    }
-}
-
-/// Of the request that has been taken.
-pub(super) fn answer(state: usize, answer: usize) {
-    slot::for_each_request(|request, _| {
-        if request.state.load(Acquire) == state::TAKEN {
-            request.answer.store(answer, Relaxed);
-            request.state.store(state, Release);
+    if request.taken.compare_exchange(0, asked, SeqCst, SeqCst).is_ok() {
+        if request.asked.load(SeqCst) != asked {
+            request.taken.store(0, SeqCst);
+        } else if start_thread(request).is_none() {
+            request.answer.store(i64::from(NO_THREAD) as u64, SeqCst);
         }
-    });
+    }
+    false
+}
+
+fn start_thread(request: &'static Request) -> Option<()> {
+    let [open, find, page] = &request.loader;
+    open.store(libc::dlopen as *const () as u64, Relaxed);
+    find.store(libc::dlsym as *const () as u64, Relaxed);
+    // SAFETY: the code came from a process that may debug this one, and is a thread's start. It is copied
+    // into a new page, which stays. The thread is detached once.
+    unsafe {
+        if page.load(Relaxed) == 0 {
+            let fresh = memory::zeroed(CODE_BYTES).ok()?.as_ptr();
+            fresh.copy_from_nonoverlapping(request.code.get().cast(), CODE_BYTES);
+            (libc::mprotect(fresh.cast(), CODE_BYTES, libc::PROT_READ | libc::PROT_EXEC) == 0)
+                .then_some(())?;
+            page.store(fresh.expose_provenance() as u64, Relaxed);
+        }
+        let start: extern "C" fn(*mut c_void) -> *mut c_void =
+            core::mem::transmute(ptr::with_exposed_provenance::<()>(page.load(Relaxed) as usize));
+        let (mut thread, argument) =
+            (core::mem::zeroed(), ptr::from_ref(request).cast_mut().cast());
+        let error =
+            signals::blocked(|| libc::pthread_create(&mut thread, ptr::null(), start, argument));
+        (error == 0).then(|| _ = libc::pthread_detach(thread))
+    }
 }

@@ -1,48 +1,23 @@
-//! How the copies of rangemark in a process find each other, in Rust or in `rangemark.h`.
+//! This copy's [`Slot`], and its constructor and destructor, which join and leave the process's [`Hub`].
 //!
-//! Exported symbols do not meet across `RTLD_LOCAL`, version scripts and LTO. So each copy carries
-//! an ELF note that points at its [`Slot`], and the loader lists every object's notes.
+//! Only they walk the loader's objects. So no marker and no toggle waits for a lock of the loader's.
 
-use super::protocol::{Process, Slot};
 use core::ffi::{c_int, c_void};
-use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use rangemark_abi::note;
-use rangemark_abi::window::{self, Request};
-use rangemark_sys::fork_gate::without_forks;
-
-/// A slot as this release has it.
-#[repr(C)]
-pub(super) struct Mailbox {
-    slot: Slot,
-    request: Request,
-}
-
-const _: () = assert!(core::mem::offset_of!(Mailbox, request) == window::REQUEST_OFFSET);
-
-/// Visits the request in each slot that has one, with that slot.
-pub(super) fn for_each_request(mut visit: impl FnMut(&Request, &Slot)) {
-    Loaded.for_each(&mut |slot| {
-        if slot.size >= size_of::<Mailbox>() {
-            let mailbox = ptr::with_exposed_provenance::<Mailbox>(ptr::from_ref(slot).addr());
-            // SAFETY: its size says that it has one.
-            visit(unsafe { &(*mailbox).request }, slot);
-        }
-    });
-}
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
+use rangemark_abi::hub::{Hub, Slot, signature, stage};
+use rangemark_abi::{VERSION, note};
+use rangemark_sys::errno::ErrnoLocation;
+use rangemark_sys::hub::{Listed, pause};
+use rangemark_sys::{env, host, memory, time};
 
 /// Never inlined, so the `static` stays private and the note's offset is fixed at link time.
 #[inline(never)]
 pub(super) fn own() -> &'static Slot {
-    static SLOT: Mailbox = Mailbox {
-        slot: Slot {
-            size: size_of::<Mailbox>(),
-            table: AtomicPtr::new(ptr::null_mut()),
-            offered: AtomicPtr::new(super::fallback::OFFERED.cast_mut()),
-            switches: AtomicPtr::new(ptr::null_mut()),
-            has_hinted: AtomicU64::new(0),
-        },
-        request: Request::new(),
+    static SLOT: Slot = Slot {
+        hub: AtomicPtr::new(ptr::null_mut()),
+        stage: AtomicUsize::new(0),
+        attend: AtomicPtr::new(ptr::null_mut()),
     };
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"))]
     // SAFETY: it emits data and no instruction.
@@ -50,101 +25,121 @@ pub(super) fn own() -> &'static Slot {
         core::arch::asm!(
             ".pushsection .note.rangemark, \"a\", %note",
             ".balign 4",
-            ".long {name_length}, 4, {kind}",
+            ".long {name_length}, 4, {version}",
             ".asciz \"rangemark\"",
             ".balign 4",
             ".long {slot} - .",
             ".popsection",
             name_length = const note::NAME.len(),
-            kind = const note::KIND,
+            version = const VERSION,
             slot = sym SLOT,
             options(nomem, nostack, preserves_flags),
         );
     }
-    &SLOT.slot
+    &SLOT
 }
 
-/// The objects that the loader lists. glibc's holds its lock, which is recursive, during a walk: no
-/// object goes away, and no two walks interleave. musl's never unloads an object, but holds no lock,
-/// so there two toggles that race may leave switches of one name unequal.
-pub(super) struct Loaded;
+// The priority is the first that a program may use, so these run before and after the library's own.
+#[used]
+// SAFETY: the section holds functions that take no argument that they rely on.
+#[unsafe(link_section = ".init_array.00101")]
+static ON_LOAD: extern "C" fn() = on_load;
+#[used]
+// SAFETY: likewise.
+#[unsafe(link_section = ".fini_array.00101")]
+static ON_UNLOAD: extern "C" fn() = on_unload;
 
-/// Visits objects in load order, until `visit` gives true.
-#[inline(never)]
-fn find_object(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
-    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
-    unsafe extern "C" fn on_object(
+extern "C" fn on_load() {
+    let _errno = ErrnoLocation::here().keep();
+    hub();
+    own().attend.store(super::fallback::ATTEND.cast_mut(), Release);
+    own().stage.store(stage::LOADED, Release);
+    if env::has_path(c"RANGEMARK_OUTPUT") {
+        super::join::while_loading();
+    }
+}
+
+extern "C" fn on_unload() {
+    let (_errno, hub) = (ErrnoLocation::here().keep(), hub());
+    let listed = Listed::lock(hub);
+    own().stage.store(stage::CLOSED, SeqCst);
+    let mut link = &hub.switches;
+    for switch in listed.switches() {
+        match ptr::eq(switch.owner.load(Relaxed), own()) {
+            true => link.store(switch.next.load(Relaxed), SeqCst),
+            false => link = &switch.next,
+        }
+    }
+    drop(listed);
+    let is_held =
+        |hold: u64| hold >> 32 == u64::from(host::pid()) && !time::is_past(hold as u32 as u64);
+    while is_held(hub.hold.load(SeqCst)) {
+        pause();
+    }
+    let is_idle = hub.table.load(Acquire).is_null() && hub.request.taken.load(SeqCst) == 0;
+    if hub.members.fetch_sub(1, SeqCst) == 1 && is_idle && ptr::eq(hub, own().hub.load(Acquire)) {
+        // SAFETY: the page is the hub's alone, and all-zero is a new one. Its address stays taken.
+        unsafe { libc::madvise(own().hub.load(Acquire).cast(), 1, libc::MADV_DONTNEED) };
+    }
+}
+
+/// The process's, or one of this copy's own if there was no memory for that.
+pub fn hub() -> &'static Hub {
+    // SAFETY: all-zero is a new hub.
+    static LONE: Hub = unsafe { core::mem::zeroed() };
+    let slot = own();
+    let is_new = slot.stage.load(Acquire) == 0;
+    if is_new && spread(ptr::null_mut()).is_null() {
+        spread(memory::zeroed(size_of::<Hub>()).map_or(ptr::null_mut(), NonNull::as_ptr).cast());
+    }
+    // SAFETY: a hub is never unmapped.
+    let hub = unsafe { slot.hub.load(Acquire).as_ref() }.unwrap_or(&LONE);
+    if is_new && slot.stage.compare_exchange(0, stage::ENROLLED, AcqRel, Acquire).is_ok() {
+        hub.signature.store(signature(ptr::from_ref(hub).addr() as u64), SeqCst);
+        hub.members.fetch_add(1, SeqCst);
+    }
+    hub
+}
+
+/// The first hub that any slot has wins, else `candidate`, and every later slot gets the winner. This
+/// copy's slot comes last, in case its note was dropped.
+#[cold]
+fn spread(mut candidate: *mut Hub) -> *mut Hub {
+    fn offer(slot: &Slot, candidate: &mut *mut Hub) {
+        let before = slot.hub.compare_exchange(ptr::null_mut(), *candidate, SeqCst, SeqCst);
+        *candidate = before.err().unwrap_or(*candidate);
+    }
+    unsafe extern "C" fn visit(
         object: *mut libc::dl_phdr_info,
         _: usize,
-        visit: *mut c_void,
+        candidate: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader describes a mapped object, and `visit` is the local below.
-        unsafe { (*visit.cast::<Visit<'_>>())(&*object).into() }
-    }
-    without_forks(|| {
-        // SAFETY: the callback takes what it is given here.
-        _ = unsafe { libc::dl_iterate_phdr(Some(on_object), (&raw mut visit).cast()) }
-    });
-}
-
-impl Process for Loaded {
-    fn own(&self) -> &Slot {
-        own()
-    }
-
-    fn holds_gates_open(&self) -> &AtomicBool {
-        static HOLDS: AtomicBool = AtomicBool::new(false);
-        &HOLDS
-    }
-
-    /// This copy's slot comes last if it has no note. An object may not be relocated yet: only what
-    /// its code has stored can be followed.
-    #[inline(never)]
-    fn for_each(&self, visit: &mut dyn FnMut(&Slot)) {
-        let mut has_seen_own = false;
-        find_object(&mut |object| {
-            for index in 0..object.dlpi_phnum.into() {
-                // SAFETY: the loader describes a mapped object.
-                unsafe {
-                    let segment = &*object.dlpi_phdr.add(index);
-                    if segment.p_type == libc::PT_NOTE {
-                        let start = object.dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
-                        visit_notes(start, segment, &mut |slot| {
-                            has_seen_own |= ptr::eq(slot, own());
-                            visit(slot);
-                        });
-                    }
+        // SAFETY: the loader describes a mapped object, a note of this version leads to a slot, and
+        // `candidate` is the local below.
+        unsafe {
+            let segments =
+                core::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            for segment in segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE) {
+                let start = (*object).dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
+                let notes = core::slice::from_raw_parts(
+                    ptr::with_exposed_provenance(start),
+                    segment.p_memsz as usize,
+                );
+                for (_, offset) in note::slots(notes, segment.p_align).filter(|it| it.0 == VERSION)
+                {
+                    offer(
+                        &*ptr::with_exposed_provenance(start.wrapping_add_signed(offset)),
+                        &mut *candidate.cast(),
+                    );
                 }
             }
-            false
-        });
-        if !has_seen_own {
-            visit(own());
         }
+        0
     }
-
-    fn alone(&self, work: &mut dyn FnMut()) {
-        // The program itself is always listed.
-        find_object(&mut |_| {
-            work();
-            true
-        });
-    }
-}
-
-/// # Safety
-/// `segment` is a note segment that is mapped at `start`.
-unsafe fn visit_notes(start: usize, segment: &libc::Elf64_Phdr, visit: &mut dyn FnMut(&Slot)) {
-    // SAFETY: the caller's promise, and a note of ours leads to a slot.
-    unsafe {
-        let notes = core::slice::from_raw_parts(
-            ptr::with_exposed_provenance(start),
-            segment.p_memsz as usize,
-        );
-        for offset in note::slots(notes, segment.p_align) {
-            visit(&*ptr::with_exposed_provenance(start.wrapping_add_signed(offset)));
-        }
-    }
+    // SAFETY: the callback takes what it is given here.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut candidate).cast()) };
+    offer(own(), &mut candidate);
+    candidate
 }
 
 #[cfg(test)]

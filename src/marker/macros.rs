@@ -96,7 +96,7 @@ macro_rules! __parse_marker {
     (@split [$kind:ident, $domain:path, $level:expr, $format:literal] [$($seen:tt)*] $(,)? $(; $($fields:tt)*)?) => {
         $crate::__marker!(
             $kind, $domain, $level,
-            $crate::__private::Name::Written($format),
+            $crate::__private::Name::Format($format),
             const { $crate::__private::is_plain($format) },
             ::core::format_args!($format $($seen)*),
             [$($($fields)*)?]
@@ -112,7 +112,7 @@ macro_rules! __marker {
      [$($key:ident $(= $value:expr)?),* $(,)?]) => {{
         if $crate::__private::is_open(&$domain, $level) {
             $crate::__private::rarely();
-            let site = $crate::__site!($crate::__private::Site::new(&$domain, $level, $name));
+            let site = $crate::__site!($crate::__private::Site::new(&$domain, $level, $name, ::core::concat!($(::core::stringify!($key), "\0"),*)));
             $crate::__marker!(
                 @on $kind site, $plain, [$($key)*], (!$plain).then_some($formatted),
                 &[$($crate::__private::Field::new(::core::stringify!($key), &$crate::__marker!(@value $key $($value)?))),*]

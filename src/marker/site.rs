@@ -2,7 +2,7 @@
 //!
 //! While the switch is off, a marker runs [`is_open`] and nothing else.
 
-use crate::runtime::{self, SiteCache, Token};
+use crate::runtime::{self, Description, Token};
 use crate::{Domain, Launch, Range, Started};
 use core::fmt::Arguments;
 use core::panic::Location;
@@ -12,21 +12,23 @@ use rangemark_abi::field::Field;
 pub(crate) const MAX_LEVEL: u8 = 254;
 
 /// Where a site's name comes from.
+#[derive(Clone, Copy)]
 pub enum Name {
-    /// As written. For a formatted name, this is the format string.
+    /// As written.
     Written(&'static str),
+    /// A format string, which may be the name itself.
+    Format(&'static str),
     /// From the `type_name` of a type declared inside the function.
     Function(fn() -> &'static str),
 }
 
 /// A place in the source that has a marker.
 #[allow(dead_code, reason = "which fields are read depends on the platform and the features")]
+#[repr(C)]
 pub struct Site {
+    pub(crate) description: Description,
     pub(crate) domain: &'static Domain,
     pub(crate) level: u8,
-    pub(crate) name: Name,
-    pub(crate) location: &'static Location<'static>,
-    pub(crate) cache: SiteCache,
 }
 
 /// The one comparison that a marker costs while it is off. True if it is on, or if that is in doubt.
@@ -42,11 +44,15 @@ pub fn skip(domain: &'static Domain) -> Range {
 }
 
 impl Site {
-    /// Called in a `static`, so a level out of range fails the build.
+    /// Called in a `static`, so a level out of range fails the build. Each of `keys` ends in a NUL.
     #[track_caller]
-    pub const fn new(domain: &'static Domain, level: u8, name: Name) -> Self {
+    pub const fn new(domain: &'static Domain, level: u8, name: Name, keys: &'static str) -> Self {
         assert!(level >= 1 && level <= MAX_LEVEL, "a marker's level is from 1 to 254");
-        Self { domain, level, name, location: Location::caller(), cache: SiteCache::new() }
+        Self {
+            domain,
+            level,
+            description: Description::new(domain, name, keys, Location::caller()),
+        }
     }
 
     /// Settles what an open gate left in doubt, before any argument is evaluated.

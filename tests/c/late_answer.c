@@ -8,11 +8,11 @@ RANGEMARK_DEFINE_DOMAIN(mylib, "MYLIB_ROCTX");
 
 static const struct rangemark_impl_table *collector;
 
-static uint64_t answer_late(struct rangemark_impl_text domain) {
-  uint64_t answer;
-  RANGEMARK_IMPL_DOMAIN(mylib)->slot.table = collector;
+static unsigned char answer_late(struct rangemark_impl_switch *state) {
+  unsigned char answer;
+  RANGEMARK_IMPL_DOMAIN(mylib)->found.table = collector;
   rangemark_record_stop();
-  answer = collector->window_for(domain);
+  answer = collector->lend(state);
   assert(rangemark_record_start("second") == 0);
   return answer;
 }
@@ -23,10 +23,10 @@ int main(void) {
   static struct rangemark_impl_table slow;
   step();
   assert(rangemark_record_start("first") == 0);
-  collector = RANGEMARK_IMPL_DOMAIN(mylib)->slot.table;
+  collector = rangemark_impl_published(RANGEMARK_IMPL_DOMAIN(mylib));
   slow = *collector;
-  slow.window_for = answer_late;
-  RANGEMARK_IMPL_DOMAIN(mylib)->slot.table = &slow;
+  slow.lend = answer_late;
+  RANGEMARK_IMPL_DOMAIN(mylib)->found.table = &slow;
   step();
   step();
   step();

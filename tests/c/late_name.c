@@ -26,6 +26,7 @@ static void on_fault(int number) {
 
 int main(void) {
   static struct rangemark_impl_event event;
+  static struct rangemark_impl_site site;
   static struct sigaction action;
   const struct rangemark_impl_table *collector;
   action.sa_handler = on_fault;
@@ -33,10 +34,12 @@ int main(void) {
   name = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   assert(rangemark_record_start("window") == 0);
   { RANGEMARK_SCOPE(mylib, "step"); }
-  collector = RANGEMARK_IMPL_DOMAIN(mylib)->slot.table;
+  collector = RANGEMARK_IMPL_DOMAIN(mylib)->found.table;
   event.name = RANGEMARK_IMPL_DOMAIN(mylib)->state.name;
-  event.site = collector->site(event.name, event.name, 0);
+  site.domain = event.name;
+  site.is_unnamed = 1;
+  event.site = &site;
   event.name.start = name;
-  collector->mark(&event);
+  collector->deliver(RANGEMARK_IMPL_DO_MARK, &event);
   return !has_stopped;
 }

@@ -281,8 +281,9 @@ GIVES(cuEventElapsedTime, *ms = (float)(*(uint64_t *)end - *(uint64_t *)start) /
   ANSWERS(function, CUPTI_SUCCESS, __VA_ARGS__, type##_Params *p)
 ANSWERS(cuptiSubscribe, is("held") ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS,
         callback = given, CUpti_SubscriberHandle *handle, CUpti_CallbackFunc given, void *data)
-ANSWERS(cuptiEnableCallback, CUPTI_SUCCESS, enabled[domain][id] = (char)on, uint32_t on,
-        CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id)
+ANSWERS(cuptiEnableCallback, is("deaf") ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS,
+        enabled[domain][id] = (char)on, uint32_t on, CUpti_SubscriberHandle handle,
+        CUpti_CallbackDomain domain, CUpti_CallbackId id)
 ANSWERS(cuptiActivityRegisterCallbacks, CUPTI_SUCCESS, (request = a, complete = b),
         CUpti_BuffersCallbackRequestFunc a, CUpti_BuffersCallbackCompleteFunc b)
 ANSWERS(cuptiActivityEnable, CUPTI_SUCCESS, kinds[kind] = 1, CUpti_ActivityKind kind)
@@ -299,7 +300,18 @@ ANSWERS(cuptiRangeProfilerDecodeData,
         (p->numOfRangeDropped = unmeasured, unmeasured = 0),
         CUpti_RangeProfiler_DecodeData_Params *p)
 PROFILER(cuptiProfilerInitialize, CUpti_Profiler_Initialize, )
-PROFILER(cuptiDeviceGetChipName, CUpti_Device_GetChipName, p->pChipName = "GH100")
+PROFILER(cuptiDeviceGetChipName, CUpti_Device_GetChipName,
+         p->pChipName = is("new_chip") ? "GX900" : "GH100")
+PROFILER(cuptiProfilerGetCounterAvailability, CUpti_Profiler_GetCounterAvailability,
+         p->counterAvailabilityImageSize = is("new_chip") ? 6 : 0;
+         if (p->pCounterAvailabilityImage) memcpy(p->pCounterAvailabilityImage, "GH100", 6))
+/* The image stands for a chip that the real library knows. */
+CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *p) {
+  __typeof__(cuptiProfilerHostInitialize) *real = dlsym(RTLD_NEXT, __func__);
+  if (p->pCounterAvailabilityImage) p->pChipName = (const char *)p->pCounterAvailabilityImage;
+  p->pCounterAvailabilityImage = NULL;
+  return real(p);
+}
 PROFILER(cuptiRangeProfilerDisable, CUpti_RangeProfiler_Disable, (profiled = NULL, most_ranges = 0))
 PROFILER(cuptiRangeProfilerGetCounterDataSize, CUpti_RangeProfiler_GetCounterDataSize,
          p->counterDataSize = 8)
@@ -346,6 +358,12 @@ void sim_others(void) {
   recapture();
   sim_kernel("node", 1000);
   cuStreamEndCapture(NULL, NULL);
+  cuGraphLaunch(NULL, NULL);
+}
+
+static CUresult make_condition(void) { CALL(cuGraphConditionalHandleCreate, NULL, ); }
+void sim_loop(void) {
+  make_condition();
   cuGraphLaunch(NULL, NULL);
 }
 

@@ -131,6 +131,8 @@ enum { COUNTERS = sizeof counters / sizeof *counters };
 static struct record records[1000];
 static size_t count;
 static u64 contexts, correlation, busy_until, born, dropped, traced, requested, device_config;
+/* By kind, a bit for each operation that is traced. */
+static u64 chosen[32];
 static int is_tracing, has_hsa, is_locked, has_ended;
 static struct tool *tool;
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -169,8 +171,9 @@ SDK(start_context, on_device && !on_buffer && !has_hsa ? 22 : 0, is_tracing = on
     u64 context)
 SDK(create_buffer, is("failing") ? 1 : 0, (on_buffer = callback, *buffer = 9), u64 context,
     size_t size, size_t watermark, u32 policy, void *callback, void *data, u64 *buffer)
-CONFIGURE(buffer_tracing_service, traced |= 1ull << kind, u32 kind, u32 *operations, size_t number,
-          u64 buffer)
+CONFIGURE(buffer_tracing_service, traced |= 1ull << kind; chosen[kind] = number ? 0 : ~0ull;
+          while (number--) chosen[kind] |= 1ull << operations[number], u32 kind, u32 *operations,
+          size_t number, u64 buffer)
 CONFIGURE(callback_tracing_service, on_symbol = callback, u32 kind, u32 *operations, size_t number,
           void *callback, void *data)
 CONFIGURE(external_correlation_id_request_service, on_request = callback;
@@ -181,10 +184,12 @@ CONFIGURE(callback_dispatch_counting_service, (on_dispatch = a, on_counters = b)
 CONFIGURE(device_counting_service, if (agent != GPU) abort(); on_device = callback;
           device_data = data, u64 buffer, u64 agent, void *callback, void *data)
 static const char *functions[] = {"hipLaunchKernel", "hipDeviceSynchronize", "hipMemcpyAsync"};
-SDK(query_buffer_tracing_kind_operation_name, 0,
-    *name = kind == HIP   ? functions[operation]
-            : kind == HSA ? "hsa_init"
-                          : "SCRATCH_MEMORY_ALLOC",
+static const char *hsa_functions[] = {"hsa_init", "hsa_signal_wait_scacquire"};
+SDK(query_buffer_tracing_kind_operation_name, !*name,
+    *name = kind == HIP                    ? functions[operation]
+            : kind == HSA && operation < 2 ? hsa_functions[operation]
+            : kind == SCRATCH              ? "SCRATCH_MEMORY_ALLOC"
+                                           : NULL,
     u32 kind, u32 operation, const char **name, u64 *length)
 SDK(query_available_agents, size > sizeof *agents ? 18 : 0,
     give(version, (const void *[]){agents, agents + 1, agents + 2}, 3, data), u32 version,
@@ -252,7 +257,8 @@ u32 rocprofiler_flush_buffer(u64 buffer) {
 
 static void keep(struct record record) {
   static int kernels;
-  if (!is_tracing || !(traced >> record.kind & 1)) return;
+  if (!is_tracing || !(traced >> record.kind & 1) || !(chosen[record.kind] >> record.operation & 1))
+    return;
   if (is("dropping") && record.kind == KERNEL && kernels++ % 2) {
     dropped++;
     return;
@@ -265,8 +271,17 @@ static void keep(struct record record) {
   pthread_mutex_unlock(&mutex);
 }
 
-static void call(u32 kind, u64 start) {
-  keep((struct record){0, kind, 0, {.call = {{correlation}, start, now(), (u64)gettid()}}});
+/* Gives a call's external correlation id. */
+static u64 enter(u32 kind, u32 operation) {
+  u64 external = 0;
+  if (is_tracing && requested >> kind & 1)
+    on_request((u64)gettid(), 0, kind, operation, correlation, &external, NULL);
+  return external;
+}
+
+static void call(u32 kind, u32 operation, u64 start, u64 external) {
+  keep((struct record){
+      0, kind, operation, {.call = {{correlation, external}, start, now(), (u64)gettid()}}});
 }
 
 static void finalize(void) {
@@ -291,7 +306,7 @@ void sim_start(void) {
   born = now();
   if (on_device) on_device(0, GPU, set_config, device_data);
   correlation++;
-  call(HSA, born);
+  call(HSA, 0, born, enter(HSA, 0));
   keep((struct record){0, SCRATCH, 1, {.scratch = {{0}, GPU, 1, 77, born, born + 30, 1}}});
 }
 
@@ -318,10 +333,11 @@ static u64 queue(u32 kind, u64 ns, u64 *external) {
   return is("skewed") ? start - 5000000 - (start - born) / 10000 : start;
 }
 
-void sim_kernel(const char *name, u64 ns) {
+/* A kernel that reaches HSA by no call of HIP's. */
+void sim_dispatch(const char *name, u64 ns) {
   char symbol[256];
   pthread_mutex_lock(&mutex);
-  u64 called = now(), external = 0, config = 0, data = 0, start = queue(KERNEL, ns, &external);
+  u64 external = 0, config = 0, data = 0, start = queue(KERNEL, ns, &external);
   snprintf(symbol, sizeof symbol, "%s.kd", name);
   struct symbol loaded = {.kernel = (u64)name, .name = symbol, .sgpr = 16, .vgpr = 8};
   if (is_tracing)
@@ -341,24 +357,30 @@ void sim_kernel(const char *name, u64 ns) {
       KERNEL,
       2,
       {.kernel = {{correlation, external}, (u64)gettid(), start, start + ns, counting.info}}});
-  call(HIP, called);
   pthread_mutex_unlock(&mutex);
 }
 
+void sim_kernel(const char *name, u64 ns) {
+  u64 called = now(), external = enter(HIP, 0);
+  sim_dispatch(name, ns);
+  call(HIP, 0, called, external);
+}
+
 void sim_copy(u64 bytes) {
-  u64 called = now(), external = 0, start = queue(COPY, 50, &external);
+  u64 called = now(), own = enter(HIP, 0), external = 0, start = queue(COPY, 50, &external);
   keep((struct record){
       0,
       COPY,
       2,
       {.copy = {{correlation, external}, (u64)gettid(), start, start + 50, GPU, CPU, bytes}}});
-  call(HIP, called);
+  call(HIP, 0, called, own);
 }
 
 static void wait_in(u32 operation) {
   u64 called = now(), id = ++correlation, external = 0, thread = (u64)gettid();
   if (is_tracing && requested >> HIP & 1) on_request(thread, 0, HIP, operation, id, &external, 0);
   while (now() < busy_until) usleep(100);
+  call(HSA, 1, called, enter(HSA, 1));
   keep((struct record){0, HIP, operation, {.call = {{id, external}, called, now(), thread}}});
 }
 

@@ -2,17 +2,21 @@
 
 use crate::GPU_DOMAIN;
 use crate::harness::{subject, written};
-use rangemark::__ffi::table;
 use rangemark::range;
 use rangemark_abi::field::Text;
-use rangemark_abi::table::Event;
+use rangemark_abi::site::{Site, UNNAMED};
+use rangemark_abi::table::{Action, Event, Table};
 use rangemark_analysis::Format;
 
-/// An event as a C caller would make it, whose name may be any bytes or null.
-pub fn event(name: Option<&[u8]>) -> Event<'_> {
-    // SAFETY: the text is live.
-    let site = unsafe { (table().site)(Text::new(b"mylib"), Text::NONE, 0) };
-    Event::new(site, name.map_or(Text::NONE, Text::new), &[])
+pub fn table() -> &'static Table {
+    rangemark::__ffi::collector().unwrap()
+}
+
+/// A marker as a C caller would deliver it, whose name may be any bytes or null.
+pub fn deliver(action: Action, name: Option<&[u8]>) -> u64 {
+    static SITE: Site<'_> = Site::new(b"mylib", b"", UNNAMED);
+    let name = Text::new(name.unwrap_or(b"(null)"));
+    (table().markers.deliver)(action, &Event::new(&SITE, name, &[]))
 }
 
 /// The bytes given; then as roctx, JSON, CSV and the table show them.
@@ -34,11 +38,10 @@ fn hostile_freed_and_null_names_show_as_text_everywhere() {
     let subject = subject(|| {
         for (name, _) in NAMES {
             let mut copy = name.map(<[u8]>::to_vec);
-            // SAFETY: the event's site came from the table.
-            let token = unsafe { (table().begin_with)(&event(copy.as_deref())) };
+            let token = deliver(Action::Begin, copy.as_deref());
             copy.iter_mut().for_each(|bytes| bytes.fill(b'X'));
             drop(copy);
-            (table().end)(token);
+            (table().markers.end)(token);
         }
     });
     let outcome = subject.with_roctx().unwrap_or(subject).recorded().run();

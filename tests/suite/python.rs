@@ -170,3 +170,20 @@ fn a_free_threaded_python_keeps_its_lock_off_and_every_threads_ranges() {
     let expected = ["shared 80000", "shared/leaf 80000", "task 1", "task/leaf 80000"];
     assert_eq!(Report::read(&workshop.path("out"), None).calls(), expected);
 }
+
+#[test]
+#[ignore = "`make test-pytorch` fetches PyTorch and runs this"]
+fn a_launch_under_torch_profiler_gets_one_message_that_its_trace_may_lack_the_gpu() {
+    let (workshop, python) = (Workshop::new(), fetched("pytorch/env/bin/python").unwrap());
+    let script = "import ctypes, os, sys, torch\n\
+        device = ctypes.CDLL(os.environ['SUITE_DRIVER']); device.sim_start()\n\
+        device.sim_kernel(b'before', 1); print('profiling', file=sys.stderr)\n\
+        with torch.profiler.profile(): [device.sim_kernel(b'during', 1) for _ in range(2)]";
+    std::fs::write(workshop.path("profiled.py"), script).unwrap();
+    let subject = workshop.subject(&format!("{} profiled.py", python.display()));
+    for machine in crate::gpu::Machine::all() {
+        let said = machine.run(&subject, "--gpu").run().stderr;
+        let parts = Vec::from_iter(said.split("torch.profiler is on"));
+        assert!(parts.len() == 2 && parts[0].contains("profiling"), "{said}");
+    }
+}

@@ -63,6 +63,16 @@ fn each_launchers_ranks_share_one_directory() {
 }
 
 #[test]
+fn a_rank_that_a_second_job_lacks_is_not_hidden_by_the_first_jobs() {
+    let shell = Shell::new();
+    shell.output(
+        "for n in 0 1 2 3 0 1 2; do RANK=$n WORLD_SIZE=4 rangemark run -o job solve --grid 4; done",
+    );
+    assert_eq!(shell.report("job").0["ranks"]["missing_by_run"], json!([[], [3]]));
+    assert!(shell.output("rangemark report job").contains("missing ranks in run 2 of 2: 3"));
+}
+
+#[test]
 fn a_rank_of_an_mpi_job_is_not_started_twice() {
     let (shell, rank) = (Shell::new(), "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2");
     let error = shell.error(&format!("{rank} rangemark run --repeat 2 touch ran"));

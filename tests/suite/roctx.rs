@@ -1,9 +1,10 @@
 //! What AMD's real libroctx64 receives, and how it is found.
 
 use crate::harness::{Workshop, double, fetched, program, roctx, subject};
+use crate::names::{deliver, table};
 use crate::{GPU_DOMAIN, OTHER_DOMAIN};
-use rangemark::__ffi::table;
 use rangemark::{mark, range, start};
+use rangemark_abi::table::Action;
 
 #[test]
 fn it_receives_the_exact_sequence_with_or_without_a_recording() {
@@ -76,15 +77,16 @@ fn stray_ends_and_open_ranges_are_counted_and_send_no_extra_pop() {
     let subject = subject(|| {
         let outer = range!(GPU_DOMAIN, "outer");
         // Guards cannot end twice, so this goes through the table as a C caller would.
-        let event = crate::names::event(Some(b"twice"));
-        // SAFETY: the event's site came from the table.
-        let (token, handle) = unsafe { ((table().begin_with)(&event), (table().start)(&event)) };
-        std::thread::spawn(move || (table().end)(token)).join().unwrap();
+        let [token, handle] =
+            [Action::Begin, Action::Start].map(|action| deliver(action, Some(b"twice")));
+        // SAFETY: a collector takes any number as a handle.
+        let stop = |handle| unsafe { (table().markers.stop)(handle) };
+        std::thread::spawn(move || (table().markers.end)(token)).join().unwrap();
         for _ in 0..2 {
-            (table().end)(token);
-            (table().stop)(handle);
+            (table().markers.end)(token);
+            stop(handle);
         }
-        (table().stop)(u64::MAX);
+        stop(u64::MAX);
         drop(outer);
         std::mem::forget((range!(GPU_DOMAIN, "never ends"), start!(GPU_DOMAIN, "never stops")));
         drop(range!(GPU_DOMAIN, "inside"));

@@ -5,6 +5,7 @@ use support::fetched;
 #[test]
 fn the_headers_of_cuda_12_and_13_declare_what_we_do() {
     let constants = [
+        ("CUPTI_ERROR_INVALID_PARAMETER", ERROR_INVALID_PARAMETER.into()),
         ("CUPTI_ERROR_UNKNOWN", ERROR_UNKNOWN.into()),
         ("CUPTI_ERROR_MAX_LIMIT_REACHED", ERROR_MAX_LIMIT_REACHED.into()),
         ("CUPTI_ERROR_INSUFFICIENT_PRIVILEGES", ERROR_INSUFFICIENT_PRIVILEGES.into()),

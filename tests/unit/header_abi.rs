@@ -1,9 +1,10 @@
-use crate::client::protocol::{Shared, Slot, UNREAD};
-use crate::marker::site::MAX_LEVEL;
 use core::mem::offset_of;
 use rangemark_abi::field::{Field, Text};
-use rangemark_abi::table::{Event, LEAST_SIZE, Table};
-use rangemark_abi::window::{self, Request};
+use rangemark_abi::hub::{Hub, Slot, stage};
+use rangemark_abi::site::Site;
+use rangemark_abi::switch::{self, Switch};
+use rangemark_abi::table::{Action, Event, Table};
+use rangemark_abi::window::{CODE_BYTES, Request};
 use rangemark_format::{MAX_DEPTH, value};
 use rangemark_sink::nvtx::EventAttributes;
 use std::path::Path;
@@ -28,7 +29,12 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("sizeof(struct rangemark_impl_text)", size_of::<Text<'_>>()),
         ("sizeof(struct rangemark_impl_field)", size_of::<Field<'_>>()),
         ("sizeof(struct rangemark_impl_event)", size_of::<Event<'_>>()),
-        ("sizeof(struct rangemark_impl_slot)", size_of::<super::Mailbox>()),
+        ("sizeof(struct rangemark_impl_slot)", size_of::<Slot>()),
+        ("sizeof(struct rangemark_impl_site)", size_of::<Site<'_>>()),
+        ("sizeof(struct rangemark_impl_switch)", size_of::<Switch>()),
+        ("sizeof(struct rangemark_impl_request)", offset_of!(Request, code) + CODE_BYTES),
+        ("sizeof(struct rangemark_impl_action)", size_of::<libc::sigaction>()),
+        ("offsetof(struct rangemark_impl_action, flags)", offset_of!(libc::sigaction, sa_flags)),
         ("sizeof(struct rangemark_impl_nvtx_event)", size_of::<EventAttributes>()),
         ("sizeof(struct rangemark_impl_segment)", size_of::<libc::Elf64_Phdr>()),
         ("sizeof(struct rangemark_impl_symbol_info)", size_of::<libc::Dl_info>()),
@@ -37,14 +43,17 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("RANGEMARK_IMPL_BLOCK", libc::SIG_BLOCK as usize),
         ("RANGEMARK_IMPL_SETMASK", libc::SIG_SETMASK as usize),
         ("RANGEMARK_IMPL_SIGXFSZ", libc::SIGXFSZ as usize),
-        ("offsetof(struct rangemark_impl_table, field)", LEAST_SIZE),
-        ("RANGEMARK_IMPL_MAX_LEVEL", MAX_LEVEL.into()),
-        ("RANGEMARK_IMPL_UNREAD", UNREAD as usize),
-        ("RANGEMARK_IMPL_DISABLED", rangemark_abi::switch::DISABLED as usize),
-        ("RANGEMARK_IMPL_ASKED", window::state::ASKED),
-        ("RANGEMARK_IMPL_TAKEN", window::state::TAKEN),
-        ("RANGEMARK_IMPL_REFUSED", window::state::REFUSED),
-        ("-RANGEMARK_IMPL_NO_LIBRARY", -window::NO_LIBRARY as usize),
+        ("RANGEMARK_IMPL_ASK", switch::ASK.into()),
+        ("RANGEMARK_IMPL_UNREAD", switch::UNREAD as usize),
+        ("RANGEMARK_IMPL_DISABLED", switch::DISABLED as usize),
+        ("RANGEMARK_IMPL_ENROLLED", stage::ENROLLED),
+        ("RANGEMARK_IMPL_LOADED", stage::LOADED),
+        ("RANGEMARK_IMPL_CLOSED", stage::CLOSED),
+        ("RANGEMARK_IMPL_DO_BEGIN", Action::Begin as usize),
+        ("RANGEMARK_IMPL_DO_PUSH", Action::Push as usize),
+        ("RANGEMARK_IMPL_DO_START", Action::Start as usize),
+        ("RANGEMARK_IMPL_DO_MARK", Action::Mark as usize),
+        ("RANGEMARK_IMPL_DO_LAUNCH", Action::Launch as usize),
         ("RANGEMARK_IMPL_MAX_DEPTH", MAX_DEPTH),
         ("RANGEMARK_IMPL_UNSIGNED", value::UNSIGNED as usize),
         ("RANGEMARK_IMPL_SIGNED", value::SIGNED as usize),
@@ -53,12 +62,17 @@ fn rangemark_h_declares_what_this_crate_does() {
     ];
     let facts = [
         &sizes,
-        offsets!(rangemark_impl_table = Table: size, site, begin, begin_with, end, push, keep, pop, start, stop, mark, field, count_dropped, path, enter, is_in_marker, launch, finish, window, window_for),
-        offsets!(rangemark_impl_request = Request: state, answer, pid, until, level, text),
-        offsets!(rangemark_impl_event = Event<'_>: size, site, name, fields, field_count, color, category, file, line),
+        offsets!(rangemark_impl_table = Table: begin = markers.begin, begin_with = markers.begin_with, end = markers.end,
+            deliver = markers.deliver, stop = markers.stop, path = markers.path, enter = markers.enter,
+            prepare, lend, push, pop, field, finish, count_dropped, mute, expect_scope),
+        offsets!(rangemark_impl_request = Request: asked, taken, answer, until, doubts, signal_frame, allocator, loader, code),
+        offsets!(rangemark_impl_hub = Hub: lock, switches, table, members, is_heard, hold, signature, request),
+        offsets!(rangemark_impl_site = Site<'_>: known, shape, registered = label, address = callsite, domain, name, file,
+            keys, name_of, line, is_unnamed = flags, style),
+        offsets!(rangemark_impl_event = Event<'_>: site, name),
         offsets!(rangemark_impl_field = Field<'_>: key, kind = value.kind, bits = value.bits, text = value.text),
-        offsets!(rangemark_impl_slot = Slot: size, table, offered, switches, has_hinted),
-        offsets!(rangemark_impl_switch = Shared: level, name, next),
+        offsets!(rangemark_impl_slot = Slot: hub, stage, attend),
+        offsets!(rangemark_impl_switch = Switch: word, name, next, owner),
         offsets!(rangemark_impl_segment = libc::Elf64_Phdr: address = p_vaddr, size = p_memsz, alignment = p_align),
         offsets!(rangemark_impl_object = libc::dl_phdr_info: path = dlpi_name, segments = dlpi_phdr, segment_count = dlpi_phnum),
     ]

@@ -22,6 +22,12 @@ impl<'a> Text<'a> {
         Self { start: bytes.as_ptr(), length: bytes.len(), borrow: PhantomData }
     }
 
+    /// The bytes, or an empty slice.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.get().unwrap_or_default()
+    }
+
     /// The bytes, if there are any.
     #[inline]
     pub fn get(self) -> Option<&'a [u8]> {
@@ -52,6 +58,14 @@ impl Value<'_> {
     }
 }
 
+/// A key without the `r#` of a raw identifier.
+#[inline(always)]
+pub(crate) fn plain(key: &[u8]) -> &[u8] {
+    match key {
+        [b'r', b'#', plain @ ..] | plain => plain,
+    }
+}
+
 /// A key and its value.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -66,10 +80,7 @@ impl<'a> Field<'a> {
     /// `key` may be a raw identifier, such as `r#type`.
     #[inline(always)]
     pub fn new<T: ToValue + ?Sized>(key: &'a str, value: &'a T) -> Self {
-        let key = match key.as_bytes() {
-            [b'r', b'#', plain @ ..] | plain => plain,
-        };
-        Self::with_bytes(key, value)
+        Self::with_bytes(plain(key.as_bytes()), value)
     }
 
     /// With a number, which is copied.

@@ -1,15 +1,24 @@
-//! The C layouts through which markers reach a collector, whichever release or language each is of.
+//! The C layouts through which markers reach a collector, whichever language each is in.
 //!
-//! A layout that a release has had only grows at its end. `rangemark.h` declares the same ones.
+//! `rangemark.h` declares the same layouts. They have one [`VERSION`], and a library that was built
+//! for another finds neither this version's collector nor its hub.
 
 #![no_std]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
-pub mod absent;
 pub mod field;
+pub mod hub;
 pub mod note;
+pub mod site;
 pub mod switch;
 pub mod table;
 pub mod window;
+
+/// Changes with any layout here. It is the type of the ELF note, and ends both names below.
+pub const VERSION: u32 = 3;
+/// The function of `librangemark.so` that gives its table.
+pub const COLLECTOR: &core::ffi::CStr = c"rangemark_collector_3";
+/// The function of `librangemark.so` that answers `rangemark attach`.
+pub const ATTEND: &core::ffi::CStr = c"rangemark_attend_3";

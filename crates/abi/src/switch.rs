@@ -1,65 +1,73 @@
-//! The word of a domain's switch, as every copy of rangemark and `rangemark attach` read and write it.
+//! A domain's switch, as every copy of rangemark and `rangemark attach` read and write it.
 //!
-//! Its low byte is the highest level that is on, and the next says in which way it is off. A low byte
-//! of [`ASK`] sends markers down the slow path. The bytes above those two are then all 0, for a switch
-//! whose variables are unread, or else they hold:
-//!
-//! | Bits | |
+//! | Bits of its word | |
 //! |---|---|
-//! | 16 to 23 | The switch's own level |
-//! | 24 to 31 | Its level during a window; or, beside a pid, the turn of the alert |
-//! | 32 to 63 | That window's mark; or the pid of the process, which is to look for a window or a request |
+//! | 0 to 7 | What markers compare: the highest level that is on, or [`ASK`] |
+//! | 8 to 10 | [`DISABLED`], [`UNREAD`], and for `rangemark.h` that no push has been skipped |
+//! | 16 to 23 | Its own level, from its variables or a call |
+//! | 24 to 31 | The level that a window has lent it, or [`ASK`] until the collector has been asked |
+//! | 32 to 63 | How many threads have pushes from a window open, which `rangemark.h` has to pair |
 //!
-//! So a window ends with one store, and each switch puts itself back at its next marker.
+//! Only a switch's own library puts a level into the low byte. Everyone else stores [`ASK`] there, so
+//! `rangemark attach` writes a single byte, which cannot undo another write.
 
-/// A low byte above every level.
+use crate::field::Text;
+use core::sync::atomic::{AtomicPtr, AtomicU64};
+
+/// A byte above every level. In the low byte it sends markers down the slow path.
 pub const ASK: u8 = 255;
-/// A switch that has not been used.
-pub const UNREAD: u64 = ASK as u64;
 /// Off by a call. `rangemark.h` counts its pushes from then on.
-pub const DISABLED: u64 = 256;
-/// Set in the mark of every window, and in no pid.
-pub const WINDOW: u64 = 1 << 31;
-/// From the collector: it cannot say now whether there is a window.
-pub const UNKNOWN: u64 = u64::MAX;
+pub const DISABLED: u64 = 1 << 8;
+/// Its variables have not been read.
+pub const UNREAD: u64 = 1 << 9;
+/// The bits of the lent level.
+pub const LENT: u64 = 0xFF << 24;
+/// Has the next marker ask the collector whether a window is open.
+pub const ALERT: u64 = LENT | ASK as u64;
 
-/// The word as it would be had no window ever been asked for. It is not for [`UNREAD`].
-pub const fn own(word: u64) -> u64 {
-    if word as u8 == ASK { word & 0xFF00 | word >> 16 & 0xFF } else { word & 0xFFFF }
+/// One library's switch.
+#[repr(C)]
+pub struct Switch {
+    /// As above.
+    pub word: AtomicU64,
+    /// The domain's name. Switches of one name are kept equal.
+    pub name: Text<'static>,
+    /// The next in the hub's list.
+    pub next: AtomicPtr<Switch>,
+    /// The slot of its library, from when it is listed.
+    pub owner: AtomicPtr<crate::hub::Slot>,
 }
 
-/// The word that makes the next marker of the process `pid` look around.
-///
-/// A marker that has heard of no window swaps the word that it saw before asking. So that this cannot
-/// undo a later alert, `turn` is 0 for a request, and goes round from 1 to 255 as windows open.
-pub const fn alerted(word: u64, pid: u32, turn: u8) -> u64 {
-    (pid as u64) << 32
-        | (turn as u64) << 24
-        | (own(word) & 0xFF) << 16
-        | own(word) & 0xFF00
-        | UNREAD
-}
+// SAFETY: the name is never written, and the rest is atomic.
+unsafe impl Sync for Switch {}
+// SAFETY: likewise.
+unsafe impl Send for Switch {}
 
-/// The word during a window. `asked` is its mark in the high half and a level in the low, or 0 for none.
-pub fn within(word: u64, asked: u64) -> u64 {
-    let level = own(word) & 0xFF;
-    match asked {
-        0 => own(word),
-        _ => {
-            let off = if level == 0 { DISABLED } else { 0 };
-            asked >> 32 << 32 | level.max(asked & 0xFF) << 24 | level << 16 | off | UNREAD
+impl Switch {
+    /// One that has not been used.
+    pub const fn new(name: &'static str) -> Self {
+        Self {
+            word: AtomicU64::new(UNREAD | ASK as u64),
+            name: Text::new(name.as_bytes()),
+            next: AtomicPtr::new(core::ptr::null_mut()),
+            owner: AtomicPtr::new(core::ptr::null_mut()),
         }
     }
 }
 
-/// A window's mark, a pid or 0.
+/// Its own level.
 #[inline(always)]
-pub const fn mark(word: u64) -> u64 {
-    word >> 32
+pub const fn own(word: u64) -> u8 {
+    (word >> 16) as u8
 }
 
-/// The highest level that is on, for a word that is up to date.
+/// The level that a window has lent it.
 #[inline(always)]
-pub const fn level(word: u64) -> u8 {
-    if word as u8 == ASK { (word >> 24) as u8 } else { word as u8 }
+pub const fn lent(word: u64) -> u8 {
+    (word >> 24) as u8
+}
+
+/// The word after a call that sets its level, which also overrides a window that is open.
+pub const fn set(word: u64, level: u8) -> u64 {
+    word >> 32 << 32 | (level as u64) << 16 | if level == 0 { DISABLED } else { 0 } | ASK as u64
 }

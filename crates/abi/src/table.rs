@@ -1,20 +1,17 @@
-//! The C table through which every marker reaches the collector.
+//! The C table through which every marker goes. No function unwinds or changes `errno`.
 //!
-//! Libraries built from different releases meet here, so the table starts with its size and only
-//! grows at its end. No function unwinds or changes `errno`.
+//! A collector has a whole [`Table`]. What stands in for one or in front of one, as forwarding, a
+//! capture and `GpuLayer` do, has [`Markers`], and passes on what is not its own.
 
 use crate::field::{Field, Text};
-use crate::window::{Control, Refusal, Window};
-use core::ffi::c_void;
+use crate::hub::Hub;
+use crate::site::{Kinds, Site};
+use crate::switch::Switch;
+use crate::window::{Invitation, Refusal, Window};
+use core::ffi::{c_char, c_void};
 
-/// A name that the collector has taken in: a site or a path. It is valid as long as the process.
-pub type Name = *const c_void;
-
-/// For [`Table::site`]: something besides the collector listens, so no hint is due.
-pub const HAS_LISTENER: u32 = 1;
-
-/// For [`Table::site`]: the markers come from roctx or NVTX calls, so they go to neither.
-pub const FOREIGN: u32 = 2;
+/// A path that the collector has taken in. It is valid as long as the process.
+pub type Path = *const c_void;
 
 /// For [`Table::field`], in place of a token: the innermost range that is open.
 pub const INNERMOST: u64 = 2;
@@ -22,46 +19,48 @@ pub const INNERMOST: u64 = 2;
 /// The longest name, in bytes. Names of template kernels reach some thousands.
 pub const MAX_NAME: usize = 16 << 10;
 
-/// Every collector has the functions before `field`.
-pub const LEAST_SIZE: usize = core::mem::offset_of!(Table, field);
+/// What [`Markers::deliver`] is to do.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Action {
+    /// Begins a range on this thread, and gives its token.
+    Begin,
+    /// Likewise, and keeps the token for [`Table::pop`].
+    Push,
+    /// Starts a range that any thread may stop, and gives its handle.
+    Start,
+    /// Marks an instant.
+    Mark,
+    /// Notes a kernel that the caller times itself, within this thread's path, and gives its ticket.
+    Launch,
+}
 
-/// A range or a mark. Nothing in it is used after the call.
+/// A marker in its general form. Nothing in it is used after the call.
 #[repr(C)]
 pub struct Event<'a> {
-    /// Bytes in this event, which may grow too.
-    pub size: usize,
-    /// The site. With `name`, any site of the domain.
-    pub site: Name,
+    /// Where it stands.
+    pub site: &'a Site<'a>,
     /// A name made at run time, or none.
     pub name: Text<'a>,
-    /// The first of `field_count` fields.
-    pub fields: *const Field<'a>,
-    /// How many fields there are.
-    pub field_count: usize,
-    /// For NVTX, as 0xAARRGGBB; 0 is none.
-    pub color: u32,
-    /// For NVTX; 0 is none.
-    pub category: u32,
-    /// Where the marker stands, or none. An event of the first release ends before this.
-    pub file: Text<'a>,
-    /// Its line there.
-    pub line: u32,
+    fields: *const Field<'a>,
+    field_count: usize,
 }
 
 impl<'a> Event<'a> {
-    /// With no colour, category or source.
+    /// `name` is for a site that is [unnamed](crate::site::UNNAMED).
     #[inline(always)]
-    pub fn new(site: Name, name: Text<'a>, fields: &'a [Field<'a>]) -> Self {
-        Self {
-            size: size_of::<Self>(),
-            site,
-            name,
-            fields: fields.as_ptr(),
-            field_count: fields.len(),
-            color: 0,
-            category: 0,
-            file: Text::NONE,
-            line: 0,
+    pub fn new(site: &'a Site<'a>, name: Text<'a>, fields: &'a [Field<'a>]) -> Self {
+        Self { site, name, fields: fields.as_ptr(), field_count: fields.len() }
+    }
+
+    /// Its fields.
+    #[inline(always)]
+    pub fn fields(&self) -> &'a [Field<'a>] {
+        if self.field_count == 0 {
+            &[]
+        } else {
+            // SAFETY: they came from a slice that lives for `'a`, or from C, which gives null only for none.
+            unsafe { core::slice::from_raw_parts(self.fields, self.field_count) }
         }
     }
 }
@@ -79,69 +78,72 @@ pub struct Sample {
     pub value: f64,
 }
 
-/// Tokens, handles and tickets are odd. 0 says that nothing began, and is accepted wherever they are.
+/// A collector's tokens, handles and tickets are odd. 0 says that nothing began, and is accepted wherever they are.
 #[repr(C)]
-pub struct Table {
-    /// Bytes in this table.
-    pub size: usize,
-    /// The site with this literal name; with none, the one for names made at run time, which is
-    /// itself called `(null)`. Null if it cannot be had now.
-    pub site: unsafe extern "C" fn(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name,
-    /// Begins a range on this thread, and gives its token.
-    pub begin: unsafe extern "C" fn(site: Name) -> u64,
-    /// Like `begin`, with a name made at run time or with fields.
-    pub begin_with: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
+pub struct Markers {
+    /// Begins a range that has its site's name and no fields, and gives its token.
+    pub begin: extern "C" fn(site: &Site<'_>) -> u64,
+    /// Likewise with a value for each of the site's keys, as [`Site::fields`] takes them.
+    pub begin_with: unsafe extern "C" fn(site: &Site<'_>, kinds: Kinds, values: *const u64) -> u64,
     /// Ends what gave this token on this thread, in any order.
     pub end: extern "C" fn(token: u64),
-    /// `begin` and `keep` in one call.
-    pub push: unsafe extern "C" fn(site: Name) -> u64,
-    /// Keeps the token of the range that has just begun, for `pop`.
-    pub keep: extern "C" fn(token: u64),
-    /// Ends the innermost range on this thread whose token was kept, in this site's domain.
-    pub pop: unsafe extern "C" fn(site: Name),
-    /// Starts a range that any thread may stop, and gives its handle.
-    pub start: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
+    /// Takes any marker.
+    pub deliver: extern "C" fn(action: Action, event: &Event<'_>) -> u64,
     /// Stops a started range.
-    pub stop: extern "C" fn(handle: u64),
-    /// Marks an instant.
-    pub mark: unsafe extern "C" fn(event: *const Event<'_>),
+    pub stop: unsafe extern "C" fn(handle: u64),
+    /// Makes a started range the innermost on this thread, until the token is ended.
+    pub resume: unsafe extern "C" fn(handle: u64) -> u64,
+    /// This thread's path, or null if nothing has a use for paths.
+    pub path: extern "C" fn() -> Path,
+    /// Makes `path` the parent of this thread's ranges, until the token is ended.
+    pub enter: unsafe extern "C" fn(path: Path) -> u64,
+}
+
+/// The collector. `rangemark.h` knows the functions up to `expect_scope`.
+#[repr(C)]
+pub struct Table {
+    /// What every implementation has.
+    pub markers: Markers,
+    /// Tells it of the hub that has published it. `is_loading` says that a constructor is calling, so
+    /// that it may load now what the first marker would.
+    pub prepare: extern "C" fn(hub: &'static Hub, is_loading: bool),
+    /// The level that a window lends this switch, or 0. It brings the switch's word up to date with that.
+    pub lend: extern "C" fn(switch: &Switch) -> u8,
+    /// Begins a range that has its site's name, and keeps the token for `pop`.
+    pub push: extern "C" fn(site: &Site<'_>) -> u64,
+    /// Ends the innermost range on this thread whose token was kept, in this site's domain.
+    pub pop: extern "C" fn(site: &Site<'_>),
     /// Sets a field of a range that is open on this thread.
     pub field: extern "C" fn(token: u64, field: &Field<'_>),
+    /// Gives a kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
+    pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
     /// Counts a marker that its caller could not deliver.
     pub count_dropped: extern "C" fn(),
-    /// Makes a started range the innermost on this thread, until the token is ended.
-    pub resume: extern "C" fn(handle: u64) -> u64,
-    /// This thread's path, or null if nothing has a use for paths.
-    pub path: extern "C" fn() -> Name,
-    /// Makes `path` the parent of this thread's ranges, until the token is ended.
-    pub enter: unsafe extern "C" fn(path: Name) -> u64,
+    /// For a scope whose level is off: keeps its fields from the range around it, until the token is ended.
+    pub mute: extern "C" fn() -> u64,
+    /// In C++20, before a scope begins or a field is set: where in its function's frame the marker has
+    /// a variable, that function's name, and the scope's own address, which is 0 for a field.
+    pub expect_scope: extern "C" fn(probe: usize, function: *const c_char, scope: usize),
+    /// A copy of a name that lasts, as a C string; or null.
+    pub keep_name: extern "C" fn(site: &Site<'_>, name: Text<'_>) -> *const c_char,
     /// The name of the counter at `index`, or none past the last.
     pub counter_name: extern "C" fn(index: usize) -> Text<'static>,
     /// Writes the counters at this thread's last edge, and gives one bit for each that counts.
     pub counters: unsafe extern "C" fn(values: *mut u64, capacity: usize) -> u64,
-    /// Brings the recording up to date.
-    pub flush: extern "C" fn(),
     /// Writes the numbers of the oldest sample that is kept and of the next. Says if any are taken.
     pub samples_kept: extern "C" fn(numbers: &mut [u64; 2]) -> bool,
     /// Writes the sample with this number, and says if it is still kept.
     pub sample: extern "C" fn(number: u64, sample: &mut Sample) -> bool,
+    /// Brings the recording up to date.
+    pub flush: extern "C" fn(),
     /// Whether this thread is within a marker, as it is during our own calls of roctx and NVTX.
     pub is_in_marker: extern "C" fn() -> bool,
-    /// The name that a site has.
-    pub text: unsafe extern "C" fn(site: Name) -> Text<'static>,
-    /// Notes a kernel that the caller times itself, within this thread's path, and gives its ticket.
-    pub launch: unsafe extern "C" fn(event: *const Event<'_>) -> u64,
-    /// Gives that kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
-    pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
-    /// The mark of the window that is being recorded, or 0.
-    pub window: extern "C" fn() -> u64,
-    /// What that window asks of a domain's switch, as [`switch::within`](crate::switch::within) takes it.
-    pub window_for: extern "C" fn(domain: Text<'_>) -> u64,
-    /// Starts to record a window. Gives its control, or else writes why not.
-    pub open_window:
-        extern "C" fn(window: &Window<'_>, refusal: &mut Refusal) -> Option<&'static Control>,
-    /// Ends the window that has this mark.
-    pub close_window: extern "C" fn(mark: u64),
+    /// Starts to record a window. Gives its run, or else 0 and writes why not.
+    pub open_window: extern "C" fn(window: &Window<'_>, refusal: &mut Refusal) -> u32,
+    /// Ends the window of this run.
+    pub close_window: extern "C" fn(run: u32),
+    /// Writes how to join the window that is open, and says if one is.
+    pub invite: extern "C" fn(invitation: &mut Invitation) -> bool,
     /// Leaves out of the recording whatever begins from now on, or no longer.
     pub pause: extern "C" fn(is_paused: bool),
     /// Finishes the recording as `exit` does, in a process that is about to end without it.

@@ -1,8 +1,11 @@
 //! A window: a stretch of a running process that is recorded, and how `rangemark attach` asks for one.
+//!
+//! The command writes a [`Request`] into the hub and alerts the switches. The next marker starts a
+//! thread, which loads the collector, opens the window, waits for its end and finishes the file.
 
 use crate::field::Text;
 use core::cell::UnsafeCell;
-use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::AtomicU64;
 
 /// What a window is to record.
 #[repr(C)]
@@ -13,76 +16,74 @@ pub struct Window<'a> {
     pub domains: Text<'a>,
     /// As in `RANGEMARK_COUNTERS`.
     pub counters: Text<'a>,
-    /// As in `RANGEMARK_RUN`.
-    pub run: Text<'a>,
     /// The highest level that is on.
     pub level: u64,
-    /// The first value of [`Control::until`].
-    pub until: u64,
+    /// The run that ends its files' names, or 0 for a new one.
+    pub run: u32,
+    /// Another process's window, which this one is part of and ends with.
+    pub host: Option<&'a Invitation>,
 }
+
+/// How a process that was not forked joins a window: its host's pid, a descriptor there, and the run.
+pub type Invitation = [u32; 3];
 
 /// Why there is no window: one of the constants below, or else an `errno` about the directory.
 pub type Refusal = i32;
 /// The process is recording already.
 pub const BUSY: Refusal = -1;
-/// Its collector is of a release that has no windows.
-pub const OLDER_COLLECTOR: Refusal = -2;
-/// That, for a user.
-pub const OLDER_COLLECTOR_CAUSE: &str = "a library with an earlier release of rangemark collects for the process; rebuild it, or start the process with RANGEMARK_LIBRARY set";
 /// It cannot load `librangemark.so`.
-pub const NO_LIBRARY: Refusal = -3;
+pub const NO_LIBRARY: Refusal = -2;
+/// It cannot start a thread.
+pub const NO_THREAD: Refusal = -3;
 
-/// What stays at one address for as long as the process lives, so the command can write it safely.
-#[repr(C)]
-pub struct Control {
-    /// The window's mark. Storing 0 ends it.
-    pub mark: AtomicUsize,
-    /// The second of the Unix epoch after which it ends by itself, or 0 for never.
-    pub until: AtomicUsize,
+/// The values of [`Request::answer`] besides 0, for none yet, and a [`Refusal`] as an `i64`.
+pub mod answer {
+    /// The window is open.
+    pub const OPEN: u64 = 1 << 32;
+    /// It has ended, and its files are finished.
+    pub const CLOSED: u64 = 2 << 32;
 }
 
-/// The states of a [`Request`], which starts at 0.
-pub mod state {
-    /// The command has written it.
-    pub const ASKED: usize = 1;
-    /// A marker is seeing to it.
-    pub const TAKEN: usize = 2;
-    /// The answer is the address of the window's [`Control`](super::Control).
-    pub const OPENED: usize = 3;
-    /// The answer is a [`Refusal`](super::Refusal).
-    pub const REFUSED: usize = 4;
-}
-
-/// The bytes of a slot before its request. A slot of the first release ends there.
-pub const REQUEST_OFFSET: usize = 40;
 /// Room for a request's texts.
-pub const TEXT_BYTES: usize = 2000;
+pub const TEXT_BYTES: usize = 3000;
+/// Room for the first instructions of its thread.
+pub const CODE_BYTES: usize = 256;
 
-/// What the command writes into a slot, its state last.
+/// The command writes its part while `asked` is 0, and `asked` last.
 #[repr(C)]
 pub struct Request {
-    /// One of [`state`].
-    pub state: AtomicUsize,
-    /// From the process.
-    pub answer: AtomicUsize,
-    /// The process that it is for, as that knows itself. A forked child has a copy.
-    pub pid: AtomicUsize,
-    /// The second of the Unix epoch after which it is void.
-    pub until: AtomicUsize,
-    /// As in a [`Window`].
-    pub level: AtomicUsize,
-    /// C strings: the path of `librangemark.so`, and then a [`Window`]'s texts in their order.
+    /// From the command: the process's pid in the high half and the run in the low, or 0 to end.
+    pub asked: AtomicU64,
+    /// From the marker that has started the thread: a copy of `asked`.
+    pub taken: AtomicU64,
+    /// From that thread, or from the marker if there can be none.
+    pub answer: AtomicU64,
+    /// From the command: the second of the Unix epoch after which the request is void and its window ends.
+    pub until: AtomicU64,
+    /// From markers: how many have left the request to a later one, as they may be in a signal handler.
+    pub doubts: AtomicU64,
+    /// From the command: the complement of a word that every signal frame on a stack has.
+    pub signal_frame: AtomicU64,
+    /// From the command: the start and the end of the object that has the process's `malloc`, if that is
+    /// marked. Its markers may stand inside the allocator, so they do not take the request.
+    pub allocator: [AtomicU64; 2],
+    /// From the marker: `dlopen`, `dlsym`, and the page that the code runs from.
+    pub loader: [AtomicU64; 3],
+    /// From the command: where the thread starts. The marker runs it from a page of its own, since
+    /// the marker's library may be unloaded before the thread is scheduled.
+    pub code: UnsafeCell<[u8; CODE_BYTES]>,
+    /// From the command: the flags with which that code opens the library.
+    pub flags: AtomicU64,
+    /// From the command: the function to call, counted from that library's base. With 0 it is
+    /// [`ATTEND`](crate::ATTEND), and with no library it is an address.
+    pub entry: AtomicU64,
+    /// From the command: as in a [`Window`].
+    pub level: AtomicU64,
+    /// From the thread: how many nanoseconds the window lasted.
+    pub lasted: AtomicU64,
+    /// From the command, as C strings: the library's path, and then a [`Window`]'s texts in their order.
     pub text: UnsafeCell<[u8; TEXT_BYTES]>,
 }
 
-// SAFETY: only another process writes the text, and only before the state says that it is there.
+// SAFETY: only another process writes the code and the text, and only while no thread here reads them.
 unsafe impl Sync for Request {}
-
-impl Request {
-    /// None has been made.
-    #[expect(clippy::new_without_default, reason = "there is one, in a static")]
-    pub const fn new() -> Self {
-        let [state, answer, pid, until, level] = [const { AtomicUsize::new(0) }; 5];
-        Self { state, answer, pid, until, level, text: UnsafeCell::new([0; TEXT_BYTES]) }
-    }
-}

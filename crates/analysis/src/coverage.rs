@@ -28,6 +28,9 @@ pub(crate) struct Coverage {
     pub(crate) has_work_sums: bool,
     /// The GPU libraries that some process had loaded, and whose work nothing traced.
     pub(crate) untraced: BTreeSet<String>,
+    /// Marked children that were running before a window opened in their parent.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) left_out: BTreeSet<u32>,
 }
 
 impl Coverage {
@@ -56,6 +59,7 @@ impl Coverage {
         self.lacks_waits |= other.lacks_waits;
         self.has_work_sums |= other.has_work_sums;
         self.untraced.extend(other.untraced);
+        self.left_out.extend(other.left_out);
     }
 }
 
@@ -86,6 +90,9 @@ pub(crate) struct Process {
     /// The same in every copy of its recording, and empty if that is not known.
     #[serde(skip)]
     pub(crate) identity: String,
+    /// Which run of the command it is a part of, from 0.
+    #[serde(skip)]
+    pub(crate) run: usize,
 }
 
 impl Process {
@@ -95,7 +102,7 @@ impl Process {
     }
 
     pub(crate) fn of(origin: Origin, reason: Option<&str>, file: &Path) -> Self {
-        let Origin { pid, rank, ranks, host, program, pass_number: pass, .. } = origin;
+        let Origin { pid, rank, ranks, host, program, pass_number: pass, run, .. } = origin;
         let (complete, reason, file) = (reason.is_none(), reason.map(Into::into), file.into());
         Self {
             pid,
@@ -106,6 +113,7 @@ impl Process {
             host,
             program,
             pass,
+            run,
             timeline_end_ns: None,
             timeline_start_ns: None,
             file,

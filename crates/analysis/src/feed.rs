@@ -74,9 +74,10 @@ impl Feed {
     pub(crate) fn emit(&mut self, origin: &Origin, event: Event<'_>) {
         let fields = match event {
             Event::Call(_, call) | Event::SummedCall(_, call) => Some(call.fields),
-            Event::Open(moment) | Event::Mark(moment) | Event::SummedMark(moment) => {
-                Some(moment.fields)
-            }
+            Event::Open(moment)
+            | Event::SummedOpen(moment)
+            | Event::Mark(moment)
+            | Event::SummedMark(moment) => Some(moment.fields),
             _ => None,
         };
         let is_for_analyses_alone =

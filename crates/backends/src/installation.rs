@@ -4,6 +4,9 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+/// The program that `run` is about to start, beside which its vendors' libraries may be.
+pub static COMMAND: std::sync::OnceLock<OsString> = std::sync::OnceLock::new();
+
 /// A variable's value, unless that is empty.
 pub fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())

@@ -31,7 +31,7 @@ impl KernelFilter {
     pub(crate) fn get() -> Option<&'static Self> {
         static FILTER: OnceLock<Option<KernelFilter>> = OnceLock::new();
         let read = || {
-            let pattern = Regex::new(&path(c"RANGEMARK_KERNEL")?.to_string_lossy());
+            let pattern = Regex::new(&String::from_utf8_lossy(&path(c"RANGEMARK_KERNEL")?));
             let complain = |error: &_| {
                 devices::complain(&format_args!(
                     "no kernel is measured, as RANGEMARK_KERNEL is not a pattern: {error}"

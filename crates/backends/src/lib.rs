@@ -9,6 +9,7 @@ mod abi;
 pub mod catalogue;
 pub mod installation;
 mod kernel_filter;
+mod kineto;
 mod launches;
 mod per_kernel;
 mod search;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 /// A path in the environment, unless the program is set-user-id.
 pub(crate) fn variable(name: &CStr) -> Option<PathBuf> {
-    path(name).map(|path| OsStr::from_bytes(path.to_bytes()).into())
+    path(name).map(|path| OsStr::from_bytes(&path).into())
 }
 
 /// The directories that match `pattern` under each root.
@@ -18,6 +18,29 @@ pub(crate) fn under(roots: impl IntoIterator<Item = PathBuf>, pattern: &str) -> 
         glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(root.to_str()?))).ok()
     };
     roots.into_iter().filter_map(matches).flatten().flatten().collect()
+}
+
+/// Where Python may be installed for the program: beside the command that `run` starts, or as its environment says.
+pub(crate) fn environments() -> Vec<PathBuf> {
+    let prefix_of = |command: &OsStr| {
+        let directories =
+            Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        let mut files = directories.iter().map(|directory| directory.join(command));
+        let is_path = command.as_bytes().contains(&b'/');
+        let file = if is_path { command.into() } else { files.find(|file| file.is_file())? };
+        Some(std::path::absolute(file).ok()?.parent()?.parent()?.to_owned())
+    };
+    let command = crate::installation::COMMAND.get().and_then(|command| prefix_of(command));
+    let named = [c"VIRTUAL_ENV", c"CONDA_PREFIX"].into_iter().filter_map(variable);
+    let python = prefix_of("python3".as_ref());
+    // Debian's Python installs into `/usr/local`.
+    let local = python.iter().map(|prefix| prefix.join("local")).collect::<Vec<_>>();
+    command.into_iter().chain(named).chain(python).chain(local).collect()
+}
+
+/// What matches `pattern` among the packages of those environments.
+pub(crate) fn in_python_packages(pattern: &str) -> Vec<PathBuf> {
+    under(environments(), &format!("lib/python*/*-packages/{pattern}"))
 }
 
 pub(crate) struct Search<'a> {
@@ -35,8 +58,7 @@ impl Search<'_> {
     pub(crate) fn open(&self) -> Result<Library> {
         let name = self.variable.to_string_lossy();
         if let Some(path) = path(self.variable) {
-            return Library::open(path.to_bytes())
-                .map_err(|why| anyhow!("cannot use {name}: {why}"));
+            return Library::open(&path).map_err(|why| anyhow!("cannot use {name}: {why}"));
         }
         let loaded = self.files.iter().find_map(|file| Library::loaded(file.as_bytes()));
         let directories = [Path::new("")].into_iter().chain(self.directories.iter().map(|d| &**d));

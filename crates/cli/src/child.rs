@@ -38,7 +38,8 @@ static REMEMBER_SIGPIPE: extern "C" fn() = {
     remember
 };
 
-pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
+/// Calls `tend` about once a second.
+pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     // SAFETY: all-zero is a valid signal set, every pointer is to a live local, and the closure
     // makes only async-signal-safe calls.
     let (awaited, given_mask, given_sigchld) = unsafe {
@@ -72,7 +73,11 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
         // SAFETY: as above. The child has not been reaped, so its pid is still its own.
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
-            let signal = libc::sigwaitinfo(&awaited, &mut info);
+            let signal =
+                libc::sigtimedwait(&awaited, &mut info, &libc::timespec { tv_sec: 1, tv_nsec: 0 });
+            if signal < 0 {
+                tend();
+            }
             if signal <= 0 || signal == libc::SIGCHLD {
                 continue;
             }

@@ -41,7 +41,7 @@ fn fresh_directory() -> io::Result<PathBuf> {
 
 /// The recorder ends its file names with this, which tells them from other runs' in the directory.
 pub(crate) fn new_run() -> String {
-    format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32)
+    format!("{:08x}", (RandomState::new().hash_one(std::process::id()) as u32).max(1))
 }
 
 /// From the name of a recording of a [`new_run`], which ends in `-PID-NONCE-RUN.rmk`.

@@ -22,7 +22,7 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
 
 /// The variables that bring a program's own roctx, NVTX and Kokkos calls to `librangemark-preload.so`.
 pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
-    // Kokkos has read the first of its two since 3.7, and ends a program in which they differ.
+    // We set the first of each. Kokkos has read it since 3.7, and warns of the second, its old name.
     const TOOLS: [(&str, &[&str]); 2] = [
         ("NVTX", &["NVTX_INJECTION64_PATH"]),
         ("Kokkos", &["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"]),
@@ -57,7 +57,7 @@ pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
                 "{owner} calls are not recorded: {owner} takes one tool, and {name} names {}",
                 tool.display()
             )),
-            None => variables.extend(names.iter().map(|&name| (name, preload.clone().into()))),
+            None => variables.push((names[0], preload.clone().into())),
         }
     }
     Ok(variables)

@@ -12,6 +12,7 @@ mod isolate;
 mod job;
 mod leftover;
 mod libraries;
+mod mirror;
 mod passes;
 mod report;
 mod run;

@@ -1,5 +1,6 @@
 //! `rangemark run`.
 
+use crate::mirror::Mirror;
 use crate::{child, directory, inputs, job, leftover, libraries, passes, say, silence};
 use anyhow::Result;
 use rangemark_analysis as analysis;
@@ -45,6 +46,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    rangemark_backends::installation::COMMAND.get_or_init(|| arguments.command[0].clone());
     let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
     let kernels = arguments.kernel.as_ref().map(regex_lite::Regex::as_str);
     passes::check_for_kernels(&passes.concat(), kernels.is_some())?;
@@ -79,8 +81,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     libraries::arrange_for_gpus(&mut command, arguments.gpu, &passes.concat());
 
+    let mut mirror = Mirror::of(&directory);
+    command.envs(mirror.as_ref().map(|mirror| ("RANGEMARK_MIRROR", mirror.path())));
+    let mut copy = || mirror.as_mut().map_or(Ok(()), Mirror::copy);
+    // What fails meanwhile is tried again at the end.
+    let outcome =
+        repeat(&mut command, &passes, arguments.repeat.get(), &mut runs, &mut || _ = copy());
+    if let Err(error) = copy() {
+        say(format_args!("the latest ranges may be missing from {}: {error}", directory.display()));
+    }
+    drop(mirror);
+
     // The statuses are a shell's.
-    let status = match repeat(&mut command, &passes, arguments.repeat.get(), &mut runs) {
+    let status = match outcome {
         Ok(status) => {
             match rank {
                 None => report(&directory, &runs, status, arguments)
@@ -113,6 +126,7 @@ fn repeat(
     passes: &[Vec<String>],
     count: usize,
     runs: &mut Vec<String>,
+    tend: &mut dyn FnMut(),
 ) -> io::Result<ExitStatus> {
     // Each run and pass reads stdin from the same place, if that is a file.
     let mut stdin = io::stdin().as_fd().try_clone_to_owned().map(fs::File::from).ok();
@@ -129,7 +143,7 @@ fn repeat(
         if count > 1 {
             say(format_args!("run {} of {count}", runs.len()));
         }
-        let status = run_passes(command, passes, &mut rewind)?;
+        let status = run_passes(command, passes, &mut rewind, tend)?;
         if runs.len() == count {
             return Ok(status);
         } else if !status.success() {
@@ -144,6 +158,7 @@ fn run_passes(
     command: &mut Command,
     passes: &[Vec<String>],
     mut rewind: impl FnMut() -> io::Result<()>,
+    tend: &mut dyn FnMut(),
 ) -> io::Result<ExitStatus> {
     let mut status = ExitStatus::default();
     for (counters, number) in passes.iter().zip(1..) {
@@ -155,7 +170,7 @@ fn run_passes(
         if !counters.is_empty() {
             command.env("RANGEMARK_COUNTERS", counters.join(","));
         }
-        status = child::run(command)?;
+        status = child::run(command, tend)?;
         if !status.success() {
             if number < passes.len() {
                 say("the command failed, so the later passes are left out");

@@ -10,13 +10,15 @@ static RUNNING: AtomicU32 = AtomicU32::new(0);
 /// `work` has to return once it finds that it [`is_alone`].
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let builder = thread::Builder::new().name("rangemark".into()).stack_size(1 << 20);
-    let run = || {
-        RUNNING.fetch_add(1, Relaxed);
-        // Markers in the host's allocator are not to make ranges of our work.
-        crate::reentrancy::ignoring_markers(work);
-        RUNNING.fetch_sub(1, Relaxed);
-    };
-    signals::blocked(|| builder.spawn(run)).map(|handle| handle.thread().clone())
+    signals::blocked(|| builder.spawn(|| counted(work))).map(|handle| handle.thread().clone())
+}
+
+/// Runs `work` on the calling thread, which is one of ours.
+pub(crate) fn counted(work: impl FnOnce()) {
+    RUNNING.fetch_add(1, Relaxed);
+    // Markers in the host's allocator are not to make ranges of our work.
+    crate::reentrancy::ignoring_markers(work);
+    RUNNING.fetch_sub(1, Relaxed);
 }
 
 /// Whether `main` has left by `pthread_exit` and the host's other threads have ended, so that the

@@ -16,6 +16,8 @@ mod reentrancy;
 
 mod names;
 
+mod shapes;
+
 mod recorder;
 
 pub mod counters;
@@ -27,10 +29,15 @@ pub mod devices;
 
 mod sampler;
 
+mod relatives;
+
 mod window;
 
 mod threads;
 
+mod attach;
+
+pub use attach::attend;
 pub use threads::TABLE;
 
 #[cfg(test)]

@@ -43,6 +43,8 @@ pub(crate) struct Entry {
     pub(crate) label: Label,
     /// Of a site: its source has been given.
     is_located: AtomicBool,
+    /// Of a site: the first of its shapes.
+    pub(crate) shapes: AtomicPtr<()>,
     same_bucket: Option<&'static Entry>,
     next_defined: Link,
 }
@@ -81,6 +83,7 @@ impl Entry {
             text: &[],
             label: Label::new(c"", None),
             is_located: AtomicBool::new(false),
+            shapes: AtomicPtr::new(ptr::null_mut()),
             same_bucket: None,
             next_defined: Link::new(),
         }
@@ -108,11 +111,6 @@ impl Entry {
         (!self.is_foreign).then_some(&self.label)
     }
 
-    #[inline(always)]
-    pub(crate) fn is_located(&self) -> bool {
-        self.is_located.load(Relaxed)
-    }
-
     /// Records where a site's marker stands, the first time.
     #[inline(always)]
     pub(crate) fn locate(&'static self, (file, line): (&[u8], u32)) {
@@ -124,7 +122,7 @@ impl Entry {
             text.push(&file[file.len().saturating_sub(500)..]);
             named(name::SOURCE, Some(site), text.as_bytes(), SOURCE_BUDGET);
         }
-        if !self.is_located() {
+        if !self.is_located.load(Relaxed) {
             define(self, file, line);
         }
     }
@@ -277,6 +275,13 @@ fn named(
     budget: usize,
 ) -> Option<&'static Entry> {
     Key { kind, parent, site: None, text: tallies::truncated(text, MAX_NAME) }.intern(budget)
+}
+
+/// Keeps something that belongs to a name, within the names' budget.
+pub(crate) fn keep<T>(value: T) -> Option<&'static T> {
+    let mut writer = WRITER.lock();
+    (BYTES.fetch_add(size_of::<T>(), Relaxed) < BUDGET)
+        .then(|| Some(&*writer.arena.keep(value)?))?
 }
 
 pub(crate) fn domain(text: &[u8]) -> Option<&'static Entry> {

@@ -21,6 +21,12 @@ static OWN: OnceBox<Outputs> = OnceBox::new();
 /// Null while there is no window.
 static OF_WINDOW: AtomicPtr<Outputs> = AtomicPtr::new(ptr::null_mut());
 
+/// Finding them may load the vendors' libraries, so it is done once.
+pub(crate) fn sinks() -> Sinks {
+    static SINKS: OnceBox<Sinks> = OnceBox::new();
+    *SINKS.get_or_init(|| Box::new(Sinks::find()))
+}
+
 impl Outputs {
     /// None before the process's first marker.
     #[inline]
@@ -39,7 +45,7 @@ impl Outputs {
             prepare();
             let is_recording = Destination::from_environment().map(recorder::aim_at).is_some();
             let counters = Selection::from_environment();
-            Box::new(Self::new(Sinks::find(), counters, is_recording, Clock::choose()))
+            Box::new(Self::new(sinks(), counters, is_recording, Clock::choose()))
         })
     }
 
@@ -68,7 +74,7 @@ impl Outputs {
         }
     }
 
-    /// Has a window's take the place of the process's own, or no longer.
+    /// Sets or clears the outputs of a recording window.
     pub(crate) fn replace(window: Option<&'static Self>) {
         OF_WINDOW.store(window.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
     }

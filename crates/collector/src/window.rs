@@ -1,106 +1,129 @@
-//! Recording a stretch of a process that has no recording of its own.
-//!
-//! Nothing here touches a switch. Each asks what the window wants of it, and notices when that has ended.
+//! Recording a stretch of a process that has no recording of its own, and lending its switches a level meanwhile.
 
-use crate::lease::{self, CONTROL};
 use crate::outputs::Outputs;
 use crate::recorder::{self, Destination};
-use crate::{devices, epoch};
-use core::sync::atomic::{AtomicU32, Ordering::*};
-use rangemark_abi::switch;
-use rangemark_abi::window::{self, Control, Refusal, Window};
-use rangemark_sys::env;
+use crate::{devices, epoch, lease, relatives};
+use core::sync::atomic::{AtomicBool, Ordering::*};
+use rangemark_abi::hub::Hub;
+use rangemark_abi::switch::{self, ALERT, ASK, DISABLED, LENT, Switch};
+use rangemark_abi::window::{self, Refusal, Window};
+use rangemark_sys::hub::Listed;
 use rangemark_sys::lock::{Lock, RawLock};
 use rangemark_sys::text::StackText;
+use rangemark_sys::{env, host, time};
 
 struct Open {
-    /// 0 if none is.
-    mark: u64,
-    level: u64,
+    level: u8,
     domains: StackText<{ window::TEXT_BYTES }>,
 }
 
-static OPEN: Lock<Open> = Lock::new(Open { mark: 0, level: 0, domains: StackText::new() });
-static OPENED: AtomicU32 = AtomicU32::new(0);
+static OPEN: Lock<Open> = Lock::new(Open { level: 0, domains: StackText::new() });
+static HAS_OPENED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn lock() -> &'static RawLock {
     &OPEN.raw
 }
 
 pub(crate) fn has_ever_opened() -> bool {
-    OPENED.load(Acquire) > 0
+    HAS_OPENED.load(Acquire)
 }
 
-impl Open {
-    /// Finishes the recording if the window has been ended, which takes only a store.
-    fn catch_up(&mut self) {
-        lease::check();
-        if self.mark != 0 && self.mark != CONTROL.mark.load(Acquire) as u64 {
-            self.mark = 0;
-            devices::end_window();
-            Outputs::replace(None);
-            recorder::close_window();
-            epoch::next_era();
-        }
+/// Needs the lock.
+fn finish() {
+    lease::dismiss_guests();
+    let is_sealed = lease::is_guest() && recorder::is_sealed();
+    if !is_sealed {
+        devices::give_up_on_pending();
     }
+    devices::leave_recording();
+    Outputs::replace(None);
+    recorder::close_window(is_sealed);
+    epoch::next_era();
+    lease::end();
 }
 
-/// `own` are the process's outputs.
-pub(crate) fn open(
-    window: &Window<'_>,
-    own: &'static Outputs,
-) -> Result<&'static Control, Refusal> {
+/// Gives its run. `own` are the process's outputs.
+pub(crate) fn open(window: &Window<'_>, own: &'static Outputs, hub: &Hub) -> Result<u32, Refusal> {
     if own.is_recording() {
         return Err(window::BUSY);
     }
-    let [directory, domains, counters, run] =
-        [window.directory, window.domains, window.counters, window.run]
-            .map(|text| text.get().unwrap_or_default());
+    let fresh = time::read(libc::CLOCK_REALTIME).unwrap_or(0) as u32 ^ host::pid() << 12;
+    let run = window.host.map_or(window.run, |&[.., run]| run);
+    let run = if run == 0 { fresh.max(1) } else { run };
     // These use the heap, which a holder of the lock does not.
-    let (outputs, destination) = (own.for_window(counters), Destination::new(directory, run));
+    let outputs = own.for_window(window.counters.bytes());
+    let destination = Destination::new(window.directory.bytes(), format!("{run:08x}").as_bytes());
+    let workers = relatives::marked_children(hub);
     let (created, _earlier);
+    catch_up();
     let mut open = OPEN.lock();
-    // Commands keep each other out, so the one that had the last window has gone.
-    if window.until != 0 && CONTROL.until.load(Relaxed) != 0 {
-        CONTROL.mark.store(0, SeqCst);
-    }
-    open.catch_up();
-    if open.mark != 0 {
+    if lease::run() != 0 {
         return Err(window::BUSY);
     }
+    lease::prepare(run, window.host).map_err(|error| error.0)?;
     (created, _earlier) = recorder::open_window(destination, &outputs.recorder);
-    created.map_err(|error| error.0)?;
+    created.inspect_err(|_| lease::end()).map_err(|error| error.0)?;
+    workers.iter().for_each(|&pid| recorder::write_left_out(pid));
+    HAS_OPENED.store(true, Release);
     Outputs::replace(Some(outputs));
     epoch::next_era();
-    let mark = switch::WINDOW | u64::from(OPENED.fetch_add(1, AcqRel));
-    *open = Open { mark, level: window.level, domains: StackText::new() };
-    open.domains.push(domains);
-    CONTROL.until.store(window.until as usize, Relaxed);
-    CONTROL.mark.store(mark as usize, SeqCst);
-    Ok(&CONTROL)
-}
-
-pub(crate) fn close(mark: u64) {
-    let _ = CONTROL.mark.compare_exchange(mark as usize, 0, SeqCst, Relaxed);
-    OPEN.lock().catch_up();
-}
-
-/// What [`switch::within`] takes, for a switch of this name.
-pub(crate) fn asked_of(domain: &[u8]) -> u64 {
-    let mut open = OPEN.lock();
-    open.catch_up();
-    let is_chosen = open.mark != 0 && env::lists_domain(open.domains.as_bytes(), domain);
-    if is_chosen { open.mark << 32 | open.level } else { 0 }
-}
-
-/// In a forked child. The command does not know of it, so only a window of the program's own goes on.
-pub(crate) fn leave_parent() {
-    if CONTROL.until.load(Relaxed) != 0
-        && let Some(mut open) = OPEN.try_lock()
-    {
-        CONTROL.mark.store(0, SeqCst);
-        open.mark = 0;
-        Outputs::replace(None);
-        recorder::close_window();
+    *open = Open { level: window.level as u8, domains: StackText::new() };
+    open.domains.push(window.domains.bytes());
+    drop(open);
+    let listed = Listed::lock(hub);
+    for switch in listed.switches() {
+        // A push may have its pop in the namesake's library, which then has to go on counting them.
+        let namesakes = listed.switches().filter(|other| other.name.bytes() == switch.name.bytes());
+        switch.word.fetch_or(if namesakes.count() > 1 { ALERT | DISABLED } else { ALERT }, SeqCst);
     }
+    Ok(run)
+}
+
+/// Finishes this process's file, and if it is the host then its guests' files too.
+pub(crate) fn close(run: u32) {
+    let (directory, open) = (recorder::directory(), OPEN.lock());
+    if run != 0 && lease::run() == run {
+        let is_host = !lease::is_guest();
+        finish();
+        drop(open);
+        directory.filter(|_| is_host).inspect(|directory| relatives::seal(directory, run));
+    }
+}
+
+/// At exit: a window of `rangemark attach` ends with its host.
+pub(crate) fn dismiss_guests() {
+    if lease::is_renewed() {
+        lease::dismiss_guests();
+        recorder::directory().inspect(|directory| relatives::seal(directory, lease::run()));
+    }
+}
+
+/// In a guest: lets go of a window that has ended.
+#[inline]
+pub(crate) fn catch_up() {
+    if lease::has_expired()
+        && let Some(_open) = OPEN.try_lock()
+        && lease::has_expired()
+    {
+        finish();
+    }
+}
+
+/// The level that the switch has been lent, if nothing has changed.
+#[inline(always)]
+pub(crate) fn still_lent(switch: &Switch) -> Option<u8> {
+    let lent = switch::lent(switch.word.load(Relaxed));
+    (lent != ASK && lease::run() != 0 && !lease::has_expired()).then_some(lent)
+}
+
+/// Writes into the switch what the window lends it, if one is open. The lock orders this against the alert of a new one.
+pub(crate) fn lend(switch: &Switch) -> u8 {
+    catch_up();
+    let open = OPEN.lock();
+    let is_chosen =
+        lease::run() != 0 && env::lists_domain(open.domains.as_bytes(), switch.name.bytes());
+    let level = if is_chosen { open.level } else { 0 };
+    // A call that has set the switch meanwhile overrides the window.
+    let lend = |word| (word & LENT != 0).then_some(word & !LENT | u64::from(level) << 24);
+    switch.word.fetch_update(SeqCst, SeqCst, lend).map_or(0, |_| level)
 }

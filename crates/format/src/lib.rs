@@ -74,6 +74,8 @@ pub mod block {
     pub const CHUNK: u32 = 6;
     /// A thread on which PyTorch runs backward passes.
     pub const AUTOGRAD: u32 = 7;
+    /// A marked child that was running before a window opened, and is not in it.
+    pub const LEFT_OUT: u32 = 8;
     /// Records of GPU work, laid out as a thread's.
     pub const GPU: u32 = 16;
     /// A backend that traces GPU work, or why it does not.
@@ -104,6 +106,8 @@ pub mod row {
     pub const LOST: u64 = 3;
     /// One counter of the kernels that a path launched.
     pub const VALUES: u64 = 4;
+    /// Calls of a site within a path that were open when their thread exited.
+    pub const ABANDONED: u64 = 5;
     /// Plus the id of a kind of work: that work, of one name and one path.
     pub const WORK: u64 = 16;
 
@@ -253,6 +257,16 @@ pub mod record {
     pub const SLOT: u64 = 17;
     /// One counter grows with the clock, until the next record of counters.
     pub const FOLLOW: u64 = 18;
+    /// A field of the started range that this thread stops next.
+    pub const STARTED_FIELD: u64 = 19;
+    /// The thread has exited with frames open.
+    pub const THREAD_EXIT: u64 = 20;
+    /// Among the latest calls: the records that follow are another thread's.
+    pub const THREAD: u64 = 21;
+    /// Among the latest calls: a field of the call that is open at a path, or of the next mark there.
+    pub const OPEN_FIELD: u64 = 22;
+    /// Among the latest calls: `flops` and `bytes` of the call that follows.
+    pub const AMOUNTS: u64 = 23;
 }
 
 /// Types of a field's value.

@@ -39,14 +39,14 @@ impl Roctx {
 
     fn from_override() -> Option<Self> {
         let path = env::path(c"RANGEMARK_ROCTX_LIBRARY")?;
-        let found = Library::open(path.to_bytes()).and_then(|library| {
+        let found = Library::open(&path).and_then(|library| {
             Self::from(&library).ok_or_else(|| "it does not export roctx".into())
         });
         found.map_err(|why| warn_once!("cannot use RANGEMARK_ROCTX_LIBRARY: {why}")).ok()
     }
 
     fn search() -> Option<Self> {
-        let rocm = env::path(c"ROCM_PATH").map(|root| [root.to_bytes(), b"/lib/"].concat());
+        let rocm = env::path(c"ROCM_PATH").map(|root| [&root[..], b"/lib/"].concat());
         let directories = [Some(&b""[..]), rocm.as_deref(), Some(b"/opt/rocm/lib/")];
         FILE_NAMES.iter().find_map(|name| {
             let mut paths =

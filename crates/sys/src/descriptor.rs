@@ -57,6 +57,33 @@ pub fn identity(descriptor: c_int) -> Result<(u64, u64), Errno> {
     }
 }
 
+/// A store to a mapped page raises SIGBUS if the file system cannot take it. That is ruled out only
+/// where written blocks are overwritten in place: not over a network, nor with copy-on-write.
+pub fn is_safe_to_map(descriptor: c_int) -> bool {
+    const EXT: u32 = 0xEF53;
+    const XFS: u32 = 0x5846_5342;
+    const TMPFS: u32 = 0x0102_1994;
+    const OVERLAY: u32 = 0x794C_7630;
+    // SAFETY: all-zero is a valid `statfs`, and the pointer is to a live local.
+    unsafe {
+        let mut status: libc::statfs = mem::zeroed();
+        libc::fstatfs(descriptor, &mut status) == 0
+            && match status.f_type as u32 {
+                // An overlay passes on its upper file system's count of inodes, and Btrfs has none.
+                OVERLAY => status.f_files > 0,
+                kind => [EXT, XFS, TMPFS].contains(&kind),
+            }
+    }
+}
+
+/// Writing past `RLIMIT_FSIZE` raises SIGXFSZ, which ends the host.
+pub fn fits_size_limit(length: u64) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the pointer is to a live local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    length <= limit.rlim_cur
+}
+
 /// A file that is read again and again, and opened again if the host has closed our descriptor.
 pub struct Reopened {
     path: CString,

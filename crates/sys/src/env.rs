@@ -1,4 +1,4 @@
-//! Environment variables, read without the heap and without `std`'s lock, which a fork can orphan.
+//! Environment variables, read without `std`'s lock, which a fork can orphan.
 
 use core::ffi::{CStr, c_char};
 
@@ -6,16 +6,31 @@ unsafe extern "C" {
     fn secure_getenv(name: *const c_char) -> *mut c_char;
 }
 
-/// The variable's value. Use it at once: the host may change its environment.
-pub fn value(name: &CStr) -> Option<&[u8]> {
-    // SAFETY: `name` is a C string, and the result is null or one.
-    unsafe { c_str(libc::getenv(name.as_ptr())).map(CStr::to_bytes) }
+/// Gives `work` the variable's value, which the host may change afterwards.
+pub fn with<R>(name: &CStr, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
+    // SAFETY: `name` is a C string, and the result is null or one that stays until the environment is changed.
+    unsafe { c_str(libc::getenv(name.as_ptr())) }.map(|text| work(text.to_bytes()))
 }
 
-/// A path that is not empty. A set-user-id host gets none, as it must not trust its caller's paths.
-pub fn path(name: &CStr) -> Option<&CStr> {
-    // SAFETY: `name` is a C string, and the result is null or one.
-    unsafe { c_str(secure_getenv(name.as_ptr())) }.filter(|path| !path.is_empty())
+/// A copy of the variable's value, on the heap.
+pub fn value(name: &CStr) -> Option<Vec<u8>> {
+    with(name, <[u8]>::to_vec)
+}
+
+/// A set-user-id host has no path, as it must not trust its caller's.
+fn with_path<R>(name: &CStr, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
+    // SAFETY: as in `with`.
+    let path = unsafe { c_str(secure_getenv(name.as_ptr())) };
+    path.filter(|path| !path.is_empty()).map(|path| work(path.to_bytes()))
+}
+
+/// A copy of a path that is not empty, on the heap.
+pub fn path(name: &CStr) -> Option<Vec<u8>> {
+    with_path(name, <[u8]>::to_vec)
+}
+
+pub fn has_path(name: &CStr) -> bool {
+    with_path(name, |_| ()).is_some()
 }
 
 /// The items of a list separated by commas, trimmed, without the empty ones.
@@ -30,7 +45,7 @@ pub fn lists_domain(list: &[u8], name: &[u8]) -> bool {
 
 /// Whether `RANGEMARK_DOMAINS` names this domain, if it is set.
 pub fn names_domain(name: &[u8]) -> Option<bool> {
-    value(c"RANGEMARK_DOMAINS").map(|list| lists_domain(list, name))
+    with(c"RANGEMARK_DOMAINS", |list| lists_domain(list, name))
 }
 
 /// Decimal digits as a number, which stops growing at `u32::MAX`.

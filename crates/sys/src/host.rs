@@ -22,6 +22,11 @@ pub fn is_static() -> bool {
     }
 }
 
+pub fn pid() -> u32 {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::getpid() as u32 }
+}
+
 /// Whether the program is set-user-id, or has otherwise gained rights that its caller lacks.
 pub fn is_privileged() -> bool {
     // SAFETY: the call has no precondition.

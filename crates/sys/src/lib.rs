@@ -1,6 +1,6 @@
 //! The operating system, used as a guest in someone else's process.
 //!
-//! Apart from `heap`, `library`, `quantity` and `descriptor::Reopened`, nothing here uses the heap,
+//! Apart from `heap`, `library`, `quantity`, the copies in `env` and `descriptor::Reopened`, nothing here uses the heap,
 //! so it may run inside an allocator.
 
 #![allow(missing_docs, reason = "most items are thin wrappers, named after what they wrap")]
@@ -10,9 +10,9 @@ pub mod claim;
 pub mod descriptor;
 pub mod env;
 pub mod errno;
-pub mod fork_gate;
 pub mod heap;
 pub mod host;
+pub mod hub;
 pub mod library;
 pub mod list;
 pub mod lock;

@@ -52,10 +52,11 @@ pub fn shared(bytes: usize, file: c_int, offset: u64) -> Result<NonNull<u8>, Err
 ///
 /// # Safety
 /// The page came from this module, and the file's bytes are a valid value of what it holds.
-pub unsafe fn share_at(page: NonNull<u8>, file: c_int) -> Result<(), Errno> {
+pub unsafe fn share_at(page: NonNull<u8>, file: c_int, is_written: bool) -> Result<(), Errno> {
     let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+    let access = if is_written { READ_WRITE } else { libc::PROT_READ };
     // SAFETY: the caller's promise.
-    let start = unsafe { libc::mmap(page.as_ptr().cast(), 1, READ_WRITE, flags, file, 0) };
+    let start = unsafe { libc::mmap(page.as_ptr().cast(), 1, access, flags, file, 0) };
     if start == libc::MAP_FAILED { Err(Errno::last()) } else { Ok(()) }
 }
 

@@ -25,8 +25,8 @@ impl<T> StatePointer<T> {
     /// A marker within another is further down the same stack, or on an alternate one.
     #[cold]
     pub fn drop_if_abandoned(&self, here: usize) {
-        /// Markers at one depth of the host's differ by less.
-        const SLACK: usize = 512;
+        /// Markers at one depth of the host's differ by less, and a signal's frame takes more.
+        const SLACK: usize = 1024;
         /// Each state that is given up stays in memory.
         static LEFT: AtomicUsize = AtomicUsize::new(256);
         let there = self.0.get().addr();

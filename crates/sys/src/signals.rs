@@ -54,3 +54,38 @@ pub fn is_on_alternate_stack() -> bool {
         stack.ss_flags & libc::SS_ONSTACK != 0
     }
 }
+
+/// Whether this thread may be in a signal handler, which may have interrupted `malloc`. `frame` is the
+/// complement of a word that every signal frame has, so that the search does not find its own argument.
+///
+/// A handler runs with its signal blocked, unless it has `SA_NODEFER`. Only then is the stack searched,
+/// where a frame of long ago can also be left. The kernel reads it, and stops where it ends.
+#[inline(never)]
+pub fn may_be_in_handler(frame: u64) -> bool {
+    const MOST: usize = 8 << 20;
+    // SAFETY: all-zero is a valid signal set and action, and every pointer is to a live local.
+    unsafe {
+        let (mut blocked, mut action): (libc::sigset_t, libc::sigaction) = mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut blocked);
+        let is_doubtful = (1..=64).any(|signal| {
+            libc::sigismember(&blocked, signal) == 1
+                || (libc::sigaction(signal, ptr::null(), &mut action) == 0
+                    && action.sa_flags & libc::SA_NODEFER != 0)
+        });
+        let (mut words, pid) = ([0u64; 32], crate::host::pid() as libc::pid_t);
+        let start =
+            words.as_ptr().addr().next_multiple_of(size_of_val(&words)) + size_of_val(&words);
+        // The C library keeps a thread's descriptor above its stack, and that of the main thread below.
+        let end = start + (libc::pthread_self() as usize).wrapping_sub(start).min(MOST);
+        for address in (start..end).step_by(size_of_val(&words)).filter(|_| is_doubtful) {
+            let [ours, theirs] = [words.as_mut_ptr().cast(), ptr::without_provenance_mut(address)]
+                .map(|iov_base| libc::iovec { iov_base, iov_len: size_of_val(&words) });
+            if libc::process_vm_readv(pid, &ours, 1, &theirs, 1, 0) < 0 {
+                return crate::errno::Errno::last().0 != libc::EFAULT;
+            } else if words.iter().any(|word| word ^ frame == u64::MAX) {
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -29,7 +29,7 @@ pub fn pointer() -> usize {
 /// than a small thread or a signal handler has.
 pub fn roomy<R>(work: impl FnOnce() -> R) -> R {
     let (mut work, mut result) = (Some(work), None);
-    switch(&mut || {
+    on_roomy(&mut || {
         result =
             work.take().map(|work| std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)))
     });
@@ -40,14 +40,16 @@ pub fn roomy<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
+/// [`roomy`], for work that cannot panic.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn switch(work: &mut dyn FnMut()) {
+pub fn on_roomy(work: &mut dyn FnMut()) {
     let _deferred = crate::signals::Deferred::new();
     work();
 }
 
+/// [`roomy`], for work that cannot panic.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-fn switch(mut work: &mut dyn FnMut()) {
+pub fn on_roomy(mut work: &mut dyn FnMut()) {
     /// Valgrind takes a move of under 2 MB for a frame, so that much stays unused above the stack.
     const BYTES: usize = 11 << 20;
     const TOP: usize = 8 << 20;

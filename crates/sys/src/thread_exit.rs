@@ -25,6 +25,9 @@ impl ThreadExit {
 
     /// Says whether this call was the first. Threads may race here.
     pub fn install(&self) -> bool {
+        if self.key.load(Acquire) != NO_KEY {
+            return false;
+        }
         let (keys, mut key) = (Keys::find(), 0);
         self.set.store(keys.set as *mut (), Relaxed);
         // SAFETY: the pointer is to a live local, and the handler stays loaded.

@@ -12,6 +12,8 @@ pub fn read(clock: libc::clockid_t) -> Result<u64, Errno> {
 }
 
 /// Whether this second of the Unix epoch is over.
-pub fn is_past(second: usize) -> bool {
-    read(libc::CLOCK_REALTIME).is_ok_and(|ns| ns / 1_000_000_000 > second as u64)
+#[inline]
+pub fn is_past(second: u64) -> bool {
+    // SAFETY: null asks for the result alone.
+    unsafe { libc::time(core::ptr::null_mut()) as u64 > second }
 }

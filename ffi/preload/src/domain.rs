@@ -1,14 +1,14 @@
 //! The domains of foreign markers, and their delivery to the collector.
 
 use once_cell::race::OnceBox;
-use rangemark::__ffi::{table, table_if_any};
+use rangemark::__ffi::{collector, published};
 use rangemark_abi::field::{Field, Text};
-use rangemark_abi::table::{Event, FOREIGN, Name as TableName};
+use rangemark_abi::site::{FOREIGN, Site, UNNAMED};
+use rangemark_abi::table::{Action, Event};
 use rangemark_sys::boundary::guarded;
 use rangemark_sys::env::names_domain;
 use std::cell::Cell;
-use std::ffi::c_void;
-use std::sync::atomic::{AtomicPtr, Ordering::*};
+use std::ffi::c_char;
 
 /// Further NVTX domains count as the default one.
 const MAX_DOMAINS: usize = 257;
@@ -22,16 +22,28 @@ thread_local! {
 }
 
 pub(crate) struct Domain {
-    name: Box<[u8]>,
     index: usize,
     /// It never changes, so pushes and pops stay paired.
     is_on: bool,
-    site: AtomicPtr<c_void>,
+    site: Site<'static>,
 }
 
 /// Whether a call is the program's, and not the collector's.
 pub(crate) fn is_foreign() -> bool {
-    guarded(|| !(table_if_any().is_in_marker)())
+    guarded(|| published().is_none_or(|table| !(table.is_in_marker)()))
+}
+
+pub(crate) fn count_dropped() {
+    published().inspect(|table| (table.count_dropped)());
+}
+
+pub(crate) fn end(token: u64) {
+    guarded(|| published().map(|table| (table.markers.end)(token)));
+}
+
+pub(crate) fn stop(handle: u64) {
+    // SAFETY: the collector checks any handle.
+    guarded(|| published().map(|table| unsafe { (table.markers.stop)(handle) }));
 }
 
 impl Domain {
@@ -39,7 +51,11 @@ impl Domain {
         DOMAINS[index].get_or_init(|| {
             let name = FIRST_NAMES.get(index).copied().unwrap_or(name);
             let is_on = names_domain(name) != Some(false);
-            Box::new(Self { name: name.into(), index, is_on, site: AtomicPtr::default() })
+            Box::new(Self {
+                index,
+                is_on,
+                site: Site::new(name.to_vec().leak(), b"", FOREIGN | UNNAMED),
+            })
         })
     }
 
@@ -58,72 +74,58 @@ impl Domain {
 
     pub(crate) fn of_nvtx(name: &[u8]) -> &'static Self {
         let mut all = (1..MAX_DOMAINS).map(|index| Self::at(index, name));
-        all.find(|domain| *domain.name == *name).unwrap_or_else(Self::nvtx)
+        all.find(|domain| domain.site.domain.bytes() == name).unwrap_or_else(Self::nvtx)
     }
 
-    /// The collector's site for a name, which lasts. Null while the domain is off.
-    pub(crate) fn register(&self, name: Text<'_>) -> TableName {
-        // SAFETY: both texts are live.
-        let site = || unsafe { (table().site)(Text::new(&self.name), name, FOREIGN) };
-        if self.is_on { site() } else { std::ptr::null() }
+    /// A copy of a name that lasts, or null.
+    pub(crate) fn keep_name(&self, name: &[u8]) -> *const c_char {
+        collector().map_or(std::ptr::null(), |table| (table.keep_name)(&self.site, Text::new(name)))
     }
 
-    fn site(&self) -> Option<TableName> {
-        if self.site.load(Acquire).is_null() {
-            self.site.store(self.register(Text::NONE).cast_mut(), Release);
-        }
-        Some(self.site.load(Acquire).cast_const()).filter(|site| !site.is_null())
-    }
-
-    fn deliver<R>(
-        &self,
-        name: &[u8],
-        fields: &[Field<'_>],
-        call: unsafe extern "C" fn(*const Event<'_>) -> R,
-    ) -> Option<R> {
-        // SAFETY: the site came from the table that has `call`, and the rest is borrowed.
-        self.site().map(|site| unsafe { call(&Event::new(site, Text::new(name), fields)) })
+    fn deliver(&self, action: Action, name: &[u8], fields: &[Field<'_>]) -> u64 {
+        let event = Event::new(&self.site, Text::new(name), fields);
+        self.is_on
+            .then(collector)
+            .flatten()
+            .map_or(0, |table| (table.markers.deliver)(action, &event))
     }
 
     pub(crate) fn push(&self, name: &[u8], fields: &[Field<'_>]) {
-        if !self.is_on {
-            return;
-        }
         DROPPED.with(|dropped| {
             let dropped = &dropped[self.index];
-            let token = if dropped.get() == 0 {
-                self.deliver(name, fields, table().begin_with)
-            } else {
-                (table().count_dropped)();
-                None
-            };
-            match token {
-                Some(token @ 1..) => (table().keep)(token),
-                _ => dropped.set(dropped.get().saturating_add(1)),
+            if dropped.get() > 0 && self.is_on {
+                count_dropped();
+            }
+            if dropped.get() > 0 || self.deliver(Action::Push, name, fields) == 0 {
+                dropped.set(dropped.get().saturating_add(1));
             }
         });
     }
 
     pub(crate) fn pop(&self) {
         DROPPED.with(|dropped| match dropped[self.index].get() {
-            // SAFETY: the site came from this table.
-            0 => self.site().into_iter().for_each(|site| unsafe { (table().pop)(site) }),
+            0 => self
+                .is_on
+                .then(collector)
+                .flatten()
+                .into_iter()
+                .for_each(|table| (table.pop)(&self.site)),
             count => dropped[self.index].set(count - 1),
         });
     }
 
     /// Gives the collector's token, or 0.
     pub(crate) fn begin(&self, name: &[u8], fields: &[Field<'_>]) -> u64 {
-        self.deliver(name, fields, table().begin_with).unwrap_or(0)
+        self.deliver(Action::Begin, name, fields)
     }
 
     /// Gives the collector's handle, or 0.
     pub(crate) fn start(&self, name: &[u8], fields: &[Field<'_>]) -> u64 {
-        self.is_on.then(|| self.deliver(name, fields, table().start)).flatten().unwrap_or(0)
+        self.deliver(Action::Start, name, fields)
     }
 
     pub(crate) fn mark(&self, name: &[u8], fields: &[Field<'_>]) {
-        self.is_on.then(|| self.deliver(name, fields, table().mark));
+        self.deliver(Action::Mark, name, fields);
     }
 
     pub(crate) fn is_on(&self) -> bool {

@@ -1,6 +1,5 @@
 //! From the id that roctx gave a started range to the collector's handle, with no lock.
 
-use rangemark::__ffi::table;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// roctx counts its ids up, so this many can be open at once.
@@ -23,7 +22,7 @@ pub(crate) fn keep(id: u64, start: impl FnOnce() -> u64) {
         Some([_, handle]) => handle.store(start(), Release),
         None => {
             HAS_DROPPED.store(true, Relaxed);
-            (table().count_dropped)();
+            crate::domain::count_dropped();
         }
     }
 }

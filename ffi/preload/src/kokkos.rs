@@ -2,8 +2,7 @@
 //!
 //! The signatures are those of `Kokkos_Profiling_C_Interface.h`.
 
-use crate::domain::Domain;
-use rangemark::__ffi::table;
+use crate::domain::{self, Domain};
 use rangemark_abi::field::Field;
 use rangemark_sys::boundary::{bytes, guarded};
 use std::ffi::{c_char, c_void};
@@ -18,6 +17,32 @@ impl Space {
         self.0.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 }
+
+/// Kokkos before 3.7 finds its tool by another variable, of which later ones warn.
+#[used]
+// SAFETY: the section holds functions that take no argument that they rely on.
+#[unsafe(link_section = ".init_array")]
+static TELL_AN_OLD_KOKKOS: extern "C" fn() = {
+    extern "C" fn tell() {
+        // SAFETY: the names are C strings, and a preloaded library starts before any thread.
+        unsafe {
+            let has = |name: &std::ffi::CStr| {
+                let is_defined = !libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).is_null();
+                libc::dlerror();
+                is_defined
+            };
+            let tool = libc::getenv(c"KOKKOS_TOOLS_LIBS".as_ptr());
+            // `Kokkos::initialize` takes `InitializationSettings` since 3.7.
+            if !tool.is_null()
+                && has(c"_ZN6Kokkos10initializeERiPPc")
+                && !has(c"_ZN6Kokkos10initializeERKNS_22InitializationSettingsE")
+            {
+                libc::setenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr(), tool, 0);
+            }
+        }
+    }
+    tell
+};
 
 /// By default a tool makes Kokkos wait for the device around each loop, which would change the program.
 // SAFETY (every `no_mangle` here): these are the names that Kokkos looks for in its tool.
@@ -44,7 +69,7 @@ macro_rules! spans {
         /// Ends it.
         #[unsafe(no_mangle)]
         pub extern "C" fn $end(id: u64) {
-            guarded(|| (id != 0).then(|| (table().end)(id)));
+            domain::end(id);
         }
     )*};
 }
@@ -158,8 +183,7 @@ pub extern "C" fn kokkosp_start_profile_section(id: u32) {
 #[unsafe(no_mangle)]
 pub extern "C" fn kokkosp_stop_profile_section(id: u32) {
     guarded(|| {
-        let handle = with_section(id, |section| Some(std::mem::take(&mut section.as_mut()?.1)))?;
-        (handle != 0).then(|| (table().stop)(handle))
+        with_section(id, |section| Some(std::mem::take(&mut section.as_mut()?.1))).map(domain::stop)
     });
 }
 

@@ -1,9 +1,9 @@
 //! roctx's markers, and its pause and resume. Each goes on to the real one, and gives what that gave.
 
-use crate::domain::{Domain, is_foreign};
+use crate::domain::{self, Domain, is_foreign};
 use crate::ids;
 use once_cell::race::OnceBox;
-use rangemark::__ffi::table;
+use rangemark::__ffi::collector;
 use rangemark_sink::roctx::FILE_NAMES as ROCTX_FILE_NAMES;
 use rangemark_sys::boundary::{bytes, guarded};
 use rangemark_sys::library::{Library, pin};
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxRangeStop(id: u64) {
     let (is_recorded, next) = route();
-    guarded(|| is_recorded.then(|| (table().stop)(ids::take(id))));
+    guarded(|| is_recorded.then(|| domain::stop(ids::take(id))));
     next.stop.into_iter().for_each(|stop| stop(id));
 }
 
@@ -137,7 +137,7 @@ pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
 
 fn set_paused(is_paused: bool, name: &CStr, thread: u64) -> c_int {
     let next = guarded(|| {
-        (table().pause)(is_paused);
+        collector().inspect(|table| (table.pause)(is_paused));
         // SAFETY: that is the signature of both in `rocprofiler-sdk-roctx/roctx.h`.
         unsafe { next::<extern "C" fn(u64) -> c_int>(name) }
     });

@@ -2,7 +2,7 @@
 
 use core::ffi::{CStr, c_void};
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
 use rangemark_abi::table::MAX_NAME;
 use rangemark_format::MAX_DEPTH;
 use rangemark_sink::{Label, Message, Owed, Pushed, Scratch, Sinks, c_parts};
@@ -63,8 +63,8 @@ fn create(sinks: &Sinks) -> *mut Forwarder {
     unsafe {
         (&raw mut (*state).sinks).write(*sinks);
         (&raw mut (*state).errno).write(ErrnoLocation::here());
-        // A token is even, no multiple of 8, and no other state's matches it.
-        (*state).last_token = (THREADS.fetch_add(1, Relaxed) % (1 << 15)) << 48 | 2;
+        // No other state's tokens match these.
+        (*state).last_token = (THREADS.fetch_add(1, Relaxed) % (1 << 15)) << 48 | super::TAG;
     }
     THREAD_EXIT.watch(state.cast());
     state
@@ -108,6 +108,24 @@ pub(super) fn with<R>(sinks: &Sinks, work: impl FnOnce(&mut Forwarder) -> Option
 }
 
 impl Forwarder {
+    /// The label of the domain with this name. Threads that race here may each make one.
+    #[cold]
+    pub(super) fn domain(&mut self, name: &[u8]) -> Option<&'static Label> {
+        struct Known(&'static Label, *mut Known);
+        static FIRST: AtomicPtr<Known> = AtomicPtr::new(ptr::null_mut());
+        let mut link = FIRST.load(Acquire);
+        // SAFETY: the list has only what the arenas keep.
+        while let Some(Known(label, next)) = unsafe { link.as_ref() } {
+            if label.text.to_bytes() == name {
+                return Some(label);
+            }
+            link = *next;
+        }
+        let label = self.label(name, None, true)?;
+        FIRST.store(self.arena.keep(Known(label, FIRST.load(Acquire)))?, Release);
+        Some(label)
+    }
+
     /// A label that lasts. NVTX is told of it if it `is_literal`.
     #[cold]
     pub(super) fn label(

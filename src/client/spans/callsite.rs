@@ -2,10 +2,9 @@
 //!
 //! It cannot be a `static`: a function's default name is not known at compile time.
 
-use crate::client::markers::{Invocation, with_name};
-use crate::marker::site::Site;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use once_cell::race::OnceRef;
+use core::sync::atomic::{AtomicU8, Ordering::*};
+use rangemark_abi::site::Site;
+use rangemark_abi::table::Event;
 use rangemark_format::value;
 use std::boxed::Box;
 use std::string::String;
@@ -53,45 +52,43 @@ impl callsite::Callsite for Callsite {
 
 impl Callsite {
     #[cold]
-    fn register(call: &Invocation<'_>, kind: Kind) -> &'static Self {
+    fn register(call: &Event<'_>, kind: Kind) -> &'static Self {
         let keep = |text: &[u8]| &*String::from_utf8_lossy(text).into_owned().leak();
-        let keys = call.fields.iter().map(|field| keep(field.key.get().unwrap_or_default()));
+        let keys = call.fields().iter().map(|field| keep(field.key.get().unwrap_or_default()));
         let keys: Vec<_> =
-            call.name.map(|_| NAME_FIELD).into_iter().chain(keys).take(MAX_FIELDS).collect();
+            call.name.get().map(|_| NAME_FIELD).into_iter().chain(keys).take(MAX_FIELDS).collect();
         let this = &*Box::leak(Box::new(Self {
             metadata: OnceLock::new(),
             interest: AtomicU8::new(SOMETIMES),
         }));
         this.metadata.get_or_init(|| {
             Metadata::new(
-                with_name(call.site, keep),
+                call.site.with_name(keep),
                 str::from_utf8(&TARGET).unwrap_or_default(),
                 Level::INFO,
-                Some(call.site.location.file()),
-                Some(call.site.location.line()),
+                call.site.file.get().map(keep),
+                Some(call.site.line),
                 None,
                 FieldSet::new(keys.leak(), callsite::Identifier(this)),
                 kind,
             )
         });
         callsite::register(this);
+        call.site.callsite.store(core::ptr::from_ref(this).cast_mut().cast(), Release);
         this
     }
 }
 
-pub(crate) struct CallsiteCache(OnceRef<'static, Callsite>);
-
-impl CallsiteCache {
-    pub(crate) const fn new() -> Self {
-        Self(OnceRef::new())
-    }
+#[inline(always)]
+fn known(site: &Site<'_>) -> Option<&'static Callsite> {
+    // SAFETY: in this copy's sites only `register` stores it, and a callsite is never freed.
+    unsafe { site.callsite.load(Acquire).cast::<Callsite>().as_ref() }
 }
 
 /// The metadata of a marker that has been seen before and that the filters always admit.
 #[inline(always)]
-pub(super) fn always_enabled(site: &Site) -> Option<&'static Metadata<'static>> {
-    let callsite =
-        site.cache.callsite.0.get().filter(|callsite| callsite.interest.load(Relaxed) == ALWAYS)?;
+pub(super) fn always_enabled(site: &Site<'_>) -> Option<&'static Metadata<'static>> {
+    let callsite = known(site).filter(|callsite| callsite.interest.load(Relaxed) == ALWAYS)?;
     callsite.metadata.get().filter(|_| is_level_enabled())
 }
 
@@ -102,14 +99,14 @@ fn is_level_enabled() -> bool {
 
 /// Gives `work` the subscriber and the marker's metadata and values, if the filters admit it.
 pub(super) fn if_enabled(
-    call: &Invocation<'_>,
+    call: &Event<'_>,
     kind: Kind,
     mut work: impl FnMut(&Dispatch, &'static Metadata<'static>, &ValueSet<'_>),
 ) {
     if !is_level_enabled() {
         return;
     }
-    let callsite = call.site.cache.callsite.0.get_or_init(|| Callsite::register(call, kind));
+    let callsite = known(call.site).unwrap_or_else(|| Callsite::register(call, kind));
     let interest = callsite.interest.load(Relaxed);
     let Some(metadata) = callsite.metadata.get().filter(|_| interest != NEVER) else { return };
     let mut dispatch = |values: &ValueSet<'_>| {
@@ -119,7 +116,7 @@ pub(super) fn if_enabled(
             }
         });
     };
-    match call.fields.len() + usize::from(call.name.is_some()) {
+    match call.fields().len() + usize::from(call.name.get().is_some()) {
         0 => dispatch(&metadata.fields().value_set(&[])),
         1..=4 => with_values::<4>(call, metadata, &mut dispatch),
         _ => with_values::<MAX_FIELDS>(call, metadata, &mut dispatch),
@@ -148,11 +145,11 @@ impl Typed<'_> {
 
 /// `tracing` takes values as an array, so the one here is padded to `N` with absent ones.
 fn with_values<const N: usize>(
-    call: &Invocation<'_>,
+    call: &Event<'_>,
     metadata: &Metadata<'_>,
     work: &mut dyn FnMut(&ValueSet<'_>),
 ) {
-    let typed = call.fields.iter().map(|field| match (field.value.kind, field.value.bits) {
+    let typed = call.fields().iter().map(|field| match (field.value.kind, field.value.bits) {
         (value::UNSIGNED, bits) => Typed::Unsigned(bits),
         (value::SIGNED, bits) => Typed::Signed(bits.cast_signed()),
         (value::FLOAT, bits) => Typed::Float(f64::from_bits(bits)),
@@ -161,8 +158,14 @@ fn with_values<const N: usize>(
             str::from_utf8(field.value.text.get().unwrap_or_default()).unwrap_or_default(),
         ),
     });
-    let mut pairs =
-        metadata.fields().iter().zip(call.name.map(Typed::Text).into_iter().chain(typed));
+    let mut pairs = metadata.fields().iter().zip(
+        call.name
+            .get()
+            .and_then(|name| str::from_utf8(name).ok())
+            .map(Typed::Text)
+            .into_iter()
+            .chain(typed),
+    );
     let pairs: [_; N] = core::array::from_fn(|_| pairs.next());
     let Some(Some((padding, _))) = pairs.first() else {
         return work(&metadata.fields().value_set(&[]));

@@ -1,6 +1,6 @@
 //! A span's counter deltas and samples, put where other layers can read them.
 
-use crate::client::join::table;
+use crate::client::join::published;
 use crate::layer::MAX_SAMPLES;
 use crate::{Sample, SpanCounters};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,12 +20,13 @@ struct Edge {
 impl Edge {
     /// None if there are no counters.
     fn last() -> Option<Box<Self>> {
+        let table = published()?;
         let (mut values, mut samples) = ([0; MAX_COUNTERS], [0; 2]);
-        if !(table().samples_kept)(&mut samples) {
-            (table().counter_name)(0).get()?;
+        if !(table.samples_kept)(&mut samples) {
+            (table.counter_name)(0).get()?;
         }
         // SAFETY: the array has the capacity given.
-        let counting = unsafe { (table().counters)(values.as_mut_ptr(), MAX_COUNTERS) };
+        let counting = unsafe { (table.counters)(values.as_mut_ptr(), MAX_COUNTERS) };
         let values =
             core::array::from_fn(|index| (counting >> index & 1 != 0).then_some(values[index]));
         Some(Box::new(Self { values, samples }))
@@ -38,7 +39,7 @@ fn name(text: Text<'static>) -> Option<&'static str> {
 
 fn sample(number: u64) -> Option<Sample> {
     let mut given = Given { counter: Text::NONE, device: Text::NONE, ns: 0, value: 0.0 };
-    (table().sample)(number, &mut given).then_some(())?;
+    (published()?.sample)(number, &mut given).then_some(())?;
     let (counter, device) = (name(given.counter)?, name(given.device)?);
     Some(Sample { counter, device, time: Duration::from_nanos(given.ns), value: given.value })
 }
@@ -72,7 +73,8 @@ impl Reading {
     pub(super) fn add_to(self, mut extensions: ExtensionsMut<'_>) {
         let (Some(before), Some(after)) = (self.0, Edge::last()) else { return };
         if extensions.get_mut::<SpanCounters>().is_none() {
-            let names = (0..MAX_COUNTERS).map_while(|index| name((table().counter_name)(index)));
+            let names =
+                (0..MAX_COUNTERS).map_while(|index| name((published()?.counter_name)(index)));
             let advances = names.map(|name| (name, Some(0))).collect();
             extensions.insert(SpanCounters { advances, ..SpanCounters::default() });
         }

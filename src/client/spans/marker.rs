@@ -6,10 +6,11 @@
 use super::callsite::{always_enabled, if_enabled};
 use super::counters::Reading;
 use super::open::{Local, Marker, Span, local};
-use crate::client::markers::Invocation;
-use crate::marker::site::Site;
+use crate::client::route;
 use core::mem::ManuallyDrop;
-use core::sync::atomic::Ordering::Relaxed;
+use rangemark_abi::field::Text;
+use rangemark_abi::site::{Kinds, Site};
+use rangemark_abi::table::{self, Action, Markers, Path};
 use std::boxed::Box;
 use tracing_core::field::ValueSet;
 use tracing_core::span::Attributes;
@@ -28,7 +29,7 @@ impl Span {
     }
 
     /// Gives `keep` the marker's new span, if the filters admit it.
-    fn create(call: &Invocation<'_>, mut keep: impl FnMut(Self)) {
+    fn create(call: &table::Event<'_>, mut keep: impl FnMut(Self)) {
         if_enabled(call, Kind::SPAN, |subscriber, metadata, values| {
             keep(Self::new(subscriber, metadata, values))
         });
@@ -82,22 +83,22 @@ fn inside(enter: impl FnOnce(&Local) -> bool, begin: impl FnOnce() -> u64) -> u6
     token
 }
 
-/// Begins a range inside a span of its own.
-#[inline(never)]
-pub(crate) fn begin(call: &Invocation<'_>) -> u64 {
-    let enter = |local: &Local| {
-        let mut is_entered = false;
-        Span::create(call, |span| is_entered = span.enter(local));
-        is_entered
-    };
-    inside(enter, || call.begin())
+/// On the route from the first layer on. It does nothing while there is none.
+pub(super) static TABLE: Markers =
+    Markers { begin, begin_with, end, deliver, stop, resume, path, enter };
+/// The low bits of a handle that has a span.
+const TAG: u64 = 4;
+
+#[inline(always)]
+fn next() -> &'static Markers {
+    route::from(route::SPANS + 1)
 }
 
-/// The fast path of [`begin`], for a marker with no arguments. None if the filters have to be asked.
-#[inline(always)]
-pub(crate) fn begin_bare(site: &Site, begin: impl FnOnce() -> u64) -> Option<u64> {
-    let metadata = always_enabled(site)?;
-    Some(inside(
+extern "C" fn begin(site: &Site<'_>) -> u64 {
+    let Some(metadata) = always_enabled(site).filter(|_| super::is_wanted()) else {
+        return deliver(Action::Begin, &table::Event::new(site, Text::NONE, &[]));
+    };
+    inside(
         #[inline(always)]
         move |local| {
             let values = metadata.fields().value_set(&[]);
@@ -106,18 +107,97 @@ pub(crate) fn begin_bare(site: &Site, begin: impl FnOnce() -> u64) -> Option<u64
                 |subscriber| Span::new(subscriber, metadata, &values).enter(local),
             )
         },
-        begin,
-    ))
+        || (next().begin)(site),
+    )
 }
 
-/// Exits the span of a range that has just ended, if it has one.
-#[inline(always)]
-pub(crate) fn leave(token: u64) {
-    if super::HAS_HAD_LAYER.load(Relaxed) {
-        exit(token);
+unsafe extern "C" fn begin_with(site: &Site<'_>, kinds: Kinds, values: *const u64) -> u64 {
+    // SAFETY: the table's contract.
+    let (fields, count) = unsafe { site.fields(kinds, values) };
+    // SAFETY: likewise.
+    let begin = || unsafe { (next().begin_with)(site, kinds, values) };
+    within_span(&table::Event::new(site, Text::NONE, &fields[..count]), begin)
+}
+
+fn within_span(call: &table::Event<'_>, begin: impl FnOnce() -> u64) -> u64 {
+    let enter = |local: &Local| {
+        let mut is_entered = false;
+        Span::create(call, |span| is_entered = span.enter(local));
+        is_entered
+    };
+    if super::is_wanted() { inside(enter, begin) } else { begin() }
+}
+
+/// A started range with its span, which is entered only while a future is polled.
+struct Held(u64, Span);
+
+extern "C" fn deliver(action: Action, call: &table::Event<'_>) -> u64 {
+    let pass_on = || (next().deliver)(action, call);
+    match action {
+        Action::Begin | Action::Push => within_span(call, pass_on),
+        Action::Mark if super::is_wanted() => {
+            pass_on();
+            let emit = |subscriber: &Dispatch, metadata, values: &ValueSet<'_>| {
+                subscriber.event(&Event::new(metadata, values))
+            };
+            local().in_tracing(|| if_enabled(call, Kind::EVENT, emit));
+            0
+        }
+        Action::Start if super::is_wanted() => {
+            let mut made = None;
+            local().in_tracing(|| Span::create(call, |span| made = Some(span)));
+            let handle = pass_on();
+            made.map_or(handle, |span| {
+                Box::into_raw(Box::new(Held(handle, span))).expose_provenance() as u64 | TAG
+            })
+        }
+        _ => pass_on(),
     }
 }
 
+fn held(handle: u64) -> Option<*mut Held> {
+    (handle & 7 == TAG).then(|| core::ptr::with_exposed_provenance_mut((handle - TAG) as usize))
+}
+
+unsafe extern "C" fn stop(handle: u64) {
+    // SAFETY: the table's contract, and a handle with the tag came from a box.
+    unsafe {
+        let Some(held) = held(handle) else { return (next().stop)(handle) };
+        let Held(handle, span) = *Box::from_raw(held);
+        (next().stop)(handle);
+        local().in_tracing(|| span.close());
+    }
+}
+
+unsafe extern "C" fn resume(handle: u64) -> u64 {
+    // SAFETY: the table's contract, and a handle with the tag came from a box.
+    unsafe {
+        let Some(Held(handle, span)) = held(handle).map(|held| &*held) else {
+            return (next().resume)(handle);
+        };
+        let shared = || Span {
+            id: span.subscriber.clone_span(&span.id),
+            subscriber: span.subscriber.clone(),
+        };
+        inside(|local| shared().enter(local), || (next().resume)(*handle))
+    }
+}
+
+extern "C" fn path() -> Path {
+    (next().path)()
+}
+
+unsafe extern "C" fn enter(path: Path) -> u64 {
+    // SAFETY: the table's contract.
+    unsafe { (next().enter)(path) }
+}
+
+extern "C" fn end(token: u64) {
+    (next().end)(token);
+    exit(token);
+}
+
+/// Exits the span of a range that has just ended, if it has one.
 #[inline(always)]
 fn exit(token: u64) {
     #[cold]
@@ -143,51 +223,4 @@ fn exit(token: u64) {
             span.close();
         },
     );
-}
-
-pub(crate) fn emit_event(call: &Invocation<'_>) {
-    if super::is_wanted() {
-        local().in_tracing(|| {
-            if_enabled(call, Kind::EVENT, |subscriber, metadata, values| {
-                subscriber.event(&Event::new(metadata, values))
-            })
-        });
-    }
-}
-
-/// The span of a started range, which is entered only while a future is polled.
-#[derive(Debug)]
-pub(crate) struct HeldSpan(Option<ManuallyDrop<Box<Span>>>);
-
-// Another crate may turn `layer` on, and that must not take a trait from a library's types.
-impl core::panic::UnwindSafe for HeldSpan {}
-impl core::panic::RefUnwindSafe for HeldSpan {}
-
-impl HeldSpan {
-    pub(crate) const NONE: Self = Self(None);
-
-    pub(crate) fn new(call: &Invocation<'_>) -> Self {
-        let mut held = Self::NONE;
-        if super::is_wanted() {
-            local().in_tracing(|| {
-                Span::create(call, |span| held.0 = Some(ManuallyDrop::new(Box::new(span))))
-            });
-        }
-        held
-    }
-
-    /// Enters the span until the token that `resume` gives is ended.
-    pub(crate) fn enter(&self, resume: impl FnOnce() -> u64) -> u64 {
-        let shared = |span: &Span| Span {
-            id: span.subscriber.clone_span(&span.id),
-            subscriber: span.subscriber.clone(),
-        };
-        inside(|local| self.0.as_ref().is_some_and(|span| shared(span).enter(local)), resume)
-    }
-
-    pub(crate) fn close(&mut self) {
-        if let Some(span) = self.0.take() {
-            local().in_tracing(|| ManuallyDrop::into_inner(span).close());
-        }
-    }
 }

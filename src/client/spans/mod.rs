@@ -10,13 +10,10 @@ mod marker;
 mod open;
 mod values;
 
-pub(super) use callsite::CallsiteCache;
-pub(super) use marker::{HeldSpan, begin, begin_bare, emit_event, leave};
-
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use super::route;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static LAYERS: AtomicUsize = AtomicUsize::new(0);
-static HAS_HAD_LAYER: AtomicBool = AtomicBool::new(false);
 
 /// Whether markers are to be spans.
 #[inline(always)]
@@ -35,7 +32,8 @@ pub(crate) struct Presence(());
 
 impl Presence {
     pub(crate) fn new() -> Self {
-        HAS_HAD_LAYER.store(true, Relaxed);
+        route::install(route::SPANS, &marker::TABLE);
+        super::slot::hub().is_heard.store(1, Relaxed);
         LAYERS.fetch_add(1, Relaxed);
         Self(())
     }

@@ -4,7 +4,7 @@ use super::counters::Reading;
 use core::cell::{Cell, RefCell};
 use core::mem::ManuallyDrop;
 use core::ptr;
-use rangemark_abi::table::Name;
+use rangemark_abi::site::Site;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::vec::Vec;
 use tracing_core::Dispatch;
@@ -53,7 +53,7 @@ enum State {
 pub(super) struct Local {
     state: Cell<State>,
     /// The span that this thread made last, if it has no fields. Most are entered next.
-    pub(super) newest: Cell<(Key, Name)>,
+    pub(super) newest: Cell<(Key, Option<&'static Site<'static>>)>,
     pub(super) markers: Stack<Marker>,
     pub(super) ordinary: Stack<Ordinary>,
 }
@@ -72,7 +72,7 @@ std::thread_local! {
     static LOCAL: Local = const {
         Local {
             state: Cell::new(State::Idle),
-            newest: Cell::new((Key { span: 0, layer: 0 }, ptr::null())),
+            newest: Cell::new((Key { span: 0, layer: 0 }, None)),
             markers: Stack(ManuallyDrop::new(RefCell::new(Vec::new()))),
             ordinary: Stack(ManuallyDrop::new(RefCell::new(Vec::new()))),
         }

@@ -83,7 +83,7 @@ impl Bench {
 
     fn torch_profiler(&self) -> Result<String> {
         let (printed, report) =
-            self.without_cupti().recorded("taken", "--gpu", &script("profiled"))?;
+            self.without_cupti().recorded("taken", "--gpu", &script("events"))?;
         std::fs::remove_dir_all(self.output.join("taken"))?;
         if printed.is_null() {
             return Ok(NO_TORCH.into());
@@ -92,7 +92,10 @@ impl Bench {
         let is_whole =
             gpu["complete"] == true && number(&gpu["launches"])? >= work::LAUNCHES.into();
         ensure!(is_whole || gpu["complete"] == false, "{gpu}");
-        Ok(gpu["reason"].as_str().unwrap_or("every launch was reported").into())
+        // One of the two has to have the launches.
+        ensure!(is_whole || number(&printed)? > 0.0, "neither has them: {gpu}");
+        let ours = gpu["reason"].as_str().unwrap_or("every launch was reported");
+        Ok(format!("{ours}; PyTorch's trace has {printed} GPU events"))
     }
 
     fn opencl(&self) -> Result<String> {

@@ -1,4 +1,7 @@
-"""Prints the seconds of 100,000 launches, `bare` or `profiled`; null without PyTorch and CUDA."""
+"""Prints the seconds of 100,000 launches, `bare` or `profiled`, or the profiler's GPU `events`.
+
+It prints null without PyTorch and CUDA.
+"""
 
 import contextlib
 import importlib.util
@@ -15,11 +18,14 @@ def main(mode: str) -> str:
     tensor = torch.zeros(1, device="cuda").add_(1)
     activities = [torch.profiler.ProfilerActivity.CUDA]
     profiler = torch.profiler.profile(activities=activities)
-    with profiler if mode == "profiled" else contextlib.nullcontext():
+    with profiler if mode != "bare" else contextlib.nullcontext():
         start = time.perf_counter()
         for _ in range(100_000):
             tensor.add_(1)
         torch.cuda.synchronize()
+    if mode == "events":
+        on_device = torch.autograd.DeviceType.CUDA
+        return str(sum(event.device_type == on_device for event in profiler.events()))
     return str(time.perf_counter() - start)
 
 

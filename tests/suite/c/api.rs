@@ -59,7 +59,7 @@ fn the_library_has_its_soname_and_exports_what_the_header_declares() {
         workshop.sh(r"(grep -oP 'rangemark_\w+(?=\(.*[^`]$)' $ROOT/ffi/include/rangemark_api.h
                    echo InitializeInjection; echo clGetLayerInfo; echo clInitLayer
                    echo clInitLayerWithProperties; echo clDeinitLayer
-                   echo rangemark_attend; echo rangemark_rocprofiler_configure) | sort")
+                   echo rangemark_attend_3; echo rangemark_rocprofiler_configure) | sort")
     );
     workshop.sh(&format!("g++ -std=c++11 {STRICT} -fsyntax-only -x c++ $C/api.c"));
 }
@@ -130,7 +130,7 @@ fn an_answer_from_between_two_windows_does_not_turn_the_second_off() {
     let workshop = Workshop::new();
     link(&workshop, "late_answer", "");
     workshop.subject("./late_answer").run();
-    assert_eq!(Report::read(&workshop.path("second"), None).calls(), ["step 3"]);
+    assert_eq!(Report::read(&workshop.path("second"), None).calls(), ["step 2"]);
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn it_compiles_around_system_headers_and_hidden_visibility() {
             ));
             assert_eq!(
                 exported,
-                "a_disable_roctx\na_enable_roctx\na_run\na_state_roctx\nrangemark_impl_1_pushes_a\n",
+                "a_disable_roctx\na_enable_roctx\na_run\na_state_roctx\nrangemark_impl_3_pushes_a\n",
                 "{compiler} {file}"
             );
         }

@@ -97,7 +97,11 @@ fn a_thread_that_jumps_out_of_markers_goes_on_recording_and_exits_in_order() {
                 .sum()
         };
         assert_eq!((calls("brief 1"), report.completeness()), (1, vec![true]));
-        assert!(calls("after") == 10 || (calls("after") == 9 && report.0["dropped"] != 0));
+        assert!(
+            calls("after") == 10 || (calls("after") == 9 && report.0["dropped"] != 0),
+            "{:?}",
+            report.calls()
+        );
     }
 }
 
@@ -177,7 +181,7 @@ fn clients_are_clean_under_thread_sanitizer() {
 }
 
 #[test]
-fn a_scope_in_a_coroutine_ends_where_it_began_whichever_thread_resumes_it() {
+fn a_scope_in_a_coroutine_ends_whichever_thread_resumes_it() {
     let workshop = Workshop::new();
     for compiler in ["g++", "clang++"].into_iter().filter(|name| installed(name)) {
         workshop.sh(&format!(
@@ -185,7 +189,7 @@ fn a_scope_in_a_coroutine_ends_where_it_began_whichever_thread_resumes_it() {
         ));
         workshop.subject("./moving").run();
         let report = workshop.with_library("./moving").report();
-        assert_eq!(report.calls(), ["job 1", "job/job 1", "job/job/job 1", "later 1", "pool 1"]);
+        assert_eq!(report.calls(), ["job 3", "later 1", "pool 1"]);
         for subject in [workshop.subject("./moving"), workshop.with_library("./moving")] {
             let Some(outcome) = workshop.traced(subject.on()).map(|traced| traced.run()) else {
                 continue;

@@ -6,3 +6,4 @@ mod hard_hosts;
 mod header;
 pub mod installing;
 pub mod one_collector;
+mod recorded;

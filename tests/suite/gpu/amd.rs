@@ -18,7 +18,7 @@ fn a_hit_rate_comes_from_summed_hits_and_misses() {
         }
     });
     for machine in [6, 7].map(Machine::amd) {
-        let counters = "rocprofiler:l2cachehit,rocprofiler:WavesPerCU,rocprofiler:Occupancy,rocprofiler:TCC_HITT";
+        let counters = "rocprofiler:l2cachehit,rocprofiler:WavesPerCU,rocprofiler:Occupancy";
         let subject =
             machine.run(&subject, &format!("--counters {counters} --derive miss=100-L2CacheHit"));
         let outcome = subject.run();
@@ -34,9 +34,8 @@ fn a_hit_rate_comes_from_summed_hits_and_misses() {
             [10.0, 100.0]
         );
         assert!(call.unavailable("rocprofiler:Occupancy").contains("does not add up"));
-        assert!(call.unavailable("rocprofiler:TCC_HITT").contains("did you mean TCC_HIT?"));
         assert!(
-            outcome.stderr.contains("90.0") && messages(&outcome).len() == 1,
+            outcome.stderr.contains("90.0") && messages(&outcome).is_empty(),
             "{}",
             outcome.stderr
         );
@@ -48,10 +47,7 @@ fn a_hit_rate_comes_from_summed_hits_and_misses() {
             .map(|call| format!("{} {}", call["name"], call["calls"]));
         let mut calls: Vec<_> = calls.collect();
         calls.sort();
-        assert_eq!(
-            calls,
-            [r#""SCRATCH_MEMORY_ALLOC" 1"#, r#""hipLaunchKernel" 2"#, r#""hsa_init" 1"#]
-        );
+        assert_eq!(calls, [r#""SCRATCH_MEMORY_ALLOC" 1"#, r#""hipLaunchKernel" 2"#]);
         let agent = &report.0["agents"][1];
         assert_eq!(
             (&agent["number"], &agent["properties"]["simd_count"]),
@@ -231,6 +227,12 @@ fn definitions_are_found_by_either_name_and_run_says_beforehand_what_they_lack()
         !outcome.status.success()
             && outcome.message().contains("gfx90a has no counter OnlyOnRadeon")
     );
+    let outcome = run("rocprofiler:TCC_HITT");
+    assert!(
+        !outcome.status.success() && outcome.message().contains("TCC_HIT?"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
@@ -238,4 +240,154 @@ fn a_program_that_never_starts_rocm_has_null_for_its_gpu_time() {
     let subject = subject(|| drop(range!(GPU_DOMAIN, "solve")));
     let report = Machine::amd(7).run(&subject, "--gpu").run().report();
     assert!(report.row("solve").0["gpu_ns"].is_null());
+}
+
+#[test]
+fn of_hsas_calls_only_waits_are_recorded_unless_all_are_asked_for_and_none_in_a_pause() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        for is_paused in [false, true] {
+            (crate::names::table().pause)(is_paused);
+            device.kernel(c"dot", 40);
+            device.call("sim_wait");
+        }
+    });
+    let run = Machine::amd(7).run(&subject, "--gpu");
+    for (run, inits) in
+        [(run.clone(), json!(null)), (run.env("RANGEMARK_HSA_CALLS", "1"), json!(1))]
+    {
+        let report = run.run().report();
+        let calls = |name| {
+            let mut calls = report.0["runtime_calls"].as_array().unwrap().iter();
+            calls
+                .find(|call| call["name"] == name)
+                .map_or(json!(null), |call| call["calls"].clone())
+        };
+        assert_eq!(calls("hsa_init"), inits);
+        assert_eq!(
+            ["hipLaunchKernel", "hipDeviceSynchronize", "hsa_signal_wait_scacquire"].map(calls),
+            [1; 3]
+        );
+    }
+}
+
+#[test]
+fn a_rocm_from_pip_beside_the_command_comes_before_the_systems() {
+    let (workshop, machine) = (Workshop::new(), Machine::amd(7));
+    let wheel = workshop.path("env/lib/python3.12/site-packages/_rocm_sdk_core/lib");
+    workshop.sh(&format!(
+        "mkdir -p env/bin {0}; cp $(which printenv) env/bin/python
+         cp {1} {0}/librocprofiler-sdk.so.1; touch {0}/librocprofiler-sdk-roctx.so.1",
+        wheel.display(),
+        machine.0[1].1.display()
+    ));
+    let subject =
+        workshop.subject("env/bin/python ROCPROFILER_REGISTER_LIBRARY RANGEMARK_ROCTX_LIBRARY");
+    let expected = format!(
+        "{0}/librocprofiler-sdk.so.1\n{0}/librocprofiler-sdk-roctx.so.1\n",
+        wheel.display()
+    );
+    assert_eq!(machine.run(&subject, "--gpu").run().stdout, expected);
+}
+
+#[test]
+fn the_doubles_structs_have_the_sdks_layouts() {
+    // Each of the double's structs, with the SDK's name for it and for its members.
+    const STRUCTS: [(&str, &str, &str); 12] = [
+        (
+            "info",
+            "kernel_dispatch_info_t",
+            "agent=agent_id queue=queue_id kernel=kernel_id dispatch=dispatch_id \
+            scratch=private_segment_size lds=group_segment_size block=workgroup_size grid=grid_size padding=reserved_padding",
+        ),
+        (
+            "counting",
+            "dispatch_counting_service_data_t",
+            "correlation=correlation_id start=start_timestamp end=end_timestamp info=dispatch_info",
+        ),
+        (
+            "value",
+            "record_counter_t",
+            "value=counter_value dispatch=dispatch_id data=user_data agent=agent_id",
+        ),
+        (
+            "callback",
+            "callback_tracing_record_t",
+            "thread=thread_id correlation=correlation_id kind=kind operation=operation phase=phase payload=payload",
+        ),
+        (
+            "symbol",
+            "callback_tracing_code_object_kernel_symbol_register_data_t",
+            "kernel=kernel_id name=kernel_name \
+            sgpr=sgpr_count vgpr=arch_vgpr_count agpr=accum_vgpr_count",
+        ),
+        ("header", "record_header_t", "category=category kind=kind payload=payload"),
+        (
+            "tool",
+            "tool_configure_result_t",
+            "initialize=initialize finalize=finalize data=tool_data",
+        ),
+        (
+            "record",
+            "buffer_tracing_kernel_dispatch_record_t",
+            "kind=kind operation=operation as.kernel.correlation=correlation_id \
+            as.kernel.thread=thread_id as.kernel.start=start_timestamp as.kernel.end=end_timestamp as.kernel.info=dispatch_info",
+        ),
+        (
+            "record",
+            "buffer_tracing_memory_copy_record_t",
+            "as.copy.correlation=correlation_id as.copy.start=start_timestamp \
+            as.copy.end=end_timestamp as.copy.to=dst_agent_id as.copy.from=src_agent_id as.copy.bytes=bytes",
+        ),
+        (
+            "record",
+            "buffer_tracing_hip_api_record_t",
+            "as.call.correlation=correlation_id as.call.start=start_timestamp \
+            as.call.end=end_timestamp as.call.thread=thread_id",
+        ),
+        (
+            "record",
+            "buffer_tracing_scratch_memory_record_t",
+            "as.scratch.agent=agent_id as.scratch.queue=queue_id \
+            as.scratch.thread=thread_id as.scratch.start=start_timestamp as.scratch.end=end_timestamp as.scratch.flags=flags",
+        ),
+        (
+            "agent",
+            "agent_v0_t",
+            "id=id type=type simd_count=simd_count simd_per_cu=simd_per_cu name=name vendor=vendor_name \
+            product=product_name node=node_id logical_node=logical_node_id visibility=runtime_visibility",
+        ),
+    ];
+    const KINDS: [(&str, &str); 5] = [
+        ("SCRATCH", "SCRATCH_MEMORY"),
+        ("HSA", "HSA_CORE_API"),
+        ("HIP", "HIP_RUNTIME_API"),
+        ("COPY", "MEMORY_COPY"),
+        ("KERNEL", "KERNEL_DISPATCH"),
+    ];
+    for release in [6, 7] {
+        let table = support::rocprofiler_layouts(release);
+        let assertion = |ours: String, theirs: String| {
+            format!("_Static_assert({ours} == {}, \"{theirs}\");\n", table[&theirs])
+        };
+        let mut source = String::from("#include <doubles/rocprofiler.c>\n#include <stddef.h>\n");
+        for (ours, theirs, members) in STRUCTS {
+            source.extend(members.split(' ').filter_map(|pair| pair.split_once('=')).map(
+                |(own, its)| {
+                    assertion(
+                        format!("offsetof(struct {ours}, {own})"),
+                        format!("offsetof(rocprofiler_{theirs}, {its})"),
+                    )
+                },
+            ));
+        }
+        source.extend(
+            KINDS.map(|(own, its)| {
+                assertion(own.into(), format!("ROCPROFILER_BUFFER_TRACING_{its}"))
+            }),
+        );
+        let workshop = Workshop::new();
+        std::fs::write(workshop.path("layouts.c"), source).unwrap();
+        workshop.sh(&format!("cc -DROCM={release} -I$ROOT/tests -fsyntax-only layouts.c"));
+    }
 }

@@ -315,3 +315,39 @@ fn with_the_real_libraries_and_no_device_the_program_ends_with_one_message() {
         }
     }
 }
+
+#[test]
+fn a_graph_that_loops_is_a_lower_bound_and_callbacks_that_fail_are_said() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.call("sim_loop");
+        device.call("sim_wait");
+    });
+    let Some(machine) = Machine::nvidia(13) else { return };
+    let run = machine.run(&subject, "--gpu");
+    let report = run.run().report();
+    let gpu = &report.row("solve").0["gpu"];
+    assert!(
+        gpu["complete"] == false && gpu["reason"].to_string().contains("conditional node"),
+        "{gpu}"
+    );
+    let outcome = run.env("SIM", "deaf").run();
+    assert!(
+        matches!(messages(&outcome)[..], [only] if only.contains("cuptiEnableCallback")),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+fn a_chip_that_is_newer_than_cupti_is_measured_by_its_own_list_of_counters() {
+    let subject = subject(|| {
+        let (device, _solve) = (Device::start(), range!(GPU_DOMAIN, "solve"));
+        device.kernel(c"dot", 100);
+    });
+    let (Some(machine), name) = (Machine::nvidia(13), "cupti:dram__bytes_read.sum") else { return };
+    let run = machine.run(&subject, &format!("--counters {name}"));
+    let [known, new] =
+        ["", "new_chip"].map(|mode| run.env("SIM", mode).run().report().row("solve").exact(name));
+    assert!(known == new && new.0 > 0);
+}

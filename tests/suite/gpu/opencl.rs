@@ -257,3 +257,53 @@ fn exit_does_not_wait_for_work_that_the_program_did_not_wait_for() {
     assert_eq!(gpu(Row(&report.0["outside"]), ["launches", "complete"]), json!([61, false]));
     assert!(Row(&report.0["outside"]).number("gpu_ns") > 0);
 }
+
+#[test]
+fn sycls_kernels_and_copies_of_unified_memory_have_their_events_times() {
+    let (Some(workshop), Some(root)) = (workshop(), fetched("sycl/python")) else { return };
+    let script = crate::harness::repository().join("tests/python/on_sycl.py");
+    let subject = traced(&workshop, &format!("{}/bin/python {}", root.display(), script.display()));
+    let subject = subject.env("OCL_ICD_VENDORS", "/nowhere");
+    let outcome = subject.env("OCL_ICD_FILENAMES", root.join("lib/libintelocl.so")).run();
+    assert_eq!(
+        gpu(
+            Row(&outcome.report().0["outside"]),
+            ["launches", "kernel_ns", "copies", "copy_ns", "bytes_copied", "complete"]
+        ),
+        json!([5, own_ns(&outcome, "fill"), 4, own_ns(&outcome, "copy"), 4 << 20, true]),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+fn a_command_buffer_has_its_events_time() {
+    let Some(workshop) = workshop() else { return };
+    workshop.sh(&format!("cc {STRICT} $C/opencl_buffered.c -o buffered -lOpenCL"));
+    let outcome = traced(&workshop, "$DIR/buffered").run();
+    let work = gpu(Row(&outcome.report().0["outside"]), ["launches", "kernel_ns", "complete"]);
+    assert_eq!(work, json!([3, own_ns(&outcome, "replay"), true]));
+}
+
+#[test]
+fn on_rocm_a_kernel_counts_once_and_has_its_counters_in_its_range() {
+    let Some(workshop) = workshop() else { return };
+    let (below, layer) =
+        (crate::harness::plugin("tests/doubles/rocm_opencl.c", ""), program("librangemark.so"));
+    let (program, name) = (workshop.path("opencl"), "rocprofiler:GRBM_COUNT");
+    let line = format!(
+        "env OPENCL_LAYERS={}:{} {} blas",
+        below.display(),
+        layer.display(),
+        program.display()
+    );
+    let subject = on_pocl(&workshop, &line).in_its_own_directory();
+    let outcome = Machine::amd(7).run(&subject, &format!("--counters {name}")).run();
+    let report = outcome.report();
+    assert_eq!(
+        gpu(report.row("axpy"), ["launches", "kernel_ns"]),
+        json!([100, own_ns(&outcome, "axpy")])
+    );
+    assert_eq!(report.row("axpy").exact(name), (4000, 4000));
+    assert!(report.0["outside"]["gpu"]["launches"].as_u64().unwrap_or(0) < 100);
+}

@@ -117,7 +117,8 @@ fn a_process_that_exits_before_its_answer_is_read_has_recorded_and_a_silent_one_
     freeze(&command);
 
     signal(&brief.child, libc::SIGCONT);
-    assert_eq!(brief.say("brief"), "brief 1");
+    wait_until(|| brief.say("brief") == "brief 1");
+    brief.say("brief");
     brief.stop();
     silent.child.kill().and_then(|()| silent.child.wait()).unwrap();
     signal(&command, libc::SIGCONT);
@@ -178,7 +179,12 @@ fn each_refusal_names_its_cause_and_changes_nothing() {
     let refusal = |prefix: &str, pid: u32| {
         shell.error(&format!("{prefix} rangemark attach {pid} --for 500ms"))
     };
-    shell.output("cc -I$ROOT/tests/fixtures/released/include $ROOT/tests/c/server.c -o released -ldl; cc -static -w -I$ROOT/ffi/include $ROOT/tests/c/server.c -o static 2>/dev/null");
+    let Some(released) = crate::released::libraries::source("bd1f9bd") else { return };
+    shell.output(&format!(
+        "cc -I{}/ffi/include $ROOT/tests/c/server.c -o released -ldl",
+        released.display()
+    ));
+    shell.output("cc -static -w -I$ROOT/ffi/include $ROOT/tests/c/server.c -o static 2>/dev/null");
     let recording = format!(
         "RANGEMARK_DOMAINS=all RANGEMARK_OUTPUT=own RANGEMARK_LIBRARY={} {c}",
         program("librangemark.so").display()

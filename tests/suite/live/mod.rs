@@ -3,6 +3,7 @@
 mod attach;
 mod churn;
 mod flight;
+mod hosts;
 mod open;
 mod record;
 

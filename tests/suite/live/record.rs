@@ -21,11 +21,8 @@ fn a_server_records_as_often_as_it_likes_in_c_and_in_rust() {
         assert_eq!(server.say("+server/x"), format!("{} +server/x 0", libc::ENOTDIR), "{program}");
         assert_eq!(server.say("+one"), "0 +one 1");
         assert_eq!(server.say("+two"), format!("{} +two 1", libc::EBUSY));
-        assert!(
-            shell
-                .error(&format!("rangemark attach {} --for 5s", server.pid()))
-                .contains("recording already")
-        );
+        let refusal = shell.error(&format!("rangemark attach {} --for 5s", server.pid()));
+        assert!(refusal.contains("recording already"), "{program}: {refusal}");
         for (line, answer) in [("-", "0 - 0"), ("-", "0 - 0"), ("+two", "0 +two 1"), ("-", "0 - 0")]
         {
             assert_eq!(server.say(line), answer, "{program}");

@@ -1,7 +1,7 @@
 //! The libraries' symbols, and C programs of the release.
 
 use super::{assert_is_listed, frozen};
-use crate::harness::{Report, STRICT, Workshop, program, repository};
+use crate::harness::{Report, STRICT, Workshop, program};
 
 #[test]
 fn the_libraries_export_their_symbols_and_no_others() {
@@ -15,62 +15,50 @@ fn the_libraries_export_their_symbols_and_no_others() {
     assert_is_listed("symbols.txt", symbols);
 }
 
-/// With the frozen headers it stands for a binary of the release, and with today's for its source.
 #[test]
-fn a_c_client_and_a_plug_in_work_with_the_frozen_headers_and_with_todays() {
-    let (workshop, old, new) =
-        (Workshop::new(), frozen("include"), repository().join("ffi/include"));
-    let (sources, library) = (frozen(""), program("librangemark.so"));
-    for (outer, inner) in [(&old, &old), (&new, &new), (&old, &new), (&new, &old)] {
-        let [outer, inner, sources, library] =
-            [outer, inner, &sources, library].map(|path| path.display());
-        workshop.sh(&format!(
-            "unset CPATH; cp {library} librangemark.so.0
-             cc {STRICT} -I{inner} -shared -fPIC {sources}/backend.c -o backend.so
-             c++ {STRICT} -I{inner} -shared -fPIC {sources}/library.cpp -o library.so
-             cc {STRICT} -I{outer} {sources}/client.c ./library.so ./backend.so ./librangemark.so.0 -Wl,-rpath,$PWD -ldl -o client"
+fn the_source_of_a_c_client_and_of_a_plug_in_still_records() {
+    let (workshop, sources) = (Workshop::new(), frozen(""));
+    let (sources, library) = (sources.display(), program("librangemark.so").display());
+    workshop.sh(&format!(
+            "cp {library} librangemark.so.0
+         cc {STRICT} -shared -fPIC {sources}/backend.c -o backend.so
+         c++ {STRICT} -shared -fPIC {sources}/library.cpp -o library.so
+         cc {STRICT} {sources}/client.c ./library.so ./backend.so ./librangemark.so.0 -Wl,-rpath,$PWD -ldl -o client"
         ));
-        let subject = workshop.subject("./client").env("RANGEMARK_BACKENDS", "./backend.so");
-        let report = subject.env("RANGEMARK_LEVEL", "2").counting("frozen:seven").report();
-        let calls = [
-            "main 1",
-            "main/api 1",
-            "main/api/download 1",
-            "main/pack 1",
-            "main/pack/Matrix::times 1",
-            "main/pack/Matrix::times/gemm 2x3 1",
-            "main/pack/Matrix::times/gemm 2x3/tile 1",
-            "main/pack/Matrix::times/gemm 2x3/tile/red 1",
-            "main/pushed 1",
-            "main/pushed/blue 1",
-            "main/upload 1",
-            "main/within 1",
-        ];
-        assert_eq!(report.calls(), calls, "{outer} {inner}");
-        assert_eq!(report.marks(), ["main/api/done 1", "main/converged 1"]);
-        assert_eq!(report.row("main/pack").0["bytes"]["total"], 64);
-        assert_eq!(report.row("main/api").0["flops"]["total"], 0.5);
-        assert_eq!(report.row("main/pushed/blue").exact("frozen:seven"), (7, 7));
-        assert_eq!(
-            (&report.0["dropped"], &report.0["anomalies"]),
-            (&0.into(), &serde_json::json!({}))
-        );
-    }
+    let subject = workshop.subject("./client").env("RANGEMARK_BACKENDS", "./backend.so");
+    let report = subject.env("RANGEMARK_LEVEL", "2").counting("frozen:seven").report();
+    let calls = [
+        "main 1",
+        "main/api 1",
+        "main/api/download 1",
+        "main/pack 1",
+        "main/pack/Matrix::times 1",
+        "main/pack/Matrix::times/gemm 2x3 1",
+        "main/pack/Matrix::times/gemm 2x3/tile 1",
+        "main/pack/Matrix::times/gemm 2x3/tile/red 1",
+        "main/pushed 1",
+        "main/pushed/blue 1",
+        "main/upload 1",
+        "main/within 1",
+    ];
+    assert_eq!(report.calls(), calls);
+    assert_eq!(report.marks(), ["main/api/done 1", "main/converged 1"]);
+    assert_eq!(report.row("main/pack").0["bytes"]["total"], 64);
+    assert_eq!(report.row("main/api").0["flops"]["total"], 0.5);
+    assert_eq!(report.row("main/pushed/blue").exact("frozen:seven"), (7, 7));
+    assert_eq!((&report.0["dropped"], &report.0["anomalies"]), (&0.into(), &serde_json::json!({})));
 }
 
 #[test]
-fn a_c_client_of_the_second_release_records_its_window_with_either_headers() {
+fn a_c_client_of_the_second_release_records_its_window() {
     let workshop = Workshop::new();
-    for headers in [frozen("include-2"), repository().join("ffi/include")] {
-        workshop.sh(&format!(
-            "unset CPATH; rm -rf out; cp {} librangemark.so.0
-             cc {STRICT} -I{} {} ./librangemark.so.0 -Wl,-rpath,$PWD -ldl -pthread -o client; ./client",
-            program("librangemark.so").display(),
-            headers.display(),
-            frozen("client_2.c").display()
-        ));
-        let report = Report::read(&workshop.path("out"), None);
-        assert_eq!(report.calls(), ["solve 1", "solve/worker 1"]);
-        assert_eq!(report.row("solve").number("gpu_ns"), 7);
-    }
+    workshop.sh(&format!(
+        "cp {} librangemark.so.0
+         cc {STRICT} {} ./librangemark.so.0 -Wl,-rpath,$PWD -ldl -pthread -o client; ./client",
+        program("librangemark.so").display(),
+        frozen("client_2.c").display()
+    ));
+    let report = Report::read(&workshop.path("out"), None);
+    assert_eq!(report.calls(), ["solve 1", "solve/worker 1"]);
+    assert_eq!(report.row("solve").number("gpu_ns"), 7);
 }

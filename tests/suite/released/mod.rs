@@ -2,7 +2,7 @@
 
 mod c;
 mod command;
-mod libraries;
+pub mod libraries;
 mod recordings;
 #[path = "../../fixtures/released/client.rs"]
 mod rust;

@@ -3,7 +3,7 @@
 use super::{OWN_CODE, dropped, finish, survivor};
 use crate::GPU_DOMAIN;
 use crate::harness::{Report, Subject, Workshop, subject};
-use rangemark::__ffi::table;
+use crate::names::table;
 use rangemark::range;
 use rangemark_abi::field::Field;
 use rangemark_abi::table::INNERMOST;

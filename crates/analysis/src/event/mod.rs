@@ -34,6 +34,8 @@ pub(crate) enum Event<'a> {
     Sums(NodeId, &'a Sums<'a>, Option<u32>),
     /// A range that never ended.
     Open(Moment<'a>),
+    /// A range that never ended, and is in some [`Event::Counts`] too.
+    SummedOpen(Moment<'a>),
     Mark(Moment<'a>),
     /// A mark that is in some [`Event::Counts`] too.
     SummedMark(Moment<'a>),

@@ -35,7 +35,7 @@ pub(crate) fn exported<'a>(origin: &Origin, event: Event<'a>) -> Option<Exported
         Event::Call(node, call) | Event::SummedCall(node, call) => {
             (call.start.1, Exported::Call(node, call))
         }
-        Event::Open(open) => (open.ns, Exported::Open(open)),
+        Event::Open(open) | Event::SummedOpen(open) => (open.ns, Exported::Open(open)),
         Event::Mark(mark) | Event::SummedMark(mark) => (mark.ns, Exported::Mark(mark)),
         Event::Work(work) => (0, Exported::Work(work)),
         Event::Values { ids, values, .. } => (0, Exported::Values { ids, values }),

@@ -14,6 +14,9 @@ pub(crate) struct Job {
     pub(crate) slowest: Option<u64>,
     pub(crate) missing: Vec<u64>,
     pub(crate) incomplete: Vec<u64>,
+    /// If the recordings are of several jobs: the ranks that each one lacks, in the jobs' order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing_by_run: Vec<Vec<u64>>,
 }
 
 /// More than any job has.
@@ -45,8 +48,27 @@ impl Profile {
                 .filter(|rank| !present.contains(rank))
                 .take(MAX_MISSING)
                 .collect(),
+            missing_by_run: self.missing_by_run(),
             incomplete: ranks(|is_complete| !is_complete).into_iter().collect(),
         })
+    }
+
+    fn missing_by_run(&self) -> Vec<Vec<u64>> {
+        let mut runs = BTreeMap::<usize, (BTreeSet<u64>, u64)>::new();
+        for process in &self.coverage.processes {
+            let Some(rank) = process.rank else { continue };
+            let (present, size) = runs.entry(process.run).or_default();
+            present.insert(rank);
+            *size =
+                process.ranks.unwrap_or(0).max(rank.saturating_add(1)).max(*size).min(MAX_RANKS);
+        }
+        let missing = runs.values().map(|(present, size)| {
+            (0..*size).filter(|rank| !present.contains(rank)).take(MAX_MISSING).collect()
+        });
+        // Files of totals have no runs, so the parts of one job may look like two.
+        let ranks = || runs.values().flat_map(|(present, _)| present);
+        let has_twins = ranks().count() > BTreeSet::from_iter(ranks()).len();
+        missing.filter(|_| has_twins).collect()
     }
 
     fn slowest_rank(&self) -> Option<u64> {

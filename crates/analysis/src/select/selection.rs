@@ -194,7 +194,9 @@ impl Gate {
                     false => Event::SkippedCall(node, call),
                 })
             }
-            Event::Open(open) => begins(open).then_some(event),
+            Event::Open(open) | Event::SummedOpen(open) => {
+                begins(open).then_some(Event::Open(open))
+            }
             Event::Mark(mark) | Event::SummedMark(mark) => {
                 begins(mark).then_some(Event::Mark(mark))
             }

@@ -264,7 +264,28 @@ fn ranks(job: &crate::profile::Job, what: &str, ranks: &[u64], count: usize) -> 
 
 pub(super) fn missing_ranks(profile: &Profile) -> Option<String> {
     let job = profile.job()?;
-    ranks(&job, "missing", &job.missing, (job.expected as usize).saturating_sub(job.count))
+    let runs = &job.missing_by_run;
+    let each = (1..).zip(runs).filter(|(_, missing)| !missing.is_empty()).map(|(run, missing)| {
+        format!("missing ranks in run {run} of {}: {}", runs.len(), listed(missing, missing.len()))
+    });
+    each.reduce(|a, b| format!("{a}; {b}")).or_else(|| {
+        ranks(&job, "missing", &job.missing, (job.expected as usize).saturating_sub(job.count))
+    })
+}
+
+fn left_out(profile: &Profile) -> Option<String> {
+    let mut pids = profile.coverage.left_out.clone();
+    profile
+        .coverage
+        .processes
+        .iter()
+        .filter_map(|one| one.pid)
+        .for_each(|pid| _ = pids.remove(&pid));
+    let pids = Vec::from_iter(pids.into_iter().map(u64::from));
+    (!pids.is_empty()).then(|| {
+        let pids = listed(&pids, pids.len());
+        format!("children that were already running are not recorded; attach to each: {pids}")
+    })
 }
 
 pub(super) fn warnings(profile: &Profile) -> Vec<String> {
@@ -278,6 +299,7 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     notes.extend(timeline_end(profile));
     notes.extend(profile.job().and_then(|job| ranks(&job, "incomplete", &job.incomplete, 0)));
     notes.extend(missing_ranks(profile));
+    notes.extend(left_out(profile));
     notes.extend(profile.gpu_gaps(profile.has_untimed_work()).map(|reasons| {
         let state = match profile.work_gaps(profile.has_untimed_work()) {
             _ if !profile.coverage.is_traced => "work is unavailable",

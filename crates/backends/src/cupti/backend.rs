@@ -15,7 +15,10 @@ pub(crate) struct Metrics(pub(crate) Place);
 fn first_device() -> Result<Host<'static>> {
     let driver = Driver::load()?;
     driver.start()?;
-    Host::new(Box::leak(Box::new(Cupti::load_for(driver.version())?)), &driver.first_chip()?)
+    let cupti = &*Box::leak(Box::new(Cupti::load_for(driver.version())?));
+    // A context takes time and memory, so only a chip that CUPTI does not know gets one.
+    Host::new(cupti, &driver.first_chip()?)
+        .or_else(|error| Host::of_device(cupti, 0, driver.first_context().map_err(|_| error)?))
 }
 
 impl Metrics {

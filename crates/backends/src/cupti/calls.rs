@@ -19,6 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) enum Call {
     Kernel,
     Graph,
+    /// Makes the condition of a graph's node, which may be a loop.
+    Condition,
     Transfer,
     /// A copy that returns when it is done, or may.
     BlockingTransfer(Waiting),
@@ -35,6 +37,7 @@ impl Call {
             ("cuLaunchHostFunc", None),
             ("cuLaunch", Some(Self::Kernel)),
             ("cuGraphLaunch", Some(Self::Graph)),
+            ("cuGraphConditionalHandleCreate", Some(Self::Condition)),
             ("cuMemcpy", Some(Self::Transfer)),
             ("cuMemset", Some(Self::Transfer)),
             ("cuStreamBeginCapture", Some(Self::BeginCapture)),
@@ -123,6 +126,15 @@ impl Tracer {
         match call {
             Call::BeginCapture => return self.measuring.turn(),
             Call::EndCapture => return None,
+            Call::Condition => {
+                self.has_conditions.store(true, Relaxed);
+                return None;
+            }
+            Call::Graph if self.has_conditions.swap(false, Relaxed) => {
+                let reason = "a CUDA graph has a conditional node, and CUPTI reports only a loop's first iteration";
+                devices::leaves_out("cupti graphs", reason);
+            }
+            Call::Kernel => crate::kineto::warn_if_active(),
             _ => {}
         }
         if !self.has_seen_a_call.load(Relaxed) && !self.has_seen_a_call.swap(true, Relaxed) {

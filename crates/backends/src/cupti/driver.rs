@@ -90,6 +90,14 @@ impl Driver {
         (0..count).map(device).collect()
     }
 
+    /// It lasts as long as the process, so it is not for a host.
+    pub(super) fn first_context(&self) -> Result<*mut std::ffi::c_void> {
+        let mut context = ptr::null_mut();
+        // SAFETY: see above.
+        let code = unsafe { (self.0.cuDevicePrimaryCtxRetain)(&mut context, 0) };
+        self.check("cuDevicePrimaryCtxRetain", code).map(|()| context)
+    }
+
     /// That of the calling thread's context.
     pub(super) fn current_device(&self) -> Result<usize> {
         let mut device = 0;

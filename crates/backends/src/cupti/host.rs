@@ -1,5 +1,6 @@
 //! CUPTI's host API for one chip: its metrics, their passes, and their values in an image.
 
+use super::driver::chip_of;
 use super::library::{Cupti, Names, code_of, texts};
 use super::sys;
 use crate::catalogue;
@@ -18,6 +19,8 @@ pub(super) struct Properties {
 pub(super) struct Host<'a> {
     cupti: &'a Cupti,
     chip: CString,
+    /// The device's counters, or nothing.
+    availability: Vec<u8>,
     object: *mut c_void,
     /// The base metrics, each with its index into [`sys::METRIC_TYPES`].
     pub(super) bases: IndexMap<String, usize>,
@@ -26,6 +29,29 @@ pub(super) struct Host<'a> {
 // SAFETY (every call below): the object is live until the drop, names and buffers outlive the call,
 // and what CUPTI gives back is null, or C strings that it owns.
 impl<'a> Host<'a> {
+    /// With the device's own list of counters, by which CUPTI knows a chip that is newer than itself.
+    /// A null context is the calling thread's.
+    pub(super) fn of_device(cupti: &'a Cupti, device: usize, context: *mut c_void) -> Result<Self> {
+        let chip = chip_of(cupti, device)?;
+        let ask = |image: Option<&mut Vec<u8>>| {
+            let asked = sys::GetAvailability {
+                ctx: context,
+                counterAvailabilityImageSize: image.as_ref().map_or(0, |image| image.len()),
+                pCounterAvailabilityImage: image
+                    .map_or(ptr::null_mut(), |image| image.as_mut_ptr()),
+                ..Default::default()
+            };
+            // SAFETY: see above.
+            unsafe { cupti.call(asked) }.map(|given| given.counterAvailabilityImageSize)
+        };
+        let mut image = vec![0; ask(None).unwrap_or(0)];
+        // It may be refused, as while another profiler has the device.
+        match !image.is_empty() && ask(Some(&mut image)).is_ok() {
+            true => Self::open(cupti, &chip, image),
+            false => Self::new(cupti, &chip),
+        }
+    }
+
     pub(super) fn new(cupti: &'a Cupti, chip: &str) -> Result<Self> {
         // SAFETY: see above.
         let chips = unsafe {
@@ -44,12 +70,22 @@ impl<'a> Host<'a> {
             "this CUPTI does not know the chip {chip}, only: {}",
             chips.join(", ")
         );
+        Self::open(cupti, chip, Vec::new())
+    }
+
+    fn open(cupti: &'a Cupti, chip: &str, availability: Vec<u8>) -> Result<Self> {
         let chip = CString::new(chip)?;
+        let image = availability.first().map_or(ptr::null(), |_| availability.as_ptr());
         // SAFETY: see above.
         let given = unsafe {
-            cupti.call(sys::Initialize { pChipName: chip.as_ptr(), ..Default::default() })
+            cupti.call(sys::Initialize {
+                pChipName: chip.as_ptr(),
+                pCounterAvailabilityImage: image,
+                ..Default::default()
+            })
         }?;
-        let mut host = Self { cupti, chip, object: given.pHostObject, bases: IndexMap::new() };
+        let mut host =
+            Self { cupti, chip, availability, object: given.pHostObject, bases: IndexMap::new() };
         host.bases = host.read_bases()?;
         Ok(host)
     }
@@ -146,7 +182,10 @@ impl<'a> Host<'a> {
     /// The configuration that collects `metrics`, and how many passes it has.
     pub(super) fn configure(&self, metrics: &[String]) -> Result<(Vec<u8>, usize)> {
         // Metrics cannot be taken out of an object again.
-        let (own, names) = (Self::new(self.cupti, self.chip.to_str()?)?, Names::new(metrics)?);
+        let (own, names) = (
+            Self::open(self.cupti, self.chip.to_str()?, self.availability.clone())?,
+            Names::new(metrics)?,
+        );
         let (cupti, object) = (self.cupti, own.object);
         // SAFETY: see above.
         unsafe {
@@ -204,12 +243,17 @@ impl<'a> Host<'a> {
     pub(super) fn inputs(&self, metric: &str) -> Result<Vec<String>> {
         let (cupti, chip, name) = (self.cupti, self.chip.as_ptr(), CString::new(metric)?);
         let (mut request, [size, stride]) = ([0u64; 2], sys::REQUEST_SIZES);
+        let image = self.availability.first().map_or(ptr::null(), |_| self.availability.as_ptr());
         let request = ptr::from_mut(&mut request).cast();
         // SAFETY: see above. The evaluator lives in the scratch buffer.
         unsafe {
             cupti.call(sys::InitializePerf::default())?;
             let bytes = cupti
-                .call(sys::EvaluatorScratchSize { pChipName: chip, ..Default::default() })?
+                .call(sys::EvaluatorScratchSize {
+                    pChipName: chip,
+                    pCounterAvailabilityImage: image,
+                    ..Default::default()
+                })?
                 .scratchBufferSize;
             let mut scratch = vec![0; bytes];
             let evaluator = cupti
@@ -217,6 +261,7 @@ impl<'a> Host<'a> {
                     pScratchBuffer: scratch.as_mut_ptr(),
                     scratchBufferSize: bytes,
                     pChipName: chip,
+                    pCounterAvailabilityImage: image,
                     ..Default::default()
                 })?
                 .pMetricsEvaluator;

@@ -42,7 +42,7 @@ fn directories() -> Vec<PathBuf> {
         search::under(toolkits(), "extras/CUPTI/lib64"),
         search::under(toolkits(), "lib64"),
         search::under(environments(), "lib"),
-        search::under(environments(), "lib/python*/site-packages/nvidia/cu*/lib"),
+        search::in_python_packages("nvidia/cu*/lib"),
     ]
     .concat()
 }

@@ -2,7 +2,6 @@
 //!
 //! That makes kernels run one by one, and ties each one's metrics to its launch with no guessing.
 
-use super::driver::chip_of;
 use super::host::Host;
 use super::library::{Cupti, Names};
 use super::{NAME, metrics, sys};
@@ -47,7 +46,7 @@ impl Setup {
         device: usize,
         journal: &Journal,
     ) -> Result<Option<Self>> {
-        let host = Host::new(cupti, &chip_of(cupti, device)?)?;
+        let host = Host::of_device(cupti, device, std::ptr::null_mut())?;
         let names: Vec<_> =
             devices::counters_of(NAME).iter().map(|counter| &*counter.name).collect();
         let (inputs, numbers) =

@@ -5,6 +5,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::offset_of;
 
+pub(super) const ERROR_INVALID_PARAMETER: u32 = 1;
 pub(super) const ERROR_MAX_LIMIT_REACHED: u32 = 12;
 pub(super) const ERROR_INSUFFICIENT_PRIVILEGES: u32 = 35;
 pub(super) const ERROR_MULTIPLE_SUBSCRIBERS: u32 = 39;
@@ -69,6 +70,11 @@ calls! {
         pChipName: *const c_char,
         pCounterAvailabilityImage: *const u8,
         pHostObject: *mut c_void,
+    }
+    GetAvailability = cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params) {
+        ctx: *mut c_void,
+        counterAvailabilityImageSize: usize,
+        pCounterAvailabilityImage: *mut u8,
     }
     Deinitialize = cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Params) {
         pHostObject: *mut c_void,

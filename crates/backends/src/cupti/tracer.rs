@@ -8,12 +8,12 @@ use super::driver::Driver;
 use super::kinds::{self, RUNTIME};
 use super::library::{Cupti, code_of};
 use super::measuring::Measuring;
-use super::sys::ERROR_MULTIPLE_SUBSCRIBERS;
+use super::sys::{ERROR_INVALID_PARAMETER, ERROR_MULTIPLE_SUBSCRIBERS};
 use super::tracing_sys::{self as sys, Tracing};
 use super::{NAME, activity};
 use crate::launches::{Launches, lock};
 use crate::search::text;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use rangemark_collector::devices::{self, Journal, Refusal};
 use rangemark_sys::env::path;
 use rangemark_sys::heap::leak;
@@ -43,6 +43,8 @@ pub(super) struct Tracer {
     pub(super) has_seen_a_call: AtomicBool,
     /// Whether CUPTI has said that records are missing.
     pub(super) has_known_loss: AtomicBool,
+    /// Whether a graph with a conditional node may be about to run for the first time.
+    pub(super) has_conditions: AtomicBool,
     /// Streams whose launches are being captured into a graph, and do not run.
     pub(super) captures: AtomicU32,
 }
@@ -107,6 +109,7 @@ impl Tracer {
             counts_copies: version >= COUNTS_COPIES,
             has_seen_a_call: false.into(),
             has_known_loss: false.into(),
+            has_conditions: false.into(),
             captures: 0.into(),
         })
     }
@@ -127,10 +130,23 @@ impl Tracer {
         // SAFETY: the subscriber is ours, and the callbacks' code stays loaded.
         unsafe {
             let enable = |domain, id| (api.cuptiEnableCallback)(1, subscriber, domain, id);
-            // What is refused here is a function that no driver has any more, or a notice.
-            for (_, id) in self.calls.iter().zip(0..).filter(|(call, _)| call.is_some()) {
-                enable(sys::DOMAIN_DRIVER, id);
+            let (mut failure, mut sees_kernels) = (Ok(()), false);
+            for (&call, id) in self.calls.iter().zip(0..).filter(|(call, _)| call.is_some()) {
+                match enable(sys::DOMAIN_DRIVER, id) {
+                    0 => sees_kernels |= call == Some(Call::Kernel),
+                    // A function that no driver has any more.
+                    ERROR_INVALID_PARAMETER => {}
+                    code => failure = self.cupti.check(c"cuptiEnableCallback", code),
+                }
             }
+            match failure {
+                Err(error) if sees_kernels => {
+                    devices::leaves_out("cupti calls", &error.to_string())
+                }
+                Ok(()) if !sees_kernels => bail!("CUPTI shows no call that launches a kernel"),
+                other => other?,
+            }
+            // These two only give notices.
             enable(sys::DOMAIN_STATE, sys::FATAL_ERROR);
             enable(sys::DOMAIN_RESOURCE, sys::CONTEXT_DESTROY_STARTING);
             let code =
@@ -176,9 +192,9 @@ pub(super) fn start() -> Result<(), Refusal> {
 
 fn find() -> Result<(), Refusal> {
     if let Some(injected) = path(c"CUDA_INJECTION64_PATH") {
-        let is_ours = Library::loaded(injected.to_bytes()).is_some_and(|library| {
+        let is_ours = Library::loaded(&injected).is_some_and(|library| {
             // SAFETY: the function is not called.
-            unsafe { library.function::<fn()>(c"rangemark_collector") }.is_some()
+            unsafe { library.function::<fn()>(rangemark_abi::COLLECTOR) }.is_some()
         });
         return if is_ours { Ok(()) } else { Err(Refusal::Failed(HELD.into())) };
     }

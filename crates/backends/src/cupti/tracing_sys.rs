@@ -150,5 +150,6 @@ functions!(Cuda {
     cuDeviceGetName(*mut c_char, c_int, c_int) -> u32;
     cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> u32;
     cuDeviceGetUuid_v2(*mut [u8; 16], c_int) -> u32;
+    cuDevicePrimaryCtxRetain(*mut *mut c_void, c_int) -> u32;
     cuCtxGetDevice(*mut c_int) -> u32;
 });

@@ -3,6 +3,7 @@
 use super::layer::{is_tracing, start_tracing};
 use super::sys::{self, Dispatch, Handle, entry, next, query, value};
 use super::{events, kinds, queues};
+use crate::rocprofiler::opencl as on_rocm;
 use rangemark_collector::devices::{Launch, Wait, Work, WorkKind};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -12,7 +13,7 @@ type Pointer = *mut c_void;
 type Sizes = *const usize;
 
 /// What the driver has accepted.
-enum Command {
+pub(super) enum Command {
     /// With its global and local sizes.
     Kernel(Handle, [u64; 6]),
     /// With its name and its bytes.
@@ -55,7 +56,7 @@ unsafe fn pixels(image: Handle, region: Sizes) -> usize {
 
 macro_rules! describers {
     ($($function:ident: $kind:ident $name:literal,)*) => {$(
-        fn $function(bytes: usize) -> Command {
+        pub(super) fn $function(bytes: usize) -> Command {
             Command::Other(&kinds::$kind, $name, bytes as u64)
         }
     )*};
@@ -66,6 +67,7 @@ describers! {
     write: COPY "host to device",
     copy: COPY "device to device",
     svm_copy: COPY "shared virtual memory",
+    usm_copy: COPY "unified shared memory",
     fill: FILL "fill",
     map: MAP "map",
     unmap: MAP "unmap",
@@ -74,12 +76,12 @@ describers! {
 }
 
 /// `call` takes the place for the event, and gives the status. `describe` runs only after a success,
-/// which has shown the arguments to be valid.
+/// which has shown the arguments to be valid. With no queue, the event has it.
 ///
 /// # Safety
 /// `event` is null or writable.
 #[inline]
-unsafe fn enqueue(
+pub(super) unsafe fn enqueue(
     (function, queue, is_blocking): (&str, Handle, bool),
     event: *mut Handle,
     call: impl FnOnce(*mut Handle) -> i32,
@@ -97,9 +99,12 @@ unsafe fn enqueue(
         return status;
     }
     // SAFETY: the driver has just written an event there.
-    let (made, [device, queue]) = (unsafe { *place }, queues::place_of(queue));
+    let made = unsafe { *place };
+    let its_queue = || value(query!(clGetEventInfo(made, sys::EVENT_COMMAND_QUEUE)));
+    let queue = Some(queue).filter(|queue| !queue.is_null()).or_else(its_queue);
+    let [device, queue] = queue.filter(|queue| !queue.is_null()).map_or([0; 2], queues::place_of);
     let record = |kind: &WorkKind, name: &[u8], bytes, details: &[u64]| {
-        events::record(made, is_blocking, |journal| {
+        events::record(made, event.is_null(), |journal| {
             let (kind, name) = (kind.id(journal), journal.text(name));
             Work { kind, name, launch, device, queue, bytes, details, ..Work::default() }
         });
@@ -111,29 +116,42 @@ unsafe fn enqueue(
             sys::with_text(name, |name| record(&kinds::KERNEL, name, 0, &sizes));
         }
     }
-    if event.is_null() {
-        // SAFETY: the event is ours alone.
-        unsafe { next!(clReleaseEvent(own) -> i32) };
+    if is_blocking {
+        events::catch_up();
     }
     0
 }
 
-/// Each function with its parameters between the queue and the wait list, whether it blocks, and
+/// Enqueues a kernel, and tells AMD's counters which range it is of.
+fn dispatched(kernel: Handle, call: impl FnOnce() -> i32) -> i32 {
+    if !on_rocm::is_counting() {
+        return call();
+    }
+    sys::with_text(query!(clGetKernelInfo(kernel, sys::KERNEL_FUNCTION_NAME)), |name| {
+        on_rocm::expect(name, Launch::here());
+        let status = call();
+        (status != 0).then(|| on_rocm::take_back(name));
+        status
+    })
+}
+
+/// Each function with its parameters between the queue and the wait list, whether it blocks, its kernel, and
 /// what it is. A map has a place for its error as well, and gives a pointer.
 macro_rules! commands {
-    ($($shape:ident $function:ident($($name:ident: $type:ty),*) $(if $blocks:ident)? => $command:expr;)*) => {
+    ($($shape:ident $function:ident($($name:ident: $type:ty),*) $(if $blocks:ident)? $(of $code:ident)? => $command:expr;)*) => {
         pub(super) fn intercept(table: &mut Dispatch) {$(
             table[entry::$function] = {
-                commands!(@$shape $function($($name: $type),*), false $(|| $blocks != 0)?, $command);
+                commands!(@$shape $function($($name: $type),*), false $(|| $blocks != 0)?, $command $(, $code)?);
                 wrapper as *const () as usize
             };
         )*}
     };
-    (@fn $function:ident($($name:ident: $type:ty),*), $blocks:expr, $command:expr) => {
+    (@fn $function:ident($($name:ident: $type:ty),*), $blocks:expr, $command:expr $(, $code:ident)?) => {
         unsafe extern "C" fn wrapper(queue: Handle, $($name: $type,)* count: u32, list: *const Handle, event: *mut Handle) -> i32 {
             // SAFETY: the arguments are the program's own.
             unsafe {
                 let call = |event: *mut Handle| next!($function(queue, $($name,)* count, list, event) -> i32);
+                $(let call = |event| dispatched($code, || call(event));)?
                 enqueue((stringify!($function), queue, $blocks), event, call, || $command)
             }
         }
@@ -157,8 +175,8 @@ macro_rules! commands {
 
 commands! {
     fn clEnqueueNDRangeKernel(code: Handle, dimensions: u32, offset: Sizes, global: Sizes, local: Sizes)
-        => kernel(code, dimensions, [global, local]);
-    fn clEnqueueTask(code: Handle) => Command::Kernel(code, [1; 6]);
+        of code => kernel(code, dimensions, [global, local]);
+    fn clEnqueueTask(code: Handle) of code => Command::Kernel(code, [1; 6]);
     fn clEnqueueNativeKernel(code: Pointer, data: Pointer, size: usize, buffers: u32, handles: Pointer, places: Pointer)
         => native(0);
 

@@ -1,20 +1,28 @@
 //! From a command's event to its times, and the calls that wait for events.
 //!
-//! We hold no reference to an event: a driver keeps it until its callbacks have run.
+//! A callback for each event would cost more than its launch. So we keep a reference to each, and read
+//! those that have finished in batches: after a wait, every so many launches, and at each flush.
 
 use super::layer::is_tracing;
 use super::sys::{self, Dispatch, Handle, entry, next, query, value};
 use super::{kinds, queues};
-use rangemark_collector::devices::{Journal, Launch, Wait, Work};
+use crate::launches::lock;
+use rangemark_collector::devices::{self, Journal, Launch, Wait, Work};
+use std::collections::VecDeque;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::{Duration, Instant};
 
-/// Callbacks that have been set, and those that have run.
-static ASKED: AtomicU64 = AtomicU64::new(0);
-static ANSWERED: AtomicU64 = AtomicU64::new(0);
-/// How many had been set when the program last waited for the device.
-static AWAITED: AtomicU64 = AtomicU64::new(0);
+const BATCH: usize = 64;
+/// How long a flush waits for another thread's batch, which may be waiting for the driver.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// Events, oldest first, with their tickets. Only the holder of `READING` takes any out.
+static HELD: Mutex<VecDeque<(usize, u64)>> = Mutex::new(VecDeque::new());
+static READING: Mutex<()> = Mutex::new(());
+/// The process whose driver has the events, until that driver may be gone.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// None until the command has completed, and where its queue does not profile.
 fn times(event: Handle) -> Option<[u64; 2]> {
@@ -22,77 +30,145 @@ fn times(event: Handle) -> Option<[u64; 2]> {
     Some([time(sys::PROFILING_COMMAND_START)?, time(sys::PROFILING_COMMAND_END)?])
 }
 
-unsafe extern "C" fn on_complete(event: Handle, status: i32, ticket: usize) {
-    let time = (status == sys::COMPLETE).then(|| times(event)).flatten();
-    Journal::with(|journal| journal.complete(ticket as u64, time));
-    ANSWERED.fetch_add(1, Release);
+/// None while the command is under way. Otherwise its times, unless it has failed or has none.
+fn outcome(event: Handle) -> Option<Option<[u64; 2]>> {
+    let status =
+        value(query!(clGetEventInfo(event, sys::EVENT_STATUS))).unwrap_or(sys::INVALID_VALUE);
+    (status <= sys::COMPLETE).then(|| (status == sys::COMPLETE).then(|| times(event))?)
+}
+
+/// Records the events that have finished: all of them, or those before the first that has not.
+fn read(is_thorough: bool) {
+    let since = is_thorough.then(Instant::now);
+    let _reading = loop {
+        match READING.try_lock() {
+            Ok(reading) => break reading,
+            Err(_) if since.is_none_or(|since| since.elapsed() > PATIENCE) => return,
+            Err(_) => std::thread::yield_now(),
+        }
+    };
+    let (mut skipped, mut left) = (0, lock(&HELD).len());
+    while left > 0 && OWNER.load(Acquire) == std::process::id() {
+        let (mut batch, mut count) = ([(0, 0, None); BATCH], 0);
+        for (place, &(event, ticket)) in
+            batch.iter_mut().zip(lock(&HELD).range(skipped..).take(left))
+        {
+            (*place, count) = ((event, ticket, None), count + 1);
+        }
+        let mut finished = 0;
+        for (event, _, time) in &mut batch[..count] {
+            let Some(outcome) = outcome(*event as Handle) else { break };
+            (*time, finished) = (outcome, finished + 1);
+        }
+        let batch = &batch[..finished];
+        Journal::with(|journal| {
+            batch.iter().for_each(|&(_, ticket, time)| journal.complete(ticket, time))
+        });
+        lock(&HELD).drain(skipped..skipped + finished);
+        // SAFETY: each reference is ours.
+        batch
+            .iter()
+            .for_each(|&(event, ..)| _ = unsafe { next!(clReleaseEvent(event as Handle) -> i32) });
+        let is_stuck = finished < count;
+        if is_stuck && !is_thorough {
+            break;
+        }
+        (skipped, left) =
+            (skipped + usize::from(is_stuck), left - finished - usize::from(is_stuck));
+    }
+}
+
+pub(super) fn flush() {
+    read(true);
+}
+
+/// At exit, while the driver is still there. It does not wait for work, since the program did not.
+pub(super) extern "C" fn close() {
+    flush();
+    OWNER.store(u32::MAX, Release);
 }
 
 /// Records a command once its event, which is valid, completes. `describe` gives all of it but its time.
+/// The event is ours to release if `is_ours`.
 pub(super) fn record<'a>(
     event: Handle,
-    has_blocked: bool,
+    is_ours: bool,
     describe: impl FnOnce(&Journal) -> Work<'a>,
 ) {
-    let (time, mut ticket) = (has_blocked.then(|| times(event)).flatten(), 0);
-    Journal::with(|journal| {
-        ticket = journal.expect(&describe(journal));
-        if time.is_some() {
-            journal.complete(std::mem::take(&mut ticket), time);
-        }
-    });
-    if has_blocked {
-        AWAITED.fetch_max(ASKED.load(Relaxed), Relaxed);
+    if OWNER.load(Relaxed) == 0 && OWNER.swap(std::process::id(), AcqRel) == 0 {
+        // SAFETY: the handler's code is pinned. It is later than the driver's, and so runs before them.
+        unsafe { rangemark_sys::host::at_exit(close) };
+        devices::flush_regularly();
     }
-    if ticket != 0 {
-        let callback: unsafe extern "C" fn(_, _, _) = on_complete;
-        ASKED.fetch_add(1, Relaxed);
-        // SAFETY: the event is valid, and the callback's code stays loaded.
-        unsafe {
-            if next!(clSetEventCallback(event, sys::COMPLETE, callback, ticket as usize) -> i32)
-                != 0
-            {
-                on_complete(event, sys::INVALID_VALUE, ticket as usize);
-            }
+    let mut ticket = 0;
+    Journal::with(|journal| ticket = journal.expect(&describe(journal)));
+    // SAFETY: the event is valid.
+    unsafe {
+        if ticket == 0 {
+            is_ours.then(|| next!(clReleaseEvent(event) -> i32));
+            return;
         }
+        (!is_ours).then(|| next!(clRetainEvent(event) -> i32));
+    }
+    let mut held = lock(&HELD);
+    held.push_back((event as usize, ticket));
+    if held.len().is_multiple_of(BATCH) {
+        drop(held);
+        read(false);
     }
 }
 
-/// A driver may run callbacks some time after `clFinish` has returned. This waits while they keep
-/// coming, but not for work that the program did not wait for: it may have freed that work's memory.
-pub(super) fn let_callbacks_finish() {
-    const SILENCE: Duration = Duration::from_millis(50);
-    const LONGEST: Duration = Duration::from_secs(1);
-    // A program may also have polled its events.
-    const GRACE: Duration = Duration::from_millis(2);
-    let start = Instant::now();
-    let [asked, awaited] = [&ASKED, &AWAITED].map(|count| count.load(Relaxed));
-    let due = || if start.elapsed() < GRACE { asked } else { awaited };
-    let (mut answered, mut since) = (ANSWERED.load(Acquire), start);
-    while answered < due() && since.elapsed() < SILENCE && start.elapsed() < LONGEST {
-        std::thread::sleep(Duration::from_micros(100));
-        if std::mem::replace(&mut answered, ANSWERED.load(Acquire)) != answered {
-            since = Instant::now();
-        }
-    }
+/// After the program has waited for the device.
+pub(super) fn catch_up() {
+    read(false);
 }
 
 fn waiting(function: &str, call: impl FnOnce() -> i32) -> i32 {
     let wait = is_tracing().then(|| Wait::begin(Launch::here()));
-    let (asked, status) = (ASKED.load(Relaxed), call());
-    AWAITED.fetch_max(asked, Relaxed);
+    let status = call();
+    catch_up();
     wait.inspect(|wait| wait.end(&kinds::WAIT, function.as_bytes()));
     status
 }
 
+// SAFETY (each function below): the arguments are the program's own, and go on as they came.
+
 unsafe extern "C" fn finish(queue: Handle) -> i32 {
-    // SAFETY: the program's own argument.
+    // SAFETY: see above.
     waiting("clFinish", || unsafe { next!(clFinish(queue) -> i32) })
 }
 
 unsafe extern "C" fn wait_for(count: u32, events: *const Handle) -> i32 {
-    // SAFETY: the program's own arguments.
+    // SAFETY: see above.
     waiting("clWaitForEvents", || unsafe { next!(clWaitForEvents(count, events) -> i32) })
+}
+
+/// An event keeps its queue and its context.
+unsafe extern "C" fn release_queue(queue: Handle) -> i32 {
+    catch_up();
+    // SAFETY: see above.
+    unsafe { next!(clReleaseCommandQueue(queue) -> i32) }
+}
+
+/// Leaves our reference out of an event's count.
+unsafe extern "C" fn info(
+    event: Handle,
+    question: u32,
+    size: usize,
+    buffer: *mut c_void,
+    needed: *mut usize,
+) -> i32 {
+    let is_count = question == sys::EVENT_REFERENCE_COUNT && !buffer.is_null();
+    // While another thread reads a batch, the count is as stale as OpenCL says that it always is.
+    let _reading = is_count.then(|| READING.try_lock());
+    let status = query!(clGetEventInfo(event, question))(size, buffer, needed);
+    if is_count && status == 0 && lock(&HELD).iter().rev().any(|&(held, _)| held == event as usize)
+    {
+        let count = buffer.cast::<u32>();
+        // SAFETY: the driver has just written the count there.
+        unsafe { count.write_unaligned(count.read_unaligned().saturating_sub(1)) };
+    }
+    status
 }
 
 unsafe extern "C" fn profiling_info(
@@ -112,5 +188,7 @@ unsafe extern "C" fn profiling_info(
 pub(super) fn intercept(table: &mut Dispatch) {
     table[entry::clFinish] = finish as *const () as usize;
     table[entry::clWaitForEvents] = wait_for as *const () as usize;
+    table[entry::clReleaseCommandQueue] = release_queue as *const () as usize;
+    table[entry::clGetEventInfo] = info as *const () as usize;
     table[entry::clGetEventProfilingInfo] = profiling_info as *const () as usize;
 }

@@ -2,13 +2,12 @@
 //!
 //! A loader may start a layer and have no platform. So tracing starts with the program's first queue or build.
 
-use super::sys::{self, Dispatch, Handle, NEXT, entry, next};
-use super::{NAME, commands, events, kinds, loader, programs, queues};
-use crate::search::bytes;
+use super::sys::{self, Dispatch, NEXT, entry};
+use super::{NAME, commands, events, extensions, kinds, loader, programs, queues};
 use rangemark_collector::devices::{self, Journal, Refusal, Runtime};
 use rangemark_sys::boundary::guarded;
 use rangemark_sys::library::pin;
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
@@ -34,6 +33,9 @@ unsafe extern "C" fn clGetLayerInfo(
                 sys::answer(&[sys::LAYER_API_VERSION_100], size, buffer, needed)
             }
             sys::LAYER_NAME => sys::answer(b"rangemark\0", size, buffer, needed),
+            loader::HAS_STARTED => {
+                sys::answer(&[u32::from(NEXT.get().is_some())], size, buffer, needed)
+            }
             _ => sys::INVALID_VALUE,
         }
     }
@@ -65,15 +67,18 @@ unsafe extern "C" fn clInitLayer(
     let next = NEXT.get_or_init(|| unsafe { target.cast::<Dispatch>().read() });
     // Events may complete after the program has closed the loader, or the loader has closed us.
     pin(next[entry::clGetEventProfilingInfo] as *const c_void);
-    pin(extension as *const c_void);
+    pin(clDeinitLayer as *const c_void);
     let ours = OURS.get_or_init(|| {
         let mut table = [0; size_of::<Dispatch>() / size_of::<usize>()];
-        [commands::intercept, events::intercept, programs::intercept, queues::intercept]
-            .iter()
-            .for_each(|fill| fill(&mut table));
-        table[entry::clGetExtensionFunctionAddress] = extension as *const () as usize;
-        table[entry::clGetExtensionFunctionAddressForPlatform] =
-            platforms_extension as *const () as usize;
+        [
+            commands::intercept,
+            events::intercept,
+            extensions::intercept,
+            programs::intercept,
+            queues::intercept,
+        ]
+        .iter()
+        .for_each(|fill| fill(&mut table));
         table
     });
     (*our_count, *our_table) = (length as u32, ours.as_ptr());
@@ -99,7 +104,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
 /// Such a loader calls this at exit, before it unloads the drivers.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> i32 {
-    guarded(events::let_callbacks_finish);
+    guarded(|| events::close());
     0
 }
 
@@ -121,37 +126,6 @@ pub(super) fn is_tracing() -> bool {
     IS_TRACING.load(Acquire)
 }
 
-/// The program calls an extension's functions in the driver, past every layer.
-///
-/// # Safety
-/// `name` is null or a C string.
-unsafe fn note_extension(name: *const c_char, function: *mut c_void) -> *mut c_void {
-    const WORK: [&str; 5] = ["Mem", "CommandBuffer", "Kernel", "Copy", "Fill"];
-    // SAFETY: the caller's promise.
-    let name = String::from_utf8_lossy(unsafe { bytes(name) });
-    let launches = name.starts_with("clEnqueue") && WORK.iter().any(|word| name.contains(word));
-    if launches && !function.is_null() && start_tracing() {
-        let reason = "the program took an OpenCL extension whose commands no layer sees";
-        devices::leaves_out(&format!("{NAME} extensions"), reason);
-    }
-    function
-}
-
-unsafe extern "C" fn extension(name: *const c_char) -> *mut c_void {
-    // SAFETY: the program's own argument.
-    unsafe { note_extension(name, next!(clGetExtensionFunctionAddress(name) -> *mut c_void)) }
-}
-
-unsafe extern "C" fn platforms_extension(platform: Handle, name: *const c_char) -> *mut c_void {
-    // SAFETY: the program's own arguments.
-    unsafe {
-        note_extension(
-            name,
-            next!(clGetExtensionFunctionAddressForPlatform(platform, name) -> *mut c_void),
-        )
-    }
-}
-
 pub(crate) struct OpenCl;
 
 impl Runtime for OpenCl {
@@ -168,12 +142,12 @@ impl Runtime for OpenCl {
     }
 
     fn flush(&self) {
-        events::let_callbacks_finish();
+        events::flush();
     }
 
     fn finish(&self) {
         match NEXT.get() {
-            Some(_) => self.flush(),
+            Some(_) => events::close(),
             None => loader::why_it_passed_us_by()
                 .into_iter()
                 .for_each(|why| devices::refuse(NAME, &why)),

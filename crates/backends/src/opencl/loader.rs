@@ -1,6 +1,7 @@
 //! The ICD loader: whether it takes layers, and what devices it has.
 
 use super::sys::{self, Handle};
+use crate::installation::shared;
 use anyhow::{Context, Result, anyhow, ensure};
 use rangemark_sys::env;
 use rangemark_sys::library::Library;
@@ -11,8 +12,11 @@ use std::ptr::null_mut;
 const FILE: &[u8] = b"libOpenCL.so.1";
 const VARIABLE: &std::ffi::CStr = c"OPENCL_LAYERS";
 
+/// A question of our own for `clGetLayerInfo`: whether a loader has started the layer.
+pub(super) const HAS_STARTED: u32 = 0x7261_6E67;
+
 pub(super) fn names_us() -> bool {
-    let layers = env::path(VARIABLE).unwrap_or_default().to_string_lossy();
+    let layers = String::from_utf8_lossy(&env::path(VARIABLE).unwrap_or_default()).into_owned();
     layers.contains("librangemark.so")
 }
 
@@ -47,11 +51,28 @@ fn open() -> Result<Library> {
     Library::open(FILE).map_err(|_| anyhow!("there is no OpenCL loader (libOpenCL.so.1)"))
 }
 
-/// The file of the loader, if it takes layers.
+/// The file of the loader, if it takes our layer. It is for a process of its own.
 pub(crate) fn with_layers() -> Result<PathBuf> {
+    let layer = shared().context("librangemark.so, which is the layer, is not installed")?;
+    // SAFETY: a probe's process has no other thread.
+    unsafe { std::env::set_var("OPENCL_LAYERS", &layer) };
     let loader = path(&open()?).context("libOpenCL.so.1 is not an OpenCL loader")?;
-    check_for_layers(&loader).map(|()| loader)
+    check_for_layers(&loader)?;
+    let ours =
+        Library::open(layer.as_os_str().as_encoded_bytes()).map_err(|why| anyhow!("{why}"))?;
+    let ours = Layer::load(&ours)?;
+    // SAFETY: `value` gives a buffer of the size that it states.
+    let ask =
+        |size, buffer, needed| unsafe { (ours.clGetLayerInfo)(HAS_STARTED, size, buffer, needed) };
+    // With no platform a loader starts no layer.
+    let is_refused = devices().is_ok() && sys::value(ask) != Some(1u32);
+    ensure!(!is_refused, "the OpenCL loader {} does not start our layer", loader.display());
+    Ok(loader)
 }
+
+functions!(Layer {
+    clGetLayerInfo(u32, usize, *mut c_void, *mut usize) -> i32;
+});
 
 functions!(Api {
     clGetPlatformIDs(u32, *mut Handle, *mut u32) -> i32;

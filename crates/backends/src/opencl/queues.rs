@@ -51,6 +51,9 @@ fn number_of(device: Handle) -> u64 {
         *devices.entry(device.addr()).or_insert(free.unwrap_or(index))
     };
     let platform = text(query!(clGetPlatformInfo(platform, sys::PLATFORM_NAME)));
+    if platform == crate::rocprofiler::opencl::PLATFORM {
+        crate::rocprofiler::opencl::note_queue();
+    }
     let uuid =
         value(about(sys::DEVICE_UUID_KHR)).map(u128::from_be_bytes).filter(|&uuid| uuid != 0);
     let uuid = uuid.map_or_else(|| format!("{platform} {index}"), |uuid| format!("{uuid:032x}"));

@@ -26,6 +26,8 @@ abi! {
     const IMAGE_ELEMENT_SIZE: u32 = 0x1111 as CL_IMAGE_ELEMENT_SIZE;
     const KERNEL_FUNCTION_NAME: u32 = 0x1190 as CL_KERNEL_FUNCTION_NAME;
     const EVENT_COMMAND_QUEUE: u32 = 0x11D0 as CL_EVENT_COMMAND_QUEUE;
+    const EVENT_REFERENCE_COUNT: u32 = 0x11D2 as CL_EVENT_REFERENCE_COUNT;
+    const EVENT_STATUS: u32 = 0x11D3 as CL_EVENT_COMMAND_EXECUTION_STATUS;
     const PROFILING_COMMAND_START: u32 = 0x1282 as CL_PROFILING_COMMAND_START;
     const PROFILING_COMMAND_END: u32 = 0x1283 as CL_PROFILING_COMMAND_END;
     const LAYER_API_VERSION: u32 = 0x4240 as CL_LAYER_API_VERSION;
@@ -52,6 +54,7 @@ entries! {
     clGetDeviceIDs = 2,
     clGetDeviceInfo = 3,
     clCreateCommandQueue = 9,
+    clReleaseCommandQueue = 11,
     clGetCommandQueueInfo = 12,
     clSetCommandQueueProperty = 13,
     clGetImageInfo = 21,
@@ -59,6 +62,7 @@ entries! {
     clGetKernelInfo = 39,
     clWaitForEvents = 41,
     clGetEventInfo = 42,
+    clRetainEvent = 43,
     clReleaseEvent = 44,
     clGetEventProfilingInfo = 45,
     clFinish = 47,
@@ -77,7 +81,6 @@ entries! {
     clEnqueueTask = 60,
     clEnqueueNativeKernel = 61,
     clGetExtensionFunctionAddress = 65,
-    clSetEventCallback = 81,
     clEnqueueReadBufferRect = 86,
     clEnqueueWriteBufferRect = 87,
     clEnqueueCopyBufferRect = 88,

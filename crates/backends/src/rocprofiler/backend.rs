@@ -40,7 +40,7 @@ pub(crate) fn check(names: &[String]) -> Result<Option<String>> {
     let names: Vec<_> = names.iter().filter_map(own).collect();
     match (!names.is_empty()).then(|| definitions(Place::Command)).flatten() {
         Some(Ok(definitions)) => {
-            names.iter().try_for_each(|name| definitions.check_architecture(name)).map(|()| None)
+            names.iter().try_for_each(|name| definitions.check(name)).map(|()| None)
         }
         // With no GPU, the command's own processes say so.
         Some(Err(error)) if super::vendor::devices().is_ok() => Ok(Some(format!(

@@ -35,8 +35,8 @@ pub(super) fn under(root: &Path) -> Option<PathBuf> {
 }
 
 pub(crate) fn installed() -> Result<PathBuf> {
-    let mut roots =
-        search::variable(c"ROCM_PATH").into_iter().chain(["/opt/rocm".into(), "/usr".into()]);
+    let wheels = search::in_python_packages("_rocm_sdk_core").into_iter();
+    let mut roots = wheels.chain(super::sdk::system_roots()).chain(["/usr".into()]);
     roots.find_map(|root| under(&root)).context(
         "cannot find ROCm's share/rocprofiler-sdk/counter_defs.yaml or config.yaml; set ROCM_PATH, or name a copy with --defs",
     )
@@ -77,15 +77,20 @@ impl Definitions {
         Ok(Self { architecture: architecture.into(), counters, elsewhere })
     }
 
-    /// Refuses a counter of other architectures. One that the file lacks may still be the SDK's.
-    pub(super) fn check_architecture(&self, written: &str) -> Result<()> {
+    /// Refuses a counter that this architecture lacks, unless the SDK has been given other definitions.
+    pub(super) fn check(&self, written: &str) -> Result<()> {
         let (architecture, is_it) =
             (&self.architecture, |name: &String| is_same_name(name, written));
+        if self.counters.keys().any(is_it)
+            || search::variable(c"ROCPROFILER_METRICS_PATH").is_some()
+        {
+            return Ok(());
+        }
         ensure!(
-            self.counters.keys().any(is_it) || !self.elsewhere.iter().any(is_it),
+            !self.elsewhere.iter().any(is_it),
             "this machine's {architecture} has no counter {written}; `rangemark counters list --device {architecture}` shows what it has"
         );
-        Ok(())
+        self.show(written).map(drop)
     }
 
     /// A counter as an expression over hardware counters and the device's constants. Definitions

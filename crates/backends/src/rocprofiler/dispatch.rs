@@ -6,9 +6,9 @@ use super::counters::{Counters, Recipe};
 use super::kinds::RUNTIME;
 use super::sdk::Sdk;
 use super::tool::Tool;
-use super::{PER_DISPATCH, sys};
+use super::{PER_DISPATCH, opencl, sys};
 use crate::kernel_filter;
-use crate::launches::lock;
+use crate::launches::{Owed, lock};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use rangemark_collector::devices::{self, Journal};
@@ -89,7 +89,7 @@ fn plan(sdk: &Sdk, agent: &Agent, journal: &Journal) -> Result<Plan, String> {
 unsafe extern "C" fn on_dispatch(
     data: sys::Counting,
     config: *mut u64,
-    _: *mut u64,
+    ticket: *mut u64,
     _: *mut c_void,
 ) {
     Journal::with(|journal| {
@@ -97,6 +97,14 @@ unsafe extern "C" fn on_dispatch(
         let Some((tool, agent)) = Tool::get().and_then(|tool| Some((tool, tool.agent(id)?))) else {
             return;
         };
+        // OpenCL's kernel gets a second ticket, which only its counters use.
+        if opencl::owns_this_thread() {
+            let Some(launch) = tool.opencl_launch(data.dispatch_info.kernel_id) else { return };
+            let second = data.correlation_id[1] | 1 << 62;
+            lock(&tool.launches).add(second, launch, Owed::Nothing);
+            // SAFETY: the SDK gives a place for a word, which it hands to `on_counters`.
+            unsafe { *ticket = second };
+        }
         let make = || {
             plan(&tool.sdk, agent, journal)
                 .inspect_err(|reason| give_up(reason, journal))
@@ -115,7 +123,7 @@ unsafe extern "C" fn on_counters(
     data: sys::Counting,
     records: *const sys::CounterRecord,
     count: usize,
-    _: u64,
+    second_ticket: u64,
     _: *mut c_void,
 ) {
     Journal::with(|journal| {
@@ -141,7 +149,9 @@ unsafe extern "C" fn on_counters(
             );
         }
         let [correlation, ticket] = data.correlation_id;
-        let launch = lock(&tool.launches).get(ticket).0;
+        let launches = &mut lock(&tool.launches);
+        let launch = launches.get(if second_ticket == 0 { ticket } else { second_ticket }).0;
+        launches.cancel(second_ticket);
         journal.values(RUNTIME, launch, [correlation, data.dispatch_info.dispatch_id], &values);
     });
 }

@@ -6,6 +6,7 @@ mod counters;
 pub(crate) mod definitions;
 mod dispatch;
 mod kinds;
+pub(crate) mod opencl;
 mod passes;
 mod records;
 mod sampling;

@@ -3,17 +3,20 @@
 //! The SDK asks for an external correlation id on the thread that dispatches, copies or calls HIP. Ours is a
 //! ticket for that thread's launch.
 
-use super::kinds;
 use super::sys::{self, rocm6, rocm7};
 use super::tool::Tool;
-use crate::kernel_filter;
+use super::{kinds, opencl};
 use crate::launches::{Owed, lock};
 use crate::search::bytes;
+use crate::{kernel_filter, kineto};
 use rangemark_collector::devices::{Journal, Launch, Work};
 use rangemark_vocabulary::calls::{self, Waiting};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The ticket of a call that came while the recording was paused.
+const PAUSED: u64 = u64::MAX;
 
 /// What is kept of a kernel that has been loaded. Programs load many more than they run.
 pub(super) struct Symbol {
@@ -63,17 +66,25 @@ pub(super) unsafe extern "C" fn on_launch(
     _: *mut c_void,
 ) -> c_int {
     static TICKETS: AtomicU64 = AtomicU64::new(1);
-    let is_call = kind == sys::REQUEST_HIP;
-    let tool = Tool::get().filter(|tool| !is_call || tool.waits(operation) != Waiting::Never);
-    let ticket = tool.map_or(0, |tool| {
-        let (ticket, launch) = (TICKETS.fetch_add(1, Relaxed), Launch::here());
-        let owed = match kind {
-            sys::REQUEST_DISPATCH => Owed::Kernel,
-            sys::REQUEST_COPY => Owed::Copy,
-            _ => Owed::Nothing,
-        };
+    let owed = match kind {
+        sys::REQUEST_DISPATCH => Owed::Kernel,
+        sys::REQUEST_COPY => Owed::Copy,
+        _ => Owed::Nothing,
+    };
+    let add = |tool: &Tool, launch, owed| {
+        let ticket = TICKETS.fetch_add(1, Relaxed);
         lock(&tool.launches).add(ticket, launch, owed);
         ticket
+    };
+    (kind == sys::REQUEST_HIP).then(opencl::note_hip_call);
+    (owed == Owed::Kernel).then(kineto::warn_if_active);
+    let ticket = Tool::get().map_or(0, |tool| match owed {
+        Owed::Nothing if Launch::is_paused() => PAUSED,
+        Owed::Nothing if kind != sys::REQUEST_HIP || tool.waits(operation) == Waiting::Never => 0,
+        Owed::Kernel | Owed::Copy if opencl::owns_this_thread() => {
+            add(tool, Launch::left_out(0), Owed::Nothing)
+        }
+        _ => add(tool, Launch::here(), owed),
     });
     // SAFETY: the SDK gives a place for the id.
     unsafe { *external = ticket };
@@ -106,6 +117,20 @@ impl Tool {
     /// Whether the counters of a kernel that has been loaded are wanted.
     pub(super) fn is_measured(&self, kernel: u64) -> bool {
         kernel_filter::is_measured(lock(&self.kernels).get(&kernel).map(|symbol| &symbol.name[..]))
+    }
+
+    /// Where OpenCL enqueued the kernel that this thread is dispatching, if it is one of OpenCL's.
+    pub(super) fn opencl_launch(&self, kernel: u64) -> Option<Launch> {
+        opencl::launch_of(&lock(&self.kernels).get(&kernel)?.name)
+    }
+
+    /// HSA's functions of this kind that wait.
+    pub(super) fn waiting_functions(&self, kind: u32) -> Vec<u32> {
+        /// More than HSA has.
+        const MOST: u32 = 512;
+        let waits =
+            |name: &[u8]| str::from_utf8(name).is_ok_and(|name| name.contains("signal_wait"));
+        (0..MOST).filter(|&operation| waits(self.operation(kind, operation))).collect()
     }
 
     fn number(&self, agent: u64) -> u64 {
@@ -211,6 +236,9 @@ impl Tool {
                     }
                     sys::HIP_RUNTIME_API | sys::HSA_CORE_API | sys::HSA_AMD_EXT_API => {
                         let call = payload.cast::<$release::Call>().read_unaligned();
+                        if call.correlation_id[1] == PAUSED {
+                            return;
+                        }
                         let work = Work { details: &[kind.into()], ..on_host!(call) };
                         let ticket = Some(call.correlation_id[1])
                             .filter(|&its| its > 0 && kind == sys::HIP_RUNTIME_API);

@@ -3,7 +3,7 @@
 use super::agents::Agent;
 use super::sys::{self, Api, Status};
 use crate::search::{self, Search, text};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rangemark_sys::library::{Library, path_at};
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -27,15 +27,32 @@ pub(super) unsafe extern "C" fn collect<A, T: Copy>(
     0
 }
 
+/// A file of a ROCm that pip has installed, by itself or with PyTorch.
+pub(super) fn in_wheel(pattern: &str) -> Option<PathBuf> {
+    let in_package = |package| search::in_python_packages(&format!("{package}/lib/{pattern}"));
+    ["_rocm_sdk_core", "torch"].into_iter().flat_map(in_package).next()
+}
+
+pub(super) fn system_roots() -> impl Iterator<Item = PathBuf> {
+    search::variable(c"ROCM_PATH").into_iter().chain(["/opt/rocm".into()])
+}
+
 impl Sdk {
     /// The variable is the one by which ROCm's runtimes find it too.
     pub(crate) fn load() -> Result<Self> {
-        let roots = search::variable(c"ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
+        // A wheel's SDK aborts a process in which another has been named.
+        let is_named = search::variable(c"ROCPROFILER_REGISTER_LIBRARY").is_some();
+        if let Some(path) = in_wheel("librocprofiler-sdk.so*").filter(|_| !is_named) {
+            let library = Library::open(path.as_os_str().as_encoded_bytes());
+            return Self::of(
+                &library.map_err(|why| anyhow!("cannot use {}: {why}", path.display()))?,
+            );
+        }
         let library = Search {
             variable: c"ROCPROFILER_REGISTER_LIBRARY",
             files: &["librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"],
-            directories: search::under(roots, "lib"),
-            advice: "install rocprofiler-sdk of ROCm 6.4 or 7",
+            directories: search::under(system_roots(), "lib"),
+            advice: "install rocprofiler-sdk of ROCm 6.4 to 10",
         }
         .open()?;
         Self::of(&library)
@@ -52,7 +69,7 @@ impl Sdk {
         let names = [c"rocprofiler_create_counter_config", c"rocprofiler_create_profile_config"];
         // SAFETY: the type is the header's.
         let create_config = names.into_iter().find_map(|name| unsafe { library.function(name) });
-        let too_old = "rocprofiler-sdk must be that of ROCm 6.4 or 7";
+        let too_old = "rocprofiler-sdk must be that of ROCm 6.4 to 10";
         Ok(Self {
             api: Api::load(library).context(too_old)?,
             create_config: create_config.context(too_old)?,

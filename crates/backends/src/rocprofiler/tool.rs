@@ -15,7 +15,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Mutex, OnceLock};
 
-/// The SDK's own versions in ROCm 6.4 and 7.0, and the first that may differ again.
+/// The SDK's own versions in ROCm 6.4 and 7.0, whose ABI ROCm 10 has too, and the first that may differ again.
 const VERSIONS: [u32; 3] = [600, 10_000, 20_000];
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -78,7 +78,15 @@ impl Tool {
             sys::HSA_CORE_API,
             sys::HSA_AMD_EXT_API,
         ];
-        let requests = [sys::REQUEST_HIP, sys::REQUEST_DISPATCH, sys::REQUEST_COPY];
+        let requests = [
+            sys::REQUEST_HSA_CORE,
+            sys::REQUEST_HSA_AMD_EXT,
+            sys::REQUEST_HIP,
+            sys::REQUEST_DISPATCH,
+            sys::REQUEST_COPY,
+        ];
+        let wants_all =
+            path(c"RANGEMARK_HSA_CALLS").and_then(|value| parse_switch(&value)) == Some(true);
         // SAFETY: each array has the length given, and the callbacks have this release's types.
         unsafe {
             let create = api.rocprofiler_create_buffer;
@@ -94,11 +102,18 @@ impl Tool {
             sdk.check("creating a buffer", status)?;
             self.buffer.store(buffer.wrapping_add(1), Release);
             for kind in kinds {
+                // A launch makes several calls of HSA. An empty list would ask for all.
+                let is_chosen =
+                    [sys::HSA_CORE_API, sys::HSA_AMD_EXT_API].contains(&kind) && !wants_all;
+                let chosen = is_chosen.then(|| self.waiting_functions(kind));
+                if chosen.as_ref().is_some_and(Vec::is_empty) {
+                    continue;
+                }
                 let status = (api.rocprofiler_configure_buffer_tracing_service)(
                     context,
                     kind,
-                    ptr::null(),
-                    0,
+                    chosen.as_ref().map_or(ptr::null(), Vec::as_ptr),
+                    chosen.as_ref().map_or(0, Vec::len),
                     buffer,
                 );
                 sdk.check("asking for records", status)?;
@@ -121,7 +136,7 @@ fn set_up() -> Result<(), String> {
     let version = VERSION.load(Relaxed);
     if !(VERSIONS[0]..VERSIONS[2]).contains(&version) {
         let (major, minor) = (version / 10_000, version / 100 % 100);
-        return Err(format!("rocprofiler-sdk {major}.{minor} is not that of ROCm 6.4 or 7"));
+        return Err(format!("rocprofiler-sdk {major}.{minor} is not that of ROCm 6.4 to 10"));
     }
     let sdk = Sdk::at(CALLER.load(Relaxed)).map_err(|error| format!("{error:#}"))?;
     let tool = TOOL.get_or_init(|| Tool {
@@ -211,7 +226,7 @@ const DISABLED: &str =
 
 pub(super) fn start() -> Result<(), Refusal> {
     let switch = path(c"ROCPROFILER_REGISTER_ENABLED");
-    let is_disabled = switch.is_some_and(|value| parse_switch(value.to_bytes()) == Some(false));
+    let is_disabled = switch.is_some_and(|value| parse_switch(&value) == Some(false));
     match (is_expected(), Library::loaded(b"libhsa-runtime64.so.1")) {
         (true, _) if is_disabled => Err(Refusal::Failed(DISABLED.into())),
         (true, _) if VERSION.load(Relaxed) != 0 => Ok(()),

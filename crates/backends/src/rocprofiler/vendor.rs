@@ -1,6 +1,6 @@
 //! How rocprofiler-sdk is brought to us, and what `doctor` checks of AMD's software.
 
-use super::sdk::Sdk;
+use super::sdk::{Sdk, in_wheel};
 use super::{Devices, Dispatches, Rocm};
 use crate::Place;
 use crate::installation::{beside, variable};
@@ -11,6 +11,7 @@ use std::ffi::c_void;
 use std::fs;
 
 const TOOL: &str = "librangemark_rocm.so";
+const ROCTX: &str = "RANGEMARK_ROCTX_LIBRARY";
 
 #[rustfmt::skip]
 pub(crate) const VENDOR: Vendor = Vendor {
@@ -19,14 +20,14 @@ pub(crate) const VENDOR: Vendor = Vendor {
     in_command: &[&Dispatches(Place::Command), &Devices(Place::Command)],
     variables,
     checks: &[
-        Check { name: "rocprofiler-sdk", probe: library, gives: "run --gpu, and rocprofiler: counters", next_step: "install it from ROCm 6.4 or 7, or set ROCM_PATH" },
+        Check { name: "rocprofiler-sdk", probe: library, gives: "run --gpu, and rocprofiler: counters", next_step: "install it from ROCm 6.4 to 10, or set ROCM_PATH" },
         Check { name: "AMD GPU", probe: usable_devices, gives: "everything of rocprofiler-sdk's", next_step: "join the render group; in a container, pass in /dev/kfd and /dev/dri" },
         Check { name: "CAP_PERFMON", probe: perfmon, gives: "rocprofiler_device: counters from a device that is locked for them", next_step: "run as root, or grant the capability; in a container, --cap-add PERFMON" },
         Check { name: "ROCm's definitions", probe: definitions, gives: "counters --device gfx90a, and planning passes", next_step: "set ROCM_PATH, or name a copy with --defs" },
     ],
 };
 
-/// For `librangemark_rocm.so`. That of the first release passes no `text`, and any value does there.
+/// For `librangemark_rocm.so`.
 // SAFETY: the name has the library's own prefix.
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_rocprofiler_configure(version: u32, text: *const c_void) -> *const c_void {
@@ -47,7 +48,10 @@ fn variables(request: &Request<'_>) -> Result<Variables> {
     // only on the loader's path and beside itself, and aborts if it finds none.
     let sdk =
         (request.try_probe)(library).map(|path| ("ROCPROFILER_REGISTER_LIBRARY", path.into()));
-    Ok([("ROCP_TOOL_LIBRARIES", list)].into_iter().chain(sdk).collect())
+    // The system's roctx would bring the system's SDK in beside the wheel's.
+    let roctx = in_wheel("librocprofiler-sdk-roctx.so*").filter(|_| variable(ROCTX).is_none());
+    let roctx = roctx.map(|path| (ROCTX, path.into()));
+    Ok([("ROCP_TOOL_LIBRARIES", list)].into_iter().chain(sdk).chain(roctx).collect())
 }
 
 fn library() -> Result<String> {

@@ -1,22 +1,21 @@
 //! `rangemark attach`.
 //!
-//! It writes a request and alerts the switches; the process's next marker does the rest.
+//! It writes a request and alerts the switches; the process's next marker starts a thread that does the rest.
 
+mod alert;
+mod code;
+mod objects;
 mod process;
 mod session;
-mod slots;
 
 use crate::{directory, inputs, libraries, say};
 use anyhow::{Error, Result, ensure};
-use rangemark_abi::window::TEXT_BYTES;
 use rangemark_analysis as analysis;
-use rangemark_format::state;
 use session::{Session, Wish};
-use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 /// Record a stretch of processes that are already running, print the report, and leave them as they were
 #[derive(clap::Args)]
@@ -78,19 +77,14 @@ fn record(
     }
     let [domains, counters] =
         [&arguments.domains, &arguments.counters].map(|lists| crate::items(lists).join(","));
-    let paths =
-        [library.unwrap_or("".as_ref()), directory].map(|path| path.as_os_str().as_encoded_bytes());
     let text =
-        [paths[0], paths[1], domains.as_bytes(), counters.as_bytes(), run.as_bytes(), b""].join(&0);
-    ensure!(
-        text.len() <= TEXT_BYTES,
-        "the paths and lists take more than {TEXT_BYTES} bytes; choose shorter ones"
-    );
-
+        [directory.as_os_str().as_encoded_bytes(), domains.as_bytes(), counters.as_bytes(), b""]
+            .join(&0);
+    let duration = arguments.duration.map_or(Duration::MAX, Duration::from_nanos);
+    let number = u32::from_str_radix(&run, 16)?;
     let errors = attend(
         sessions,
-        &Wish { library, directory, text, level: arguments.level },
-        arguments.duration,
+        &Wish { library, directory, text, level: arguments.level, run: number, duration },
     );
     let files = directory::recordings(directory, &[run]);
     let mut is_whole = true;
@@ -104,7 +98,6 @@ fn record(
     }
     let files = files?;
     if !files.is_empty() {
-        finish(&files);
         let profile = analysis::read(&files, inputs::with_progress())?;
         crate::to_stdout(|output| profile.write(analysis::Format::Table, output))?;
         say(format_args!("recorded in {}", shown.display()));
@@ -113,7 +106,7 @@ fn record(
 }
 
 /// Until the time is up, a signal comes or every process has gone. Gives each one's error.
-fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> Vec<Option<Error>> {
+fn attend(sessions: &mut [Session], wish: &Wish<'_>) -> Vec<Option<Error>> {
     // SAFETY: all-zero is a valid signal set, and the pointers are to live locals.
     let (endings, before) = unsafe {
         let [mut endings, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
@@ -123,10 +116,9 @@ fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> V
         libc::sigprocmask(libc::SIG_BLOCK, &endings, &mut before);
         (endings, before)
     };
-    if duration.is_none() {
+    if wish.duration == Duration::MAX {
         say("recording until Ctrl-C");
     }
-    let (start, duration) = (Instant::now(), duration.map_or(Duration::MAX, Duration::from_nanos));
     let mut errors = Vec::from_iter(sessions.iter().map(|_| None));
     loop {
         for (session, error) in
@@ -134,17 +126,12 @@ fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> V
         {
             *error = session.tend(wish).err();
         }
-        let pause =
-            Duration::from_millis(if sessions.iter().any(Session::is_asking) { 5 } else { 50 });
-        let pause = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: pause.min(duration.saturating_sub(start.elapsed())).subsec_nanos().into(),
-        };
+        let pause = if sessions.iter().any(Session::is_asking) { 500_000 } else { 2_000_000 };
+        let pause = libc::timespec { tv_sec: 0, tv_nsec: pause };
         // SAFETY: the pointers are to live locals.
         let is_interrupted =
             || unsafe { libc::sigtimedwait(&endings, std::ptr::null_mut(), &pause) } > 0;
-        if sessions.iter().all(Session::is_over) || is_interrupted() || start.elapsed() >= duration
-        {
+        if sessions.iter().all(Session::is_over) || is_interrupted() {
             break;
         }
     }
@@ -156,31 +143,7 @@ fn attend(sessions: &mut [Session], wish: &Wish<'_>, duration: Option<u64>) -> V
     errors
 }
 
-/// A process finishes its file at its next marker. An idle one's has every record already, if it is mapped.
-fn finish(files: &[PathBuf]) {
-    const PATIENCE: Duration = Duration::from_millis(200);
-    let (start, offset) = (Instant::now(), state::OFFSET as u64);
-    for path in files {
-        let bits = || {
-            let mut bits = [0];
-            File::open(path)
-                .and_then(|file| file.read_exact_at(&mut bits, offset))
-                .map_or(0, |()| u32::from(bits[0]))
-        };
-        while bits() & state::EXITED == 0 && start.elapsed() < PATIENCE {
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        let mark_as_ended = || {
-            fs::set_permissions(
-                path,
-                PermissionsExt::from_mode(path.metadata()?.permissions().mode() | 0o200),
-            )?;
-            File::options()
-                .write(true)
-                .open(path)?
-                .write_all_at(&[(bits() | state::EXITED) as u8], offset)
-        };
-        // If that fails, the report says that the recording is incomplete.
-        let _ = (bits() & (state::EXITED | state::BUFFERED) == 0).then(mark_as_ended);
-    }
+/// The second of the Unix epoch.
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }

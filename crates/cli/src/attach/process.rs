@@ -1,4 +1,4 @@
-//! Another process's memory, by the kernel's rule for debuggers. The process is never stopped.
+//! Another process's memory, by the kernel's rule for debuggers.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use std::fs::{self, File};
@@ -12,38 +12,43 @@ pub(super) struct Process {
     /// As it knows itself, which differs in a container.
     pub(super) own_pid: u32,
     pub(super) uid: u32,
-    /// It stays with the program, so reads fail after an exit or an `exec`.
+    /// It stays with the program, so reads and writes fail after an exit or an `exec`.
     memory: File,
 }
 
-/// Before Linux 5.9, only whether the thread has any. Strict mode allows less than any filter.
-fn seccomp_filters(thread: &Path) -> u32 {
-    let status = fs::read(thread.join("status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let number = |key| status.lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok());
-    match number("Seccomp:") {
-        Some(libc::SECCOMP_MODE_STRICT) => u32::MAX,
-        mode => number("Seccomp_filters:").or(mode).unwrap_or(0),
+/// A thread's `status` in `/proc`.
+struct Status(String);
+
+impl Status {
+    fn of(thread: &Path) -> Self {
+        Self(String::from_utf8_lossy(&fs::read(thread.join("status")).unwrap_or_default()).into())
+    }
+
+    fn line(&self, key: &str) -> &str {
+        self.0.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim()
+    }
+
+    fn last(&self, key: &str) -> Option<u32> {
+        self.line(key).split_whitespace().last()?.parse().ok()
+    }
+
+    /// Before Linux 5.9, only whether the thread has any. Strict mode allows less than any filter.
+    fn seccomp_filters(&self) -> u32 {
+        match self.last("Seccomp:") {
+            Some(libc::SECCOMP_MODE_STRICT) => u32::MAX,
+            mode => self.last("Seccomp_filters:").or(mode).unwrap_or(0),
+        }
     }
 }
 
 impl Process {
     pub(super) fn open(pid: u32) -> Result<Self> {
         let gone = || anyhow!("there is no process {pid}");
-        let status = fs::read(format!("/proc/{pid}/status")).map_err(|_| gone())?;
-        let status = String::from_utf8_lossy(&status);
-        let words = |key| {
-            status
-                .lines()
-                .find_map(|line| line.strip_prefix(key))
-                .unwrap_or_default()
-                .split_whitespace()
-        };
-        let last = |key| words(key).last().and_then(|word| word.parse::<u32>().ok());
-        let leader = last("Tgid:").ok_or_else(gone)?;
+        let status = Status::of(format!("/proc/{pid}").as_ref());
+        let leader = status.last("Tgid:").ok_or_else(gone)?;
         ensure!(leader == pid, "{pid} is a thread; attach to its process, {leader}");
-        ensure!(words("State:").next() != Some("Z"), "process {pid} has ended");
-        let memory = File::open(format!("/proc/{pid}/mem")).map_err(|error| match error.kind() {
+        ensure!(!status.line("State:").starts_with('Z'), "process {pid} has ended");
+        let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => anyhow!(
                 "the kernel does not let this user debug process {pid}; run as root, or as its user with \
                  kernel.yama.ptrace_scope at 0; in a container, add CAP_SYS_PTRACE"
@@ -64,16 +69,17 @@ impl Process {
         );
         // Any thread may take the request, and a filter may kill it for opening a file.
         let threads = fs::read_dir(format!("/proc/{pid}/task")).with_context(gone)?;
-        let most = threads.flatten().map(|thread| seccomp_filters(&thread.path())).max();
+        let most =
+            threads.flatten().map(|thread| Status::of(&thread.path()).seccomp_filters()).max();
         ensure!(
-            most <= Some(seccomp_filters("/proc/thread-self".as_ref())),
+            most <= Some(Status::of("/proc/thread-self".as_ref()).seccomp_filters()),
             "process {pid} has a seccomp filter that this command has not, and recording could kill it; \
              run this command in its container, or start it with rangemark run"
         );
         Ok(Self {
             pid,
-            own_pid: last("NSpid:").unwrap_or(pid),
-            uid: last("Uid:").unwrap_or(0),
+            own_pid: status.last("NSpid:").unwrap_or(pid),
+            uid: status.last("Uid:").unwrap_or(0),
             memory,
         })
     }
@@ -82,11 +88,15 @@ impl Process {
         Path::new("/proc").join(self.pid.to_string()).join(name)
     }
 
+    /// Our path to the file that it has at an absolute one.
+    pub(super) fn sees(&self, path: &Path) -> PathBuf {
+        self.file("root").join(path.strip_prefix("/").unwrap_or(path))
+    }
+
     /// Whether an absolute path leads it to the same file as us.
     pub(super) fn reaches(&self, path: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let theirs = self.file("root").join(path.strip_prefix("/").unwrap_or(path));
-        identity(path).is_some() && identity(path) == identity(&theirs)
+        identity(path).is_some() && identity(path) == identity(&self.sees(path))
     }
 
     pub(super) fn bytes(&self, address: u64, count: usize) -> Option<Vec<u8>> {
@@ -95,8 +105,9 @@ impl Process {
     }
 
     pub(super) fn words<const N: usize>(&self, address: u64) -> Option<[u64; N]> {
-        let bytes = self.bytes(address, 8 * N)?;
-        Some(std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[index])))
+        let mut words = [[0; 8]; N];
+        self.memory.read_exact_at(words.as_flattened_mut(), address).ok()?;
+        Some(words.map(u64::from_ne_bytes))
     }
 
     /// Whether it has exited, or become another program. The kernel then reads nothing, without an error.
@@ -104,35 +115,11 @@ impl Process {
         self.memory.read_at(&mut [0], 0).is_ok()
     }
 
-    /// Writes each part in turn, if the words at `guard` are still as they were. Gives false if not.
-    ///
-    /// The library that holds them could be unloaded between the look and the write. A fresh time
-    /// slice keeps that gap to microseconds, and unlike `/proc/PID/mem` this call writes no code.
-    pub(super) fn write_if<const N: usize>(
-        &self,
-        guard: (u64, [u64; N]),
-        parts: &[(u64, &[u8])],
-    ) -> io::Result<bool> {
-        let ours = Vec::from_iter(
-            parts.iter().map(|(_, bytes)| rangemark_sys::descriptor::io_vector(bytes)),
-        );
-        let vector = |&(address, bytes): &(u64, &[u8])| libc::iovec {
-            iov_base: address as *mut _,
-            iov_len: bytes.len(),
-        };
-        let (theirs, count) = (Vec::from_iter(parts.iter().map(vector)), parts.len() as _);
-        std::thread::yield_now();
-        if self.words(guard.0) != Some(guard.1) {
-            return Ok(false);
-        }
-        // SAFETY: our vectors describe live slices, and the kernel checks theirs.
-        let written = unsafe {
-            libc::process_vm_writev(self.pid as _, ours.as_ptr(), count, theirs.as_ptr(), count, 0)
-        };
-        match io::Error::last_os_error() {
-            _ if written >= 0 => Ok(true),
-            error if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) => Ok(false),
-            error => Err(error),
-        }
+    pub(super) fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, address)
+    }
+
+    pub(super) fn set(&self, address: u64, word: u64) -> io::Result<()> {
+        self.write(address, &word.to_ne_bytes())
     }
 }

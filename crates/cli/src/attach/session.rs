@@ -1,186 +1,310 @@
 //! One process's window, from the request to its end.
 
+use super::objects::{self, Marked};
 use super::process::Process;
-use super::slots::{self, Slot};
+use super::{alert, code, now};
 use crate::directory;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rangemark_abi::window::{self, Control, REQUEST_OFFSET, Refusal, Request, state};
+use rangemark_abi::hub::Hub;
+use rangemark_abi::window::{self, Refusal, Request, TEXT_BYTES, answer};
 use std::mem::offset_of;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 /// A request or a window ends this many seconds after the command has last renewed it.
 const LEASE: u64 = 3;
-const RENEWAL: Duration = Duration::from_millis(250);
+/// How often it does, and alerts the switches again while there is no answer.
+const RENEWAL: Duration = Duration::from_millis(50);
+/// How long a process may take to load the collector, and to finish its file.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// What is asked of every process.
 pub(super) struct Wish<'a> {
     pub(super) library: Option<&'a Path>,
     pub(super) directory: &'a Path,
-    /// As a [`Request`] has it.
+    /// A window's texts, as a [`Request`] has them.
     pub(super) text: Vec<u8>,
     pub(super) level: u8,
+    pub(super) run: u32,
+    pub(super) duration: Duration,
 }
 
-#[derive(Clone, Copy)]
+/// How the process's new thread gets to a collector, as a [`Request`] has it.
+struct Way {
+    library: Vec<u8>,
+    flags: i32,
+    entry: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// In this slot, if it has been written.
-    Asking(Option<Slot>),
-    /// The control's address, and the window's mark.
-    Open(u64, u64),
+    Unasked,
+    Asked,
+    /// A marker has started the thread.
+    Taken,
+    Open,
     Over,
 }
 
 pub(super) struct Session {
     pub(super) process: Process,
-    has_opened: bool,
+    hub: u64,
+    barred: Range<u64>,
+    /// The last is tried first.
+    ways: Vec<Way>,
     stage: Stage,
+    has_opened: bool,
     renewed: Instant,
+    /// When the stage began, and how long the process took to reach a marker.
+    since: Instant,
+    waited: Duration,
 }
 
-fn lease() -> [u8; 8] {
-    (SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()) + LEASE).to_ne_bytes()
-}
-
-fn member(slot: Slot, offset: usize) -> u64 {
-    slot.address + (REQUEST_OFFSET + offset) as u64
+fn ways(process: &Process, marked: &Marked, library: Option<&Path>) -> Vec<Way> {
+    let direct = |entry| Way { library: Vec::new(), flags: 0, entry };
+    let collectors = || marked.slots.iter().filter(|slot| slot.attend != 0);
+    let [table] = process.words(marked.slots[0].hub + offset_of!(Hub, table) as u64).unwrap_or([0]);
+    // The one that has been published is never unloaded, and nor is the program.
+    if let Some(published) = collectors().find(|slot| slot.extent.contains(&table)) {
+        return vec![direct(published.attend)];
+    }
+    let own = collectors().next().map(|slot| match slot.is_of_program {
+        true => direct(slot.attend),
+        false => Way {
+            library: slot.path.clone().into(),
+            flags: libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+            entry: slot.attend - slot.base,
+        },
+    });
+    let shared = library.filter(|library| marked.c_libraries > 0 && process.reaches(library));
+    let shared = shared.map(|path| path.as_os_str().as_encoded_bytes().into());
+    own.into_iter()
+        .chain(shared.map(|library| Way { library, flags: libc::RTLD_NOW, entry: 0 }))
+        .collect()
 }
 
 impl Session {
     /// Changes nothing in the process.
     pub(super) fn new(pid: u32, library: Option<&Path>) -> Result<Self> {
-        let process = Process::open(pid)?;
-        let slots = slots::find(&process);
+        let (process, now) = (Process::open(pid)?, Instant::now());
+        let marked = objects::find(&process);
         ensure!(
-            !slots.is_empty(),
+            !marked.slots.is_empty() || !marked.has_other_release,
+            "process {pid} is marked with another release of rangemark; rebuild its libraries with this one"
+        );
+        ensure!(
+            !marked.slots.is_empty(),
             "process {pid} has loaded no library that is marked with rangemark; if it calls roctx or NVTX itself, \
              start it with `rangemark run --foreign`"
         );
         ensure!(
-            slots.iter().any(Slot::takes_requests),
-            "process {pid} is marked with a release of rangemark that takes no request; rebuild its libraries with \
-             this one, or start it with `rangemark run`"
+            marked.c_libraries < 2,
+            "process {pid} has a second C library, as dlmopen loads, in which no thread can be started; start it with `rangemark run`"
         );
-        let has_collector = slots.iter().any(|slot| slot.has_collector && slot.takes_requests());
-        if !has_collector && !library.is_some_and(|library| process.reaches(library)) {
-            bail!(no_library(pid, library));
-        }
-        Ok(Self { process, has_opened: false, stage: Stage::Asking(None), renewed: Instant::now() })
+        let (hub, barred) = (marked.slots[0].hub, marked.in_allocator(&process));
+        ensure!(
+            marked.slots.iter().any(|slot| !barred.contains(&slot.address)),
+            "process {pid} has its own malloc, so any of its markers may be inside that; \
+             start it with `rangemark run`, or have it call rangemark_record_start"
+        );
+        let ways = ways(&process, &marked, library);
+        ensure!(!ways.is_empty(), no_library(pid, library));
+        let (stage, waited) = (Stage::Unasked, Duration::ZERO);
+        Ok(Self {
+            process,
+            hub,
+            barred,
+            ways,
+            stage,
+            has_opened: false,
+            renewed: now,
+            since: now,
+            waited,
+        })
     }
 
     pub(super) fn is_asking(&self) -> bool {
-        matches!(self.stage, Stage::Asking(_))
+        !matches!(self.stage, Stage::Open | Stage::Over)
     }
 
     pub(super) fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Over)
+        self.stage == Stage::Over
+    }
+
+    fn member(&self, offset: usize) -> u64 {
+        self.hub + (offset_of!(Hub, request) + offset) as u64
+    }
+
+    /// 0 once the process has gone.
+    fn get(&self, offset: usize) -> u64 {
+        self.process.words(self.member(offset)).map_or(0, |[word]| word)
+    }
+
+    fn set(&self, offset: usize, value: u64) -> Result<()> {
+        self.write(offset, &value.to_ne_bytes())
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        let written = self.process.write(self.member(offset), bytes);
+        written
+            .or_else(|error| self.process.is_gone().then_some(()).ok_or(error))
+            .with_context(|| format!("cannot write to process {}", self.process.pid))
+    }
+
+    /// Whether the thread of a request has yet to end. A forked child has its parent's request, and no thread.
+    fn is_attended(&self) -> bool {
+        self.get(offset_of!(Request, taken)) >> 32 == u64::from(self.process.own_pid)
+            && [0, answer::OPEN].contains(&self.get(offset_of!(Request, answer)))
+    }
+
+    /// Withdraws the request, or ends the window. Says whether its thread has ended.
+    fn withdraw(&self) -> Result<bool> {
+        self.set(offset_of!(Request, asked), 0)?;
+        let since = Instant::now();
+        while self.is_attended() && since.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        Ok(!self.is_attended())
+    }
+
+    fn ask(&mut self, wish: &Wish<'_>) -> Result<()> {
+        let pid = self.process.pid;
+        let (code, frame) =
+            code::for_this_machine().context("attach works on x86-64 and AArch64")?;
+        let way = self.ways.pop().ok_or_else(|| anyhow!(no_library(pid, wish.library)))?;
+        let text = [&way.library[..], &wish.text].join(&0);
+        ensure!(
+            text.len() <= TEXT_BYTES,
+            "the paths and lists take more than {TEXT_BYTES} bytes; choose shorter ones"
+        );
+        // That of a command which has been killed may still be there.
+        ensure!(
+            self.withdraw()?,
+            "process {pid} has not finished with an earlier request; it may be stopped"
+        );
+        self.write(offset_of!(Request, code), code)?;
+        self.write(offset_of!(Request, text), &text)?;
+        for (offset, value) in [
+            (offset_of!(Request, signal_frame), !frame),
+            (offset_of!(Request, allocator), self.barred.start),
+            (offset_of!(Request, allocator) + 8, self.barred.end),
+            (offset_of!(Request, flags), way.flags as u64),
+            (offset_of!(Request, entry), way.entry),
+            (offset_of!(Request, level), wish.level.into()),
+            (offset_of!(Request, until), now() + LEASE),
+            (offset_of!(Request, doubts), 0),
+            (offset_of!(Request, answer), 0),
+            (offset_of!(Request, taken), 0),
+            (
+                offset_of!(Request, asked),
+                u64::from(self.process.own_pid) << 32 | u64::from(wish.run),
+            ),
+        ] {
+            self.set(offset, value)?;
+        }
+        Ok(alert::switches(&self.process, self.hub, &self.barred)?)
     }
 
     /// Does what is due. After an error the session is over.
     pub(super) fn tend(&mut self, wish: &Wish<'_>) -> Result<()> {
-        let stage = std::mem::replace(&mut self.stage, Stage::Over);
-        let is_due = self.renewed.elapsed() >= RENEWAL || matches!(stage, Stage::Asking(None));
-        if is_due {
-            self.renewed = Instant::now();
-        }
-        self.stage = match self.hear(stage, wish)? {
-            _ if self.process.is_gone() => Stage::Over,
-            Stage::Asking(slot) if is_due => Stage::Asking(self.ask(slot, wish)?),
-            Stage::Open(control, mark)
-                if is_due && !self.set(control, mark, offset_of!(Control, until), lease())? =>
-            {
-                Stage::Over
+        let before = std::mem::replace(&mut self.stage, Stage::Over);
+        let stage = self.next_stage(before, wish)?;
+        if stage != before {
+            if before == Stage::Asked {
+                self.waited = self.since.elapsed();
             }
-            stage => stage,
+            self.since = Instant::now();
+        }
+        self.has_opened |= stage == Stage::Open;
+        // The time runs from the request, but not while the collector is loaded.
+        let is_up = match stage {
+            Stage::Taken => self.since.elapsed() >= PATIENCE,
+            _ => self.waited.saturating_add(self.since.elapsed()) >= wish.duration,
         };
-        Ok(())
+        self.stage = stage;
+        if is_up { self.end(wish) } else { Ok(()) }
     }
 
-    /// Takes in the answer, if there is one.
-    fn hear(&mut self, stage: Stage, wish: &Wish<'_>) -> Result<Stage> {
-        let Stage::Asking(Some(slot)) = stage else { return Ok(stage) };
-        let is_there = self.process.words(slot.address) == Some(slot.guard().1);
-        let words =
-            self.process.words(member(slot, offset_of!(Request, state))).filter(|_| is_there);
-        Ok(match words.map(|[state, answer]| (state as usize, answer)) {
-            Some((state::ASKED | state::TAKEN, _)) => stage,
-            Some((state::OPENED, control)) => {
-                self.has_opened = true;
-                self.process.words(control).map_or(Stage::Over, |[mark]| Stage::Open(control, mark))
+    fn next_stage(&mut self, stage: Stage, wish: &Wish<'_>) -> Result<Stage> {
+        let answer =
+            if stage == Stage::Unasked { 0 } else { self.get(offset_of!(Request, answer)) };
+        if self.process.is_gone() {
+            return Ok(Stage::Over);
+        } else if stage == Stage::Unasked || answer as i64 == i64::from(window::NO_LIBRARY) {
+            return self.ask(wish).map(|()| Stage::Asked);
+        } else if answer == answer::CLOSED {
+            self.has_opened = true;
+            bail!(self.cut_short());
+        } else if ![0, answer::OPEN].contains(&answer) {
+            bail!(refused(self.process.pid, answer as Refusal, wish));
+        }
+        let is_taken = self.get(offset_of!(Request, taken)) != 0;
+        if self.renewed.elapsed() >= RENEWAL {
+            self.renewed = Instant::now();
+            self.set(offset_of!(Request, until), now() + LEASE)?;
+            // Once every marked library has been unloaded, the next makes another hub.
+            if !is_taken
+                && self.process.words(self.hub + offset_of!(Hub, members) as u64) == Some([0])
+            {
+                let marked = objects::find(&self.process);
+                if let Some(slot) = marked.slots.first() {
+                    (self.hub, self.ways) = (slot.hub, ways(&self.process, &marked, wish.library));
+                    self.ask(wish)?;
+                }
+            } else if !is_taken {
+                alert::switches(&self.process, self.hub, &self.barred)?;
             }
-            Some((state::REFUSED, refusal)) => {
-                return Err(refused(self.process.pid, refusal as Refusal, wish));
-            }
-            // Its library has been unloaded.
-            _ => Stage::Asking(None),
+        }
+        Ok(match (answer, is_taken) {
+            (answer::OPEN, _) => Stage::Open,
+            (_, true) => Stage::Taken,
+            (_, false) => Stage::Asked,
         })
     }
 
-    /// Writes the request or renews it, and alerts the switches, also those of libraries that are new.
-    fn ask(&self, asked: Option<Slot>, wish: &Wish<'_>) -> Result<Option<Slot>> {
-        let process = &self.process;
-        let slots = Vec::from_iter(slots::find(process).into_iter().filter(Slot::takes_requests));
-        let Some(slot) = asked.or(slots.first().copied()) else { return Ok(None) };
-        let [idle, pid, level, waiting] =
-            [0, process.own_pid.into(), wish.level.into(), state::ASKED as u64]
-                .map(u64::to_ne_bytes);
-        let parts: [(usize, &[u8]); 6] = [
-            (offset_of!(Request, state), &idle),
-            (offset_of!(Request, text), &wish.text),
-            (offset_of!(Request, pid), &pid),
-            (offset_of!(Request, level), &level),
-            (offset_of!(Request, until), &lease()),
-            (offset_of!(Request, state), &waiting),
-        ];
-        let parts = parts.map(|(offset, bytes)| (member(slot, offset), bytes));
-        let written =
-            process.write_if(slot.guard(), if asked.is_some() { &parts[4..5] } else { &parts });
-        let alerted = written.and_then(|is_written| {
-            slots.iter().try_for_each(|slot| slot.alert(process)).map(|()| is_written)
-        });
-        Ok(alerted
-            .with_context(|| format!("cannot write to process {}", process.pid))?
-            .then_some(slot))
+    fn lasted(&self) -> Duration {
+        Duration::from_nanos(self.get(offset_of!(Request, lasted)))
     }
 
-    /// False if the window has ended.
-    fn set(&self, control: u64, mark: u64, offset: usize, value: [u8; 8]) -> Result<bool> {
-        Ok(mark != 0
-            && self.process.write_if((control, [mark]), &[(control + offset as u64, &value)])?)
+    fn cut_short(&self) -> String {
+        format!(
+            "the recording of process {} covers {:.1?}: this command was suspended, as by Ctrl-Z, and \
+             a window then ends when it goes on, or after {LEASE} seconds",
+            self.process.pid,
+            self.lasted()
+        )
     }
 
-    /// Withdraws the request, or ends the window.
+    /// Ends the window, and waits for its file.
     pub(super) fn end(&mut self, wish: &Wish<'_>) -> Result<()> {
-        let mut stage = std::mem::replace(&mut self.stage, Stage::Over);
-        if let Stage::Asking(Some(slot)) = stage {
-            self.process
-                .write_if(slot.guard(), &[(member(slot, offset_of!(Request, until)), &[0; 8])])?;
-            let (since, place) = (Instant::now(), member(slot, offset_of!(Request, state)));
-            while self.process.words(place) == Some([state::TAKEN as u64])
-                && since.elapsed().as_secs() < LEASE
-            {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            stage = self.hear(stage, wish)?;
+        let (stage, pid) = (std::mem::replace(&mut self.stage, Stage::Over), self.process.pid);
+        if matches!(stage, Stage::Unasked | Stage::Over) {
+            return Ok(());
         }
-        if let Stage::Open(control, mark) = stage {
-            self.set(control, mark, offset_of!(Control, mark), [0; 8])?;
-        }
+        ensure!(
+            self.withdraw()?,
+            "process {pid} has not finished its recording; it may be stopped, or be loading a library"
+        );
+        let longest = wish.duration.saturating_add(Duration::from_secs(1));
+        ensure!(stage != Stage::Open || self.lasted() < longest, self.cut_short());
         Ok(())
     }
 
     /// Why it has not recorded, if it has not. Its file counts as an answer, since the one in its
-    /// memory is lost if it exits or unloads the library before that is read.
+    /// memory is lost if it exits before that is read.
     pub(super) fn silence(&self, all: &[Self], files: &[PathBuf]) -> Option<anyhow::Error> {
         let Process { pid, own_pid, .. } = self.process;
         // Processes in different containers can have one pid. It then takes a file for each of them.
         let sharing = all.iter().filter(|other| other.process.own_pid == own_pid).count();
         let has_file =
             files.iter().filter(|file| directory::pid_of(file) == Some(own_pid)).count() >= sharing;
-        (!self.has_opened && !has_file).then(|| match self.process.is_gone() {
-            true => anyhow!("process {pid} ended before it had answered"),
-            false => anyhow!(
-                "process {pid} reached no marker; it may be idle, stopped, or inside one long call"
+        (!self.has_opened && !has_file).then(|| match self.get(offset_of!(Request, doubts)) {
+            _ if self.process.is_gone() => anyhow!("process {pid} ended before it had answered"),
+            0 => anyhow!("process {pid} reached no marker; it may be idle, stopped, or inside one long call"),
+            _ => anyhow!(
+                "process {pid} reached no marker but in what may be a signal handler, where no thread can be started; \
+                 start it with `rangemark run`"
             ),
         })
     }
@@ -199,16 +323,16 @@ fn no_library(pid: u32, library: Option<&Path>) -> String {
     }
 }
 
-fn refused(pid: u32, refusal: Refusal, wish: &Wish<'_>) -> anyhow::Error {
+fn refused(pid: u32, refusal: Refusal, wish: &Wish<'_>) -> String {
     match refusal {
         window::BUSY => {
-            anyhow!("process {pid} is recording already; run `rangemark report` on its directory")
+            format!("process {pid} is recording already; run `rangemark report` on its directory")
         }
-        window::OLDER_COLLECTOR => {
-            anyhow!("process {pid} cannot record a window: {}", window::OLDER_COLLECTOR_CAUSE)
-        }
-        window::NO_LIBRARY => anyhow!(no_library(pid, wish.library)),
-        errno => anyhow!(
+        window::NO_THREAD => format!(
+            "process {pid} cannot start a thread: it is at a limit, may not make memory executable, or lacks libpthread; \
+             start it with `rangemark run`"
+        ),
+        errno => format!(
             "process {pid} cannot record into {}: {}; choose a directory that it can write with -o",
             wish.directory.display(),
             std::io::Error::from_raw_os_error(errno)

@@ -208,6 +208,15 @@ impl Meter {
         now
     }
 
+    /// Whether another thread had the processor between `since` and `now`, while the counters were read.
+    ///
+    /// Asking the kernel for a thread's time makes it notice a time slice that is used up, so switches
+    /// gather in our reads. Without us they would have come in the range that used the slice.
+    pub(crate) fn was_preempted(&self, clock: Clock, since: u64, now: u64) -> bool {
+        let is_long = now.saturating_sub(since) > 256 * u64::from(clock.shorter_than_a_fault);
+        self.has_asked && !self.has_unpaced && is_long
+    }
+
     /// For when the fast path may have faulted: the counters stand still from its last record on.
     pub(crate) fn stop_at_last_record(&mut self, stream: &mut Stream) -> u64 {
         let since = stream.last;

@@ -2,7 +2,7 @@
 
 use super::plugin::Plugin;
 use super::{Backend, Counter, cpu, system};
-use once_cell::race::OnceRef;
+use once_cell::race::{OnceBox, OnceRef};
 use rangemark_sys::text::Shown;
 use rangemark_sys::{env, heap};
 use rangemark_vocabulary::{is_same_name, suggestion};
@@ -27,12 +27,18 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// The one that this process's collector uses.
+    pub(crate) fn shared() -> &'static Self {
+        static SHARED: OnceBox<Registry> = OnceBox::new();
+        SHARED.get_or_init(|| Box::new(Self::load()))
+    }
+
     /// Loads the plug-ins, which are never unloaded.
     pub fn load() -> Self {
         let mut backends: Vec<&dyn Backend> = vec![&cpu::Cpu, &system::System];
         backends.extend(vendors());
         let mut problems = Vec::new();
-        let list = env::path(c"RANGEMARK_BACKENDS").unwrap_or_default().to_bytes().to_vec();
+        let list = env::path(c"RANGEMARK_BACKENDS").unwrap_or_default();
         let mut paths = Vec::new();
         for path in list.split(|byte| b":,".contains(byte)).map(<[u8]>::trim_ascii) {
             if path.is_empty() || paths.contains(&path) {

@@ -43,7 +43,7 @@ impl Selection {
         let mut selection = Self::default();
         let written: Vec<_> =
             env::items(list).map(|item| Shown(&item[..item.len().min(256)]).to_string()).collect();
-        let registry = Registry::load();
+        let registry = Registry::shared();
         let mut problem = None;
         let mut by_backend: Vec<(&dyn Backend, Vec<Counter>)> = Vec::new();
         let mut unknown: Vec<Chosen> = Vec::new();
@@ -95,11 +95,11 @@ impl Selection {
 
     pub(crate) fn from_environment() -> Self {
         let list = env::value(c"RANGEMARK_COUNTERS").unwrap_or_default();
-        let (mut selection, mut problems) = Self::of(list, false);
+        let (mut selection, mut problems) = Self::of(&list, false);
         let gpu = env::value(c"RANGEMARK_GPU").unwrap_or_default();
-        let wants_gpu = env::parse_switch(gpu).unwrap_or_else(|| {
+        let wants_gpu = env::parse_switch(&gpu).unwrap_or_else(|| {
             let problem =
-                format!("RANGEMARK_GPU=\"{}\" is not a switch value; use 1 or 0", Shown(gpu));
+                format!("RANGEMARK_GPU=\"{}\" is not a switch value; use 1 or 0", Shown(&gpu));
             problems.extend(problems.is_empty().then_some(problem));
             false
         });

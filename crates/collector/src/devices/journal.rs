@@ -32,7 +32,7 @@ pub(crate) fn lock() -> &'static RawLock {
 }
 
 /// Lets go of a recording that is ending, or is the parent process's.
-pub(super) fn leave_recording() {
+pub(crate) fn leave_recording() {
     OUTPUT.try_lock().and_then(|mut output| output.take());
 }
 

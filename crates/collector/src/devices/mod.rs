@@ -11,7 +11,7 @@ mod work;
 
 pub use flusher::flush_regularly;
 pub use journal::Journal;
-pub(crate) use journal::lock;
+pub(crate) use journal::{leave_recording, lock};
 pub use wait::Wait;
 pub use work::{KindId, Launch, Work, WorkKind};
 
@@ -20,6 +20,7 @@ use crate::outputs::Outputs;
 use crate::recorder;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use once_cell::race::{OnceBox, OnceRef};
+use rangemark_sys::boundary::guarded;
 use rangemark_sys::claim::Claim;
 use rangemark_sys::message::warn_once;
 use rangemark_sys::signals;
@@ -86,6 +87,14 @@ pub(crate) fn start() {
     if is_wanted() {
         STARTED.run(|| {
             if !IS_TAKEN.swap(true, Relaxed) {
+                extern "C" fn at_exit() {
+                    if !crate::epoch::is_in_unsettled_child() {
+                        crate::reentrancy::ignoring_markers(|| guarded(finish));
+                    }
+                }
+                // SAFETY: the handler's code is pinned. The collector's own handler may be as old as the
+                // process, and would then run after the runtimes have shut down.
+                unsafe { rangemark_sys::host::at_exit(at_exit) };
                 signals::blocked(attach);
             }
         });
@@ -169,9 +178,8 @@ pub(crate) fn forget() {
 }
 
 /// Records the kernels that a library has not timed yet, before the window's file is finished.
-pub(crate) fn end_window() {
+pub(crate) fn give_up_on_pending() {
     Journal::with(Journal::give_up_on_pending);
-    journal::leave_recording();
 }
 
 /// Asks the backends for the work that has finished.
@@ -191,7 +199,7 @@ pub(crate) fn finish() {
     if IS_TAKEN.load(Relaxed) {
         runtimes().iter().for_each(|runtime| runtime.finish());
     }
-    Journal::with(Journal::give_up_on_pending);
+    give_up_on_pending();
     let unsaid = UNSAID.get().filter(|(pid, _)| *pid == std::process::id());
     if let Some((_, reason)) = unsaid.filter(|_| !HAS_LATE_RUNTIME.load(Relaxed)) {
         say_not_recorded(reason);

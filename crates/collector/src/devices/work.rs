@@ -20,8 +20,8 @@ impl Launch {
         Self { path: path.id as u32 + 1, thread, ticks }
     }
 
-    /// One that came while the recording was paused.
-    pub(crate) fn left_out(thread: u32) -> Self {
+    /// One whose work is not to be recorded, as it came during a pause or is recorded in another way.
+    pub fn left_out(thread: u32) -> Self {
         Self { path: u32::MAX, thread, ticks: 0 }
     }
 

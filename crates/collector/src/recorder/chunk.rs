@@ -78,6 +78,11 @@ impl Chunk {
         self.head().tid.load(Relaxed)
     }
 
+    /// Of a chunk that is empty.
+    pub(super) fn set_tid(self, tid: u32) {
+        self.head().tid.store(tid, Release);
+    }
+
     /// Differs from an earlier value if records have been added since.
     pub(super) fn progress(self) -> [u32; 3] {
         let head = self.head();

@@ -78,6 +78,16 @@ impl FastWriter<'_> {
         self.stream.next_slot = format::fields::first_slot(site.id);
     }
 
+    /// The integers `flops` and `bytes` of the latest call that follows, each plus 1, or 0 for none.
+    #[inline(always)]
+    pub(crate) fn amounts(&mut self, amounts: [u64; 2]) {
+        let [flops, bytes] = amounts.map(encoder::varint);
+        let length = (flops.1 + bytes.1) as u64;
+        self.put((tag::EXTENDED << 3 | format::record::AMOUNTS << 11 | length << 19, 3));
+        self.put(flops);
+        self.put(bytes);
+    }
+
     /// The next slot's number.
     #[inline(always)]
     pub(crate) fn difference(&mut self, difference: u64) {

@@ -5,11 +5,11 @@ use core::ffi::c_int;
 use core::mem;
 use core::ptr::NonNull;
 use core::sync::atomic::AtomicU8;
-use rangemark_format::{BLOCK_HEADER_BYTES, HEADER_BYTES, block};
+use rangemark_format::{BLOCK_HEADER_BYTES, HEADER_BYTES, block, state};
 use rangemark_sys::descriptor::identity;
 use rangemark_sys::errno::Errno;
 use rangemark_sys::text::StackText;
-use rangemark_sys::{descriptor, memory};
+use rangemark_sys::{descriptor, host, memory};
 
 pub(super) type Path = StackText<{ libc::PATH_MAX as usize }>;
 
@@ -24,33 +24,12 @@ pub(super) struct File {
     pub(super) length: u64,
     /// Whether pages of this file are mapped, or kept in memory and written out.
     pub(super) is_mapped: bool,
+    /// The process that has the page which holds its lock, and that page's address.
+    anchor: Option<(u32, usize)>,
 }
 
-/// A store to a mapped page raises SIGBUS if the file system cannot take it. That is ruled out only
-/// where written blocks are overwritten in place: not over a network, nor with copy-on-write.
-fn is_safe_to_map(descriptor: c_int) -> bool {
-    const EXT: u32 = 0xEF53;
-    const XFS: u32 = 0x5846_5342;
-    const TMPFS: u32 = 0x0102_1994;
-    const OVERLAY: u32 = 0x794C_7630;
-    // SAFETY: all-zero is a valid `statfs`, and the pointer is to a live local.
-    unsafe {
-        let mut status: libc::statfs = mem::zeroed();
-        libc::fstatfs(descriptor, &mut status) == 0
-            && match status.f_type as u32 {
-                // An overlay passes on its upper file system's count of inodes, and Btrfs has none.
-                OVERLAY => status.f_files > 0,
-                kind => [EXT, XFS, TMPFS].contains(&kind),
-            }
-    }
-}
-
-/// Writing past `RLIMIT_FSIZE` raises SIGXFSZ, which ends the host.
 fn check_size_limit(length: u64) -> Result<(), Errno> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: the pointer is to a live local.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if length > limit.rlim_cur { Err(Errno(libc::EFBIG)) } else { Ok(()) }
+    descriptor::fits_size_limit(length).then_some(()).ok_or(Errno(libc::EFBIG))
 }
 
 impl File {
@@ -67,19 +46,43 @@ impl File {
             Errno::check(libc::fstat(descriptor, &mut status))?;
             status.st_mode & 0o777
         };
-        let (identity, is_mapped) = (identity(descriptor)?, is_safe_to_map(descriptor));
-        let file = Self { path, descriptor, identity, mode, length: 0, is_mapped };
+        let (identity, is_mapped) = (identity(descriptor)?, descriptor::is_safe_to_map(descriptor));
+        let file = Self { path, descriptor, identity, mode, length: 0, is_mapped, anchor: None };
         // Truncating it, as `cp` onto it does, would raise SIGBUS at the host's next marker.
         if is_mapped {
             file.set_mode(mode & !WRITABLE);
-            // Readers take this lock, which goes with the process, to mean that it still runs.
-            // SAFETY: all-zero is a valid `flock`, for the whole file, and the call does not wait.
-            unsafe {
-                let lock = libc::flock { l_type: libc::F_WRLCK as _, ..mem::zeroed() };
-                libc::fcntl(descriptor, libc::F_SETLK, &lock);
-            }
         }
         Ok(file)
+    }
+
+    /// Takes the lock by which readers know that the process runs. A page that is never touched holds it,
+    /// so it outlasts a host that closes every descriptor, and goes with `exec`. No child gets the page.
+    pub(super) fn show_that_it_runs(&mut self) {
+        self.set_mode(self.mode);
+        let reopened = self.reopen(libc::O_RDWR);
+        self.set_mode(if self.is_mapped { self.mode & !WRITABLE } else { self.mode });
+        let Ok(file) = reopened else { return };
+        // SAFETY: all-zero is a valid `flock`, for the whole file, and the call does not wait. The page
+        // and the descriptor are new.
+        unsafe {
+            let lock = libc::flock { l_type: libc::F_WRLCK as _, ..mem::zeroed() };
+            libc::fcntl(file, libc::F_OFD_SETLK, &lock);
+            if let Ok(page) = memory::shared(1, file, 0) {
+                libc::madvise(page.as_ptr().cast(), 1, libc::MADV_DONTFORK);
+                self.anchor = Some((host::pid(), page.as_ptr().expose_provenance()));
+            }
+            descriptor::close(file);
+        }
+    }
+
+    /// Whether a window's host has marked it as finished, or someone has emptied it since.
+    pub(super) fn is_sealed(&mut self) -> bool {
+        let mut bits = state::EXITED;
+        // SAFETY: the read stays within the number.
+        let read =
+            |file| unsafe { libc::pread(file, (&raw mut bits).cast(), 4, state::OFFSET as _) };
+        let _ = self.descriptor().map(read);
+        bits & state::EXITED != 0
     }
 
     fn reopen(&mut self, flags: c_int) -> Result<c_int, Errno> {
@@ -167,28 +170,17 @@ impl File {
             self.set_mode(self.mode);
         }
     }
-
-    /// Memory that starts as `content`, which has been written at `offset`.
-    pub(super) fn view(
-        &mut self,
-        offset: u64,
-        bytes: usize,
-        content: &[u8],
-    ) -> Result<NonNull<u8>, Errno> {
-        if self.is_mapped {
-            return memory::shared(bytes, self.descriptor()?, offset);
-        }
-        let memory = memory::zeroed(bytes)?;
-        // SAFETY: the copy stays within both, and fresh pages overlap nothing.
-        unsafe {
-            memory.as_ptr().copy_from_nonoverlapping(content.as_ptr(), content.len().min(bytes))
-        };
-        Ok(memory)
-    }
 }
 
 impl Drop for File {
     fn drop(&mut self) {
+        let anchor = self.anchor.filter(|&(pid, _)| pid == host::pid());
+        if let Some(page) =
+            anchor.and_then(|(_, at)| NonNull::new(core::ptr::with_exposed_provenance_mut(at)))
+        {
+            // SAFETY: nothing ever uses the page.
+            unsafe { memory::unmap(page, 1) };
+        }
         if identity(self.descriptor) == Ok(self.identity) {
             // SAFETY: the descriptor is ours, and the file is going away.
             unsafe { descriptor::close(self.descriptor) };

@@ -1,6 +1,6 @@
 //! The file's header, which stays mapped so that its tallies survive SIGKILL.
 
-use super::file::File;
+use super::store::Store;
 use crate::tallies::Tallies;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
@@ -28,19 +28,13 @@ static PAGE: AtomicPtr<u8> = AtomicPtr::new(ptr::null_mut());
 
 impl Header {
     /// Starts an empty file. Needs the recorder's lock.
-    pub(super) fn create(file: &mut File, state: u32) -> Result<&'static Self, Errno> {
+    pub(super) fn create(file: &mut Store, state: u32) -> Result<&'static Self, Errno> {
         let content = Self { state: state.into(), ..Self::new(std::process::id()) }.to_bytes();
-        file.append([&content])?;
         let page = NonNull::new(PAGE.load(Relaxed)).map_or_else(|| memory::zeroed(1), Ok)?;
         PAGE.store(page.as_ptr(), Relaxed);
         // SAFETY: the page is never unmapped, and any bytes are a valid header.
         unsafe {
-            if file.is_mapped {
-                memory::share_at(page, file.descriptor()?)?;
-            } else {
-                memory::make_private(page, 1);
-                page.cast().write(content);
-            }
+            file.begin(&content, page)?;
             Ok(page.cast().as_ref())
         }
     }

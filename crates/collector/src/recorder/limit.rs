@@ -22,7 +22,7 @@ pub(super) fn set_reached(is_reached: bool) {
 
 pub(super) fn from_environment() -> u64 {
     let given = env::value(c"RANGEMARK_TRACE_LIMIT").filter(|text| !text.trim_ascii().is_empty());
-    given.map_or(DEFAULT, |text| {
+    given.as_deref().map_or(DEFAULT, |text| {
         parse_size(text).unwrap_or_else(|| {
             warn_once!(
                 "RANGEMARK_TRACE_LIMIT=\"{}\" is not a size such as 64M, 2G or 0; using 256M",
@@ -35,7 +35,8 @@ pub(super) fn from_environment() -> u64 {
 
 /// Whether the timeline is to hold the latest calls, and not the first.
 pub(super) fn keeps_last() -> bool {
-    let given = env::value(c"RANGEMARK_TRACE_KEEP").unwrap_or_default().trim_ascii();
+    let given = env::value(c"RANGEMARK_TRACE_KEEP").unwrap_or_default();
+    let given = given.trim_ascii();
     let is_last = given.eq_ignore_ascii_case(b"last");
     if !(is_last || given.is_empty() || given.eq_ignore_ascii_case(b"first")) {
         warn_once!("RANGEMARK_TRACE_KEEP=\"{}\" is not first or last; using first", Shown(given));

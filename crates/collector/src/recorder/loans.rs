@@ -1,7 +1,7 @@
 //! A recording's live chunks: which are lent to threads, and which are free.
 
 use super::chunk::{self, Chunk};
-use super::file::File;
+use super::store::Store;
 use rangemark_sys::errno::Errno;
 use rangemark_sys::list::List;
 
@@ -23,7 +23,7 @@ pub(super) struct Loans {
 
 impl Loans {
     /// An empty chunk of at least `bytes`, which is one of the two sizes.
-    pub(super) fn take(&mut self, bytes: usize, file: &mut File) -> Result<Chunk, Errno> {
+    pub(super) fn take(&mut self, bytes: usize, file: &mut Store) -> Result<Chunk, Errno> {
         for first in &mut self.free[usize::from(bytes > chunk::SMALL)..] {
             if let Some(index) = *first {
                 let loan = self.all[index as usize];
@@ -33,7 +33,7 @@ impl Loans {
         }
         self.all.make_room(u32::MAX as usize).ok_or(Errno(libc::ENOMEM))?;
         let head = Chunk::empty_block(bytes);
-        let start = if file.is_mapped { file.reserve(&head, bytes)? } else { 0 };
+        let start = if file.is_shared() { file.reserve(&head, bytes)? } else { 0 };
         let memory = file.view(start, bytes, &head)?;
         // SAFETY: the view has that size, and is aligned.
         let chunk = unsafe { Chunk::new(memory, bytes, self.all.len()) };

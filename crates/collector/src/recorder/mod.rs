@@ -19,10 +19,11 @@ mod process;
 mod recording;
 mod ring;
 mod rows;
+mod store;
 mod stream;
 
 pub(crate) use limit::is_past_limit;
-pub(crate) use numbers::{MAX_NUMBERS, Slots};
+pub(crate) use numbers::Slots;
 pub(crate) use rows::{Row, Rows, Sums};
 pub(crate) use stream::Stream;
 
@@ -46,6 +47,8 @@ use std::path::PathBuf;
 pub(crate) struct Destination {
     /// Absolute, as the host may change its working directory.
     directory: PathBuf,
+    /// For a mirror, or empty.
+    local: Vec<u8>,
     process: process::Process,
     /// Bytes of timeline.
     limit: u64,
@@ -55,7 +58,8 @@ pub(crate) struct Destination {
 impl Destination {
     pub(crate) fn from_environment() -> Option<Self> {
         let run = env::value(c"RANGEMARK_RUN").unwrap_or_default();
-        Some(Self::new(env::path(c"RANGEMARK_OUTPUT")?.to_bytes(), run))
+        let local = env::path(c"RANGEMARK_MIRROR").unwrap_or_default();
+        Some(Self { local, ..Self::new(&env::path(c"RANGEMARK_OUTPUT")?, &run) })
     }
 
     pub(crate) fn new(directory: &[u8], run: &[u8]) -> Self {
@@ -65,6 +69,7 @@ impl Destination {
         let _ = std::fs::create_dir_all(&directory);
         Self {
             directory,
+            local: Vec::new(),
             process: process::Process::describe(run),
             limit: limit::from_environment(),
             keeps_last: limit::keeps_last(),
@@ -139,6 +144,8 @@ fn open(settings: &Settings, era: u32) {
     if !state.has_tried
         && era == epoch::era()
         && let Err(error) = state.create(settings, era)
+        // A window's guest has not asked to be recorded.
+        && !crate::lease::is_guest()
     {
         let directory =
             state.destination.as_ref().map(|place| place.directory.as_os_str().as_bytes());
@@ -170,10 +177,28 @@ pub(crate) fn open_window(
     (state.create(settings, epoch::era().wrapping_add(1)), earlier)
 }
 
-/// Finishes the window's file.
-pub(crate) fn close_window() {
+/// Where the recordings go.
+pub(crate) fn directory() -> Option<PathBuf> {
+    let mut path = file::Path::new();
+    path.push(STATE.lock().destination.as_ref()?.directory.as_os_str().as_bytes());
+    Some(OsStr::from_bytes(path.as_bytes()).into())
+}
+
+/// In a window's guest: whether its file is no longer its own to change.
+pub(crate) fn is_sealed() -> bool {
+    with(|recording| Some(recording.is_sealed())) == Some(true)
+}
+
+/// Names a marked child that was running before the window opened, and so is not recorded.
+pub(crate) fn write_left_out(pid: u32) {
+    let describe = |block: &mut Encoder<'_>| block.varint(pid.into());
+    with(|recording| recording.write_small_block(format::block::LEFT_OUT, describe, &[]));
+}
+
+/// Finishes the window's file, unless that `is_sealed`.
+pub(crate) fn close_window(is_sealed: bool) {
     let mut state = STATE.lock();
-    state.recording.iter_mut().for_each(Recording::close);
+    state.recording.iter_mut().for_each(|recording| recording.close(is_sealed));
     (state.recording, state.has_tried) = (None, true);
     limit::set_reached(false);
 }

@@ -2,18 +2,19 @@
 
 use super::stream::Stream;
 use crate::names::{self, Entry};
+use crate::shapes::{self, Shape};
 use rangemark_abi::field::Field;
+use rangemark_abi::site::MAX_VALUES;
 use rangemark_format::fields::{self, SLOTS};
 use rangemark_format::value;
 
-/// A marker with more fields has each written with its key.
-pub(crate) const MAX_NUMBERS: usize = 4;
-
 #[derive(Clone, Copy, Default)]
 struct Slot {
+    /// Of its key and type, or 0.
+    identity: usize,
     key: Option<&'static Entry>,
     /// The key's length and the value's type.
-    shape: u64,
+    form: u64,
     /// The key's last eight bytes, which spare most keys a look at their entry.
     tail: u64,
     bits: u64,
@@ -27,7 +28,7 @@ pub(crate) struct Slots {
 
 /// Never 0.
 #[inline(always)]
-fn shape(key: &[u8], kind: u32) -> u64 {
+fn form(key: &[u8], kind: u32) -> u64 {
     (key.len() as u64) << 32 | u64::from(kind) << 1 | 1
 }
 
@@ -44,11 +45,33 @@ impl Slots {
     pub(crate) fn difference(&self, slot: u8, Field { key, value }: &Field<'_>) -> Option<u64> {
         let (slot, key) = (&self.slots[usize::from(slot)], key.get()?);
         let difference = slot.bits ^ fields::reordered(value.kind, value.bits);
-        let fits = slot.shape == shape(key, value.kind)
+        let fits = slot.form == form(key, value.kind)
             && slot.tail == names::last_word(key)
             && difference < fields::TOO_DIFFERENT
             && (key.len() <= 8 || names::is_same_text(slot.key?.text, key));
         fits.then_some(difference)
+    }
+
+    /// What the records of a call's values are to hold, if the slots of its site have their keys and types.
+    #[inline(always)]
+    pub(crate) fn differences<const COUNT: usize>(
+        &self,
+        shape: &Shape,
+        values: &[u64; COUNT],
+    ) -> Option<[u64; COUNT]> {
+        let (mut differences, mut all) = (*values, 0);
+        if shape.has_float {
+            for (index, bits) in differences.iter_mut().enumerate() {
+                *bits = fields::reordered(shape.identities[index] as u32 & 7, *bits);
+            }
+        }
+        for (index, bits) in differences.iter_mut().enumerate() {
+            let slot = &self.slots[usize::from(shape.first_slot.wrapping_add(index as u8))];
+            (slot.identity == shape.identities[index]).then_some(())?;
+            *bits ^= slot.bits;
+            all |= *bits;
+        }
+        (all < fields::TOO_DIFFERENT).then_some(differences)
     }
 
     /// Notes a difference that is being written.
@@ -65,7 +88,7 @@ impl Slots {
         stream: &mut Stream,
     ) -> Option<()> {
         let are_numbers = fields.iter().all(|field| field.value.kind <= value::BOOL);
-        (fields.len() <= MAX_NUMBERS && are_numbers).then_some(())?;
+        (fields.len() <= MAX_VALUES && are_numbers).then_some(())?;
         for (index, field) in fields.iter().enumerate() {
             let slot = first.wrapping_add(index as u8);
             if self.difference(slot, field).is_none() {
@@ -75,7 +98,8 @@ impl Slots {
                 self.is_used = true;
                 self.slots[usize::from(slot)] = Slot {
                     key: Some(key),
-                    shape: shape(text, value.kind),
+                    identity: shapes::identity(key, value.kind),
+                    form: form(text, value.kind),
                     tail: names::last_word(text),
                     bits: fields::reordered(value.kind, value.bits),
                 };

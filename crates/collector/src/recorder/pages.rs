@@ -1,7 +1,7 @@
 //! The blocks that hold [rows](super::rows) of totals.
 
 use super::chunk::{self, block_header};
-use super::file::File;
+use super::store::Store;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::Acquire};
 use rangemark_format::{BLOCK_HEADER_BYTES, block, row};
@@ -48,7 +48,7 @@ impl Pages {
     pub(super) fn add(
         &mut self,
         bytes: usize,
-        file: &mut File,
+        file: &mut Store,
     ) -> Result<Option<&'static [AtomicU64]>, Errno> {
         if self.bytes >= MAX_BYTES || self.all.make_room(usize::MAX).is_none() {
             return Ok(None);
@@ -67,7 +67,7 @@ impl Pages {
     }
 
     /// Where pages are not mapped: writes each over its place in the file.
-    pub(super) fn save(&mut self, file: &mut File) -> Result<(), Errno> {
+    pub(super) fn save(&mut self, file: &mut Store) -> Result<(), Errno> {
         for page in self.all.iter() {
             if self.copy.is_empty() {
                 self.copy.reset(WORDS).ok_or(Errno(libc::ENOMEM))?;

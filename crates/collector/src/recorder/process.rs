@@ -23,14 +23,14 @@ impl Process {
     pub(super) fn describe(run: &[u8]) -> Self {
         let read = |path| descriptor::read_start(path, &mut [0; 64]).trim_ascii().to_vec();
         let place =
-            rangemark_vocabulary::launcher::place(|name| env::parse_number(env::value(name)?));
+            rangemark_vocabulary::launcher::place(|name| env::with(name, env::parse_number)?);
         Self {
             rank: place.map(|(rank, _)| rank),
             ranks: place.and_then(|(_, ranks)| ranks).unwrap_or(0),
             host: read(c"/proc/sys/kernel/hostname"),
             program: read(c"/proc/self/comm"),
             run: run.iter().copied().filter(u8::is_ascii_alphanumeric).take(32).collect(),
-            pass: env::value(c"RANGEMARK_PASS").and_then(env::parse_number).unwrap_or(0),
+            pass: env::with(c"RANGEMARK_PASS", env::parse_number).flatten().unwrap_or(0),
             boot: read(c"/proc/sys/kernel/random/boot_id"),
         }
     }

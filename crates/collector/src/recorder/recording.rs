@@ -5,11 +5,12 @@
 use super::chunk::{self, Chunk, block_header};
 use super::clock::{Clock, Pair};
 use super::encoder::{Encoder, VARINT_BYTES};
-use super::file::{self, File};
+use super::file::Path;
 use super::header::Header;
 use super::loans::Loans;
 use super::pages::Pages;
 use super::ring::Ring;
+use super::store::Store;
 use super::{Declaration, Destination, Settings, libraries, limit};
 use crate::names::{self, Entry};
 use crate::tallies::{self, truncated};
@@ -41,7 +42,7 @@ pub(super) fn is_pair_due(now: u64) -> bool {
 }
 
 pub(super) struct Recording {
-    file: File,
+    file: Store,
     pub(super) header: &'static Header,
     clock: Clock,
     first_tick: u64,
@@ -66,13 +67,12 @@ impl Recording {
         era: u32,
     ) -> Result<Self, Errno> {
         let first_pair = settings.clock.pair();
-        let mut path = file::Path::new();
-        path.push(destination.directory.as_os_str().as_bytes());
-        path.push(b"/");
-        destination.process.name_file(&mut path);
-        let mut file = File::create(path)?;
+        let mut name = Path::new();
+        destination.process.name_file(&mut name);
+        let directory = destination.directory.as_os_str().as_bytes();
+        let mut file = Store::create(directory, &destination.local, name.as_bytes())?;
         let flag = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
-        let flags = flag(!file.is_mapped, state::BUFFERED)
+        let flags = flag(!file.is_shared(), state::BUFFERED)
             | flag(destination.keeps_last, state::KEEPS_LAST);
         let header = Header::create(&mut file, flags)?;
         tallies::publish(&header.tallies);
@@ -118,7 +118,7 @@ impl Recording {
         self.write_pair(second_pair.unwrap_or_else(|| settings.clock.pair()))
     }
 
-    fn attempt<T>(&mut self, work: impl FnOnce(&mut File) -> Result<T, Errno>) -> Option<T> {
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Store) -> Result<T, Errno>) -> Option<T> {
         if self.header.has(state::FAILED) {
             return None;
         }
@@ -206,7 +206,6 @@ impl Recording {
 
     /// The next pair is due when the run has lasted twice as long, and at the latest in about a second.
     fn write_pair(&mut self, pair: Pair) -> Option<()> {
-        crate::lease::check();
         // Pages that are not mapped are saved with each pair, at about 4 MiB a second.
         let rounds = if self.is_buffered() { 1 + (self.pages.bytes >> 22) as u64 } else { 1 };
         let wait = rounds * pair[0].saturating_sub(self.first_tick).clamp(1 << 20, 1 << 31);
@@ -287,7 +286,7 @@ impl Recording {
 
     fn with_pages<T>(
         &mut self,
-        work: impl FnOnce(&mut Pages, &mut File) -> Result<T, Errno>,
+        work: impl FnOnce(&mut Pages, &mut Store) -> Result<T, Errno>,
     ) -> Option<T> {
         let mut pages = core::mem::take(&mut self.pages);
         let result = self.attempt(|file| work(&mut pages, file));
@@ -344,19 +343,26 @@ impl Recording {
         self.loans.has(chunk)
     }
 
+    pub(super) fn is_sealed(&mut self) -> bool {
+        self.file.is_sealed()
+    }
+
     /// At the end of a window. Threads let go of their chunks and rows as they notice.
-    pub(super) fn close(&mut self) {
-        NEXT_PAIR.store(0, Relaxed);
-        self.note_exit();
+    pub(super) fn close(&mut self, is_sealed: bool) {
+        ANY_HAS_ENDED.store(true, SeqCst);
+        if !is_sealed {
+            NEXT_PAIR.store(0, Relaxed);
+            self.note_exit();
+        }
         NEXT_PAIR.store(u64::MAX, Relaxed);
         tallies::withdraw();
         self.header.close();
         // A marker that is under way may go on to use a name that this file will never have.
-        self.loans.disown();
+        self.disown();
         core::mem::take(&mut self.loans).close();
     }
 
-    /// In a forked child: keeps what an interrupted marker still writes out of the parent's file.
+    /// Keeps what a marker that is under way still writes out of a finished file, or the parent process's.
     pub(super) fn disown(&self) {
         self.loans.disown();
         self.pages.disown();

@@ -113,6 +113,11 @@ impl Row {
         self.0[row::BEGUN].store(self.0[row::BEGUN].load(Relaxed) + 1, Relaxed);
     }
 
+    /// Takes back the begin of a range that is counted elsewhere.
+    pub(crate) fn uncount(self) {
+        self.0[row::BEGUN].store(self.0[row::BEGUN].load(Relaxed).saturating_sub(1), Relaxed);
+    }
+
     #[inline(always)]
     pub(crate) fn update(self, change: impl FnOnce(&mut Sums<'_>)) {
         let copies = &self.0[HEAD_WORDS..];

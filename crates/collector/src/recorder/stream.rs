@@ -16,7 +16,7 @@ const SHORT_RECORD: usize = 2 * VARINT_BYTES;
 /// Room for an extended record without its text.
 const LONG_RECORD: usize = (6 + format::MAX_COUNTERS) * VARINT_BYTES;
 /// Room for whatever one call of the fast path writes.
-pub(super) const FAST_ROOM: usize = (2 + super::MAX_NUMBERS) * VARINT_BYTES;
+pub(super) const FAST_ROOM: usize = (5 + rangemark_abi::site::MAX_VALUES) * VARINT_BYTES;
 
 pub(crate) struct Stream {
     pub(super) chunk: Option<Chunk>,
@@ -32,6 +32,8 @@ pub(crate) struct Stream {
     pub(super) owes_pair: bool,
     /// Set once nothing later will flush this stream.
     writes_through: bool,
+    /// The thread that its next chunk is to name, if that is no longer the first.
+    heir: Option<u32>,
 }
 
 impl Stream {
@@ -45,6 +47,7 @@ impl Stream {
             next_slot: 0,
             owes_pair: false,
             writes_through: false,
+            heir: None,
         }
     }
 
@@ -140,6 +143,7 @@ impl Stream {
             super::release(chunk);
             return *self = Self::closed(self.clock);
         };
+        self.heir.take().inspect(|&tid| next.set_tid(tid));
         (self.chunk, self.length) = (Some(next), 0);
         self.choose_fast_limit();
     }
@@ -272,20 +276,36 @@ impl Stream {
     /// A field of the next begin, start or mark, or of the frame with `above` frames inside it.
     #[inline(always)]
     pub(crate) fn field(&mut self, above: Option<usize>, key: &Entry, value: &Value<'_>) {
-        let kind = if above.is_some() { record::LATE_FIELD } else { record::FIELD };
+        match above {
+            Some(above) => self.field_of(record::LATE_FIELD, &[above as u64], key, value),
+            None => self.field_of(record::FIELD, &[], key, value),
+        }
+    }
+
+    /// A field, after the numbers that say whose it is.
+    #[inline(always)]
+    pub(crate) fn field_of(&mut self, kind: u64, owner: &[u64], key: &Entry, value: &Value<'_>) {
         self.extended(
             kind,
             Time::Unchanged,
             value.text.get().map_or(0, <[u8]>::len).min(MAX_TEXT),
             #[inline(always)]
             |payload| {
-                if let Some(above) = above {
-                    payload.varint(above as u64);
-                }
-                payload.varint(key.id);
+                owner.iter().chain([&key.id]).for_each(|&number| payload.varint(number));
                 payload.value(value, MAX_TEXT);
             },
         );
+    }
+
+    /// Says that the thread has exited, so that its open ranges will stay open.
+    pub(crate) fn thread_exit(&mut self) {
+        self.numbers(record::THREAD_EXIT, Time::Now, []);
+    }
+
+    /// Goes on with the records of another thread, which has taken over this one's state.
+    pub(crate) fn hand_over(&mut self, tid: u32) {
+        self.heir = Some(tid);
+        self.numbers(record::THREAD, Time::Now, [tid.into()]);
     }
 
     fn lost(&mut self, kind: u64, number: u64, reason: &[u8]) {

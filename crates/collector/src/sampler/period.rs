@@ -20,6 +20,7 @@ fn parse(text: &[u8]) -> Option<Duration> {
 
 pub(super) fn from_environment() -> Duration {
     let given = env::value(c"RANGEMARK_SAMPLE_PERIOD").filter(|text| !text.trim_ascii().is_empty());
+    let given = given.as_deref();
     given.map_or(DEFAULT, |text| {
         parse(text).unwrap_or_else(|| {
             warn_once!(

@@ -1,13 +1,18 @@
 //! The table's functions for a range's begin, fields and end. Each tries a fast path first.
 
-use super::entry_points::{entry, marker};
-use super::fast_path::{Rest, by_route};
-use super::ranges::Marker;
-use super::stack::OpenFrame;
+use super::coroutines::{self, Expected};
+use super::fast_path::{Numbers, Rest, Route, by_route};
+use super::ranges::dropped;
+use super::sites;
+use super::stack::{MUTED, OpenFrame};
 use super::thread::{self, Thread};
 use crate::names::Entry;
-use rangemark_abi::field::Field;
-use rangemark_abi::table::{Event, INNERMOST, Name};
+use crate::shapes::{self, Shape};
+use core::ffi::c_char;
+use core::sync::atomic::Ordering::Release;
+use rangemark_abi::field::{Field, Text};
+use rangemark_abi::site::{Kinds, Site};
+use rangemark_abi::table::{Action, Event, INNERMOST};
 
 /// Gives the token of `fast`, once what that has left is done; or else that of `in_full`.
 #[inline(always)]
@@ -29,83 +34,116 @@ fn try_fast(
 }
 
 #[inline(never)]
-extern "C" fn begin_on<const ROUTE: u8>(site: &'static Entry, is_kept: bool) -> u64 {
+pub(super) extern "C" fn deliver(action: Action, event: &Event<'_>) -> u64 {
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            let Some(marker) = thread.marker(event) else { return dropped() };
+            match (action, thread.take_expected()) {
+                (Action::Begin, Some(place)) => thread.begin_in_coroutine(place, &marker),
+                (Action::Begin | Action::Push, _) => {
+                    let token = thread.begin(&marker);
+                    (action == Action::Push).then(|| thread.stack.keep(token));
+                    token
+                }
+                (Action::Start, _) => thread.start(&marker),
+                (Action::Launch, _) => thread.launch_own(&marker),
+                (Action::Mark, _) => (thread.mark(&marker), 0).1,
+            }
+        },
+    )
+}
+
+#[inline(never)]
+extern "C" fn begin_on<const ROUTE: u8>(site: &Site<'_>, is_kept: bool) -> u64 {
     #[inline(never)]
-    extern "C" fn in_full(site: &'static Entry, is_kept: bool) -> u64 {
-        let token = thread::with(
-            #[inline(always)]
-            |thread| thread.begin(&Marker::plain(site)),
-        );
-        if is_kept {
-            keep(token);
-        }
-        token
+    extern "C" fn in_full(site: &Site<'_>, is_kept: bool) -> u64 {
+        let action = if is_kept { Action::Push } else { Action::Begin };
+        deliver(action, &Event::new(site, Text::NONE, &[]))
     }
     try_fast(
         #[inline(always)]
-        |thread| thread.fast_begin(ROUTE, site, &[], is_kept),
+        |thread| thread.fast_begin::<0>(ROUTE, sites::known(site)?, None, is_kept),
         || in_full(site, is_kept),
     )
 }
 
-pub(super) unsafe extern "C" fn begin(site: Name) -> u64 {
-    // SAFETY: the table's contract.
-    unsafe { entry(site) }.map_or(0, |site| by_route!(begin_on(site, false)))
+pub(super) extern "C" fn begin(site: &Site<'_>) -> u64 {
+    by_route!(begin_on(site, false))
 }
 
-pub(super) unsafe extern "C" fn push(site: Name) -> u64 {
-    // SAFETY: the table's contract.
-    unsafe { entry(site) }.map_or(0, |site| by_route!(begin_on(site, true)))
+pub(super) extern "C" fn push(site: &Site<'_>) -> u64 {
+    by_route!(begin_on(site, true))
 }
 
-pub(super) unsafe extern "C" fn begin_with(event: *const Event<'_>) -> u64 {
+pub(super) unsafe extern "C" fn begin_with(
+    site: &Site<'_>,
+    kinds: Kinds,
+    values: *const u64,
+) -> u64 {
     #[inline(never)]
-    unsafe extern "C" fn in_full(event: *const Event<'_>) -> u64 {
+    unsafe extern "C" fn in_full(site: &Site<'_>, kinds: Kinds, values: *const u64) -> u64 {
         // SAFETY: the table's contract.
-        let Some(marker) = (unsafe { marker(event) }) else { return 0 };
-        thread::with(
-            #[inline(always)]
-            |thread| thread.begin(&marker),
-        )
+        let (fields, count) = unsafe { site.fields(kinds, values) };
+        if sites::shape(site).is_none_or(|shape| shape.kinds != kinds) {
+            let shape = thread::with(|thread| {
+                let entry = thread.entry(site)?;
+                thread.unmetered(|_| shapes::of(entry, kinds, &fields[..count]))
+            });
+            shape.inspect(|&it| {
+                site.shape.store(core::ptr::from_ref(it).cast_mut().cast(), Release)
+            });
+        }
+        deliver(Action::Begin, &Event::new(site, Text::NONE, &fields[..count]))
     }
-    /// With a count of fields that it knows, the compiler leaves no loop.
+    /// With a count that it knows, the compiler leaves no loop.
     #[inline(never)]
     unsafe extern "C" fn on<const ROUTE: u8, const COUNT: usize>(
-        event: *const Event<'_>,
-        site: &'static Entry,
+        site: &Site<'_>,
+        shape: &'static Shape,
+        values: *const u64,
     ) -> u64 {
-        // SAFETY: the table's contract, and the caller has checked the count.
+        // SAFETY: the table's contract, and the shape has the kinds that the values have.
         unsafe {
-            let fields = &*(*event).fields.cast::<[Field<'_>; COUNT]>();
+            let numbers = Numbers { shape, values: &*values.cast::<[u64; COUNT]>() };
             try_fast(
                 #[inline(always)]
-                |thread| thread.fast_begin(ROUTE, site, fields, false),
-                || in_full(event),
+                |thread| thread.fast_begin(ROUTE, shape.site, Some(numbers), false),
+                || in_full(site, shape.kinds, values),
             )
         }
     }
     #[inline(always)]
-    unsafe fn by_count<const ROUTE: u8>(event: *const Event<'_>, site: &'static Entry) -> u64 {
+    unsafe fn by_count<const ROUTE: u8>(
+        site: &Site<'_>,
+        shape: &'static Shape,
+        values: *const u64,
+    ) -> u64 {
         // SAFETY: the table's contract.
         unsafe {
-            match (*event).field_count {
-                _ if ROUTE == super::fast_path::Route::Roctx as u8 => in_full(event),
-                2 => on::<ROUTE, 2>(event, site),
-                1 => on::<ROUTE, 1>(event, site),
-                3 => on::<ROUTE, 3>(event, site),
-                4 => on::<ROUTE, 4>(event, site),
-                _ => in_full(event),
+            match shape.count {
+                _ if ROUTE == Route::Roctx as u8 => begin_on_roctx(site, shape, values),
+                2 => on::<ROUTE, 2>(site, shape, values),
+                count if count < 2 => on::<ROUTE, 1>(site, shape, values),
+                3 => on::<ROUTE, 3>(site, shape, values),
+                _ => on::<ROUTE, 4>(site, shape, values),
             }
         }
     }
-    // SAFETY: the table's contract. An older event is shorter, so no reference to it is made.
+    /// roctx takes no fields.
+    unsafe fn begin_on_roctx(site: &Site<'_>, shape: &'static Shape, values: *const u64) -> u64 {
+        try_fast(
+            |thread| thread.fast_begin::<0>(Route::Roctx as u8, shape.site, None, false),
+            // SAFETY: the table's contract.
+            || unsafe { in_full(site, shape.kinds, values) },
+        )
+    }
+    // SAFETY: the table's contract.
     unsafe {
-        let has_source =
-            || (*event).size >= size_of::<Event<'_>>() && (*event).file.get().is_some();
-        let is_plain = (*event).name.get().is_none() && !(*event).fields.is_null();
-        match entry((*event).site).filter(|site| is_plain && (site.is_located() || !has_source())) {
-            Some(site) => by_route!(by_count(event, site)),
-            None => in_full(event),
+        match sites::shape(site).filter(|shape| shape.kinds == kinds) {
+            Some(shape) => by_route!(by_count(site, shape, values)),
+            None if kinds == 0 => begin(site),
+            None => in_full(site, kinds, values),
         }
     }
 }
@@ -124,7 +162,11 @@ pub(super) extern "C" fn end(token: u64) {
 
 #[inline(never)]
 extern "C" fn end_in_full(token: u64) -> u64 {
-    if token != 0 {
+    if token & coroutines::TOKEN != 0 {
+        thread::with(|thread| thread.end_in_coroutine(token));
+    } else if token & MUTED != 0 {
+        thread::with_any(|thread| thread.stack.unmute(token));
+    } else if token != 0 {
         thread::with(
             #[inline(always)]
             |thread| thread.end(token),
@@ -133,11 +175,17 @@ extern "C" fn end_in_full(token: u64) -> u64 {
     0
 }
 
-pub(super) extern "C" fn keep(token: u64) {
-    thread::with_any(|thread| thread.stack.keep(token));
+pub(super) extern "C" fn mute() -> u64 {
+    thread::with_any(|thread| thread.stack.mute()).unwrap_or(0)
 }
 
-pub(super) unsafe extern "C" fn pop(site: Name) {
+pub(super) extern "C" fn expect_scope(probe: usize, function: *const c_char, scope: usize) {
+    if let Some(place) = Expected::at(probe, function.addr(), scope) {
+        thread::with(|thread| thread.expect(place));
+    }
+}
+
+pub(super) extern "C" fn pop(site: &Site<'_>) {
     #[inline(never)]
     extern "C" fn in_full(site: &Entry) -> u64 {
         // No range has this token, so ending it is counted.
@@ -152,20 +200,27 @@ pub(super) unsafe extern "C" fn pop(site: Name) {
             || in_full(site),
         )
     }
-    // SAFETY: the table's contract.
-    unsafe { entry(site) }.map(|site| by_route!(on(site)));
+    let entry = sites::known(site).or_else(|| thread::with(|thread| thread.entry(site)));
+    entry.map(|site| by_route!(on(site)));
 }
 
 pub(super) extern "C" fn field(token: u64, field: &Field<'_>) {
     #[inline(never)]
     extern "C" fn in_full(token: u64, field: &Field<'_>) -> u64 {
-        thread::with(|thread| thread.late_field(token, field));
+        thread::with(|thread| {
+            let token = match thread.take_expected() {
+                Some(place) => thread.field_in_coroutine(place, field),
+                None => Some(token),
+            };
+            token.inspect(|&token| thread.late_field(token, field));
+        });
         0
     }
     #[inline(never)]
     extern "C" fn on<const ROUTE: u8>(token: u64, field: &Field<'_>) -> u64 {
-        let is_it = |frame: &OpenFrame| {
-            if token == INNERMOST { frame.site.is_some() } else { frame.token == token }
+        let is_it = |frame: &OpenFrame| match token {
+            INNERMOST => frame.site.is_some() && frame.muted == 0,
+            _ => frame.token == token,
         };
         try_fast(
             #[inline(always)]

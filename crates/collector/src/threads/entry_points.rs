@@ -1,101 +1,54 @@
 //! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
 
-use super::edges::{begin, begin_with, end, field, keep, pop, push};
-use super::ranges::Marker;
-use super::{thread, windows};
+use super::edges::{self, begin, begin_with, deliver, end};
+use super::{lifecycle, thread, windows};
 use crate::devices::Journal;
-use crate::names::Entry;
+use crate::names::{self, Entry};
 use crate::outputs::Outputs;
+use crate::recorder;
 use crate::sampler::{self, history};
-use crate::{recorder, tallies};
+use core::ffi::c_char;
 use core::ptr;
 use rangemark_abi::field::Text;
-use rangemark_abi::table::{Event, MAX_NAME, Name, Sample, Table};
+use rangemark_abi::site::Site;
+use rangemark_abi::table::{Markers, Path, Sample, Table};
 use rangemark_sys::signals::Deferred;
 
 /// This collector's functions.
 pub static TABLE: Table = Table {
-    size: size_of::<Table>(),
-    site,
-    begin,
-    begin_with,
-    end,
-    push,
-    keep,
-    pop,
-    start,
-    stop,
-    mark,
-    field,
-    resume,
-    path,
-    enter,
+    markers: Markers { begin, begin_with, end, deliver, stop, resume, path, enter },
+    prepare: lifecycle::prepare,
+    lend: windows::lend,
+    push: edges::push,
+    pop: edges::pop,
+    field: edges::field,
+    finish,
+    count_dropped,
+    mute: edges::mute,
+    expect_scope: edges::expect_scope,
+    keep_name,
     counter_name,
     counters,
-    flush,
     samples_kept,
     sample,
+    flush,
     is_in_marker,
-    count_dropped,
-    text,
-    launch,
-    finish,
-    window: windows::mark,
-    window_for: windows::asked_of,
     open_window: windows::open,
     close_window: windows::close,
+    invite: windows::invite,
     pause,
-    conclude: super::lifecycle::on_exit,
+    conclude: lifecycle::on_exit,
 };
 
-/// # Safety
-/// `name` is null, or came from this table.
-#[inline(always)]
-pub(super) unsafe fn entry(name: Name) -> Option<&'static Entry> {
-    // SAFETY: the caller's promise; entries are never freed.
-    unsafe { name.cast::<Entry>().as_ref() }
-}
-
-fn name_of(entry: Option<&'static Entry>) -> Name {
-    entry.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast())
-}
-
-/// # Safety
-/// The event's site is as for [`entry`], and its fields are as many as it says.
-#[inline(always)]
-pub(super) unsafe fn marker<'a>(event: *const Event<'a>) -> Option<Marker<'a>> {
-    // SAFETY: the caller's promise. An older event is shorter, so no reference to it is made.
-    unsafe {
-        let source =
-            ((*event).size >= size_of::<Event<'_>>()).then(|| ((*event).file, (*event).line));
-        let fields = if (*event).fields.is_null() {
-            &[]
-        } else {
-            core::slice::from_raw_parts((*event).fields, (*event).field_count)
-        };
-        let name = (*event).name.get().map(|name| tallies::truncated(name, MAX_NAME));
-        Some(Marker {
-            site: entry((*event).site)?,
-            name,
-            fields,
-            style: [(*event).color, (*event).category],
-            source: source.and_then(|(file, line)| Some((file.get()?, line))),
-        })
-    }
-}
-
-unsafe extern "C" fn site(domain: Text<'_>, name: Text<'_>, flags: u32) -> Name {
-    name_of(thread::with(|thread| thread.site(domain.get().unwrap_or_default(), name.get(), flags)))
+extern "C" fn keep_name(site: &Site<'_>, name: Text<'_>) -> *const c_char {
+    let kept =
+        thread::with(|thread| names::made_at_run_time(thread.entry(site)?.domain(), name.bytes()));
+    kept.map_or(ptr::null(), |entry| entry.label.text.as_ptr())
 }
 
 extern "C" fn pause(is_paused: bool) {
     // A thread's first marker starts the collector, whose epoch the change needs.
     thread::with(|_| thread::set_paused(is_paused));
-}
-
-unsafe extern "C" fn start(event: *const Event<'_>) -> u64 {
-    // SAFETY: the table's contract.
-    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.start(&marker)))
 }
 
 extern "C" fn resume(handle: u64) -> u64 {
@@ -104,25 +57,20 @@ extern "C" fn resume(handle: u64) -> u64 {
 
 extern "C" fn stop(handle: u64) {
     if handle != 0 {
-        thread::with(|thread| thread.stop(handle));
+        thread::with(|thread| thread.stop(handle, &[]));
     }
 }
 
-unsafe extern "C" fn mark(event: *const Event<'_>) {
-    // SAFETY: the table's contract.
-    if let Some(marker) = unsafe { marker(event) } {
-        thread::with(|thread| thread.mark(&marker));
-    }
-}
-
-extern "C" fn path() -> Name {
+extern "C" fn path() -> Path {
     let is_recording = Outputs::get().is_some_and(Outputs::is_recording);
-    name_of(if is_recording { thread::with(|thread| thread.current_path()) } else { None })
+    let path = if is_recording { thread::with(|thread| thread.current_path()) } else { None };
+    path.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast())
 }
 
-unsafe extern "C" fn enter(path: Name) -> u64 {
-    // SAFETY: the table's contract.
-    unsafe { entry(path) }.map_or(0, |path| thread::with(|thread| thread.enter(path)))
+unsafe extern "C" fn enter(path: Path) -> u64 {
+    // SAFETY: the path is null or came from this table, and entries are never freed.
+    let path = unsafe { path.cast::<Entry>().as_ref() };
+    path.map_or(0, |path| thread::with(|thread| thread.enter(path)))
 }
 
 extern "C" fn counter_name(index: usize) -> Text<'static> {
@@ -174,16 +122,6 @@ pub(super) extern "C" fn is_in_marker() -> bool {
 
 extern "C" fn count_dropped() {
     super::ranges::dropped();
-}
-
-unsafe extern "C" fn text(site: Name) -> Text<'static> {
-    // SAFETY: the table's contract.
-    unsafe { entry(site) }.map_or(Text::NONE, |site| Text::new(site.text))
-}
-
-unsafe extern "C" fn launch(event: *const Event<'_>) -> u64 {
-    // SAFETY: the table's contract.
-    unsafe { marker(event) }.map_or(0, |marker| thread::with(|thread| thread.launch_own(&marker)))
 }
 
 extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>) {

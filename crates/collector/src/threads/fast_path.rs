@@ -3,15 +3,14 @@
 //! Each gives None, with nothing done, where the case is not its own. `ranges` handles every case.
 //! None takes a lock of ours.
 
-use super::aggregate::Work;
 use super::stack::OpenFrame;
 use super::thread::Thread;
 use crate::names::Entry;
-use crate::recorder::MAX_NUMBERS;
 use crate::recorder::clock::Clock;
+use crate::shapes::Shape;
 use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use rangemark_abi::field::Field;
-use rangemark_format::{fields, tag};
+use rangemark_format::tag;
 use rangemark_sink::Owed;
 
 /// Which fast path a thread's ranges may take.
@@ -59,6 +58,13 @@ pub(super) fn forbid_only_roctx() {
     }
 }
 
+/// The values of a call whose keys and types are known.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers<'a, const COUNT: usize> {
+    pub(super) shape: &'static Shape,
+    pub(super) values: &'a [u64; COUNT],
+}
+
 /// What is left for the general path to do once a fast one has done its part.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
@@ -77,6 +83,7 @@ impl Thread {
             self.sinks.only_roctx().filter(|_| !is_measuring && !IS_ROCTX_FORBIDDEN.load(SeqCst));
         let may_be_fast = !self.sinks.any()
             && !self.is_paused
+            && !crate::lease::is_guest()
             && self.stream.is_open()
             && self.stream.clock.is_counter();
         self.route = match (may_be_fast, self.aggregator.is_on, self.meter.is_idle()) {
@@ -127,20 +134,21 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn timeline_begin(
+    fn timeline_begin<const COUNT: usize>(
         &mut self,
         frame: OpenFrame,
-        numbers: &[Field<'_>],
+        numbers: Option<Numbers<'_, COUNT>>,
         is_metered: bool,
     ) -> Option<(u64, Rest)> {
         let site = frame.site?;
-        let (first, mut differences) = (fields::first_slot(site.id), [0; MAX_NUMBERS]);
-        let differences = differences.get_mut(..numbers.len())?;
-        for (index, (difference, field)) in differences.iter_mut().zip(numbers).enumerate() {
-            *difference = self.slots.difference(first.wrapping_add(index as u8), field)?;
-        }
+        let (first, differences) = match numbers {
+            Some(Numbers { shape, values }) => {
+                (shape.first_slot, self.slots.differences(shape, values)?)
+            }
+            None => (0, [0; COUNT]),
+        };
         let now = self.edge_time(is_metered)?;
-        // SAFETY: `edge_time` has checked, and there are at most `MAX_NUMBERS`.
+        // SAFETY: `edge_time` has checked, and there are at most `MAX_VALUES`.
         let mut writer = unsafe { self.stream.fast() };
         writer.begin(site, now);
         for (index, &difference) in differences.iter().enumerate() {
@@ -162,11 +170,11 @@ impl Thread {
 
     /// Gives the token.
     #[inline(always)]
-    pub(super) fn fast_begin(
+    pub(super) fn fast_begin<const COUNT: usize>(
         &mut self,
         likely: u8,
         site: &'static Entry,
-        numbers: &[Field<'_>],
+        numbers: Option<Numbers<'_, COUNT>>,
         is_kept: bool,
     ) -> Option<(u64, Rest)> {
         let frame = OpenFrame { is_kept, ..OpenFrame::range(site) };
@@ -175,10 +183,10 @@ impl Thread {
             Route::Timeline => self.timeline_begin(frame, numbers, false),
             Route::Metered => self.timeline_begin(frame, numbers, true),
             Route::Totals if self.stream.is_fast() => {
-                self.aggregator.fast_begin(site, Work::of(numbers))?;
+                self.aggregator.fast_begin(site, numbers)?;
                 Some((self.stack.push(frame), Rest::Nothing))
             }
-            Route::Roctx if numbers.is_empty() => {
+            Route::Roctx => {
                 let (roctx, _errno) = (self.only_roctx.as_ref()?, self.errno.keep());
                 let token = self.stack.push(frame);
                 roctx.push(site.label.text);
@@ -226,7 +234,7 @@ impl Thread {
         let is_metered = match self.route_if(likely)? {
             Route::Timeline => false,
             Route::Metered => true,
-            Route::Totals => return self.aggregator.set_field(0, field).map(|()| Rest::Nothing),
+            Route::Totals => return self.aggregator.fast_field(field).map(|()| Rest::Nothing),
             Route::Roctx | Route::General => return None,
         };
         let slot = self.stream.next_slot();

@@ -1,12 +1,16 @@
 //! What happens when a thread exits, the process forks, or the process exits.
 
 use super::thread::{self, Thread};
-use super::{mail, pool, slots};
+use super::{coroutines, mail, pool, slots};
+use crate::counters::Registry;
 use crate::outputs::Outputs;
-use crate::{devices, epoch, names, recorder, reentrancy, sampler, window};
+use crate::{devices, epoch, lease, names, outputs, recorder, reentrancy, sampler, window};
 use core::ffi::c_void;
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use once_cell::race::OnceRef;
+use rangemark_abi::hub::Hub;
+use rangemark_sys::boundary::guarded;
 use rangemark_sys::errno::ErrnoLocation;
 use rangemark_sys::host;
 use rangemark_sys::lock::RawLock;
@@ -14,6 +18,22 @@ use rangemark_sys::signals::Deferred;
 use rangemark_sys::thread_exit::ThreadExit;
 
 static THREAD_EXIT: ThreadExit = ThreadExit::new(on_thread_exit);
+
+static HUB: OnceRef<'static, Hub> = OnceRef::new();
+
+pub(super) fn hub() -> Option<&'static Hub> {
+    HUB.get()
+}
+
+/// A marker may stand under a lock of the host's, in its allocator or in a signal handler. A constructor
+/// has the loader's lock anyway, so it does what needs the loader.
+pub(super) extern "C" fn prepare(hub: &'static Hub, is_loading: bool) {
+    let _ = HUB.set(hub);
+    if is_loading {
+        let load = || _ = (install(), outputs::sinks(), Registry::shared());
+        reentrancy::ignoring_markers(|| guarded(load));
+    }
+}
 
 /// Registers the handlers, once.
 pub(super) fn install() {
@@ -38,6 +58,7 @@ fn at_the_end(work: impl FnOnce(&'static mut Thread) -> *mut Thread) {
     thread::while_busy(|state| {
         // SAFETY: the state is this thread's, is never freed, and nothing else reaches it meanwhile.
         let Some(thread) = (unsafe { state.as_mut::<'static>() }) else { return (state, ()) };
+        window::catch_up();
         thread.leave_earlier_era();
         thread.end_mailed();
         (work(thread), ())
@@ -67,8 +88,10 @@ pub(super) extern "C" fn on_exit() {
     }
     // The exit is noted even if it comes from a signal handler that interrupted a marker.
     reentrancy::ignoring_markers(|| {
-        let _ = std::panic::catch_unwind(devices::finish);
+        window::catch_up();
+        guarded(devices::finish);
         recorder::note_exit();
+        guarded(window::dismiss_guests);
     });
     at_the_end(|thread| {
         thread.stream.prepare_for_exit();
@@ -79,11 +102,12 @@ pub(super) extern "C" fn on_exit() {
 }
 
 /// In the order in which they may nest.
-fn locks() -> [&'static RawLock; 7] {
+fn locks() -> [&'static RawLock; 8] {
     [
         window::lock(),
         pool::lock(),
         mail::lock(),
+        coroutines::lock(),
         slots::lock(),
         names::lock(),
         devices::lock(),
@@ -124,7 +148,7 @@ extern "C" fn in_child() {
 /// thread sees the new epoch at its next marker.
 fn leave_parent(is_in_marker: bool) {
     recorder::leave_parents_file(is_in_marker);
-    window::leave_parent();
+    lease::become_guest();
     crate::counters::leave_parents_pages(is_in_marker);
     sampler::forget();
     crate::background::forget();
@@ -142,10 +166,9 @@ pub(super) fn settle_after_raw_fork() -> Option<()> {
     if !epoch::is_in_unsettled_child() {
         return Some(());
     }
-    let counters = &Outputs::get()?.counters;
+    let counters = Outputs::get().map(|outputs| &outputs.counters);
     let (_deferred, pid) = (Deferred::new(), std::process::id());
-    let is_safe = counters.chosen.is_empty()
-        && !counters.wants_gpu
+    let is_safe = counters.is_none_or(|counters| counters.chosen.is_empty() && !counters.wants_gpu)
         && TRIED_IN.swap(pid, Relaxed) != pid
         && locks().iter().all(|lock| lock.is_free());
     is_safe.then(|| leave_parent(false))

@@ -1,6 +1,7 @@
 //! What a marker does on its thread, from the C table's entry points to the outputs.
 
 mod aggregate;
+mod coroutines;
 mod edges;
 mod entry_points;
 mod fast_path;
@@ -8,6 +9,7 @@ mod lifecycle;
 mod mail;
 mod pool;
 mod ranges;
+mod sites;
 mod slots;
 mod stack;
 mod started;

@@ -12,7 +12,7 @@ use crate::devices::Journal;
 use crate::names::{self, Entry};
 use crate::tallies;
 use rangemark_abi::field::Field;
-use rangemark_abi::table::{FOREIGN, HAS_LISTENER, INNERMOST};
+use rangemark_abi::table::INNERMOST;
 use rangemark_format::tally;
 use rangemark_sink::{Message, Sinks};
 use rangemark_sys::signals::Deferred;
@@ -73,47 +73,13 @@ impl Thread {
         result
     }
 
-    pub(super) fn site(
-        &mut self,
-        domain: &[u8],
-        name: Option<&[u8]>,
-        flags: u32,
-    ) -> Option<&'static Entry> {
-        self.unmetered(|thread| {
-            if flags & FOREIGN != 0 {
-                super::fast_path::forbid_only_roctx();
-                let domain = names::foreign_domain(domain)?;
-                let unnamed = || names::literal(domain, b"(null)");
-                return name.map_or_else(unnamed, |name| names::made_at_run_time(domain, name));
-            }
-            let has_listener = flags & HAS_LISTENER != 0;
-            let is_recorded = thread.outputs.is_recording() || crate::window::has_ever_opened();
-            if !(has_listener || thread.sinks.any() || is_recorded) {
-                rangemark_sink::say_that_nothing_listens(domain);
-            }
-            let domain = names::domain(domain)?;
-            thread.sinks.introduce(&domain.label);
-            let site = names::literal(domain, name.unwrap_or(b"(null)"))?;
-            if name.is_some() {
-                thread.sinks.introduce(&site.label);
-            }
-            Some(site)
-        })
-    }
-
     /// The site that the recorder knows the marker by.
     #[inline(always)]
     pub(super) fn site_of(&self, marker: &Marker<'_>) -> Option<&'static Entry> {
-        if !self.outputs.is_recording() {
-            // A later window will not be told.
-            marker
-                .source
-                .filter(|_| marker.name.is_none())
-                .inspect(|&source| marker.site.locate(source));
+        let Some(name) = marker.name.filter(|_| self.outputs.is_recording()) else {
             return Some(marker.site);
-        }
-        let made = |name| names::made_at_run_time(marker.site.domain(), name);
-        let site = marker.name.map_or(Some(marker.site), made)?;
+        };
+        let site = names::made_at_run_time(marker.site.domain(), name)?;
         marker.source.inspect(|&source| site.locate(source));
         Some(site)
     }
@@ -131,7 +97,6 @@ impl Thread {
     #[inline(always)]
     fn count_if_stopped(&self) {
         if !self.stream.is_open() && self.outputs.is_recording() {
-            crate::lease::check();
             dropped();
         }
     }
@@ -218,20 +183,25 @@ impl Thread {
 
     #[inline(always)]
     pub(super) fn end(&mut self, token: u64) {
-        self.end_at(token, self.stream.is_open().then(|| self.stream.clock.now()));
+        let clock = self.stream.clock;
+        let time = self.stream.is_open().then(|| clock.now());
+        let since = self.pause_meter();
+        let resumed = since.and(time).map(|time| (time, clock.now()));
+        let resumed = resumed.filter(|&(time, now)| self.meter.was_preempted(clock, time, now));
+        self.end_at(token, resumed.map(|(_, now)| now).or(time), since);
     }
 
     /// Ends the ranges that other threads have ended for this one.
     pub(super) fn end_mailed(&mut self) {
         while let Some(mail::End { token, time }) = mail::take(self.stack.number()) {
-            self.end_at(token, self.stream.is_open().then_some(time));
+            let since = self.pause_meter();
+            self.end_at(token, self.stream.is_open().then_some(time), since);
         }
     }
 
-    /// `time` is None while nothing is recorded.
+    /// `time` is None while nothing is recorded. The meter has been paused `since`.
     #[inline(always)]
-    fn end_at(&mut self, token: u64, mut time: Option<u64>) {
-        let since = self.pause_meter();
+    fn end_at(&mut self, token: u64, mut time: Option<u64>, since: Option<u64>) {
         if let Some(time) = time.take_if(|_| self.aggregator.is_on)
             && let Some(above) = self.stack.count_above(token)
         {
@@ -275,7 +245,7 @@ impl Thread {
             self.stack.count_above(token)
         };
         match above.filter(|_| self.stream.is_open()) {
-            Some(above) if self.aggregator.is_on => _ = self.aggregator.set_field(above, field),
+            Some(above) if self.aggregator.is_on => self.aggregator.set_field(above, field),
             Some(above) => self.unmetered(|thread| thread.record_late_field(above, field)),
             None => {}
         }
@@ -292,7 +262,7 @@ impl Thread {
             if thread.is_paused {
                 return;
             } else if thread.is_aggregating() {
-                return thread.aggregate_mark(site);
+                return thread.aggregate_mark(site, marker.fields);
             }
             thread.record(marker, |thread| thread.stream.mark(site));
         });

@@ -19,6 +19,8 @@ pub(super) struct OpenFrame {
     pub(super) role: Role,
     /// Whether its caller keeps no token, and will ask for a pop.
     pub(super) is_kept: bool,
+    /// How many scopes whose level is off are open right inside it. Their fields are not its own.
+    pub(super) muted: u16,
     pub(super) owed: Owed,
 }
 
@@ -54,6 +56,8 @@ impl Pushed for OpenFrame {
 }
 
 const OWNER_SHIFT: u32 = 40;
+/// Set in the token of a scope whose level is off, which is otherwise that of the frame around it.
+pub(super) const MUTED: u64 = 1 << 62;
 
 /// The number of the stack that gave a token.
 pub(super) fn owner_of(token: u64) -> u64 {
@@ -124,9 +128,24 @@ impl Stack {
         self.open().iter().rev().position(|frame| frame.token == token)
     }
 
-    /// How many frames are open inside the innermost one that is no context.
+    /// How many frames are open inside the innermost one that is no context, unless that is muted.
     pub(super) fn count_above_range(&mut self) -> Option<usize> {
-        self.open().iter().rev().position(|frame| frame.site.is_some())
+        let mut heard = self.open().iter().rev().take_while(|frame| frame.muted == 0);
+        heard.position(|frame| frame.site.is_some())
+    }
+
+    #[inline(always)]
+    pub(super) fn mute(&mut self) -> Option<u64> {
+        let frame = self.open().last_mut()?;
+        frame.muted = frame.muted.checked_add(1)?;
+        Some(frame.token | MUTED)
+    }
+
+    #[inline(always)]
+    pub(super) fn unmute(&mut self, token: u64) -> Option<()> {
+        let frame = self.open().iter_mut().rfind(|frame| frame.token | MUTED == token)?;
+        frame.muted = frame.muted.saturating_sub(1);
+        Some(())
     }
 
     #[inline(always)]

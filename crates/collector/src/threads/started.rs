@@ -1,6 +1,7 @@
 //! Ranges that start on one thread and may stop on another.
 
 use super::aggregate::{EndedCall, FrameKind, Work};
+use super::coroutines::KeptField;
 use super::ranges::{Marker, dropped};
 use super::slots::Slot;
 use super::stack::OpenFrame;
@@ -8,6 +9,7 @@ use super::thread::Thread;
 use crate::names::{self, Entry};
 use crate::tallies;
 use core::sync::atomic::Ordering::*;
+use rangemark_abi::field::{Field, Text};
 use rangemark_format::{latest, record, row, tally};
 use rangemark_sink::Ids;
 
@@ -115,7 +117,8 @@ impl Thread {
         })
     }
 
-    pub(super) fn stop(&mut self, handle: u64) {
+    /// `fields` have been set since it started.
+    pub(super) fn stop(&mut self, handle: u64, fields: &[Option<KeptField>]) {
         let time = self.stream.is_open().then(|| self.stream.clock.now());
         let Some(slot) = Slot::of(handle)
             .filter(|slot| slot.handle.compare_exchange(handle, 0, AcqRel, Relaxed).is_ok())
@@ -123,7 +126,7 @@ impl Thread {
             return tallies::count(tally::END_WITHOUT_BEGIN);
         };
         // SAFETY: an open range was written, and the exchange made the slot this thread's.
-        let range = unsafe { (*slot.range.get()).assume_init_ref() };
+        let range = unsafe { (*slot.range.get()).assume_init_mut() };
         self.unmetered(|thread| {
             if let Some(label) = range.site.label_for_sinks() {
                 thread.sinks.stop(label, range.vendor_ids);
@@ -131,6 +134,17 @@ impl Thread {
             if let (Some(time), Some(path)) =
                 (time, range.recorded_path().filter(|_| thread.era == Some(range.era)))
             {
+                for &(key, value) in fields.iter().flatten() {
+                    match range.aggregated_at {
+                        Some(_) => range.work.set(&Field { key: Text::new(key.text), value }),
+                        None => thread.stream.field_of(
+                            record::STARTED_FIELD,
+                            &[handle >> 1],
+                            key,
+                            &value,
+                        ),
+                    }
+                }
                 let has_polls = range.lost != row::NO_THREAD;
                 // SAFETY: as above.
                 let polls =

@@ -1,6 +1,7 @@
 //! Each thread's state: lending it to a marker, and keeping it up to date.
 
 use super::aggregate::Aggregator;
+use super::coroutines::Expected;
 use super::fast_path::Route;
 use super::slots::Spares;
 use super::stack::Stack;
@@ -9,7 +10,7 @@ use crate::counters::Meter;
 use crate::devices::Launch;
 use crate::outputs::Outputs;
 use crate::recorder::{self, Slots, Stream};
-use crate::{epoch, reentrancy, tallies};
+use crate::{epoch, lease, reentrancy, tallies, window};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, fence};
 use rangemark_format::{block, nesting::Role, tally};
@@ -40,6 +41,8 @@ pub(super) struct Thread {
     epoch: u64,
     pub(super) route: Route,
     pub(super) is_paused: bool,
+    /// Where in a coroutine the next begin or field stands.
+    expected: Option<Expected>,
     pub(super) slots: &'static mut Slots,
     /// roctx, if it is all that a range has to reach.
     pub(super) only_roctx: Option<Roctx>,
@@ -61,6 +64,11 @@ impl Launch {
     /// By the calling thread, now. Unknown unless there is a recording.
     pub fn here() -> Self {
         with(Thread::launch).unwrap_or_default()
+    }
+
+    /// Whether what is launched now is left out of the recording.
+    pub fn is_paused() -> bool {
+        IS_PAUSED.load(Relaxed)
     }
 
     /// Starts the collector for a runtime that calls before any marker, or from within the first.
@@ -138,6 +146,7 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
 unsafe fn prepare(state: &mut *mut Thread) -> Option<()> {
     let _errno = ErrnoLocation::here().keep();
     lifecycle::settle_after_raw_fork()?;
+    window::catch_up();
     // It is read first, so a change from here on sends the thread back.
     let seen = epoch::current();
     fence(SeqCst);
@@ -202,6 +211,7 @@ impl Thread {
             era: None,
             route: Route::General,
             is_paused: false,
+            expected: None,
             slots,
             epoch: NEVER,
             reprieves: 0,
@@ -215,7 +225,19 @@ impl Thread {
 
     #[inline(always)]
     fn is_out_of_date(&self) -> bool {
-        self.epoch != epoch::current() || (recorder::is_past_limit() && !self.aggregator.is_on)
+        self.epoch != epoch::current()
+            || (recorder::is_past_limit() && !self.aggregator.is_on)
+            || lease::has_expired()
+    }
+
+    /// Keeps the next marker off the fast path.
+    pub(super) fn expect(&mut self, place: Expected) {
+        (self.expected, self.epoch) = (Some(place), NEVER);
+    }
+
+    #[inline(always)]
+    pub(super) fn take_expected(&mut self) -> Option<Expected> {
+        self.expected.take()
     }
 
     /// Lets go of a recording that has ended, or is the parent process's.
@@ -264,6 +286,10 @@ impl Thread {
 
     /// For a thread that exits: its state goes to the next new thread.
     pub(super) fn retire(&'static mut self) {
+        if !self.stack.open().is_empty() {
+            self.aggregator.abandon_open_ranges();
+            self.stream.thread_exit();
+        }
         self.leave_recording();
         self.stack.clear();
         (self.era, self.epoch, self.reprieves) = (None, NEVER, 0);

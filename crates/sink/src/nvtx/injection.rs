@@ -28,7 +28,7 @@ pub(super) fn attach() -> bool {
     static ACCEPTED: AtomicBool = AtomicBool::new(false);
 
     let Some(path) = env::path(c"NVTX_INJECTION64_PATH") else { return false };
-    let initialize = Library::open(path.to_bytes()).and_then(|tool| {
+    let initialize = Library::open(&path).and_then(|tool| {
         // SAFETY: the type is the signature in `nvtxTypes.h`.
         unsafe { tool.function::<sys::Initialize>(c"InitializeInjectionNvtx2") }
             .ok_or_else(|| "it does not export InitializeInjectionNvtx2".into())

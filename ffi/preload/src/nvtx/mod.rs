@@ -8,9 +8,7 @@ mod schema;
 
 use crate::domain::{Domain, is_foreign};
 use libc::wchar_t;
-use rangemark::__ffi::table;
-use rangemark_abi::field::{Field, Text, ToValue};
-use rangemark_abi::table::Name as TableName;
+use rangemark_abi::field::{Field, ToValue};
 use rangemark_sink::nvtx::sys::{self as sys, EventAttributes};
 use rangemark_sys::boundary::{bytes, guarded};
 use std::borrow::Cow;
@@ -69,11 +67,10 @@ impl Message for *const EventAttributes {
         // SAFETY: the caller's promise; the type says what the message is.
         unsafe {
             match whole(self).map(|event| (event.message_type, event.message)) {
-                Some((sys::MESSAGE_ASCII, text)) => text.cast::<c_char>().name(),
-                Some((sys::MESSAGE_UNICODE, text)) => text.cast::<wchar_t>().name(),
-                Some((sys::MESSAGE_REGISTERED, site)) if !site.is_null() => {
-                    (table().text)(site).get().unwrap_or_default().into()
+                Some((sys::MESSAGE_ASCII | sys::MESSAGE_REGISTERED, text)) => {
+                    text.cast::<c_char>().name()
                 }
+                Some((sys::MESSAGE_UNICODE, text)) => text.cast::<wchar_t>().name(),
                 _ => bytes(ptr::null()).into(),
             }
         }
@@ -143,7 +140,7 @@ extern "C" fn pop_in(domain: Handle) -> c_int {
 }
 
 extern "C" fn end_in(_: Handle, id: u64) {
-    guarded(|| (id != 0).then(|| (table().stop)(id)));
+    crate::domain::stop(id);
 }
 
 unsafe extern "C" fn mark<M: Message>(message: M) {
@@ -174,9 +171,9 @@ unsafe extern "C" fn create<M: Message>(name: M) -> Handle {
     guarded(|| Some(Domain::of_nvtx(&unsafe { name.name() })))
 }
 
-unsafe extern "C" fn register<M: Message>(domain: Handle, name: M) -> TableName {
+unsafe extern "C" fn register<M: Message>(domain: Handle, name: M) -> *const c_char {
     // SAFETY: as the module says.
-    if_recorded(domain, |domain| domain.register(Text::new(&unsafe { name.name() })))
+    if_recorded(domain, |domain| domain.keep_name(&unsafe { name.name() }))
 }
 
 /// Fills the slots of one module, as far as the client has them.

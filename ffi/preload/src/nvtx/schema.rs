@@ -3,8 +3,6 @@
 use super::Message;
 use crate::domain::Domain;
 use once_cell::race::OnceBox;
-use rangemark::__ffi::table;
-use rangemark_abi::table::Name as TableName;
 use std::borrow::Cow;
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -72,7 +70,6 @@ pub(super) struct Attributes {
 #[derive(Clone, Copy)]
 enum Form {
     Pointer,
-    Registered,
     /// In the payload, up to a NUL or this many bytes.
     Inline(usize),
 }
@@ -92,8 +89,8 @@ impl Entry {
     fn text_form(&self) -> Option<Form> {
         match (self.kind, self.flags & ARRAY, self.length as usize) {
             _ if self.flags & (POINTER | OFFSETS) != 0 => None,
-            (REGISTERED_STRING, 0, _) => Some(Form::Registered),
-            (CSTRING | CSTRING_UTF8, 0, 0) => Some(Form::Pointer),
+            // Our handle of a registered string is a pointer to its text.
+            (REGISTERED_STRING, 0, _) | (CSTRING | CSTRING_UTF8, 0, 0) => Some(Form::Pointer),
             (CSTRING | CSTRING_UTF8, 0 | FIXED_ARRAY, length) => Some(Form::Inline(length)),
             (CSTRING | CSTRING_UTF8, ZERO_TERMINATED, 0) => Some(Form::Inline(usize::MAX)),
             _ => None,
@@ -179,12 +176,11 @@ impl Payload {
             let start = self.bytes.add(offset);
             let pointer = || {
                 (room >= 8)
-                    .then(|| start.cast::<TableName>().read_unaligned())
+                    .then(|| start.cast::<*const c_char>().read_unaligned())
                     .filter(|pointer| !pointer.is_null())
             };
             Some(match form {
-                Form::Pointer => pointer()?.cast::<c_char>().name(),
-                Form::Registered => (table().text)(pointer()?).get()?.into(),
+                Form::Pointer => pointer()?.name(),
                 Form::Inline(length) => {
                     let length =
                         (0..room.min(length)).take_while(|&at| *start.add(at) != 0).count();

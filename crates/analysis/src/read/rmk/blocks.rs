@@ -252,6 +252,7 @@ impl Index {
                 | block::DEVICE
                 | block::UNTRACED
                 | block::AUTOGRAD
+                | block::LEFT_OUT
                 | block::LIMIT => length,
                 _ => 0,
             };
@@ -370,6 +371,7 @@ impl Index {
                 feed.names.add_agent(agent);
             }
             block::UNTRACED => _ = feed.coverage.untraced.insert(fields.text()?.into()),
+            block::LEFT_OUT => _ = feed.coverage.left_out.insert(fields.varint()? as u32),
             block::AUTOGRAD => _ = self.autograd.threads.insert(fields.varint()? as u32),
             block::LIMIT => self.limit = Some(fields.u64()?),
             block::TOTALS => self.pages.push((offset, length)),

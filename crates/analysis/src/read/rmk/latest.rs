@@ -8,7 +8,8 @@ use super::slots;
 use crate::analyses::Needs;
 use crate::event::{Call, Event, Moment};
 use crate::feed::Feed;
-use crate::names::Fields;
+use crate::names::{Fields, NodeId};
+use foldhash::HashMap;
 use rangemark_format::{latest, record, tag, tally};
 use std::fs::File;
 use std::{io, mem};
@@ -18,30 +19,56 @@ pub(super) fn first_tick(index: &Index) -> u64 {
     index.header.tallies[tally::OVERWRITTEN_UNTIL]
 }
 
+/// By thread and path: the fields of calls that have not ended so far.
+pub(super) type OpenFields = HashMap<(u32, NodeId), Fields>;
+
+fn node(records: &mut Decoder<'_>, index: &Index, feed: &mut Feed) -> Option<NodeId> {
+    let (path, site) = (index.names.path(records.index()?)?, index.names.site(records.index()?)?);
+    Some(feed.names.tree.child(path, site))
+}
+
 fn replay(
     chunk: &Chunk,
     mut records: Decoder<'_>,
     index: &Index,
-    clock: &Clock,
+    (clock, open): (&Clock, &mut OpenFields),
     feed: &mut Feed,
 ) -> Option<()> {
     let (mut ticks, mut stretch, mut fields) =
         (chunk.id.base, Stretch::default(), Fields::default());
-    let (origin, thread) = (&index.origin, chunk.id.tid);
+    let (origin, mut thread) = (&index.origin, chunk.id.tid);
     while !records.0.is_empty() {
         let word = records.varint()?;
         ticks = ticks.checked_add(word >> 2)?;
         if word & 3 == tag::EXTENDED {
-            let (kind, payload) = (records.varint()?, Decoder(records.sized()?));
-            if kind == record::FIELD {
-                slots::field(&mut fields, payload, &index.names, feed)?;
+            let (kind, mut payload) = (records.varint()?, Decoder(records.sized()?));
+            match kind {
+                record::FIELD => slots::field(&mut fields, payload, &index.names, feed)?,
+                record::OPEN_FIELD => {
+                    let fields =
+                        open.entry((thread, node(&mut payload, index, feed)?)).or_default();
+                    slots::field(fields, payload, &index.names, feed)?
+                }
+                record::AMOUNTS => {
+                    for key in ["flops", "bytes"] {
+                        if let Some(amount) = payload.varint()?.checked_sub(1) {
+                            slots::amount(&mut fields, key, amount, feed);
+                        }
+                    }
+                }
+                record::THREAD => thread = payload.varint()? as u32,
+                _ => {}
             }
             continue;
         }
-        let node = feed
-            .names
-            .tree
-            .child(index.names.path(records.index()?)?, index.names.site(records.index()?)?);
+        let node = node(&mut records, index, feed)?;
+        if let Some(earlier) = (!open.is_empty()).then(|| open.remove(&(thread, node))).flatten() {
+            feed.names
+                .field_lists
+                .iter_mut()
+                .for_each(|lists| lists.merge(&mut fields.list, earlier.list));
+            fields = fields.or(earlier);
+        }
         let (ns, fields) = (clock.ns(ticks, &mut stretch), &mem::take(&mut fields));
         let times = if word & 3 == latest::MARK {
             None
@@ -68,7 +95,12 @@ fn replay(
 }
 
 /// Says whether every record could be read.
-pub(super) fn read(file: &File, index: &Index, feed: &mut Feed) -> io::Result<bool> {
+pub(super) fn read(
+    file: &File,
+    index: &Index,
+    open: &mut OpenFields,
+    feed: &mut Feed,
+) -> io::Result<bool> {
     let Some(clock) = Clock::new(&index.pairs)
         .filter(|_| feed.needs.intersects(Needs::EACH_CALL | Needs::SOME_CALLS))
     else {
@@ -79,7 +111,7 @@ pub(super) fn read(file: &File, index: &Index, feed: &mut Feed) -> io::Result<bo
     for chunk in chunks {
         feed.progress.advance(chunk.length.into());
         is_whole &= load(file, chunk, &mut buffer)?
-            && replay(chunk, Decoder(&buffer), index, &clock, feed).is_some();
+            && replay(chunk, Decoder(&buffer), index, (&clock, open), feed).is_some();
     }
     Ok(is_whole)
 }

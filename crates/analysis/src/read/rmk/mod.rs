@@ -154,9 +154,10 @@ impl Recording {
         is_whole &= self.is_whole;
         if !index.pages.is_empty() {
             let file = File::open(path)?;
-            is_whole &= latest::read(&file, index, feed)?;
+            let mut open = latest::OpenFields::default();
+            is_whole &= latest::read(&file, index, &mut open, feed)?;
             // Sums have no times to be chosen by.
-            is_whole &= feed.gate.is_some() || totals::read(&file, index, reported, feed)?;
+            is_whole &= feed.gate.is_some() || totals::read(&file, (index, open), reported, feed)?;
         }
         let (header, is_whole) = (&index.header, is_whole && !index.is_damaged);
         let reason = match () {

@@ -15,6 +15,16 @@ pub(super) struct Key {
     pub(super) splits: bool,
 }
 
+impl Key {
+    pub(super) fn new(name: &str, feed: &mut Feed) -> Self {
+        if !feed.names.field_keys.contains(name) {
+            feed.names.field_keys.insert(name.into());
+        }
+        let splits = feed.names.by.as_deref() == Some(name);
+        Self { name: name.into(), is_flops: name == "flops", is_bytes: name == "bytes", splits }
+    }
+}
+
 enum Name {
     Domain(Box<str>),
     Site(LabelId),
@@ -44,16 +54,7 @@ impl Names {
             (name::SITE, Some(Name::Domain(domain))) => {
                 Name::Site(feed.names.tree.label(domain, &text))
             }
-            (name::KEY, _) => {
-                let key = Key {
-                    name: text.as_ref().into(),
-                    is_flops: text == "flops",
-                    is_bytes: text == "bytes",
-                    splits: feed.names.by.as_deref() == Some(&text),
-                };
-                feed.names.field_keys.insert(text.into());
-                Name::Key(key)
-            }
+            (name::KEY, _) => Name::Key(Key::new(&text, feed)),
             (name::PATH, Some(&Name::Path { node, depth })) if (depth as usize) < MAX_DEPTH => {
                 Name::Path { node: feed.names.tree.child(node, self.site(site)?), depth: depth + 1 }
             }

@@ -64,6 +64,7 @@ pub(super) struct Thread<'a> {
     /// The fields of the next begin, start or mark.
     fields: Fields,
     follower: Option<Follower>,
+    has_exited: bool,
     /// For each counter, why it has stopped counting.
     pub(super) lost: Vec<Option<usize>>,
 }
@@ -152,6 +153,7 @@ impl<'a> Replay<'a> {
             stretch: Stretch::default(),
             slots: Slots::default(),
             follower: None,
+            has_exited: false,
             fields: Fields::default(),
             lost: vec![None; self.index.counters.len()],
         }
@@ -289,6 +291,11 @@ impl<'a> Replay<'a> {
             record::STOP => {
                 self.started.stop(payload.varint()?, now, payload.varint()?, outputs.feed)
             }
+            record::STARTED_FIELD => {
+                let fields = self.started.late_fields(payload.varint()?);
+                slots::field(fields, payload, &self.index.names, outputs.feed)?
+            }
+            record::THREAD_EXIT => thread.has_exited = true,
             record::RESUME => {
                 let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
                 thread.begin(FrameKind::Resume(id), node, Fields::default(), outputs.meters)?;
@@ -405,7 +412,7 @@ impl<'a> Replay<'a> {
         }
         for (index, frame) in thread.frames.open.iter().enumerate() {
             let (node, ns) = (frame.node, thread.frames.start_ns(index));
-            if !matches!(frame.kind, FrameKind::Context) {
+            if !matches!(frame.kind, FrameKind::Context) && !thread.has_exited {
                 feed.emit(&self.index.origin, Event::Inside { thread: thread.tid, node, ns });
             }
             if matches!(frame.kind, FrameKind::Range(_)) {

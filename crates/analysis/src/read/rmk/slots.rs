@@ -66,6 +66,11 @@ pub(super) fn field(
     Some(())
 }
 
+/// Takes `flops` or `bytes`, which a kept call has without its key.
+pub(super) fn amount(fields: &mut Fields, key: &str, amount: u64, feed: &mut Feed) {
+    set(fields, &Key::new(key, feed), decoder::number(value::UNSIGNED, amount), feed);
+}
+
 /// A later value for a key replaces the earlier one.
 fn set(fields: &mut Fields, key: &Key, value: Option<Value>, feed: &mut Feed) {
     let number = if let Some(Value::Number(number)) = value { Some(number) } else { None };

@@ -18,7 +18,7 @@ struct Pieces {
     /// When it stopped, and after how many polls.
     stop: Option<(u64, u64)>,
     polls: u64,
-    /// Those set during its polls.
+    /// The fields that were set after its start.
     late_fields: Fields,
     /// The time of the children that ran in its polls.
     covered_ns: u64,
@@ -46,6 +46,11 @@ impl<'a> Started<'a> {
 
     pub(super) fn stop(&mut self, id: u64, time: u64, polls: u64, feed: &mut Feed) {
         self.update(id, feed, |pieces| pieces.stop = Some((time, polls)));
+    }
+
+    /// Of a range whose stop is still to come.
+    pub(super) fn late_fields(&mut self, id: u64) -> &mut Fields {
+        &mut self.pending.entry(id).or_default().late_fields
     }
 
     pub(super) fn poll(&mut self, id: u64, poll: &Call<'_>, feed: &mut Feed) {

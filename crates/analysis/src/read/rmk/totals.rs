@@ -3,7 +3,8 @@
 use super::blocks::Index;
 use super::clock::Clock;
 use super::gpu::{self, Reported, launching_path};
-use crate::event::{Amount, Counted, Event, FieldSum, Launch, Number, Sums, Work};
+use super::latest::OpenFields;
+use crate::event::{Amount, Counted, Event, FieldSum, Launch, Moment, Number, Sums, Work};
 use crate::feed::Feed;
 use crate::names::NodeId;
 use foldhash::HashMap;
@@ -118,6 +119,7 @@ struct Reader<'a> {
     reasons: HashMap<usize, usize>,
     /// Begins less ends. A started range may have them in different rows.
     open: HashMap<NodeId, i128>,
+    fields: OpenFields,
 }
 
 impl Reader<'_> {
@@ -146,6 +148,13 @@ impl Reader<'_> {
             let ns = self.clock.ns(since, &mut Default::default());
             feed.emit(&self.index.origin, Event::Alive(ns));
             feed.emit(&self.index.origin, Event::Inside { thread: tid as u32, node, ns });
+            if self.index.origin.keeps_last {
+                let fields = &self.fields.remove(&(tid as u32, node)).unwrap_or_default();
+                feed.emit(
+                    &self.index.origin,
+                    Event::SummedOpen(Moment { node, thread: tid as u32, ns, fields }),
+                );
+            }
         }
         if count > 0 {
             let [total_ns, self_ns, min_ns, max_ns] =
@@ -167,10 +176,11 @@ impl Reader<'_> {
     fn take(&mut self, row: &Row<'_>, feed: &mut Feed) -> Option<()> {
         let Index { names, origin, .. } = self.index;
         match (row.kind, row.sums) {
-            (row::RANGE | row::MARK, _) => {
+            (row::RANGE | row::MARK | row::ABANDONED, _) => {
                 let node = feed.names.tree.child(names.path(row.path)?, names.site(row.name)?);
                 match row.kind {
                     row::RANGE => self.range(node, row, feed)?,
+                    row::ABANDONED => *self.open.entry(node).or_default() += i128::from(row.begun),
                     _ => feed.emit(origin, Event::Counts { node, open: 0, marks: row.begun }),
                 }
             }
@@ -202,13 +212,19 @@ impl Reader<'_> {
 /// Says whether every row could be read.
 pub(super) fn read(
     file: &File,
-    index: &Index,
+    (index, fields): (&Index, OpenFields),
     reported: &Reported,
     feed: &mut Feed,
 ) -> io::Result<bool> {
     let Some(clock) = &Clock::new(&index.pairs) else { return Ok(false) };
-    let mut reader =
-        Reader { index, clock, reported, reasons: HashMap::default(), open: HashMap::default() };
+    let mut reader = Reader {
+        index,
+        clock,
+        reported,
+        reasons: HashMap::default(),
+        open: HashMap::default(),
+        fields,
+    };
     each_row(file, index, |row| {
         let text = index.names.text(row.name).filter(|_| row.kind == row::LOST)?;
         let reason = feed.names.reason(&feed.names.work[text as usize].clone());

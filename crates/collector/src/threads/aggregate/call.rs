@@ -1,12 +1,12 @@
 //! One call that has ended, and how it is added to its row.
 
 use crate::recorder::{Row, Sums};
+use crate::shapes::ABSENT;
+use crate::threads::fast_path::Numbers;
 use rangemark_abi::field::{Field, Text, Value};
 use rangemark_format::{row, value};
 
 const KEYS: [&[u8; 5]; 2] = [b"flops", b"bytes"];
-/// In place of a type.
-const ABSENT: u32 = u32::MAX;
 
 /// The types and bits of `flops` and `bytes`, the fields that are summed.
 #[derive(Clone, Copy)]
@@ -31,7 +31,31 @@ impl Work {
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, Field { key, value }: &Field<'_>) {
+    pub(super) fn among<const COUNT: usize>(Numbers { shape, values }: Numbers<'_, COUNT>) -> Self {
+        let bits = shape.work_places.map(|place| values[place as usize % COUNT.max(1)]);
+        Self { kinds: shape.work_kinds, bits }
+    }
+
+    /// Whether a field has another key than these.
+    #[inline(always)]
+    pub(super) fn leaves_out(field: &Field<'_>) -> bool {
+        KEYS.iter().all(|key| field.key.bytes() != *key)
+    }
+
+    /// As a record of amounts has them, if they can be.
+    #[inline(always)]
+    pub(super) fn amounts(&self) -> Option<[u64; 2]> {
+        let amount = |index: usize| match self.kinds[index] {
+            ABSENT => Some(0),
+            kind => {
+                (kind <= value::SIGNED && self.bits[index] >> 60 == 0).then(|| self.bits[index] + 1)
+            }
+        };
+        Some([amount(0)?, amount(1)?])
+    }
+
+    #[inline(always)]
+    pub(in crate::threads) fn set(&mut self, Field { key, value }: &Field<'_>) {
         let key = key.get().and_then(|key| <&[u8; 5]>::try_from(key).ok());
         for index in [0, 1] {
             if key == Some(KEYS[index]) {

@@ -4,7 +4,9 @@ use super::{Aggregator, EndedCall, FrameKind, Work};
 use crate::names::Entry;
 use crate::recorder::Row;
 use crate::recorder::clock::Clock;
+use crate::threads::fast_path::Numbers;
 use core::ptr;
+use rangemark_abi::field::Field;
 use rangemark_format::{latest, row};
 
 pub(super) const SHORTCUTS: usize = 512;
@@ -42,7 +44,14 @@ impl Aggregator {
     }
 
     #[inline(always)]
-    pub(in crate::threads) fn fast_begin(&mut self, site: &Entry, work: Work) -> Option<()> {
+    pub(in crate::threads) fn fast_begin<const COUNT: usize>(
+        &mut self,
+        site: &Entry,
+        numbers: Option<Numbers<'_, COUNT>>,
+    ) -> Option<()> {
+        let has_others = numbers.is_some_and(|numbers| numbers.shape.has_others);
+        (!has_others || !self.latest.is_open()).then_some(())?;
+        let work = numbers.map(Work::among).unwrap_or_default();
         let parent = self.parent();
         let shortcut = self.shortcuts.get(place(parent, site))?;
         (shortcut.parent == parent && shortcut.site == ptr::from_ref(site).addr()).then_some(())?;
@@ -51,18 +60,28 @@ impl Aggregator {
         Some(())
     }
 
+    #[inline(always)]
+    pub(in crate::threads) fn fast_field(&mut self, field: &Field<'_>) -> Option<()> {
+        (!self.latest.is_open() || !Work::leaves_out(field)).then_some(())?;
+        self.frames.open.last_mut().map(|frame| frame.work.set(field))
+    }
+
     /// Ends the innermost frame, and gives the time.
     #[inline(always)]
     pub(in crate::threads) fn fast_end(&mut self) -> Option<u64> {
         let (now, frame) = (Clock::counter(), self.frames.open.last()?);
         let (FrameKind::Range(Some(row)), work) = (frame.kind, frame.work) else { return None };
         let (row, keeps_last) = (row.of_width(row::range_width(0))?, self.latest.is_open());
-        (!keeps_last || (self.latest.is_fast() && work.is_empty())).then_some(())?;
+        let amounts =
+            if keeps_last { work.amounts().filter(|_| self.latest.is_fast())? } else { [0; 2] };
         let measures = [self.frames.pop_range(now)?].into_iter();
         let [total, own] = EndedCall { measures, lost: 0, work }.add_to(row);
         if keeps_last {
             // SAFETY: checked above.
             let (mut writer, [_, path, site]) = (unsafe { self.latest.fast() }, row.key());
+            if !work.is_empty() {
+                writer.amounts(amounts);
+            }
             writer.edge(latest::RANGE, now);
             for number in [path, site, total, total - own] {
                 writer.varint(number);

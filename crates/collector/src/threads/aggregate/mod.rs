@@ -53,23 +53,51 @@ impl Aggregator {
         }
     }
 
-    /// For a thread that exits, or whose recording is gone.
+    /// For a thread that exits, or whose recording is gone. A stream of the latest calls stays open for the
+    /// next thread, as each would else take a whole place in the file for its few calls.
     pub(super) fn stop(&mut self) {
         self.is_on = false;
-        self.latest.close();
         self.move_to(crate::epoch::era());
     }
 
     fn move_to(&mut self, era: u32) {
         if self.rows.era != era {
+            self.latest.close();
             (self.rows, self.explained) = (Rows::new(era), 0);
         }
     }
 
-    /// Of the frame that has `above` inside it.
-    #[inline(always)]
-    pub(super) fn set_field(&mut self, above: usize, field: &Field<'_>) -> Option<()> {
-        self.frames.open.iter_mut().nth_back(above).map(|frame| frame.work.set(field))
+    /// For a thread that exits: its open ranges are counted apart, so that no later thread seems to be in them.
+    pub(super) fn abandon_open_ranges(&mut self) {
+        for index in (0..self.frames.open.len()).filter(|_| self.is_on) {
+            if let FrameKind::Range(Some(row)) = self.frames.open[index].kind
+                && let [_, path, site] = row.key()
+                && let Some(apart) = self.rows.find([row::ABANDONED, path, site], 0)
+            {
+                apart.count();
+                row.uncount();
+            }
+        }
+    }
+
+    /// Of the frame that has `above` inside it. The latest calls keep all their fields, and these are
+    /// written at once, since they have to be there if the call never ends.
+    pub(super) fn set_field(&mut self, above: usize, field: &Field<'_>) {
+        let Some(frame) = self.frames.open.iter_mut().nth_back(above) else { return };
+        frame.work.set(field);
+        if let FrameKind::Range(Some(row)) = frame.kind
+            && self.latest.is_open()
+            && Work::leaves_out(field)
+        {
+            self.keep_field(row, field);
+        }
+    }
+
+    fn keep_field(&mut self, row: Row, Field { key, value }: &Field<'_>) {
+        match names::key(key.bytes()) {
+            Some(key) => self.latest.field_of(record::OPEN_FIELD, &row.key()[1..], key, value),
+            None => tallies::count(tally::FIELDS_DROPPED),
+        }
     }
 
     pub(super) fn width(&self) -> usize {
@@ -108,7 +136,9 @@ impl Thread {
         if aggregator.shortcuts.reset(fast::SHORTCUTS).is_some() {
             (0..fast::SHORTCUTS).for_each(|_| aggregator.shortcuts.push(Default::default()));
         }
-        if recorder::keeps_last() {
+        if aggregator.latest.is_open() {
+            aggregator.latest.hand_over(self.stream.tid().unwrap_or(0));
+        } else if recorder::keeps_last() {
             aggregator.latest = Stream::open(block::LATEST, &self.outputs.recorder, era);
         }
         if aggregator.frames.reset(self.meter.values().count(), aggregator.inherited).is_none() {
@@ -175,13 +205,17 @@ impl Thread {
             row.set_thread(self.stream.tid().unwrap_or(0));
             row.begin(self.stream.clock.now());
         }
-        self.aggregate_open(FrameKind::Range(row), Work::of(marker.fields));
+        self.aggregate_open(FrameKind::Range(row), Work::default());
+        marker.fields.iter().for_each(|field| self.aggregator.set_field(0, field));
     }
 
-    pub(super) fn aggregate_mark(&mut self, site: &Entry) {
+    pub(super) fn aggregate_mark(&mut self, site: &Entry, fields: &[Field<'_>]) {
         let (parent, now) = (self.stack.path().map(|path| path.id), self.stream.clock.now());
         if let Some(row) = self.aggregator.row(row::MARK, parent, site.id) {
             row.count();
+            if self.aggregator.latest.is_open() {
+                fields.iter().for_each(|field| self.aggregator.keep_field(row, field));
+            }
             self.aggregator.latest.latest(latest::MARK, now, &row.key()[1..]);
         }
         self.stream.keep_totals(now);

@@ -1,0 +1,57 @@
+//! The other processes that a window concerns: workers that it cannot reach, and its guests' files.
+
+use rangemark_abi::hub::Hub;
+use rangemark_format::state;
+use rangemark_sys::hub::Listed;
+use rangemark_sys::library;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The children that are running already, and have loaded one of this process's marked libraries.
+pub(crate) fn marked_children(hub: &Hub) -> Vec<u32> {
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let mut children = Vec::from_iter(
+        Vec::from_iter(lists).join(" ").split_whitespace().filter_map(|pid| pid.parse().ok()),
+    );
+    let mut slots = [core::ptr::null_mut(); 16];
+    for (slot, switch) in slots.iter_mut().zip(Listed::lock(hub).switches()) {
+        *slot = switch.owner.load(Relaxed);
+    }
+    children.retain(|pid: &u32| {
+        let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+        let mut files = slots.iter().filter_map(|slot| library::path_at(slot.cast()));
+        files.any(|file| {
+            let file = file.canonicalize().or_else(|_| std::env::current_exe()).unwrap_or(file);
+            maps.split(|&byte| byte == b'\n')
+                .any(|line| line.ends_with(file.as_os_str().as_encoded_bytes()))
+        })
+    });
+    children
+}
+
+/// Marks the files of a run's guests as finished. An idle guest has every record in its file already, and
+/// leaves the file alone once it finds this mark. One that cannot map its file finishes it at its next marker.
+pub(crate) fn seal(directory: &Path, run: u32) {
+    let (suffix, offset) = (format!("-{run:08x}.rmk"), state::OFFSET as u64);
+    let seal = |path: &Path| {
+        let mut bits = [0];
+        File::open(path)?.read_exact_at(&mut bits, offset)?;
+        if u32::from(bits[0]) & (state::EXITED | state::BUFFERED) == 0 {
+            let mode = path.metadata()?.permissions().mode();
+            fs::set_permissions(path, PermissionsExt::from_mode(mode | 0o200))?;
+            let file = File::options().write(true).open(path)?;
+            file.write_all_at(&[bits[0] | state::EXITED as u8], offset)?;
+        }
+        std::io::Result::Ok(())
+    };
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().ends_with(suffix.as_bytes()) {
+            // If that fails, the report says that the recording is incomplete.
+            let _ = seal(&entry.path());
+        }
+    }
+}
