@@ -61,6 +61,7 @@ header:
 test:
 	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl
 	$(CARGO) test --locked --workspace --no-fail-fast
+	$(CARGO) test --locked -p shipped-tests --features alone -- --skip ten_million --skip mutations
 
 # PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test` leaves both out.
 # One checkout builds one wheel at a time.
@@ -84,6 +85,7 @@ lint:
 		-Itests/doubles/include -DNAME=a
 	git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked -p shipped-tests --features alone --tests -- -D warnings
 	$(CARGO) clippy --locked -p rangemark -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --no-default-features -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --no-default-features --features client -- -D warnings

@@ -2,6 +2,7 @@
  * to. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -34,6 +35,11 @@ static double ratio(subject marked, subject unmarked) {
   return lowest[0] / lowest[1];
 }
 
+static void *rest(void *unused) {
+  for (;;) pause();
+  return unused;
+}
+
 int main(int count, char **arguments) {
   void *library = count == 5 ? dlopen(arguments[1], RTLD_NOW) : NULL;
   subject marked, unmarked;
@@ -46,14 +52,24 @@ int main(int count, char **arguments) {
   printf("figure\tbefore\t%f\n", ratio(marked, unmarked));
   (void)snprintf(pid, sizeof pid, "%d", getpid());
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  for (int threads = 0; threads < 100; threads++) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, rest, NULL);
+  }
   const double start = now();
   if (fork() == 0) {
     dup2(open("/dev/null", O_WRONLY), 1);
     execl(arguments[3], "rangemark", "attach", pid, "--for", "200ms", "-o", arguments[4], NULL);
     _exit(127);
   }
-  while (!is_on() && now() < start + 5) marked(1);
-  marked(1);
+  double longest = 0, last = now();
+  for (int was_on = 0; !was_on && last < start + 5;) {
+    was_on = is_on();
+    marked(1);
+    const double before = last;
+    if ((last = now()) - before > longest) longest = last - before;
+  }
+  printf("figure\tpause\t%f\n", longest);
   printf("figure\tdelay\t%f\n", now() - start);
   while (waitpid(-1, &status, WNOHANG) == 0) seconds(marked);
   printf("figure\tafter\t%f\n", ratio(marked, unmarked));

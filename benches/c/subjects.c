@@ -28,10 +28,7 @@ SUBJECT(built, RANGEMARK_SCOPE(bench, built_name), )
 SUBJECT(nvtx, nvtxRangePushA("range"), nvtxRangePop())
 SUBJECT(two_rdtsc, uint64_t start = __rdtsc(), __asm__ volatile("" ::"r"(__rdtsc() - start)))
 
-#define FIELDS(n)                           \
-  RANGEMARK_SCOPE(bench, "range");          \
-  RANGEMARK_FIELD(bench, "flops", 2 * (n)); \
-  RANGEMARK_FIELD(bench, "bytes", 16 * (n))
+#define FIELDS(n) RANGEMARK_SCOPE_FIELDS(bench, "range", "flops", 2 * (n), "bytes", 16 * (n))
 
 SUBJECT(fields, FIELDS(90000), )
 SUBJECT(random_fields, FIELDS(1 + (x >> 54)), )

@@ -70,3 +70,8 @@ def test_workers_record(method, way, tmp_path):
     report = rangemark.report(tmp_path, flat=True).to_dict()
     assert {row["path"][0]: row["calls"] for row in report["ranges"]} == {"map": 1, "square": 20}
     assert all(process["complete"] for process in report["processes"])
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_pool_that_lives_on_changes_no_recording_and_is_named_in_the_next(method):
+    subprocess.run([sys.executable, "lasting_pool.py", method], check=True)

@@ -49,6 +49,8 @@ mod vendors;
 mod viewers;
 mod why;
 
+/// `tests/shipped` runs some of these modules without one.
+const HAS_OWN_COLLECTOR: bool = true;
 static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
 static OTHER_DOMAIN: rangemark::Domain = rangemark::Domain::new("other", "OTHER_ROCTX");
 rangemark::export_c_toggles!(GPU_DOMAIN, mylib);

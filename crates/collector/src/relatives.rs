@@ -9,14 +9,19 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The children that are running already, and have loaded one of this process's marked libraries.
-pub(crate) fn marked_children(hub: &Hub) -> Vec<u32> {
-    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+fn children_of(process: &str) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let lists =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let mut children = Vec::from_iter(
-        Vec::from_iter(lists).join(" ").split_whitespace().filter_map(|pid| pid.parse().ok()),
-    );
+    Vec::from_iter(lists).join(" ").split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+/// The children that are running already, and have loaded one of this process's marked libraries. Those
+/// of a fork server, which are grandchildren, count too.
+pub(crate) fn marked_children(hub: &Hub) -> Vec<u32> {
+    let mut children = children_of("self");
+    children
+        .extend(Vec::from_iter(children.iter().flat_map(|child| children_of(&child.to_string()))));
     let mut slots = [core::ptr::null_mut(); 16];
     for (slot, switch) in slots.iter_mut().zip(Listed::lock(hub).switches()) {
         *slot = switch.owner.load(Relaxed);

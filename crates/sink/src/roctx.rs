@@ -46,13 +46,20 @@ impl Roctx {
     }
 
     fn search() -> Option<Self> {
-        let rocm = env::path(c"ROCM_PATH").map(|root| [&root[..], b"/lib/"].concat());
-        let directories = [Some(&b""[..]), rocm.as_deref(), Some(b"/opt/rocm/lib/")];
-        FILE_NAMES.iter().find_map(|name| {
-            let mut paths =
-                directories.iter().flatten().map(|directory| [directory, *name].concat());
-            paths.find_map(|path| Self::from(&Library::open(&path).ok()?))
-        })
+        let rocm = env::path(c"ROCM_PATH");
+        let roots = [Some(&b""[..]), rocm.as_deref(), Some(b"/opt/rocm")];
+        (0..FILE_NAMES.len() * roots.len())
+            .find_map(|at| Self::under(roots[at % roots.len()]?, FILE_NAMES[at / roots.len()]))
+    }
+
+    /// With no root, on the loader's own path.
+    #[inline(never)]
+    fn under(root: &[u8], name: &[u8]) -> Option<Self> {
+        let mut path = rangemark_sys::text::StackText::<4096>::new();
+        [root, if root.is_empty() { b"" } else { b"/lib/" }, name]
+            .iter()
+            .for_each(|part| path.push(part));
+        Self::from(&Library::open(path.as_bytes()).ok()?)
     }
 
     fn from(library: &Library) -> Option<Self> {

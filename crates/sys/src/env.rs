@@ -39,6 +39,7 @@ pub fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Whether a list such as `RANGEMARK_DOMAINS` has this domain.
+#[inline(never)]
 pub fn lists_domain(list: &[u8], name: &[u8]) -> bool {
     items(list).any(|item| item == name || item.eq_ignore_ascii_case(b"all"))
 }
@@ -49,6 +50,7 @@ pub fn names_domain(name: &[u8]) -> Option<bool> {
 }
 
 /// Decimal digits as a number, which stops growing at `u32::MAX`.
+#[inline(never)]
 pub fn parse_number(text: &[u8]) -> Option<u32> {
     let digits = Some(text.trim_ascii()).filter(|digits| !digits.is_empty())?;
     digits.iter().try_fold(0u32, |number, &digit| {

@@ -11,6 +11,7 @@ pub type Handler = unsafe extern "C" fn();
 
 /// Whether the program was linked with `-static`. A library that it loaded would bring a second C
 /// library, which shares no state with the first.
+#[inline(never)]
 pub fn is_static() -> bool {
     // SAFETY: the kernel gives the address and the number of the program's headers.
     unsafe {
@@ -54,14 +55,20 @@ fn other_copy() -> *mut c_void {
 /// # Safety
 /// `F` is the function's pointer type.
 unsafe fn foreign<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise; an optional function pointer is null or that function.
+    unsafe { core::mem::transmute_copy(&foreign_address(name)?) }
+}
+
+#[inline(never)]
+fn foreign_address(name: &CStr) -> Option<*mut c_void> {
     const UNKNOWN: *mut c_void = ptr::without_provenance_mut(1);
     static LIBRARY: AtomicPtr<c_void> = AtomicPtr::new(UNKNOWN);
     if LIBRARY.load(Acquire) == UNKNOWN {
         LIBRARY.store(other_copy(), Release);
     }
     let library = Some(LIBRARY.load(Acquire)).filter(|library| !library.is_null())?;
-    // SAFETY: the caller's promise; an optional function pointer is null or that function.
-    unsafe { core::mem::transmute_copy(&libc::dlsym(library, name.as_ptr())) }
+    // SAFETY: the handle is open, and the name is a C string.
+    Some(unsafe { libc::dlsym(library, name.as_ptr()) })
 }
 
 /// # Safety

@@ -20,6 +20,7 @@ impl Deferred {
         work()
     }
 
+    #[inline(never)]
     fn all_but(exceptions: &[libc::c_int]) -> Self {
         // SAFETY: all-zero is a valid signal set, and every pointer is to a live local.
         unsafe {
@@ -82,7 +83,8 @@ pub fn may_be_in_handler(frame: u64) -> bool {
                 .map(|iov_base| libc::iovec { iov_base, iov_len: size_of_val(&words) });
             if libc::process_vm_readv(pid, &ours, 1, &theirs, 1, 0) < 0 {
                 return crate::errno::Errno::last().0 != libc::EFAULT;
-            } else if words.iter().any(|word| word ^ frame == u64::MAX) {
+            } else if core::hint::black_box(&words[..]).iter().any(|word| word ^ frame == u64::MAX)
+            {
                 return true;
             }
         }

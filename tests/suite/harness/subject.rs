@@ -1,6 +1,6 @@
 //! A test's closure, run in a new process: this program again, asked for the same test.
 
-use super::{Report, clean, fetched, roctx, text};
+use super::{Report, clean, fetched, program, roctx, text};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -30,9 +30,11 @@ pub fn subject<F: FnOnce()>(body: F) -> Subject {
         std::any::type_name::<F>().trim_start_matches("suite::").trim_end_matches("::{{closure}}");
     let arguments = [test, "--exact", "--nocapture", "--include-ignored"].map(OsString::from);
     let command = [std::env::current_exe().unwrap().into()].into_iter().chain(arguments).collect();
+    let library = (!crate::HAS_OWN_COLLECTOR)
+        .then(|| ("RANGEMARK_LIBRARY".into(), program("librangemark.so").into()));
     Subject {
         command,
-        variables: vec![(IS_SUBJECT.into(), "1".into())],
+        variables: [(IS_SUBJECT.into(), "1".into())].into_iter().chain(library).collect(),
         records: false,
         directory: None,
     }

@@ -4,7 +4,7 @@
 
 use super::{Server, paths, signal, wait_until};
 use crate::c::one_collector::{SHARED, rust_libraries};
-use crate::harness::{Shell, program, sleep_ms, text};
+use crate::harness::{Shell, program, sleep_ms, subject, text};
 use std::process::Stdio;
 
 /// The libraries whose markers the hosts call: C's, and Rust's with `client`.
@@ -148,4 +148,41 @@ fn a_command_that_was_suspended_says_how_long_its_recording_is() {
     );
     assert!(text(&output.stdout).contains("\na "));
     host.stop();
+}
+
+#[test]
+fn a_program_with_only_spans_under_gpu_layer_gives_its_spans() {
+    let outcome = subject(|| {
+        use tracing_subscriber::prelude::*;
+        tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+        let mut command = std::process::Command::new(std::env::var_os("COMMAND").unwrap());
+        command.args(["attach", &std::process::id().to_string(), "--for", "1s", "-o", "out"]);
+        let mut command = command.spawn().unwrap();
+        while command.try_wait().unwrap().is_none() {
+            tracing::info_span!("request").in_scope(|| sleep_ms(1));
+        }
+    })
+    .env("COMMAND", program("rangemark"))
+    .run();
+    assert_eq!(paths(&outcome.report()), ["request"]);
+}
+
+#[test]
+fn a_range_that_outlasts_its_window_stays_open_in_the_file() {
+    let outcome = subject(|| {
+        let recording = rangemark::record("out").unwrap();
+        let long = rangemark::range!(crate::GPU_DOMAIN, "long_wait");
+        std::thread::spawn(|| drop(recording)).join().unwrap();
+        let content = || {
+            std::fs::read(std::fs::read_dir("out").unwrap().next().unwrap().unwrap().path())
+                .unwrap()
+        };
+        let finished = content();
+        drop(long);
+        assert!(content() == finished);
+    })
+    .run();
+    assert_eq!(outcome.report().calls(), ["long_wait 0+1"]);
 }

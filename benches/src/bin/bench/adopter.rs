@@ -45,7 +45,7 @@ pub fn table() -> Result<()> {
         println!("| {tool} | {seconds:.1} s | {} bytes |", added[added.len() - 1]);
     }
     println!();
-    verdict("`client` adds at most 50 kB", format!("{} bytes", added[0]), added[0] <= 50_000);
+    verdict("`client` adds at most 35 kB", format!("{} bytes", added[0]), added[0] <= 35_000);
     for (place, most) in [(0, 0.6), (1, 1.0)] {
         let (target, ratio) = (
             format!("a clean debug build with `{}` at most {most}× `tracing`'s", tools[place]),

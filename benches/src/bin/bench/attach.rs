@@ -23,7 +23,7 @@ pub fn table() -> Result<()> {
                     .arg(scratch()?.path()),
             )
         };
-        let runs = (0..3).map(run).collect::<Result<Vec<_>>>()?;
+        let runs = (0..5).map(run).collect::<Result<Vec<_>>>()?;
         let ratio = median(runs.iter().map(|run| run["after"] / run["before"]));
         let delay = 1e3 * median(runs.iter().map(|run| run["delay"]));
         verdict(
@@ -35,6 +35,12 @@ pub fn table() -> Result<()> {
             &format!("{name}, the first range within 100 ms of the command's start"),
             format!("{delay:.0} ms"),
             delay < 100.0,
+        );
+        let pause = 1e3 * median(runs.iter().map(|run| run["pause"]));
+        verdict(
+            &format!("{name}, a busy thread of 101 held up for under 5 ms"),
+            format!("{pause:.2} ms"),
+            pause < 5.0,
         );
     }
     Ok(())

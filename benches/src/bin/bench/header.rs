@@ -49,9 +49,9 @@ pub fn table() -> Result<()> {
             );
             let ratio = on[name] / on["two_rdtsc"];
             verdict(
-                &format!("{name} recording, at most 1.6× two `rdtsc`"),
+                &format!("{name} recording, at most 1.3× two `rdtsc`"),
                 format!("{:.1} ns against {:.1}: {ratio:.2}×", on[name], on["two_rdtsc"]),
-                ratio <= 1.6,
+                ratio <= 1.3,
             );
         }
         let count = |name| {

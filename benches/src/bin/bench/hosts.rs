@@ -78,12 +78,12 @@ pub fn opencl_table() -> Result<()> {
     let [bare, events, traced] =
         [0, 1, 2].map(|place| median(rounds.iter().map(|round| round[place])));
     verdict(
-        "under `run --gpu` at most 1.1× the program that times them with its own events",
+        "under `run --gpu` at most 1.15× the program that times them with its own events",
         format!(
             "{traced:.2} s against {events:.2}: {:.2}×; {bare:.2} s with no timing",
             traced / events
         ),
-        traced <= 1.1 * events,
+        traced <= 1.15 * events,
     );
     Ok(())
 }

@@ -11,39 +11,44 @@ use std::path::Path;
 const RANGES: u64 = 10_000_000;
 const RUNS: usize = 3;
 const LIMIT: (&str, &str) = ("RANGEMARK_TRACE_LIMIT", "0");
+const LAST: (&str, &str) = ("RANGEMARK_TRACE_KEEP", "last");
 const ALL_THREE: &str = "cpu:time,cpu:page_faults,cpu:context_switches";
 
 struct Case {
     name: &'static str,
     function: &'static str,
     variable: Option<(&'static str, &'static str)>,
-    /// Of two `rdtsc`, and bytes.
-    targets: (f64, Option<f64>),
+    /// The most time, and bytes.
+    targets: (Most, Option<f64>),
+}
+
+#[derive(Clone, Copy)]
+enum Most {
+    TwoRdtsc(f64),
+    /// Of a plain range in the same library.
+    Plain(f64),
 }
 
 const fn case(
     name: &'static str,
     function: &'static str,
     variable: Option<(&'static str, &'static str)>,
-    targets: (f64, Option<f64>),
+    targets: (Most, Option<f64>),
 ) -> Case {
     Case { name, function, variable, targets }
 }
 
-const CASES: [Case; 8] = [
-    case("a plain range", "scope", None, (1.4, Some(5.0))),
-    case("with `flops` and `bytes`", "fields", None, (2.0, Some(10.0))),
-    case("with those at random", "random_fields", None, (2.0, Some(10.0))),
-    case("past the trace limit", "scope", Some(LIMIT), (2.0, None)),
-    case("past it, with the fields", "fields", Some(LIMIT), (2.5, None)),
-    case("with `cpu:time`", "scope", Some(("RANGEMARK_COUNTERS", "cpu:time")), (2.5, None)),
-    case(
-        "with faults and switches too",
-        "scope",
-        Some(("RANGEMARK_COUNTERS", ALL_THREE)),
-        (4.0, None),
-    ),
-    case("with `KEEP=last`", "scope", Some(("RANGEMARK_TRACE_KEEP", "last")), (2.5, None)),
+#[rustfmt::skip]
+const CASES: [Case; 9] = [
+    case("a plain range", "scope", None, (Most::TwoRdtsc(1.3), Some(5.0))),
+    case("with `flops` and `bytes`", "fields", None, (Most::Plain(1.25), Some(10.0))),
+    case("with those at random", "random_fields", None, (Most::Plain(1.25), Some(10.0))),
+    case("past the trace limit", "scope", Some(LIMIT), (Most::TwoRdtsc(2.0), None)),
+    case("past it, with the fields", "fields", Some(LIMIT), (Most::Plain(1.25), None)),
+    case("with `cpu:time`", "scope", Some(("RANGEMARK_COUNTERS", "cpu:time")), (Most::TwoRdtsc(2.5), None)),
+    case("with faults and switches too", "scope", Some(("RANGEMARK_COUNTERS", ALL_THREE)), (Most::TwoRdtsc(4.0), None)),
+    case("with `KEEP=last`", "scope", Some(LAST), (Most::TwoRdtsc(2.5), None)),
+    case("with `KEEP=last` and the fields", "fields", Some(LAST), (Most::Plain(2.0), None)),
 ];
 
 #[derive(Clone, Copy)]
@@ -93,14 +98,18 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
     println!(
         "\n## Recording, over a whole run\n\n| To two `rdtsc` | `client` | `std` | gcc | clang | Bytes |\n|---|---|---|---|---|---|"
     );
-    let mut rows = Vec::new();
-    for case in &CASES {
-        let mut runs = [const { Vec::new() }; 4];
-        for _ in 0..RUNS {
-            for ((name, library), runs) in libraries.iter().zip(&mut runs) {
-                runs.push(run(driver, (name, library), case, &libraries[2].1)?);
+    // The cases take turns, so that a slow spell of the machine's meets them all.
+    let mut all = CASES.each_ref().map(|_| [const { Vec::new() }; 4]);
+    for _ in 0..RUNS {
+        for (place, (name, library)) in libraries.iter().enumerate() {
+            for (case, runs) in CASES.iter().zip(&mut all) {
+                runs[place].push(run(driver, (name, library), case, &libraries[2].1)?);
             }
         }
+    }
+    let (mut rows, plain) =
+        (Vec::new(), all[0].each_ref().map(|runs| median(runs.iter().map(|run| run.ns))));
+    for (case, runs) in CASES.iter().zip(&all) {
         let each =
             |figure: fn(&Run) -> f64| runs.each_ref().map(|runs| median(runs.iter().map(figure)));
         let worst = |figure| each(figure).into_iter().fold(0.0, f64::max);
@@ -108,7 +117,14 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
         let cells = Vec::from_iter(cells.map(|(ratio, ns)| format!("{ratio:.2}×, {ns:.0} ns")));
         println!("| {} | {} | {:.1} |", case.name, cells.join(" | "), worst(|run| run.bytes));
         rows.push([
-            worst(|run| run.ns / run.floor_ns),
+            match case.targets.0 {
+                Most::TwoRdtsc(_) => worst(|run| run.ns / run.floor_ns),
+                Most::Plain(_) => each(|run| run.ns)
+                    .iter()
+                    .zip(plain)
+                    .map(|(ns, plain)| ns / plain)
+                    .fold(0.0, f64::max),
+            },
             worst(|run| run.bytes),
             worst(|run| run.report_ns / run.ns),
             worst(|run| run.ns),
@@ -120,8 +136,12 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
         &[ratio, bytes, report, _],
     ) in CASES.iter().zip(&rows)
     {
+        let (most, unit) = match most {
+            Most::TwoRdtsc(most) => (most, "two `rdtsc`"),
+            Most::Plain(most) => (most, "a plain range"),
+        };
         verdict(
-            &format!("{name}, at most {most}× two `rdtsc`"),
+            &format!("{name}, at most {most}× {unit}"),
             format!("{ratio:.2}× at worst"),
             ratio <= *most,
         );
@@ -140,6 +160,12 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
             );
         }
     }
+    let in_c = plain[2].max(plain[3]) / plain[0];
+    verdict(
+        "a plain range in C, at most 1.1× Rust's with `client`",
+        format!("{in_c:.2}×"),
+        in_c <= 1.1,
+    );
     Ok([rows[0][3], rows[1][3]])
 }
 
@@ -165,7 +191,7 @@ pub fn table() -> Result<()> {
         "\n| CPU per range, all threads | Plain | With two numbers |\n|---|---|---|\n| rangemark, at worst | {:.0} ns | {:.0} ns |",
         ours[0], ours[1]
     );
-    let mut is_lowest = true;
+    let (mut is_lowest, mut tracy) = (true, 0.0);
     for tool in ["tracy", "puffin", "fastrace", "chrome", "nvtx"] {
         print!("| {tool} |");
         for (function, ours) in [tool.into(), format!("{tool}_fields")]
@@ -180,11 +206,15 @@ pub fn table() -> Result<()> {
                     .into_iter(),
             );
             is_lowest &= ours < ns;
+            if function == "tracy_fields" {
+                tracy = ns / ours;
+            }
             print!(" {ns:.0} ns, {:.1}× |", ns / ours);
         }
         println!();
     }
     println!();
+    verdict("with two numbers, 2× as fast as Tracy", format!("{tracy:.2}×"), tracy >= 2.0);
     verdict(
         "less CPU than every peer",
         if is_lowest { "that" } else { "more than one" }.into(),

@@ -81,7 +81,7 @@ impl FastWriter<'_> {
     /// The integers `flops` and `bytes` of the latest call that follows, each plus 1, or 0 for none.
     #[inline(always)]
     pub(crate) fn amounts(&mut self, amounts: [u64; 2]) {
-        let [flops, bytes] = amounts.map(encoder::varint);
+        let (flops, bytes) = (encoder::varint(amounts[0]), encoder::varint(amounts[1]));
         let length = (flops.1 + bytes.1) as u64;
         self.put((tag::EXTENDED << 3 | format::record::AMOUNTS << 11 | length << 19, 3));
         self.put(flops);

@@ -36,6 +36,14 @@ impl Work {
         Self { kinds: shape.work_kinds, bits }
     }
 
+    /// The usual case, with types that the compiler knows: both are integers from 0 up.
+    #[inline(always)]
+    pub(super) fn as_counts(&self) -> Option<Self> {
+        let are_counts = self.kinds[0] | self.kinds[1] <= value::SIGNED
+            && (self.bits[0] | self.bits[1]) >> 60 == 0;
+        are_counts.then_some(Self { kinds: [value::UNSIGNED; 2], bits: self.bits })
+    }
+
     /// Whether a field has another key than these.
     #[inline(always)]
     pub(super) fn leaves_out(field: &Field<'_>) -> bool {

@@ -71,6 +71,16 @@ impl Aggregator {
     pub(in crate::threads) fn fast_end(&mut self) -> Option<u64> {
         let (now, frame) = (Clock::counter(), self.frames.open.last()?);
         let (FrameKind::Range(Some(row)), work) = (frame.kind, frame.work) else { return None };
+        // Each call is compiled by itself, without the branches that its work cannot take.
+        match work.as_counts() {
+            Some(counts) => self.end_with(row, counts, now),
+            None if work.is_empty() => self.end_with(row, Work::default(), now),
+            None => self.end_with(row, work, now),
+        }
+    }
+
+    #[inline(always)]
+    fn end_with(&mut self, row: Row, work: Work, now: u64) -> Option<u64> {
         let (row, keeps_last) = (row.of_width(row::range_width(0))?, self.latest.is_open());
         let amounts =
             if keeps_last { work.amounts().filter(|_| self.latest.is_fast())? } else { [0; 2] };
