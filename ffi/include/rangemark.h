@@ -881,8 +881,9 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
   RANGEMARK_IMPL_SCOPE_IN(RANGEMARK_IMPL_VARIABLE, d, level, call)
 #define RANGEMARK_IMPL_SCOPE_IN(scope, d, level, call) \
   RANGEMARK_IMPL_HOLD(                                 \
-      scope, RANGEMARK_IMPL_RANGE(                     \
-                 d, level, (RANGEMARK_IMPL_PLACE(d, reinterpret_cast<uintptr_t>(&scope)), call)))
+      scope,                                           \
+      RANGEMARK_IMPL_RANGE(                            \
+          d, level, (RANGEMARK_IMPL_PLACE(d, reinterpret_cast<uintptr_t>(&(scope))), call)))
 #define RANGEMARK_IMPL_ENTER(context) \
   RANGEMARK_IMPL_HOLD(RANGEMARK_IMPL_VARIABLE, rangemark_impl_enter(context))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)

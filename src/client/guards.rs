@@ -1,4 +1,4 @@
-//! What the guards hold: a number from the [route](super::route), which is 0 where nothing began.
+//! What the guards hold: a number from the [route], which is 0 where nothing began.
 
 use super::{join, route};
 use rangemark_abi::table;
@@ -76,11 +76,10 @@ impl Path {
 
     #[inline]
     pub(crate) fn enter(&self) -> Token {
-        // SAFETY: the path came from the route.
         if self.0.is_null() {
-            Token::NONE
-        } else {
-            Token(unsafe { (route::first().enter)(self.0) })
+            return Token::NONE;
         }
+        // SAFETY: the path came from the route.
+        Token(unsafe { (route::first().enter)(self.0) })
     }
 }

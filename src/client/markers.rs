@@ -1,4 +1,4 @@
-//! From a site that is on to a call of the [route](super::route).
+//! From a site that is on to a call of the [route].
 //!
 //! The inline functions are compiled into the marked function, and only test and call.
 

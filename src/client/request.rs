@@ -24,7 +24,7 @@ pub(super) fn hand_on(request: &'static Request) -> bool {
     let _errno = ErrnoLocation::here().keep();
     // Finding out takes long, so after many doubts most markers do not try.
     let doubts = request.doubts.load(Relaxed);
-    if (doubts > 256 && doubts % 1024 != 0)
+    if (doubts > 256 && !doubts.is_multiple_of(1024))
         || signals::may_be_in_handler(request.signal_frame.load(Relaxed))
     {
         request.doubts.fetch_add(1, Relaxed);

@@ -84,7 +84,10 @@ extern "C" fn end(token: u64) {
 
 unsafe extern "C" fn stop(handle: u64) {
     // SAFETY: the table's contract.
-    unsafe { fallback::stop(handle).or_else(|| Some((join::published()?.markers.stop)(handle))) };
+    unsafe {
+        fallback::stop(handle)
+            .or_else(|| join::published().map(|table| (table.markers.stop)(handle)))
+    };
 }
 
 unsafe extern "C" fn resume(handle: u64) -> u64 {

@@ -68,7 +68,7 @@ static void on_alarm(int signal) {
 
 /* Nearly every marker is in a handler that has interrupted malloc. */
 static void handler(void) {
-  (void)signal(SIGALRM, on_alarm);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
   for (int round = 0; round < 20000; round++) {
     void *volatile block = malloc(2000 + round % 64 * 512);

@@ -152,7 +152,11 @@ fn started(handle: u64) -> Option<*mut Started> {
 pub(super) unsafe fn stop(handle: u64) -> Option<()> {
     // SAFETY: the caller's promise, and it came from a box.
     let Started(site, ids) = *unsafe { Box::from_raw(started(handle)?) };
-    forward(|forwarder| Some(forwarder.sinks.stop(site, ids))).or(Some(()))
+    forward(|forwarder| {
+        forwarder.sinks.stop(site, ids);
+        Some(())
+    });
+    Some(())
 }
 
 /// Pushes the range for one poll.

@@ -65,10 +65,10 @@ fn read(is_thorough: bool) {
             batch.iter().for_each(|&(_, ticket, time)| journal.complete(ticket, time))
         });
         lock(&HELD).drain(skipped..skipped + finished);
-        // SAFETY: each reference is ours.
-        batch
-            .iter()
-            .for_each(|&(event, ..)| _ = unsafe { next!(clReleaseEvent(event as Handle) -> i32) });
+        for &(event, ..) in batch {
+            // SAFETY: the reference is ours.
+            unsafe { next!(clReleaseEvent(event as Handle) -> i32) };
+        }
         let is_stuck = finished < count;
         if is_stuck && !is_thorough {
             break;

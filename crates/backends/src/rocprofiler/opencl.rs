@@ -16,10 +16,11 @@ pub(crate) const PLATFORM: &str = "AMD Accelerated Parallel Processing";
 /// Of one kernel. More than that have not been dispatched only if the SDK sees none.
 const MOST_WAITING: usize = 1 << 16;
 
+type Waiting = HashMap<Box<[u8]>, VecDeque<Launch>>;
+
 static HAS_QUEUE: AtomicBool = AtomicBool::new(false);
 /// By name, the kernels that have been enqueued and not dispatched, oldest first.
-static WAITING: LazyLock<Mutex<HashMap<Box<[u8]>, VecDeque<Launch>>>> =
-    LazyLock::new(Mutex::default);
+static WAITING: LazyLock<Mutex<Waiting>> = LazyLock::new(Mutex::default);
 
 thread_local!(static HAS_CALLED_HIP: Cell<bool> = const { Cell::new(false) });
 
