@@ -40,26 +40,27 @@
 #define RANGEMARK_SCOPE(domain, name) RANGEMARK_SCOPE_AT(domain, 1, name)
 /* On only from RANGEMARK_LEVEL=`level` up; `level` is from 1 to 254. */
 #define RANGEMARK_SCOPE_AT(domain, level, name) \
-  RANGEMARK_IMPL_SCOPE(domain, level, RANGEMARK_IMPL_NAMED(domain, BEGIN, name))
+  RANGEMARK_IMPL_SCOPE(                         \
+      domain, RANGEMARK_IMPL_AT(domain, level, RANGEMARK_IMPL_NAMED(domain, BEGIN, name)))
 /* With one to four pairs of a literal key and a value, as RANGEMARK_FIELD takes them. */
 #define RANGEMARK_SCOPE_FIELDS(domain, name, ...) \
-  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FIELDS(domain, name, __VA_ARGS__))
+  RANGEMARK_IMPL_SCOPE(domain, RANGEMARK_IMPL_FIELDS(domain, name, __VA_ARGS__))
 /* Named as by printf. */
 #define RANGEMARK_SCOPEF(domain, ...) \
-  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FORMATTED(domain, __VA_ARGS__))
+  RANGEMARK_IMPL_SCOPE(domain, RANGEMARK_IMPL_FORMATTED(domain, __VA_ARGS__))
 /* With an NVTX colour and category of its own. */
 #define RANGEMARK_SCOPE_STYLED(domain, name, color, category) \
-  RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_STYLED(domain, BEGIN, name, color, category))
+  RANGEMARK_IMPL_SCOPE(domain, RANGEMARK_IMPL_STYLED(domain, BEGIN, name, color, category))
 /* Named __func__. */
-#define RANGEMARK_FUNCTION(domain) RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_FUNC(domain))
+#define RANGEMARK_FUNCTION(domain) RANGEMARK_IMPL_SCOPE(domain, RANGEMARK_IMPL_FUNC(domain))
 /* Named Class::method. */
-#define RANGEMARK_METHOD(domain) RANGEMARK_IMPL_SCOPE(domain, 1, RANGEMARK_IMPL_METHOD(domain))
+#define RANGEMARK_METHOD(domain) RANGEMARK_IMPL_SCOPE(domain, RANGEMARK_IMPL_METHOD(domain))
 
 /* ---- Ranges with an end of their own ---- */
 
 /* Gives a rangemark_range, to be ended on the same thread. */
 #define RANGEMARK_BEGIN(domain, name) \
-  RANGEMARK_IMPL_RANGE(domain, 1, RANGEMARK_IMPL_NAMED(domain, BEGIN, name))
+  RANGEMARK_IMPL_RANGE(domain, RANGEMARK_IMPL_NAMED(domain, BEGIN, name))
 #define RANGEMARK_END(range) RANGEMARK_IMPL_END(range)
 
 /* For wrappers that keep no token. They stay paired when the switch flips between them. */
@@ -218,15 +219,19 @@ int rangemark_impl_arguments(const char *format, ...);
 
 #define RANGEMARK_IMPL_NAMED(d, action, name) (name)
 #define RANGEMARK_IMPL_FORMATTED(d, ...) sizeof(rangemark_impl_arguments(__VA_ARGS__))
-#define RANGEMARK_IMPL_FIELDS(d, name, ...) sizeof(rangemark_impl_arguments(name, __VA_ARGS__))
+#define RANGEMARK_IMPL_VALUES(a, w, b, x, c, y, e, z, ...) \
+  (RANGEMARK_IMPL_USE(w), RANGEMARK_IMPL_USE(x), RANGEMARK_IMPL_USE(y), RANGEMARK_IMPL_USE(z))
+#define RANGEMARK_IMPL_FIELDS(d, name, ...) \
+  (RANGEMARK_IMPL_VALUES(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0), (name))
 #define RANGEMARK_IMPL_FIELD(d, key, value) (RANGEMARK_IMPL_USE(key), (value))
 #define RANGEMARK_IMPL_STYLED(d, action, name, color, category) \
   (RANGEMARK_IMPL_USE(color), RANGEMARK_IMPL_USE(category), (name))
 #define RANGEMARK_IMPL_FUNC(d) 0
 #define RANGEMARK_IMPL_METHOD(d) 0
 #define RANGEMARK_IMPL_IF_ON(d, call) RANGEMARK_IMPL_USE(call)
-#define RANGEMARK_IMPL_SCOPE(d, level, call) (RANGEMARK_IMPL_USE(level), RANGEMARK_IMPL_USE(call))
-#define RANGEMARK_IMPL_RANGE(d, level, call) \
+#define RANGEMARK_IMPL_AT(d, level, call) (RANGEMARK_IMPL_USE(level), (call))
+#define RANGEMARK_IMPL_SCOPE(d, call) RANGEMARK_IMPL_USE(call)
+#define RANGEMARK_IMPL_RANGE(d, call) \
   (RANGEMARK_IMPL_USE(call), RANGEMARK_IMPL_NONE(rangemark_range))
 #define RANGEMARK_IMPL_END(range) RANGEMARK_IMPL_CAST(void, range)
 #define RANGEMARK_IMPL_PUSH(d, call) RANGEMARK_IMPL_USE(call)
@@ -259,6 +264,9 @@ int rangemark_impl_arguments(const char *format, ...);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wold-style-cast"
 #pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
+#elif !defined(__cplusplus)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wbad-function-cast"
 #endif
 
 #define RANGEMARK_IMPL_HIDDEN __attribute__((__visibility__("hidden")))
@@ -354,7 +362,7 @@ struct rangemark_impl_switch {
 
 struct rangemark_impl_request {
   uint64_t asked, taken, answer, until, doubts, signal_frame, allocator[2], loader[3];
-  char code[256];
+  char code[512];
 };
 
 struct rangemark_impl_hub {
@@ -624,13 +632,6 @@ RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_range(struct rangemark_impl
   return range;
 }
 
-/* The fields in a scope whose level is off are not those of the range around it. */
-RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_mute(struct rangemark_impl_domain *d,
-                                                   uint64_t level) {
-  if (level == 1 || !rangemark_impl_is_on(d, 1)) return 0;
-  return rangemark_impl_call(d, RANGEMARK_IMPL_DO_ASK_TABLE, NULL, NULL, RANGEMARK_IMPL_MUTE);
-}
-
 RANGEMARK_IMPL_INLINE void rangemark_impl_end(rangemark_range range) {
   if (RANGEMARK_IMPL_RARELY(range.impl_token != 0))
     (void)rangemark_impl_call(range.impl_domain, RANGEMARK_IMPL_DO_END,
@@ -766,8 +767,10 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 #endif
 
 /* C99 has no overloads. Each branch of a choice has to compile, whatever the value's type. */
-#define RANGEMARK_IMPL_IS(value, sample) \
-  (__builtin_classify_type((value) + 0) == __builtin_classify_type(sample))
+#define RANGEMARK_IMPL_IS(value, sample)                                                   \
+  (__builtin_classify_type(__builtin_choose_expr(                                          \
+       __builtin_types_compatible_p(__typeof__((value) + 0), float), 0.0, (value) + 0)) == \
+   __builtin_classify_type(sample))
 #define RANGEMARK_IMPL_IF(value, sample) \
   __builtin_choose_expr(RANGEMARK_IMPL_IS(value, sample), (value) + 0, sample)
 #define RANGEMARK_IMPL_VALUE(value)                                                               \
@@ -870,20 +873,19 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 /* What each marker does around its call. */
 #define RANGEMARK_IMPL_IF_ON(d, call) \
   RANGEMARK_IMPL_CAST(void, RANGEMARK_IMPL_IS_ON(d, 1) ? (call) : 0)
-#define RANGEMARK_IMPL_RANGE(d, level, call) \
-  rangemark_impl_range(                      \
-      RANGEMARK_IMPL_DOMAIN(d),              \
-      RANGEMARK_IMPL_IS_ON(d, level)         \
-          ? (call)                           \
-          : rangemark_impl_mute(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level)))
+#define RANGEMARK_IMPL_RANGE(d, call) \
+  rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, 1) ? (call) : 0)
+/* The fields in a scope whose level is off are not those of the range around it. */
+#define RANGEMARK_IMPL_MUTED(d) \
+  RANGEMARK_IMPL_CALL(d, ASK_TABLE, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_MUTE)
+#define RANGEMARK_IMPL_AT(d, level, call) \
+  (RANGEMARK_IMPL_IS_ON(d, level) ? (call) : RANGEMARK_IMPL_MUTED(d))
 #define RANGEMARK_IMPL_VARIABLE RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__)
-#define RANGEMARK_IMPL_SCOPE(d, level, call) \
-  RANGEMARK_IMPL_SCOPE_IN(RANGEMARK_IMPL_VARIABLE, d, level, call)
-#define RANGEMARK_IMPL_SCOPE_IN(scope, d, level, call) \
-  RANGEMARK_IMPL_HOLD(                                 \
-      scope,                                           \
-      RANGEMARK_IMPL_RANGE(                            \
-          d, level, (RANGEMARK_IMPL_PLACE(d, reinterpret_cast<uintptr_t>(&(scope))), call)))
+#define RANGEMARK_IMPL_SCOPE(d, call) RANGEMARK_IMPL_SCOPE_IN(RANGEMARK_IMPL_VARIABLE, d, call)
+#define RANGEMARK_IMPL_SCOPE_IN(scope, d, call) \
+  RANGEMARK_IMPL_HOLD(                          \
+      scope, RANGEMARK_IMPL_RANGE(              \
+                 d, (RANGEMARK_IMPL_PLACE(d, reinterpret_cast<uintptr_t>(&(scope))), call)))
 #define RANGEMARK_IMPL_ENTER(context) \
   RANGEMARK_IMPL_HOLD(RANGEMARK_IMPL_VARIABLE, rangemark_impl_enter(context))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
@@ -2086,9 +2088,9 @@ RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_push_or_pop(RANGEMARK_IMPL_PARAM
 
 #ifdef __cplusplus
 } /* namespace rangemark_impl_3 */
-#ifndef __NVCC__
-#pragma GCC diagnostic pop
 #endif
+#if !defined(__cplusplus) || !defined(__NVCC__)
+#pragma GCC diagnostic pop
 #endif
 
 #endif /* live markers */

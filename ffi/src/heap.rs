@@ -3,6 +3,7 @@
 use dlmalloc::Dlmalloc;
 use rangemark_sys::lock::Lock;
 use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::Ordering::SeqCst;
 
 struct Heap;
 
@@ -32,6 +33,11 @@ unsafe impl GlobalAlloc for Heap {
 /// Called before the collector registers its own handlers, so that a fork takes this lock last.
 pub(crate) fn guard_forks() {
     extern "C" fn hold() {
+        // This handler runs before that of `rangemark attach`, whose thread needs the heap to finish loading.
+        if let guard @ 2.. = rangemark::__ffi::hub().request.fork_guard.load(SeqCst) {
+            // SAFETY: it is a handler, whose page is never unmapped.
+            unsafe { std::mem::transmute::<usize, extern "C" fn()>(guard as usize)() };
+        }
         PAGES.raw.hold_for_fork();
     }
     extern "C" fn release() {

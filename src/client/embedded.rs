@@ -2,6 +2,7 @@
 //!
 //! So no marker is ever forwarded, and what `forwarding` does for that is empty here.
 
+use core::sync::atomic::Ordering::SeqCst;
 use rangemark_abi::site::Site;
 use rangemark_abi::table::{Action, Event, Table};
 use rangemark_abi::window::{NO_LIBRARY, Request};
@@ -11,10 +12,15 @@ pub(super) const ATTEND: *const () = attend as *const ();
 
 /// The body of the thread that a marker has started for `rangemark attach`.
 pub extern "C" fn attend(request: &Request) -> usize {
-    let attend =
-        || super::join::collector().map(|table| rangemark_collector::attend(request, table));
+    let attend = || {
+        let table = super::join::collector()?;
+        (table.prepare)(super::slot::hub(), true);
+        rangemark_collector::attend(request, table);
+        Some(())
+    };
     if guarded(attend).is_none() {
-        request.answer.store(i64::from(NO_LIBRARY) as u64, core::sync::atomic::Ordering::SeqCst);
+        request.loading.store(0, SeqCst);
+        request.answer.store(i64::from(NO_LIBRARY) as u64, SeqCst);
     }
     0
 }

@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <pthread.h>
@@ -151,6 +152,25 @@ static void prefork(void) {
   usleep(1000);
 }
 
+/* It has one thread, so its children may load. */
+static void loading_children(void) {
+  int status;
+  mark();
+  for (int left = 4; left > 0; left--, usleep(200))
+    if (!fork()) _exit((alarm(20), dlopen(plug_in, RTLD_NOW)) ? 3 : 1);
+  while (wait(&status) > 0) check(status == 3 << 8, "a child has failed");
+}
+
+/* Likewise, it may close whatever it has not opened. */
+static void closer(void) {
+  mark();
+  for (int file = 3; file < 16; file++) close(file);
+  const int files[2] = {open("/dev/null", O_WRONLY), open("/dev/null", O_WRONLY)};
+  usleep(100);
+  for (int index = 0; index < 2; index++)
+    check(write(files[index], "x", 1) == 1 && !close(files[index]), "my descriptor has gone");
+}
+
 static void *repeat(void *work) {
   sigset_t all;
   sigfillset(&all);
@@ -169,6 +189,8 @@ int main(int count, char **words) {
                        {"walker", idle, walk_objects},
                        {"prefork", prefork, NULL},
                        {"alloc", allocate, NULL},
+                       {"loading_children", loading_children, NULL},
+                       {"closer", closer, NULL},
                        {"idle", idle, NULL}};
   for (mode = modes; strcmp(mode->name, words[1]) != 0;) mode++;
   if (count > 3) plug_in = words[2], plug_in_run = words[3];

@@ -30,6 +30,9 @@ static Task get(Queue &queue) {
   RANGEMARK_SCOPE(d, "get");
   co_await Turn{{}, queue};
   RANGEMARK_FIELD(d, "bytes", 100);
+  RANGEMARK_SCOPE_AT(d, 2, "fine");
+  co_await Turn{{}, queue};
+  RANGEMARK_FIELD(d, "bytes", 999);
 }
 
 static Task put(Queue &queue) {

@@ -47,7 +47,7 @@ pub mod answer {
 /// Room for a request's texts.
 pub const TEXT_BYTES: usize = 3000;
 /// Room for the first instructions of its thread.
-pub const CODE_BYTES: usize = 256;
+pub const CODE_BYTES: usize = 512;
 
 /// The command writes its part while `asked` is 0, and `asked` last.
 #[repr(C)]
@@ -77,6 +77,12 @@ pub struct Request {
     /// From the command: the function to call, counted from that library's base. With 0 it is
     /// [`ATTEND`](crate::ATTEND), and with no library it is an address.
     pub entry: AtomicU64,
+    /// From the command: whether that code gives its thread a table of descriptors of its own.
+    pub is_apart: AtomicU64,
+    /// From that code: a copy of `taken`, until the thread has loaded all that it will.
+    pub loading: AtomicU64,
+    /// From that code: its handler of `fork`, which waits for that, once it is registered. 1 for none.
+    pub fork_guard: AtomicU64,
     /// From the command: as in a [`Window`].
     pub level: AtomicU64,
     /// From the thread: how many nanoseconds the window lasted.

@@ -8,15 +8,45 @@ use rangemark_sys::descriptor::is_safe_to_map;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 pub(crate) struct Mirror {
     local: tempfile::TempDir,
+    /// Tells a later `run` that the mirror is in use.
+    _lock: fs::File,
     directory: PathBuf,
     /// What each mirror held when it was last copied.
     copied: HashMap<OsString, Vec<u8>>,
+}
+
+const PREFIX: &str = "rangemark-mirror-";
+
+/// Gives the folder's lock, if no other `run` has it.
+fn lock(folder: &Path) -> Option<fs::File> {
+    let file = fs::File::options()
+        .read(true)
+        .custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW)
+        .open(folder)
+        .ok()?;
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    (unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0).then_some(file)
+}
+
+/// Removes this user's mirrors whose `run` was killed. An empty one may be about to be locked.
+fn sweep(place: &Path) {
+    for entry in fs::read_dir(place).into_iter().flatten().flatten() {
+        // SAFETY: the call has no precondition.
+        let is_own = entry.metadata().is_ok_and(|it| it.uid() == unsafe { libc::geteuid() });
+        if is_own
+            && entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && fs::read_dir(entry.path()).is_ok_and(|mut files| files.next().is_some())
+            && let Some(_lock) = lock(&entry.path())
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }
 
 fn can_be_mapped(directory: &Path) -> bool {
@@ -43,9 +73,15 @@ impl Mirror {
     pub(crate) fn of(directory: &Path) -> Option<Self> {
         let places = (!can_be_mapped(directory)).then(|| ["/dev/shm".into(), env::temp_dir()])?;
         let local = places.iter().filter(|place| can_be_mapped(place)).find_map(|place| {
-            tempfile::Builder::new().prefix("rangemark-").tempdir_in(place).ok()
+            sweep(place);
+            tempfile::Builder::new().prefix(PREFIX).tempdir_in(place).ok()
         })?;
-        Some(Self { local, directory: directory.into(), copied: HashMap::new() })
+        Some(Self {
+            _lock: lock(local.path())?,
+            local,
+            directory: directory.into(),
+            copied: HashMap::new(),
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -25,6 +25,7 @@ pub fn attend(request: &Request, table: &Table) {
     // SAFETY: the name is a C string of less than 16 bytes.
     unsafe { libc::prctl(libc::PR_SET_NAME, c"rangemark".as_ptr()) };
 
+    request.loading.store(0, SeqCst);
     let mut refusal = 0;
     if is_wanted() && (table.open_window)(&window, &mut refusal) != 0 {
         let since = Instant::now();

@@ -120,6 +120,7 @@ pub(crate) fn still_lent(switch: &Switch) -> Option<u8> {
 pub(crate) fn lend(switch: &Switch) -> u8 {
     catch_up();
     let open = OPEN.lock();
+    recorder::close_what_is_left_open();
     let is_chosen =
         lease::run() != 0 && env::lists_domain(open.domains.as_bytes(), switch.name.bytes());
     let level = if is_chosen { open.level } else { 0 };

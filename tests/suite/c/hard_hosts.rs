@@ -194,10 +194,12 @@ fn a_scope_in_a_coroutine_ends_whichever_thread_resumes_it() {
             let Some(outcome) = workshop.traced(subject.on()).map(|traced| traced.run()) else {
                 continue;
             };
-            let pops = outcome.printed("roctx").into_iter().filter(|&call| call == "pop").count();
-            let calls = outcome.printed("roctx");
+            let mut calls = outcome.printed("roctx");
+            let count = |wanted: &str| calls.iter().filter(|&&call| call == wanted).count();
+            assert!(count("start job") == count("stop") && count("pop") <= 5, "{calls:?}");
+            calls.retain(|&call| call != "stop");
             let pool = calls.iter().position(|&call| call == "push pool").unwrap();
-            assert!(calls[pool + 1] == "pop" && pops <= 5, "{calls:?}");
+            assert_eq!(calls[pool + 1], "pop", "{calls:?}");
         }
     }
 }

@@ -100,6 +100,7 @@ fn in_a_directory_that_cannot_be_mapped_a_kill_loses_nothing_and_open_ranges_sho
         "script",
         format!(
             "set -e; mkdir far; mount -t ramfs none far; mount -t tmpfs none /dev/shm; export RANGEMARK_LIBRARY={library}
+             mkdir /dev/shm/rangemark-mirror-killed; touch /dev/shm/rangemark-mirror-killed/left.rmk
              rangemark run -o far/first ./recorded crash || true
              RANGEMARK_TRACE_LIMIT=0 rangemark run -o far/sums ./recorded crash || true
              (until rangemark report far/live --open 2>/dev/null | grep -q barrier; do sleep 0.1; done) |

@@ -26,8 +26,8 @@ pub fn subject<F: FnOnce()>(body: F) -> Subject {
         body();
         std::process::exit(0);
     }
-    let test =
-        std::any::type_name::<F>().trim_start_matches("suite::").trim_end_matches("::{{closure}}");
+    let (_crate, test) = std::any::type_name::<F>().split_once("::").unwrap();
+    let test = test.trim_end_matches("::{{closure}}");
     let arguments = [test, "--exact", "--nocapture", "--include-ignored"].map(OsString::from);
     let command = [std::env::current_exe().unwrap().into()].into_iter().chain(arguments).collect();
     let library = (!crate::HAS_OWN_COLLECTOR)

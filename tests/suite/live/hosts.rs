@@ -87,6 +87,33 @@ fn a_walk_of_the_loaders_objects_that_opens_files() {
 }
 
 #[test]
+fn children_that_load_a_library_right_after_a_marker() {
+    survives("loading_children", "");
+}
+
+#[test]
+fn a_host_that_closes_every_descriptor_and_opens_its_own() {
+    survives("closer", "");
+}
+
+#[test]
+fn a_process_whose_main_thread_has_exited_is_attached_to() {
+    let shell = shell();
+    shell.write(
+        "main.c",
+        "#include <pthread.h>\n#include <unistd.h>\n\
+        void a_run(void (*)(void *), void *); static void rest(void *_) { usleep(1000); }\n\
+        static void *serve(void *_) { while (access(\"done\", F_OK)) a_run(rest, 0); return 0; }\n\
+        int main(void) { pthread_t t; pthread_create(&t, 0, serve, 0); pthread_exit(0); }",
+    );
+    let table = shell.output(
+        "cc main.c -o headless $PWD/liba.so -pthread; ./headless & until grep -q ') Z' /proc/$!/stat; do sleep 0.01; done
+         rangemark attach $! --for 500ms -o out; touch done; wait $!",
+    );
+    assert!(table.contains("\na "), "{table}");
+}
+
+#[test]
 fn a_server_that_forks_for_each_request() {
     survives("prefork", "");
     let shell = shell();

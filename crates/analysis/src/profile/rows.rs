@@ -165,6 +165,12 @@ impl Profile {
         self.rows_of((tree, all), time, sort)
     }
 
+    /// Whether no range was recorded.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.all_rows().is_empty()
+    }
+
     /// The whole tree.
     pub(crate) fn all_rows(&self) -> Vec<Row<'_>> {
         self.rows_of((&self.names.tree, &self.analyses.totals), |totals| totals.total_ns, None)

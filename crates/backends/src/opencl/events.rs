@@ -11,7 +11,7 @@ use rangemark_collector::devices::{self, Journal, Launch, Wait, Work};
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 use std::time::{Duration, Instant};
 
 const BATCH: usize = 64;
@@ -21,8 +21,10 @@ const PATIENCE: Duration = Duration::from_millis(200);
 /// Events, oldest first, with their tickets. Only the holder of `READING` takes any out.
 static HELD: Mutex<VecDeque<(usize, u64)>> = Mutex::new(VecDeque::new());
 static READING: Mutex<()> = Mutex::new(());
-/// The process whose driver has the events, until that driver may be gone.
+/// The process whose driver has the events.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+/// Whether that driver may be gone, unless the program has just called it.
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// None until the command has completed, and where its queue does not profile.
 fn times(event: Handle) -> Option<[u64; 2]> {
@@ -79,13 +81,15 @@ fn read(is_thorough: bool) {
 }
 
 pub(super) fn flush() {
-    read(true);
+    if !IS_CLOSED.load(Acquire) {
+        read(true);
+    }
 }
 
 /// At exit, while the driver is still there. It does not wait for work, since the program did not.
 pub(super) extern "C" fn close() {
     flush();
-    OWNER.store(u32::MAX, Release);
+    IS_CLOSED.store(true, Release);
 }
 
 /// Records a command once its event, which is valid, completes. `describe` gives all of it but its time.

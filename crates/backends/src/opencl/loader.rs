@@ -53,14 +53,14 @@ fn open() -> Result<Library> {
 
 /// The file of the loader, if it takes our layer. It is for a process of its own.
 pub(crate) fn with_layers() -> Result<PathBuf> {
-    let layer = shared().context("librangemark.so, which is the layer, is not installed")?;
+    let layer = shared().unwrap_or_default();
     // SAFETY: a probe's process has no other thread.
     unsafe { std::env::set_var("OPENCL_LAYERS", &layer) };
     let loader = path(&open()?).context("libOpenCL.so.1 is not an OpenCL loader")?;
     check_for_layers(&loader)?;
-    let ours =
-        Library::open(layer.as_os_str().as_encoded_bytes()).map_err(|why| anyhow!("{why}"))?;
-    let ours = Layer::load(&ours)?;
+    // A library that is missing has its own line.
+    let ours = Library::open(layer.as_os_str().as_encoded_bytes()).ok();
+    let Some(ours) = ours.and_then(|ours| Layer::load(&ours).ok()) else { return Ok(loader) };
     // SAFETY: `value` gives a buffer of the size that it states.
     let ask =
         |size, buffer, needed| unsafe { (ours.clGetLayerInfo)(HAS_STARTED, size, buffer, needed) };

@@ -100,6 +100,11 @@ fn record(
     if !files.is_empty() {
         let profile = analysis::read(&files, inputs::with_progress())?;
         crate::to_stdout(|output| profile.write(analysis::Format::Table, output))?;
+        if profile.is_empty() {
+            say(
+                "no range began in the window, which opens just after a first marker; choose a longer --for",
+            );
+        }
         say(format_args!("recorded in {}", shown.display()));
     }
     Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -12,6 +12,8 @@ pub(super) struct Process {
     /// As it knows itself, which differs in a container.
     pub(super) own_pid: u32,
     pub(super) uid: u32,
+    /// Its folder in `/proc`, or a live thread's if the main one has exited.
+    folder: PathBuf,
     /// It stays with the program, so reads and writes fail after an exit or an `exec`.
     memory: File,
 }
@@ -47,8 +49,16 @@ impl Process {
         let status = Status::of(format!("/proc/{pid}").as_ref());
         let leader = status.last("Tgid:").ok_or_else(gone)?;
         ensure!(leader == pid, "{pid} is a thread; attach to its process, {leader}");
-        ensure!(!status.line("State:").starts_with('Z'), "process {pid} has ended");
-        let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).map_err(|error| match error.kind() {
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).with_context(gone)?;
+        let threads = Vec::from_iter(
+            threads.flatten().map(|thread| (Status::of(&thread.path()), thread.file_name())),
+        );
+        let (_, live) = threads
+            .iter()
+            .find(|(status, _)| !status.line("State:").starts_with('Z'))
+            .with_context(|| format!("process {pid} has ended"))?;
+        let folder = Path::new("/proc").join(live);
+        let memory = File::options().read(true).write(true).open(folder.join("mem")).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => anyhow!(
                 "the kernel does not let this user debug process {pid}; run as root, or as its user with \
                  kernel.yama.ptrace_scope at 0; in a container, add CAP_SYS_PTRACE"
@@ -59,7 +69,7 @@ impl Process {
         let is_ours =
             unsafe { libc::flock(memory.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
         ensure!(is_ours, "another rangemark attach has process {pid}; wait for that to end");
-        let vector = fs::read(format!("/proc/{pid}/auxv")).with_context(gone)?;
+        let vector = fs::read(folder.join("auxv")).with_context(gone)?;
         let is_secure = |[kind, value]: &[[u8; 8]; 2]| {
             u64::from_ne_bytes(*kind) == libc::AT_SECURE && *value != [0; 8]
         };
@@ -68,9 +78,7 @@ impl Process {
             "process {pid} is set-user-id or has file capabilities, and takes no request; have it call rangemark_record_start"
         );
         // Any thread may take the request, and a filter may kill it for opening a file.
-        let threads = fs::read_dir(format!("/proc/{pid}/task")).with_context(gone)?;
-        let most =
-            threads.flatten().map(|thread| Status::of(&thread.path()).seccomp_filters()).max();
+        let most = threads.iter().map(|(status, _)| status.seccomp_filters()).max();
         ensure!(
             most <= Some(Status::of("/proc/thread-self".as_ref()).seccomp_filters()),
             "process {pid} has a seccomp filter that this command has not, and recording could kill it; \
@@ -80,12 +88,23 @@ impl Process {
             pid,
             own_pid: status.last("NSpid:").unwrap_or(pid),
             uid: status.last("Uid:").unwrap_or(0),
+            folder,
             memory,
         })
     }
 
     pub(super) fn file(&self, name: &str) -> PathBuf {
-        Path::new("/proc").join(self.pid.to_string()).join(name)
+        self.folder.join(name)
+    }
+
+    /// Whether its variables name a tool that the collector would load, and that may open files for every thread.
+    pub(super) fn may_load_tools(&self) -> bool {
+        const NAMES: [&str; 3] =
+            ["RANGEMARK_BACKENDS=", "NVTX_INJECTION64_PATH=", "ROCP_TOOL_LIBRARIES="];
+        let variables = fs::read(self.file("environ")).unwrap_or_default();
+        variables
+            .split(|&byte| byte == 0)
+            .any(|variable| NAMES.iter().any(|name| variable.starts_with(name.as_bytes())))
     }
 
     /// Our path to the file that it has at an absolute one.

@@ -55,10 +55,10 @@ pub(super) struct Session {
     ways: Vec<Way>,
     stage: Stage,
     has_opened: bool,
+    is_static: bool,
     renewed: Instant,
-    /// When the stage began, and how long the process took to reach a marker.
+    /// When the stage began.
     since: Instant,
-    waited: Duration,
 }
 
 fn ways(process: &Process, marked: &Marked, library: Option<&Path>) -> Vec<Way> {
@@ -110,7 +110,7 @@ impl Session {
         );
         let ways = ways(&process, &marked, library);
         ensure!(!ways.is_empty(), no_library(pid, library));
-        let (stage, waited) = (Stage::Unasked, Duration::ZERO);
+        let stage = Stage::Unasked;
         Ok(Self {
             process,
             hub,
@@ -118,9 +118,9 @@ impl Session {
             ways,
             stage,
             has_opened: false,
+            is_static: marked.c_libraries == 0,
             renewed: now,
             since: now,
-            waited,
         })
     }
 
@@ -171,7 +171,7 @@ impl Session {
     fn ask(&mut self, wish: &Wish<'_>) -> Result<()> {
         let pid = self.process.pid;
         let (code, frame) =
-            code::for_this_machine().context("attach works on x86-64 and AArch64")?;
+            code::for_this_machine(self.member(0)).context("attach works on x86-64 and AArch64")?;
         let way = self.ways.pop().ok_or_else(|| anyhow!(no_library(pid, wish.library)))?;
         let text = [&way.library[..], &wish.text].join(&0);
         ensure!(
@@ -183,14 +183,18 @@ impl Session {
             self.withdraw()?,
             "process {pid} has not finished with an earlier request; it may be stopped"
         );
-        self.write(offset_of!(Request, code), code)?;
+        self.write(offset_of!(Request, code), &code)?;
         self.write(offset_of!(Request, text), &text)?;
+        if self.is_static {
+            self.set(offset_of!(Request, fork_guard), 1)?;
+        }
         for (offset, value) in [
             (offset_of!(Request, signal_frame), !frame),
             (offset_of!(Request, allocator), self.barred.start),
             (offset_of!(Request, allocator) + 8, self.barred.end),
             (offset_of!(Request, flags), way.flags as u64),
             (offset_of!(Request, entry), way.entry),
+            (offset_of!(Request, is_apart), (!self.process.may_load_tools()).into()),
             (offset_of!(Request, level), wish.level.into()),
             (offset_of!(Request, until), now() + LEASE),
             (offset_of!(Request, doubts), 0),
@@ -211,16 +215,13 @@ impl Session {
         let before = std::mem::replace(&mut self.stage, Stage::Over);
         let stage = self.next_stage(before, wish)?;
         if stage != before {
-            if before == Stage::Asked {
-                self.waited = self.since.elapsed();
-            }
             self.since = Instant::now();
         }
         self.has_opened |= stage == Stage::Open;
-        // The time runs from the request, but not while the collector is loaded.
+        // The wait for a marker may take as long as the window.
         let is_up = match stage {
             Stage::Taken => self.since.elapsed() >= PATIENCE,
-            _ => self.waited.saturating_add(self.since.elapsed()) >= wish.duration,
+            _ => self.since.elapsed() >= wish.duration,
         };
         self.stage = stage;
         if is_up { self.end(wish) } else { Ok(()) }

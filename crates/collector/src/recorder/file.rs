@@ -8,6 +8,7 @@ use core::sync::atomic::AtomicU8;
 use rangemark_format::{BLOCK_HEADER_BYTES, HEADER_BYTES, block, state};
 use rangemark_sys::descriptor::identity;
 use rangemark_sys::errno::Errno;
+use rangemark_sys::lock::Lock;
 use rangemark_sys::text::StackText;
 use rangemark_sys::{descriptor, host, memory};
 
@@ -17,7 +18,11 @@ const WRITABLE: libc::mode_t = 0o222;
 
 pub(super) struct File {
     pub(super) path: Path,
+    /// The one that was used last.
     descriptor: c_int,
+    /// Its maker's, and the other threads'. The thread of `rangemark attach` has a table of its own.
+    descriptors: [c_int; 2],
+    maker: libc::pthread_t,
     identity: (u64, u64),
     /// The permissions that it was created with.
     mode: libc::mode_t,
@@ -26,6 +31,24 @@ pub(super) struct File {
     pub(super) is_mapped: bool,
     /// The process that has the page which holds its lock, and that page's address.
     anchor: Option<(u32, usize)>,
+}
+
+/// A descriptor of the host's threads that a finished file has left open, and that file's identity.
+static LEFT_OPEN: Lock<Option<(c_int, (u64, u64))>> = Lock::new(None);
+
+/// On a thread of the host's.
+pub(crate) fn close_what_is_left_open() {
+    if let Some((file, its)) = LEFT_OPEN.try_lock().and_then(|mut left| left.take())
+        && identity(file) == Ok(its)
+    {
+        // SAFETY: the descriptor is ours.
+        unsafe { descriptor::close(file) };
+    }
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::pthread_self() }
 }
 
 fn check_size_limit(length: u64) -> Result<(), Errno> {
@@ -47,7 +70,17 @@ impl File {
             status.st_mode & 0o777
         };
         let (identity, is_mapped) = (identity(descriptor)?, descriptor::is_safe_to_map(descriptor));
-        let file = Self { path, descriptor, identity, mode, length: 0, is_mapped, anchor: None };
+        let file = Self {
+            path,
+            descriptor,
+            descriptors: [descriptor, -1],
+            maker: this_thread(),
+            identity,
+            mode,
+            length: 0,
+            is_mapped,
+            anchor: None,
+        };
         // Truncating it, as `cp` onto it does, would raise SIGBUS at the host's next marker.
         if is_mapped {
             file.set_mode(mode & !WRITABLE);
@@ -97,7 +130,15 @@ impl File {
 
     /// A descriptor that is this file. If the host has closed ours, the file is opened again.
     pub(super) fn descriptor(&mut self) -> Result<c_int, Errno> {
-        if identity(self.descriptor) != Ok(self.identity) {
+        let is_it = |&file: &c_int| identity(file) == Ok(self.identity);
+        let own = usize::from(this_thread() != self.maker);
+        if let Some(open) = [self.descriptors[own], self.descriptors[1 - own]]
+            .into_iter()
+            .filter(|&file| file >= 0)
+            .find(is_it)
+        {
+            self.descriptor = open;
+        } else {
             self.descriptor = self.reopen(libc::O_RDONLY)?;
             self.set_mode(self.mode);
             let writable = self.reopen(libc::O_RDWR);
@@ -107,6 +148,7 @@ impl File {
             // SAFETY: it was opened just now.
             unsafe { descriptor::close(self.descriptor) };
             self.descriptor = writable?;
+            self.descriptors[own] = self.descriptor;
         }
         Ok(self.descriptor)
     }
@@ -181,9 +223,14 @@ impl Drop for File {
             // SAFETY: nothing ever uses the page.
             unsafe { memory::unmap(page, 1) };
         }
-        if identity(self.descriptor) == Ok(self.identity) {
+        let [_, of_host] = self.descriptors;
+        if of_host >= 0 && this_thread() == self.maker {
+            LEFT_OPEN.try_lock().map(|mut left| left.replace((of_host, self.identity)));
+        }
+        for file in self.descriptors.into_iter().filter(|&file| identity(file) == Ok(self.identity))
+        {
             // SAFETY: the descriptor is ours, and the file is going away.
-            unsafe { descriptor::close(self.descriptor) };
+            unsafe { descriptor::close(file) };
         }
     }
 }

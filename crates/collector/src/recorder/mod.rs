@@ -22,6 +22,7 @@ mod rows;
 mod store;
 mod stream;
 
+pub(crate) use file::close_what_is_left_open;
 pub(crate) use limit::is_past_limit;
 pub(crate) use numbers::Slots;
 pub(crate) use rows::{Row, Rows, Sums};

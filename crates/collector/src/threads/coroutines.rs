@@ -32,7 +32,7 @@ pub(super) struct Expected {
 #[derive(Clone, Copy)]
 struct Scope {
     place: Expected,
-    /// Its handle, or else its token.
+    /// Its handle, or else its token. 0 for a scope whose level is off, which only keeps its fields from others.
     id: u64,
     fields: [Option<KeptField>; MAX_FIELDS],
 }
@@ -57,6 +57,19 @@ fn is_on_stack(address: usize) -> bool {
 }
 
 impl Expected {
+    /// Keeps its scope, and gives the token that ends that.
+    #[cold]
+    pub(super) fn open(self, id: u64) -> u64 {
+        let Open(open) = &mut *OPEN.lock();
+        if open.make_room(MAX_OPEN).is_none() {
+            return id;
+        }
+        let index = open.partition_point(|other| other.place.probe <= self.probe);
+        open.push(Scope { place: self, id, fields: [None; MAX_FIELDS] });
+        open[index..].rotate_right(1);
+        self.probe as u64 | TOKEN | 1
+    }
+
     /// None outside a coroutine.
     pub(super) fn at(probe: usize, function: usize, scope: usize) -> Option<Self> {
         (!is_on_stack(probe)).then(|| Self { probe, function, is_started: !is_on_stack(scope) })
@@ -67,14 +80,7 @@ impl Thread {
     #[cold]
     pub(super) fn begin_in_coroutine(&mut self, place: Expected, marker: &Marker<'_>) -> u64 {
         let id = if place.is_started { self.start(marker) } else { self.begin(marker) };
-        let Open(open) = &mut *OPEN.lock();
-        if id == 0 || open.make_room(MAX_OPEN).is_none() {
-            return id;
-        }
-        let index = open.partition_point(|other| other.place.probe <= place.probe);
-        open.push(Scope { place, id, fields: [None; MAX_FIELDS] });
-        open[index..].rotate_right(1);
-        place.probe as u64 | TOKEN | 1
+        place.open(id)
     }
 
     #[cold]
@@ -88,6 +94,7 @@ impl Thread {
         };
         let scope = take(&mut OPEN.lock());
         match scope {
+            Some(Scope { id: 0, .. }) => {}
             Some(scope) if scope.place.is_started => self.stop(scope.id, &scope.fields),
             Some(scope) => self.end(scope.id),
             None => crate::tallies::count(tally::END_WITHOUT_BEGIN),
@@ -106,8 +113,8 @@ impl Thread {
         let below = open.partition_point(|other| other.place.probe < place.probe);
         let own = open[..below].last_mut().filter(|scope| scope.place.function == place.function);
         let Some(scope) = own else { return Some(rangemark_abi::table::INNERMOST) };
-        if !scope.place.is_started {
-            return Some(scope.id);
+        if !scope.place.is_started || scope.id == 0 {
+            return Some(scope.id).filter(|&id| id != 0);
         }
         let fits = |kept: &&mut Option<KeptField>| {
             kept.is_none_or(|(its, _)| key.is_some_and(|key| core::ptr::eq(its, key)))

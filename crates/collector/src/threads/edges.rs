@@ -176,7 +176,10 @@ extern "C" fn end_in_full(token: u64) -> u64 {
 }
 
 pub(super) extern "C" fn mute() -> u64 {
-    thread::with_any(|thread| thread.stack.mute()).unwrap_or(0)
+    thread::with_any(|thread| {
+        thread.take_expected().map(|place| place.open(0)).or_else(|| thread.stack.mute())
+    })
+    .unwrap_or(0)
 }
 
 pub(super) extern "C" fn expect_scope(probe: usize, function: *const c_char, scope: usize) {

@@ -30,7 +30,12 @@ pub(super) fn hub() -> Option<&'static Hub> {
 pub(super) extern "C" fn prepare(hub: &'static Hub, is_loading: bool) {
     let _ = HUB.set(hub);
     if is_loading {
-        let load = || _ = (install(), outputs::sinks(), Registry::shared());
+        let load = || {
+            let _loaded = (outputs::sinks(), Registry::shared());
+            // A fork that waits for this may hold the lock under which handlers are registered.
+            hub.request.loading.store(0, core::sync::atomic::Ordering::SeqCst);
+            install();
+        };
         reentrancy::ignoring_markers(|| guarded(load));
     }
 }
