@@ -2,13 +2,12 @@
 //!
 //! Only they walk the loader's objects. So no marker and no toggle waits for a lock of the loader's.
 
-use core::ffi::{c_int, c_void};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 use rangemark_abi::hub::{Hub, Slot, signature, stage};
 use rangemark_abi::{VERSION, note};
 use rangemark_sys::errno::ErrnoLocation;
-use rangemark_sys::hub::{Listed, pause};
+use rangemark_sys::hub::{Listed, each_slot, pause};
 use rangemark_sys::{env, host, memory, time};
 
 /// Never inlined, so the `static` stays private and the note's offset is fixed at link time.
@@ -109,35 +108,7 @@ fn spread(mut candidate: *mut Hub) -> *mut Hub {
         let before = slot.hub.compare_exchange(ptr::null_mut(), *candidate, SeqCst, SeqCst);
         *candidate = before.err().unwrap_or(*candidate);
     }
-    unsafe extern "C" fn visit(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        candidate: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a mapped object, a note of this version leads to a slot, and
-        // `candidate` is the local below.
-        unsafe {
-            let segments =
-                core::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-            for segment in segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE) {
-                let start = (*object).dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
-                let notes = core::slice::from_raw_parts(
-                    ptr::with_exposed_provenance(start),
-                    segment.p_memsz as usize,
-                );
-                for (_, offset) in note::slots(notes, segment.p_align).filter(|it| it.0 == VERSION)
-                {
-                    offer(
-                        &*ptr::with_exposed_provenance(start.wrapping_add_signed(offset)),
-                        &mut *candidate.cast(),
-                    );
-                }
-            }
-        }
-        0
-    }
-    // SAFETY: the callback takes what it is given here.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut candidate).cast()) };
+    each_slot(&mut |slot| offer(slot, &mut candidate));
     offer(own(), &mut candidate);
     candidate
 }

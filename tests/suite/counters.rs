@@ -40,9 +40,10 @@ fn the_recorders_own_faults_are_charged_to_no_range() {
     })
     .counting("cpu:page_faults")
     .report();
-    // New names, chunks and pages of the hash table come to more than 300 faults.
+    // New names, chunks and pages of the hash table come to more than 300 faults. A few pages of code
+    // fault too, depending on where the loader put them.
     let (faults, _) = report.row("outer").exact("cpu:page_faults");
-    assert!(faults <= 2, "{faults}");
+    assert!(faults <= 6, "{faults}");
 }
 
 #[test]

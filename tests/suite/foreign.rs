@@ -200,7 +200,8 @@ fn every_kind_of_nvtx_call_is_recorded_with_its_domain_payload_and_counters() {
         assert_eq!(report.marks(), ["solve/été/converged 1"]);
         assert_eq!(report.0["anomalies"], json!({"end_without_begin": 1}));
         let (faults, _) = report.row("solve/gemm").exact("cpu:page_faults");
-        assert!(faults >= 30 && (faults <= 32 || !has_exact_faults), "{faults}");
+        // The first pop runs pages of code for the first time.
+        assert!(faults >= 30 && (faults <= 36 || !has_exact_faults), "{faults}");
     }
     let split = Report::read(&workshop.path("out"), Some("payload"));
     let gemms = split.rows().filter(|row| row.path() == "solve/gemm");

@@ -1,13 +1,11 @@
 //! The other processes that a window concerns: workers that it cannot reach, and its guests' files.
 
-use rangemark_abi::hub::Hub;
 use rangemark_format::state;
-use rangemark_sys::hub::Listed;
+use rangemark_sys::hub::each_slot;
 use rangemark_sys::library;
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
 
 fn children_of(process: &str) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
@@ -18,14 +16,15 @@ fn children_of(process: &str) -> Vec<u32> {
 
 /// The children that are running already, and have loaded one of this process's marked libraries. Those
 /// of a fork server, which are grandchildren, count too.
-pub(crate) fn marked_children(hub: &Hub) -> Vec<u32> {
+pub(crate) fn marked_children() -> Vec<u32> {
     let mut children = children_of("self");
     children
         .extend(Vec::from_iter(children.iter().flat_map(|child| children_of(&child.to_string()))));
-    let mut slots = [core::ptr::null_mut(); 16];
-    for (slot, switch) in slots.iter_mut().zip(Listed::lock(hub).switches()) {
-        *slot = switch.owner.load(Relaxed);
+    if children.is_empty() {
+        return children;
     }
+    let mut slots = Vec::new();
+    each_slot(&mut |slot| slots.push(core::ptr::from_ref(slot)));
     children.retain(|pid: &u32| {
         let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
         let mut files = slots.iter().filter_map(|slot| library::path_at(slot.cast()));

@@ -2,7 +2,9 @@
 
 use crate::signals::Deferred;
 use core::sync::atomic::{AtomicPtr, Ordering::*};
-use rangemark_abi::hub::Hub;
+use core::ffi::{c_int, c_void};
+use rangemark_abi::hub::{Hub, Slot};
+use rangemark_abi::{VERSION, note};
 use rangemark_abi::switch::Switch;
 
 /// Keeps the list as it is, and its switches' libraries loaded. Its holder calls nothing that could wait.
@@ -39,4 +41,35 @@ impl Drop for Listed<'_> {
     fn drop(&mut self) {
         self.hub.lock.store(0, Release);
     }
+}
+
+/// Visits the slot of each loaded copy of this version, under the loader's lock.
+pub fn each_slot(mut visit: &mut dyn FnMut(&Slot)) {
+    unsafe extern "C" fn in_object(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a mapped object, a note of this version leads to a slot, and
+        // `visit` is the argument above.
+        unsafe {
+            let segments =
+                core::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            for segment in segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE) {
+                let start = (*object).dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
+                let notes = core::slice::from_raw_parts(
+                    core::ptr::with_exposed_provenance(start),
+                    segment.p_memsz as usize,
+                );
+                for (_, offset) in note::slots(notes, segment.p_align).filter(|it| it.0 == VERSION)
+                {
+                    let slot = core::ptr::with_exposed_provenance(start.wrapping_add_signed(offset));
+                    (*visit.cast::<&mut dyn FnMut(&Slot)>())(&*slot);
+                }
+            }
+        }
+        0
+    }
+    // SAFETY: the callback takes what it is given here.
+    unsafe { libc::dl_iterate_phdr(Some(in_object), (&raw mut visit).cast()) };
 }

@@ -25,7 +25,8 @@ fn export_and_then_read_gives_the_same_report_and_the_headers_are_rocprofv3s() {
     for (machine, options) in
         Machine::nvidia(13).map(|nvidia| (nvidia, "--gpu")).into_iter().chain([amd])
     {
-        let (outcome, shell) = (machine.run(&subject, options).run(), Shell::new());
+        let outcome = machine.run(&subject, options).env("RANGEMARK_HSA_CALLS", "1").run();
+        let shell = Shell::new();
         shell.output(&format!(
             "rangemark export {} --format rocprofv3 -o x",
             outcome.recordings().display()
