@@ -1,11 +1,13 @@
 //! The other processes that a window concerns: workers that it cannot reach, and its guests' files.
 
+use rangemark_abi::hub::Hub;
 use rangemark_format::state;
-use rangemark_sys::hub::each_slot;
+use rangemark_sys::hub::{Listed, each_slot};
 use rangemark_sys::library;
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 fn children_of(process: &str) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
@@ -16,15 +18,22 @@ fn children_of(process: &str) -> Vec<u32> {
 
 /// The children that are running already, and have loaded one of this process's marked libraries. Those
 /// of a fork server, which are grandchildren, count too.
-pub(crate) fn marked_children() -> Vec<u32> {
+pub(crate) fn marked_children(hub: &Hub, is_attach: bool) -> Vec<u32> {
     let mut children = children_of("self");
     children
         .extend(Vec::from_iter(children.iter().flat_map(|child| children_of(&child.to_string()))));
     if children.is_empty() {
         return children;
     }
-    let mut slots = Vec::new();
-    each_slot(&mut |slot| slots.push(core::ptr::from_ref(slot)));
+    let mut slots = vec![core::ptr::null(); 16];
+    for (slot, switch) in slots.iter_mut().zip(Listed::lock(hub).switches()) {
+        *slot = switch.owner.load(Relaxed).cast_const();
+    }
+    // That finds only libraries that have been used. A walk finds all, but the host of an attach may
+    // fork meanwhile, and its child would inherit the loader's lock.
+    if !is_attach {
+        each_slot(&mut |slot| slots.push(slot));
+    }
     children.retain(|pid: &u32| {
         let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
         let mut files = slots.iter().filter_map(|slot| library::path_at(slot.cast()));

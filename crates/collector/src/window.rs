@@ -53,7 +53,7 @@ pub(crate) fn open(window: &Window<'_>, own: &'static Outputs, hub: &Hub) -> Res
     // These use the heap, which a holder of the lock does not.
     let outputs = own.for_window(window.counters.bytes());
     let destination = Destination::new(window.directory.bytes(), format!("{run:08x}").as_bytes());
-    let workers = relatives::marked_children();
+    let workers = relatives::marked_children(hub, window.run != 0);
     let (created, _earlier);
     catch_up();
     let mut open = OPEN.lock();
