@@ -1,6 +1,7 @@
 //! A library's switch, and the C functions that flip it.
 
-use crate::runtime::Switch;
+use crate::Launch;
+use crate::runtime::{self, Switch, Ticket};
 
 /// One library's switch. Declare it as a `static`; its markers are off until it is on.
 ///
@@ -73,6 +74,17 @@ impl Domain {
     #[inline]
     pub fn is_enabled(&'static self) -> bool {
         self.switch.level(self.variable) > 0
+    }
+
+    /// As [`launch!`](crate::launch), for code that is given its domain at run time.
+    ///
+    /// ```
+    /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+    /// GPU_DOMAIN.launch("saxpy").finish(1000, 3500);
+    /// ```
+    #[inline]
+    pub fn launch(&'static self, name: &str) -> Launch {
+        Launch(if self.is_enabled() { runtime::launch_in(self.name, name) } else { Ticket::NONE })
     }
 }
 

@@ -135,7 +135,17 @@ impl Ticket {
     pub(crate) const NONE: Self = Self;
 
     #[inline(always)]
-    pub(crate) fn finish(&mut self, _: Option<[u64; 2]>) {}
+    pub(crate) fn is_live(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(&mut self, _: Option<[u64; 2]>, _: &str) {}
+}
+
+#[inline(always)]
+pub(crate) fn launch_in(_: &str, _: &str) -> Ticket {
+    Ticket
 }
 
 #[inline(always)]

@@ -1,19 +1,21 @@
 //! The public face of the `tracing` layer. `runtime::spans` does the forwarding.
 
+use crate::Domain;
 use crate::runtime::spans::Presence;
 use core::time::Duration;
 use std::vec::Vec;
 
 /// As many as the sampler itself keeps.
 pub(crate) const MAX_SAMPLES: usize = (1 << 16) - 1;
+/// The field that holds a name made at run time. A marker's span itself is named by the format string.
+pub(crate) const NAME_FIELD: &str = "range.name";
 
 /// Joins rangemark's ranges with a program's `tracing` spans.
 ///
 /// While one exists, each enabled marker is also a span (INFO, target `rangemark`) that every layer
 /// sees. Whatever the filters say, the range reaches roctx, NVTX and the recording exactly once.
 ///
-/// Ordinary spans that this layer's filter admits become ranges too: their target is the domain,
-/// and each entry is one call.
+/// Ordinary spans that this layer's filter admits become ranges too: each entry is one call.
 ///
 /// ```
 /// use tracing_subscriber::{filter::LevelFilter, prelude::*};
@@ -25,6 +27,9 @@ pub(crate) const MAX_SAMPLES: usize = (1 << 16) - 1;
 /// ```
 #[derive(Debug)]
 pub struct GpuLayer {
+    #[allow(dead_code, reason = "nothing forwards where markers are compiled out")]
+    pub(crate) domain: Option<&'static Domain>,
+    pub(crate) name_field: &'static str,
     pub(crate) events_as_marks: bool,
     _presence: Presence,
 }
@@ -32,11 +37,37 @@ pub struct GpuLayer {
 impl GpuLayer {
     /// A layer that forwards spans, and leaves events alone.
     ///
+    /// A span's target is its domain. All are on, unless `RANGEMARK_DOMAINS` chooses.
+    ///
     /// ```
     /// let layer = rangemark::GpuLayer::new();
     /// ```
     pub fn new() -> Self {
-        Self { events_as_marks: false, _presence: Presence::new() }
+        let _presence = Presence::new();
+        Self { domain: None, name_field: NAME_FIELD, events_as_marks: false, _presence }
+    }
+
+    /// A layer whose spans are ranges of `domain`, and only while that domain is on.
+    ///
+    /// ```
+    /// use tracing_subscriber::prelude::*;
+    ///
+    /// static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+    /// tracing_subscriber::registry().with(rangemark::GpuLayer::for_domain(&GPU_DOMAIN)).init();
+    /// ```
+    pub fn for_domain(domain: &'static Domain) -> Self {
+        Self { domain: Some(domain), ..Self::new() }
+    }
+
+    /// The field whose text names a span's range, in place of `range.name`.
+    ///
+    /// ```
+    /// let layer = rangemark::GpuLayer::new().with_name_field("kernel.name");
+    /// ```
+    #[must_use]
+    pub fn with_name_field(mut self, name_field: &'static str) -> Self {
+        self.name_field = name_field;
+        self
     }
 
     /// Whether events become marks, named by their message.

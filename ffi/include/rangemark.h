@@ -94,7 +94,10 @@
 /* Gives a rangemark_launch, which is charged to the ranges that are open here. */
 #define RANGEMARK_LAUNCH(domain, name) RANGEMARK_IMPL_LAUNCH(domain, name)
 /* Later, on any thread: the kernel's start and end in nanoseconds, on the device's own clock. */
-#define RANGEMARK_FINISH(launch, start_ns, end_ns) RANGEMARK_IMPL_FINISH(launch, start_ns, end_ns)
+#define RANGEMARK_FINISH(launch, start_ns, end_ns) RANGEMARK_FINISH_ON(launch, "", start_ns, end_ns)
+/* For a library with several devices. Each name has its own clock. */
+#define RANGEMARK_FINISH_ON(launch, device, start_ns, end_ns) \
+  RANGEMARK_IMPL_FINISH(launch, device, start_ns, end_ns)
 
 /* ================================================================================================
  * The implementation. First what every platform shares, then the markers that vanish, then the
@@ -241,8 +244,9 @@ int rangemark_impl_arguments(const char *format, ...);
 #define RANGEMARK_IMPL_STOP(handle) RANGEMARK_IMPL_CAST(void, handle)
 #define RANGEMARK_IMPL_LAUNCH(d, name) \
   (RANGEMARK_IMPL_USE(name), RANGEMARK_IMPL_NONE(rangemark_launch))
-#define RANGEMARK_IMPL_FINISH(launch, start, end) \
-  (RANGEMARK_IMPL_CAST(void, launch), RANGEMARK_IMPL_USE(start), RANGEMARK_IMPL_USE(end))
+#define RANGEMARK_IMPL_FINISH(launch, device, start, end)                                    \
+  (RANGEMARK_IMPL_CAST(void, launch), RANGEMARK_IMPL_USE(device), RANGEMARK_IMPL_USE(start), \
+   RANGEMARK_IMPL_USE(end))
 #define RANGEMARK_IMPL_CONTEXT(d) RANGEMARK_IMPL_NONE(rangemark_context)
 #define RANGEMARK_IMPL_ENTER(context) RANGEMARK_IMPL_USE(context)
 
@@ -388,7 +392,7 @@ struct rangemark_impl_table {
   uint64_t (*push)(const struct rangemark_impl_site *);
   void (*pop)(const struct rangemark_impl_site *);
   void (*field)(uint64_t token, const struct rangemark_impl_field *);
-  void (*finish)(uint64_t ticket, const uint64_t *times);
+  void (*finish)(uint64_t ticket, const uint64_t *times, struct rangemark_impl_text device);
   void (*count_dropped)(void);
   uint64_t (*mute)(void);
   void (*expect_scope)(uint64_t probe, const char *function, uint64_t scope);
@@ -655,11 +659,14 @@ RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_launch(struct rangemark_im
   return launch;
 }
 
-RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, uint64_t start,
-                                                 uint64_t end) {
+RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, const char *device,
+                                                 uint64_t start, uint64_t end) {
   const uint64_t times[2] = {start, end};
+  struct rangemark_impl_text name;
   const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(launch.impl_domain->found.table);
-  table->finish(launch.impl_ticket, times);
+  name.start = device;
+  name.length = device ? __builtin_strlen(device) : 0;
+  table->finish(launch.impl_ticket, times, name);
 }
 
 RANGEMARK_IMPL_INLINE rangemark_context rangemark_impl_context(struct rangemark_impl_domain *d) {
@@ -910,12 +917,12 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 #define RANGEMARK_IMPL_LAUNCH(d, name)            \
   rangemark_impl_launch(RANGEMARK_IMPL_DOMAIN(d), \
                         RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_NAMED(d, LAUNCH, name) : 0)
-#define RANGEMARK_IMPL_FINISH(launch, start, end)                                   \
-  __extension__({                                                                   \
-    const rangemark_launch rangemark_impl_l = (launch);                             \
-    if (__builtin_expect(rangemark_impl_l.impl_ticket != 0, 0))                     \
-      rangemark_impl_finish(rangemark_impl_l, RANGEMARK_IMPL_CAST(uint64_t, start), \
-                            RANGEMARK_IMPL_CAST(uint64_t, end));                    \
+#define RANGEMARK_IMPL_FINISH(launch, device, start, end)                                   \
+  __extension__({                                                                           \
+    const rangemark_launch rangemark_impl_l = (launch);                                     \
+    if (__builtin_expect(rangemark_impl_l.impl_ticket != 0, 0))                             \
+      rangemark_impl_finish(rangemark_impl_l, device, RANGEMARK_IMPL_CAST(uint64_t, start), \
+                            RANGEMARK_IMPL_CAST(uint64_t, end));                            \
   })
 
 /* ---- Defining a domain ---- */

@@ -48,13 +48,19 @@ impl Ticket {
     pub(crate) const NONE: Self = Self(0);
 
     #[inline(always)]
-    pub(crate) fn finish(&mut self, time: Option<[u64; 2]>) {
+    pub(crate) fn is_live(&self) -> bool {
+        self.0 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(&mut self, time: Option<[u64; 2]>, device: &str) {
         #[cold]
-        fn deliver(ticket: u64, time: Option<[u64; 2]>) {
-            join::published().inspect(|table| (table.finish)(ticket, time.as_ref()));
+        fn deliver(ticket: u64, time: Option<[u64; 2]>, device: &str) {
+            let device = rangemark_abi::field::Text::new(device.as_bytes());
+            join::published().inspect(|table| (table.finish)(ticket, time.as_ref(), device));
         }
         if self.0 != 0 {
-            deliver(core::mem::take(&mut self.0), time);
+            deliver(core::mem::take(&mut self.0), time, device);
         }
     }
 }

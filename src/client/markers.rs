@@ -179,6 +179,14 @@ pub(crate) fn launch(site: &'static Site, name: Option<Arguments<'_>>) -> Ticket
     Ticket(deliver(Action::Launch, site, name, &[]))
 }
 
+/// For a domain that is known only at run time, and is on.
+#[cold]
+pub(crate) fn launch_in(domain: &str, name: &str) -> Ticket {
+    let site = site::Site::new(domain.as_bytes(), b"", UNNAMED);
+    let event = Event::new(&site, Text::new(name.as_bytes()), &[]);
+    Ticket((route::first().deliver)(Action::Launch, &event))
+}
+
 pub(crate) fn flush() {
     join::published().inspect(|table| (table.flush)());
 }

@@ -24,7 +24,9 @@ pub(crate) mod window;
 
 pub(crate) use captured::capture;
 pub(crate) use guards::{Handle, Path, Ticket, Token};
-pub(crate) use markers::{Description, begin, begin_with, end, flush, is_on, launch, mark, start};
+pub(crate) use markers::{
+    Description, begin, begin_with, end, flush, is_on, launch, launch_in, mark, start,
+};
 pub(crate) use switch::Switch;
 pub(crate) use window::{start_recording, stop_recording};
 

@@ -71,6 +71,18 @@ impl Drop for Started {
 pub struct Launch(pub(crate) runtime::Ticket);
 
 impl Launch {
+    /// Whether a recording waits for its times. If not, the library need not measure them.
+    ///
+    /// ```
+    /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+    /// GPU_DOMAIN.disable();
+    /// assert!(!rangemark::launch!(GPU_DOMAIN, "saxpy").is_recorded());
+    /// ```
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        self.0.is_live()
+    }
+
     /// Gives the kernel's start and end, in nanoseconds on the device's own clock. Any thread may.
     ///
     /// ```
@@ -78,14 +90,25 @@ impl Launch {
     /// rangemark::launch!(GPU_DOMAIN, "saxpy").finish(1000, 3500);
     /// ```
     #[inline]
-    pub fn finish(mut self, start_ns: u64, end_ns: u64) {
-        self.0.finish(Some([start_ns, end_ns]));
+    pub fn finish(self, start_ns: u64, end_ns: u64) {
+        self.finish_on("", start_ns, end_ns);
+    }
+
+    /// As [`finish`](Self::finish), for a library with several devices. Each name has its own clock.
+    ///
+    /// ```
+    /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
+    /// rangemark::launch!(GPU_DOMAIN, "saxpy").finish_on("adapter 0", 1000, 3500);
+    /// ```
+    #[inline]
+    pub fn finish_on(mut self, device: &str, start_ns: u64, end_ns: u64) {
+        self.0.finish(Some([start_ns, end_ns]), device);
     }
 }
 
 impl Drop for Launch {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.finish(None);
+        self.0.finish(None, "");
     }
 }

@@ -260,3 +260,65 @@ fn the_example_logs_each_spans_counters() {
     let [("fill", fill), ("load", load)] = logged[..] else { panic!("{output:?}") };
     assert!((1..=load.parse().unwrap()).contains(&fill.parse::<u64>().unwrap()));
 }
+
+#[test]
+fn a_layer_for_a_domain_obeys_its_variable_and_its_toggles() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::for_domain(&GPU_DOMAIN).with_events_as_marks(true)).init();
+        info_span!("by the variable", flops = 3).in_scope(|| info!("event"));
+        GPU_DOMAIN.disable();
+        let early = info_span!("made while off");
+        let silent = early.enter();
+        info!("silent");
+        GPU_DOMAIN.enable();
+        let heard = early.enter();
+        GPU_DOMAIN.disable();
+        early.in_scope(|| ());
+        GPU_DOMAIN.enable();
+        info_span!("inner").in_scope(|| ());
+        drop((heard, silent));
+    });
+    let report = subject.report();
+    assert_eq!(report.calls(), ["by the variable 1", "made while off 1", "made while off/inner 1"]);
+    assert!(report.rows().all(|row| row.0["domain"] == "mylib"));
+    let Some(subject) = subject.with_roctx() else { return };
+    let toggled = ["push made while off", "push inner", "pop", "pop"];
+    assert_eq!(subject.run().printed("roctx"), toggled);
+    let all = [&["push by the variable", "mark event", "pop"], &toggled[..]].concat();
+    assert_eq!(subject.on().run().printed("roctx"), all);
+}
+
+#[test]
+fn a_domain_that_is_chosen_has_the_spans_of_its_modules() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        info_span!(target: "cube", "crate").in_scope(|| ());
+        info_span!(target: "cube::client", "module", bytes = 1).in_scope(|| ());
+        info_span!(target: "cubes", "other").in_scope(|| ());
+    })
+    .recorded();
+    let chosen = subject.env("RANGEMARK_DOMAINS", "cube").run().report();
+    assert_eq!(chosen.calls(), ["crate 1", "module 1"]);
+    let all = subject.env("RANGEMARK_DOMAINS", "all").run();
+    let mut report = crate::harness::clean(crate::harness::program("rangemark"));
+    report.args(["report", "--format", "json", "--domain", "cube"]).arg(all.recordings());
+    let report = Report(serde_json::from_slice(&report.output().unwrap().stdout).unwrap());
+    assert_eq!((report.calls(), all.report().rows().count()), (chosen.calls(), 3));
+}
+
+#[test]
+fn a_field_names_the_range() {
+    let subject = subject(|| {
+        let layer = GpuLayer::new();
+        let is_other = std::env::var_os("OTHER").is_some();
+        registry().with(if is_other { layer.with_name_field("kernel") } else { layer }).init();
+        for name in [Some("gemm"), None, Some("")] {
+            info_span!("launch", range.name = name, kernel = %format_args!("k{}", 1))
+                .in_scope(|| ());
+        }
+    });
+    assert_eq!(subject.report().calls(), ["gemm 1", "launch 2"]);
+    assert_eq!(subject.env("OTHER", "1").report().calls(), ["k1 3"]);
+    let Some(subject) = subject.with_roctx() else { return };
+    assert_eq!(subject.run().printed("roctx")[..3], ["push gemm", "pop", "push launch"]);
+}

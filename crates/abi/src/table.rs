@@ -116,7 +116,8 @@ pub struct Table {
     /// Sets a field of a range that is open on this thread.
     pub field: extern "C" fn(token: u64, field: &Field<'_>),
     /// Gives a kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
-    pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>),
+    /// Each name of a device has its own clock.
+    pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>),
     /// Counts a marker that its caller could not deliver.
     pub count_dropped: extern "C" fn(),
     /// For a scope whose level is off: keeps its fields from the range around it, until the token is ended.

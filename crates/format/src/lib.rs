@@ -24,6 +24,11 @@ pub const MAX_DEPTH: usize = 4096;
 /// Counters read at range edges.
 pub const MAX_COUNTERS: usize = 32;
 
+/// Whether choosing the domain `outer` chooses `domain`. A Rust crate or module has the modules in it.
+pub fn is_within(domain: &[u8], outer: &[u8]) -> bool {
+    domain.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(b"::"))
+}
+
 /// Bits of the header's state.
 pub mod state {
     /// Where the state stands in the file.

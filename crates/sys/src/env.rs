@@ -1,6 +1,7 @@
 //! Environment variables, read without `std`'s lock, which a fork can orphan.
 
 use core::ffi::{CStr, c_char};
+use rangemark_format::is_within;
 
 unsafe extern "C" {
     fn secure_getenv(name: *const c_char) -> *mut c_char;
@@ -38,10 +39,10 @@ pub fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
 }
 
-/// Whether a list such as `RANGEMARK_DOMAINS` has this domain.
+/// Whether a list such as `RANGEMARK_DOMAINS` has this domain, or the Rust crate or module that it is in.
 #[inline(never)]
 pub fn lists_domain(list: &[u8], name: &[u8]) -> bool {
-    items(list).any(|item| item == name || item.eq_ignore_ascii_case(b"all"))
+    items(list).any(|item| is_within(name, item) || item.eq_ignore_ascii_case(b"all"))
 }
 
 /// Whether `RANGEMARK_DOMAINS` names this domain, if it is set.

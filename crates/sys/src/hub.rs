@@ -1,11 +1,11 @@
-//! The list of switches in the process's [`Hub`], and its lock.
+//! The list of switches in the process's [`Hub`] with its lock, and the slots that lead to the hub.
 
 use crate::signals::Deferred;
-use core::sync::atomic::{AtomicPtr, Ordering::*};
 use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicPtr, Ordering::*};
 use rangemark_abi::hub::{Hub, Slot};
-use rangemark_abi::{VERSION, note};
 use rangemark_abi::switch::Switch;
+use rangemark_abi::{VERSION, note};
 
 /// Keeps the list as it is, and its switches' libraries loaded. Its holder calls nothing that could wait.
 pub struct Listed<'a> {
@@ -63,7 +63,8 @@ pub fn each_slot(mut visit: &mut dyn FnMut(&Slot)) {
                 );
                 for (_, offset) in note::slots(notes, segment.p_align).filter(|it| it.0 == VERSION)
                 {
-                    let slot = core::ptr::with_exposed_provenance(start.wrapping_add_signed(offset));
+                    let slot =
+                        core::ptr::with_exposed_provenance(start.wrapping_add_signed(offset));
                     (*visit.cast::<&mut dyn FnMut(&Slot)>())(&*slot);
                 }
             }

@@ -2,6 +2,7 @@
 //!
 //! It cannot be a `static`: a function's default name is not known at compile time.
 
+use crate::layer::NAME_FIELD;
 use core::sync::atomic::{AtomicU8, Ordering::*};
 use rangemark_abi::site::Site;
 use rangemark_abi::table::Event;
@@ -16,8 +17,6 @@ use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, callsite, dispatch
 
 /// Its address tells a marker's span from any other with the same target.
 static TARGET: [u8; 9] = *b"rangemark";
-/// The field that holds a formatted name. The span's own name is the format string.
-const NAME_FIELD: &str = "range.name";
 /// The fields that other layers see. The collector gets them all.
 const MAX_FIELDS: usize = 32;
 

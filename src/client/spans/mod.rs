@@ -8,6 +8,7 @@ mod counters;
 mod forward;
 mod marker;
 mod open;
+mod sites;
 mod values;
 
 use super::route;

@@ -38,6 +38,14 @@ impl Values {
         self.values.iter().map(|(key, value)| Field::new(key, value))
     }
 
+    /// The value of this key, if it is a text that is not empty.
+    pub(super) fn text(&self, key: &str) -> Option<&str> {
+        self.values.iter().find_map(|value| match value {
+            (its, Owned::Text(text)) if *its == key && !text.is_empty() => Some(&**text),
+            _ => None,
+        })
+    }
+
     /// Takes out an event's message.
     pub(super) fn take_message(&mut self) -> Option<String> {
         let index =

@@ -48,6 +48,34 @@ fn a_launch_is_a_kernel_of_its_range_and_one_that_never_finishes_makes_a_lower_b
 }
 
 #[test]
+fn each_named_device_has_its_own_clock_and_budget_and_needs_no_runtime() {
+    let subject = subject(|| {
+        const HOUR: u64 = 3_600_000_000_000;
+        let since = std::time::Instant::now();
+        for _ in 0..2 {
+            for (device, offset) in [("left", 0), ("right", HOUR)] {
+                let (_step, work) = (range!(GPU_DOMAIN, "step"), launch!(GPU_DOMAIN, "saxpy"));
+                let start = offset + since.elapsed().as_nanos() as u64;
+                work.finish_on(device, start, start + 1000);
+            }
+            let _load = range!(GPU_DOMAIN, "load");
+            crate::harness::sleep_ms(200);
+        }
+    });
+    for gpu in ["0", "1"] {
+        let report = subject.env("RANGEMARK_GPU", gpu).recorded().run().report();
+        let devices = report.0["gpus"].as_array().unwrap();
+        let busy = Vec::from_iter(devices.iter().map(|one| json!([one["name"], one["busy_ns"]])));
+        assert_eq!(busy, [json!(["left", 2000]), json!(["right", 2000])]);
+        let spans = Vec::from_iter(devices.iter().map(|one| one["span_ns"].as_u64().unwrap()));
+        assert!(spans.iter().all(|ns| (200_000_000..60_000_000_000).contains(ns)), "{spans:?}");
+        assert_eq!(report.row("step").0["gpu"]["complete"], true);
+        let idle = report.row("load").0["gpu"]["idle_ns"].as_u64().unwrap();
+        assert!(idle > 380_000_000, "{idle}");
+    }
+}
+
+#[test]
 fn a_kernel_that_its_runtime_reports_too_counts_once() {
     let subject = subject(|| {
         let device = Device::start();
@@ -82,7 +110,7 @@ fn the_header_does_the_same_and_a_second_finish_is_ignored() {
           (void)none;
           work = RANGEMARK_LAUNCH(app, "saxpy");
           RANGEMARK_END(solve);
-          RANGEMARK_FINISH(work, 1000, (evaluated++, 3500));
+          RANGEMARK_FINISH_ON(work, "adapter 0", 1000, (evaluated++, 3500));
           RANGEMARK_FINISH(work, 0, 9);
           return evaluated != app_state_roctx();
         }
@@ -103,5 +131,6 @@ fn the_header_does_the_same_and_a_second_finish_is_ignored() {
             ]),
             json!([2500, 1, true, false])
         );
+        assert_eq!(report.0["gpus"][0]["name"], "adapter 0");
     }
 }

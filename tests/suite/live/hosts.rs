@@ -179,9 +179,13 @@ fn a_command_that_was_suspended_says_how_long_its_recording_is() {
 
 #[test]
 fn a_program_with_only_spans_under_gpu_layer_gives_its_spans() {
-    let outcome = subject(|| {
+    let subject = subject(|| {
         use tracing_subscriber::prelude::*;
-        tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
+        let layer = match &*std::env::var("LAYER").unwrap() {
+            "new" => rangemark::GpuLayer::new(),
+            _ => rangemark::GpuLayer::for_domain(&crate::GPU_DOMAIN),
+        };
+        tracing_subscriber::registry().with(layer).init();
         // SAFETY: the call takes no pointer.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
         let mut command = std::process::Command::new(std::env::var_os("COMMAND").unwrap());
@@ -191,9 +195,10 @@ fn a_program_with_only_spans_under_gpu_layer_gives_its_spans() {
             tracing::info_span!("request").in_scope(|| sleep_ms(1));
         }
     })
-    .env("COMMAND", program("rangemark"))
-    .run();
-    assert_eq!(paths(&outcome.report()), ["request"]);
+    .env("COMMAND", program("rangemark"));
+    for layer in ["new", "for_domain"] {
+        assert_eq!(paths(&subject.env("LAYER", layer).run().report()), ["request"]);
+    }
 }
 
 #[test]

@@ -96,6 +96,10 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
             if *layer == "empty" {
                 tracing_subscriber::registry().with(Empty).init();
                 compare(10, &mut [leaf(&TRACING)])?;
+            } else if *layer == "off" {
+                static OFF: rangemark::Domain = rangemark::Domain::new("off", "OFF_ROCTX");
+                tracing_subscriber::registry().with(rangemark::GpuLayer::for_domain(&OFF)).init();
+                compare(10, &mut [leaf(&TRACING)])?;
             } else {
                 tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
                 compare(10, &mut [&TRACING, &RANGEMARK].map(leaf))?;

@@ -122,16 +122,20 @@ pub fn layer() -> Result<()> {
         };
         let mut times = run("gpu")?;
         times.insert("empty".into(), run("empty")?["tracing"]);
+        times.insert("off".into(), run("off")?["tracing"]);
         Ok(times)
     })?;
-    let lowest = ["empty", "rangemark", "tracing"].map(|name| times[name]);
-    println!("\n## Through `GpuLayer`, recording\n");
-    for (name, time) in [("a marker", lowest[1]), ("an ordinary span", lowest[2])] {
-        let measured = format!("{time:.0} ns against {:.0}: {:.2}×", lowest[0], time / lowest[0]);
+    println!("\n## Through `GpuLayer`\n");
+    for (name, key, most) in [
+        ("a marker, recording", "rangemark", 1.5),
+        ("a span, recording", "tracing", 1.3),
+        ("a span whose domain is off", "off", 1.1),
+    ] {
+        let (time, empty) = (times[key], times["empty"]);
         verdict(
-            &format!("{name} at most 1.5× a span in a Registry with an empty layer"),
-            measured,
-            time <= 1.5 * lowest[0],
+            &format!("{name}, at most {most}× a span in a Registry with an empty layer"),
+            format!("{time:.0} ns against {empty:.0}: {:.2}×", time / empty),
+            time <= most * empty,
         );
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Which rows a report shows. It changes no number.
 
 use crate::names::{Label, NodeId, Tree};
+use rangemark_format::is_within;
 
 /// The default shows all. Texts match in any case, and those of one list are alternatives.
 #[derive(Clone, Default)]
@@ -49,7 +50,8 @@ impl Filter {
     }
 
     pub(crate) fn has_domain(&self, domain: &str) -> bool {
-        self.domains.is_empty() || self.domains.iter().any(|wanted| wanted == domain)
+        let is_within = |wanted: &String| is_within(domain.as_bytes(), wanted.as_bytes());
+        self.domains.is_empty() || self.domains.iter().any(is_within)
     }
 
     pub(crate) fn has_label(&self, label: &Label) -> bool {

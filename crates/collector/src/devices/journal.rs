@@ -12,8 +12,12 @@ use rangemark_abi::field::Field;
 use rangemark_format::work::Class;
 use rangemark_format::{self as format, counter, record, row, tally};
 use rangemark_sys::errno::ErrnoLocation;
+use rangemark_sys::list::List;
 use rangemark_sys::lock::{Lock, RawLock};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Work on further devices counts as not timed.
+const MAX_OWN_DEVICES: usize = 1024;
 
 struct Output {
     stream: Stream,
@@ -21,6 +25,8 @@ struct Output {
     pending: Pending,
     /// Whether the recording says that a library times its own work.
     has_own_source: bool,
+    /// The devices of such work, each as its library's runtime and its name.
+    own_devices: List<[u64; 2]>,
 }
 
 /// It is taken for each piece of work. Markers defer signals themselves, and a runtime's calls are
@@ -52,6 +58,19 @@ impl Output {
         let is_added = self.rows.find(key, width).map(|row| row.update(add)).is_some();
         self.stream.keep_totals(self.stream.clock.now());
         is_added
+    }
+
+    /// Numbers a library's devices in the order of their first work. `key` is as in `own_devices`.
+    fn own_device(&mut self, key: [u64; 2], name: &[u8]) -> Option<u64> {
+        let others = self.own_devices.iter().filter(|other| other[0] == key[0]);
+        let number = others.take_while(|other| **other != key).count() as u64;
+        if !self.own_devices.contains(&key) {
+            self.own_devices.make_room(MAX_OWN_DEVICES)?;
+            self.own_devices.push(key);
+            let name = String::from_utf8_lossy(name);
+            recorder::write_device([key[0], number], &[Field::new("product_name", &*name)]);
+        }
+        Some(number)
     }
 
     fn work(&mut self, work: &Work<'_>) -> bool {
@@ -103,6 +122,7 @@ impl Journal {
             rows: Rows::new(era),
             pending: Pending::default(),
             has_own_source: false,
+            own_devices: List::default(),
         });
         if !work(output) {
             self.dropped(1);
@@ -164,12 +184,24 @@ impl Journal {
     pub(crate) fn expect_own(&self, domain: &[u8], name: &[u8], launch: Launch) -> u64 {
         self.output(|output| {
             if !core::mem::replace(&mut output.has_own_source, true) {
-                recorder::write_source("launch", "");
+                super::traces("launch");
             }
             true
         });
         let kind = KindId::define(domain, Class::OwnKernel, "kernel", &[]);
         self.expect(&Work { kind, name: self.text(name), launch, ..Work::default() })
+    }
+
+    /// Records a kernel that its library has timed, on the device of this name.
+    pub(crate) fn complete_own(&self, ticket: u64, time: Option<[u64; 2]>, device: &[u8]) {
+        let name = self.text(device);
+        self.output(|output| {
+            let Some(expected) = output.pending.take(ticket) else { return true };
+            let work = expected.timed(time);
+            let kind = work.kind.0.filter(|_| time.is_some());
+            let number = kind.and_then(|kind| output.own_device([kind.parent_id(), name], device));
+            output.work(&Work { time: number.and(time), device: number.unwrap_or(0), ..work })
+        });
     }
 
     /// At exit: records the expected work that is left, without a time.

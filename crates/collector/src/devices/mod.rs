@@ -137,7 +137,7 @@ fn attach() {
     }
 }
 
-/// Says that a backend whose runtime was awaited traces its work from now on.
+/// Says that work is traced from now on: by a backend whose runtime was awaited, or by a library itself.
 pub fn traces(backend: &str) {
     HAS_LATE_RUNTIME.store(true, Relaxed);
     crate::reentrancy::ignoring_markers(|| {

@@ -124,10 +124,10 @@ extern "C" fn count_dropped() {
     super::ranges::dropped();
 }
 
-extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>) {
+extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>) {
     // A thread that only finishes work needs no state. Within a marker the work stays untimed.
     if ticket != 0 && !is_in_marker() {
         let _deferred = Deferred::new();
-        Journal::with(|journal| journal.complete(ticket, time.copied()));
+        Journal::with(|journal| journal.complete_own(ticket, time.copied(), device.bytes()));
     }
 }

@@ -118,7 +118,7 @@ impl Device {
         let agent = agents.find(|agent| agent.vendor == vendor && agent.number == number);
         let property = |key| agent?.properties.get(key).map(Value::to_string);
         let identity = match (work.class, property("uuid"), origin.rank) {
-            (Class::OwnKernel, ..) => format!("process {}", origin.pid.unwrap_or(0)),
+            (Class::OwnKernel, ..) => format!("{number} of process {}", origin.pid.unwrap_or(0)),
             (_, Some(uuid), _) => uuid,
             // CUDA and HIP number a process's visible devices, and rocprofiler-sdk a machine's.
             (.., Some(rank)) if origin.host.is_empty() || property("logical_node_id").is_none() => {

@@ -24,8 +24,8 @@ enum Place {
     Started,
     /// By device and queue.
     Queue(u64, u64),
-    /// By the library that timed them.
-    OwnKernels(NameId),
+    /// By the library that timed them, and its device.
+    OwnKernels(NameId, u64),
     Copies(u64),
     Scratch(u64),
 }
@@ -136,7 +136,7 @@ impl Writer {
             TrackEvent { name, category: Some(self.text(kind)?), ..TrackEvent::default() };
         let place = match work.class {
             Class::Kernel | Class::Memory => Place::Queue(work.device, work.queue),
-            Class::OwnKernel => Place::OwnKernels(work.runtime),
+            Class::OwnKernel => Place::OwnKernels(work.runtime, work.device),
             Class::Copy => Place::Copies(work.device),
             Class::Scratch => Place::Scratch(work.device),
             Class::Call | Class::Wait => Place::Thread(work.launch.thread),
@@ -214,8 +214,8 @@ impl Writer {
                 Place::Thread(tid) => format!("overlapping on thread {tid}"),
                 Place::Started => "start/stop ranges".into(),
                 Place::Queue(device, queue) => format!("GPU {device}, queue {queue}"),
-                Place::OwnKernels(library) => {
-                    format!("GPU, timed by {}", names.work[library as usize])
+                Place::OwnKernels(library, device) => {
+                    format!("GPU {device}, timed by {}", names.work[library as usize])
                 }
                 Place::Copies(device) => format!("GPU {device}, copies"),
                 Place::Scratch(device) => format!("GPU {device}, scratch memory"),
