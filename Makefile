@@ -1,6 +1,7 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
+WGPU := --locked --manifest-path wgpu/Cargo.toml
 
 LINTERS := .cache/linters
 PYTHON := python examples/python benches/python tests/hardware/src/torch_launches.py
@@ -13,7 +14,7 @@ DIST ?= $(TARGET)/dist
 # The release whose reports `bench` compares with.
 EARLIER ?= bd1f9bd
 
-.PHONY: demo demo-device examples build install dist gpu-bundle header test test-pytorch lint bench clean
+.PHONY: demo demo-device examples build install dist gpu-bundle header test test-pytorch lint bench bench-wgpu clean
 
 # The example solver under `rangemark run`.
 demo: build examples
@@ -59,9 +60,10 @@ header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
 test:
-	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl
+	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl vulkan
 	$(CARGO) test --locked --workspace --no-fail-fast
 	$(CARGO) test --locked -p shipped-tests --features alone -- --skip ten_million --skip mutations
+	$(CARGO) test $(WGPU)
 
 # PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test` leaves both out.
 # One checkout builds one wheel at a time.
@@ -90,6 +92,7 @@ lint:
 	$(CARGO) clippy --locked -p rangemark --no-default-features -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --no-default-features --features client -- -D warnings
 	$(CARGO) clippy --locked -p rangemark --features layer,off -- -D warnings
+	$(CARGO) clippy $(WGPU) --all-targets -- -D warnings
 	$(CARGO) clippy $(BENCHES) --workspace --all-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps --document-private-items --features layer
 
@@ -114,7 +117,13 @@ bench:
 	benches/target/bench $(TABLES)
 	@printf '\n# With the feature client, recording through librangemark.so\n'
 	benches/target/bench-client $(TABLES)
+	$(if $(TABLES),,$(MAKE) bench-wgpu)
+
+bench-wgpu: build
+	tools/fetch vulkan
+	$(CARGO) bench $(WGPU) --bench passes --no-run
+	rm -rf wgpu/target/recorded && $(TARGET)/release/rangemark run -o wgpu/target/recorded -- $(CARGO) bench -q $(WGPU) --bench passes
 
 clean:
 	$(CARGO) clean
-	rm -rf benches/target .cache
+	rm -rf benches/target wgpu/target .cache
