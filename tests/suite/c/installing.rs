@@ -67,8 +67,9 @@ fn a_git_dependency_and_a_command_installed_from_git_do_the_main_job() {
         format!("{library}\nfn main() {{ dot(&[1.0], &[2.0]); }}"),
     )
     .unwrap();
+    // Cargo would take our crates from the build of an earlier commit for current.
     workshop.sh(&format!(
-        "{TARGET} url=file://$PWD/origin
+        "{TARGET} url=file://$PWD/origin; rm -rf $CARGO_TARGET_DIR/debug/.fingerprint/rangemark*
          $CARGO install -q --locked --debug --git $url --root tools rangemark-cli
          cd user; $CARGO add -q --git $url rangemark; $CARGO build -q
          ../tools/bin/rangemark run -o ../out --counters cpu:page_faults -- $CARGO_TARGET_DIR/debug/user"
