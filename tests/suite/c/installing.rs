@@ -69,7 +69,8 @@ fn a_git_dependency_and_a_command_installed_from_git_do_the_main_job() {
     .unwrap();
     // Cargo would take our crates from the build of an earlier commit for current.
     workshop.sh(&format!(
-        "{TARGET} url=file://$PWD/origin; rm -rf $CARGO_TARGET_DIR/debug/.fingerprint/rangemark*
+        "{TARGET} url=file://$PWD/origin
+         (mkdir -p $CARGO_TARGET_DIR/debug; cd $CARGO_TARGET_DIR/debug; flock .cargo-lock rm -rf .fingerprint/rangemark*)
          $CARGO install -q --locked --debug --git $url --root tools rangemark-cli
          cd user; $CARGO add -q --git $url rangemark; $CARGO build -q
          ../tools/bin/rangemark run -o ../out --counters cpu:page_faults -- $CARGO_TARGET_DIR/debug/user"
