@@ -83,11 +83,9 @@ impl Timer {
             // The device owns this callback, and must not own the list's query sets for good.
             let done = Arc::downgrade(&self.done);
             pass.on_submitted_work_done(move || {
-                let pass = Done { pair, launch, at: Instant::now() };
-                done.upgrade()
-                    .into_iter()
-                    .zip([pass])
-                    .for_each(|(all, pass)| lock(&all).push(pass));
+                if let Some(done) = done.upgrade() {
+                    lock(&done).push(Done { pair, launch, at: Instant::now() });
+                }
             });
         }
         pass
@@ -119,15 +117,16 @@ impl Timer {
             SAID.call_once(|| _ = writeln!(std::io::stderr(), "{message}"));
             return None;
         }
-        let mut done = lock(&self.done);
-        if done.len() >= BATCH.0 || done.first().is_some_and(|pass| pass.at.elapsed() >= BATCH.1) {
-            let passes = std::mem::take(&mut *done);
-            drop(done);
+        if let Some(passes) = self.take_due() {
             self.read_back(encoder, passes);
-        } else {
-            drop(done);
         }
         self.queries.take(&self.device)
+    }
+
+    fn take_due(&self) -> Option<Vec<Done>> {
+        let mut done = lock(&self.done);
+        let is_due = done.len() >= BATCH.0 || done.first()?.at.elapsed() >= BATCH.1;
+        is_due.then(|| std::mem::take(&mut *done))
     }
 
     /// It takes only passes that have run, as `encoder` may be submitted before any other.

@@ -16,9 +16,7 @@ pub mod switch;
 pub mod table;
 pub mod window;
 
-/// Changes with any layout here. It is the type of the ELF note, and ends both names below.
+/// Changes with any layout here. It is the type of the ELF note, and ends the name below and `rangemark_attend_3`.
 pub const VERSION: u32 = 3;
 /// The function of `librangemark.so` that gives its table.
 pub const COLLECTOR: &core::ffi::CStr = c"rangemark_collector_3";
-/// The function of `librangemark.so` that answers `rangemark attach`.
-pub const ATTEND: &core::ffi::CStr = c"rangemark_attend_3";

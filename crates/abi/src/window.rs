@@ -75,7 +75,7 @@ pub struct Request {
     /// From the command: the flags with which that code opens the library.
     pub flags: AtomicU64,
     /// From the command: the function to call, counted from that library's base. With 0 it is
-    /// [`ATTEND`](crate::ATTEND), and with no library it is an address.
+    /// `rangemark_attend_3`, and with no library it is an address.
     pub entry: AtomicU64,
     /// From the command: whether that code gives its thread a table of descriptors of its own.
     pub is_apart: AtomicU64,

@@ -34,13 +34,14 @@ pub(crate) fn marked_children(hub: &Hub, is_attach: bool) -> Vec<u32> {
     if !is_attach {
         each_slot(&mut |slot| slots.push(slot));
     }
+    let files = slots.iter().filter_map(|slot| library::path_at(slot.cast()));
+    let files = Vec::from_iter(
+        files.map(|file| file.canonicalize().or_else(|_| std::env::current_exe()).unwrap_or(file)),
+    );
     children.retain(|pid: &u32| {
         let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-        let mut files = slots.iter().filter_map(|slot| library::path_at(slot.cast()));
-        files.any(|file| {
-            let file = file.canonicalize().or_else(|_| std::env::current_exe()).unwrap_or(file);
-            maps.split(|&byte| byte == b'\n')
-                .any(|line| line.ends_with(file.as_os_str().as_encoded_bytes()))
+        maps.split(|&byte| byte == b'\n').any(|line| {
+            files.iter().any(|file| line.ends_with(file.as_os_str().as_encoded_bytes()))
         })
     });
     children

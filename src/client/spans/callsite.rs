@@ -53,7 +53,7 @@ impl Callsite {
     #[cold]
     fn register(call: &Event<'_>, kind: Kind) -> &'static Self {
         let keep = |text: &[u8]| &*String::from_utf8_lossy(text).into_owned().leak();
-        let keys = call.fields().iter().map(|field| keep(field.key.get().unwrap_or_default()));
+        let keys = call.fields().iter().map(|field| keep(field.key.bytes()));
         let keys: Vec<_> =
             call.name.get().map(|_| NAME_FIELD).into_iter().chain(keys).take(MAX_FIELDS).collect();
         let this = &*Box::leak(Box::new(Self {
