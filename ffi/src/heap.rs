@@ -44,5 +44,5 @@ pub(crate) fn guard_forks() {
         PAGES.raw.release_after_fork();
     }
     // SAFETY: this library is never unloaded.
-    unsafe { rangemark_sys::host::at_fork(hold, release, release) };
+    unsafe { rangemark_sys::host::at_fork([Some(hold), Some(release), Some(release)]) };
 }

@@ -246,6 +246,38 @@ static void own_namespace(void) {
   for (size_t index = 0; index < 8; index++)
     require(pthread_getspecific(keys[index]) == &keys[index]);
 }
+
+static void wait_for_exit(void) {
+  pthread_barrier_wait(&gate);
+  pthread_barrier_wait(&gate);
+}
+
+static void *fork_once(void *result) {
+  if (fork() == 0) _exit(0);
+  return result;
+}
+
+static ssize_t let_fork_go_on(void *cookie, const char *bytes, size_t size) {
+  (void)cookie, (void)bytes;
+  pthread_barrier_wait(&gate);
+  usleep(200000);
+  return (ssize_t)size;
+}
+
+/* A thread is in one of two handlers of fork while exit finalises the libraries. Streams are
+ * flushed after that. glibc aborts if two handlers have gone by then, and the program's first is
+ * one. */
+static void fork_at_exit(void) {
+  int (*register_for_good)(void (*)(void), void *, void *, void *);
+  repeat("work", 1);
+  pthread_barrier_init(&gate, NULL, 2);
+  pthread_atfork(NULL, NULL, NULL);
+  *(void **)&register_for_good = dlsym(RTLD_DEFAULT, "__register_atfork");
+  register_for_good(wait_for_exit, NULL, NULL, NULL);
+  fputc('.', fopencookie(NULL, "w", (cookie_io_functions_t){.write = let_fork_go_on}));
+  on_stack(1 << 18, fork_once);
+  pthread_barrier_wait(&gate);
+}
 #endif
 
 static void truncated(void) {
@@ -262,14 +294,21 @@ int main(int argument_count, char **arguments) {
   static const struct {
     const char *name;
     void (*run)(void);
-  } ways[] = {WAY(together),        WAY(sleepers),
-              WAY(processes),       WAY(small_stack),
-              WAY(signal_stack),    WAY(past_scopes),
-              WAY(jumps),           WAY(raw_fork),
-              WAY(fork_in_handler), WAY(fork_while_toggling),
-              WAY(full_stderr),     WAY(truncated),
+  } ways[] = {WAY(together),
+              WAY(sleepers),
+              WAY(processes),
+              WAY(small_stack),
+              WAY(signal_stack),
+              WAY(past_scopes),
+              WAY(jumps),
+              WAY(raw_fork),
+              WAY(fork_in_handler),
+              WAY(fork_while_toggling),
+              WAY(full_stderr),
+              WAY(truncated),
 #ifndef STATIC
-              WAY(own_namespace)
+              WAY(own_namespace),
+              WAY(fork_at_exit)
 #endif
   };
   count = argument_count > 2 ? strtol(arguments[2], NULL, 10) : 1;

@@ -84,16 +84,26 @@ pub unsafe fn at_exit(handler: extern "C" fn()) {
     }
 }
 
+/// glibc's `pthread_atfork` would take the handlers away again at exit. A thread that is forking
+/// then aborts, if two libraries' handlers go while it runs one, or it keeps the locks that it has taken.
+///
 /// # Safety
 /// The handlers' code is pinned.
-pub unsafe fn at_fork(before: Handler, in_parent: Handler, in_child: Handler) {
-    type Register = unsafe extern "C" fn(Handler, Handler, Handler, *mut c_void) -> c_int;
+pub unsafe fn at_fork([before, in_parent, in_child]: [Option<Handler>; 3]) {
+    type Step = Option<Handler>;
+    #[cfg(target_env = "gnu")]
+    unsafe extern "C" {
+        fn __register_atfork(_: Step, _: Step, _: Step, library: *mut c_void) -> c_int;
+    }
     // SAFETY: the caller's promise, and the type is glibc's.
     unsafe {
-        match foreign::<Register>(c"__register_atfork") {
-            Some(register) => register(before, in_parent, in_child, null_mut()),
-            None => libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)),
-        };
+        #[cfg(target_env = "gnu")]
+        foreign::<unsafe extern "C" fn(Step, Step, Step, *mut c_void) -> c_int>(
+            c"__register_atfork",
+        )
+        .unwrap_or(__register_atfork)(before, in_parent, in_child, null_mut());
+        #[cfg(not(target_env = "gnu"))]
+        libc::pthread_atfork(before as Step, in_parent, in_child);
     }
 }
 

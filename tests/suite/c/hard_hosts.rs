@@ -128,6 +128,13 @@ fn a_handler_may_fork_in_the_middle_of_a_marker() {
 }
 
 #[test]
+fn a_thread_may_fork_while_another_exits() {
+    for outcome in Hosts::with("").recorded("fork_at_exit") {
+        assert_eq!(outcome.report().calls(), ["work 1"]);
+    }
+}
+
+#[test]
 fn a_child_forked_during_a_toggle_can_toggle() {
     Hosts::with("").each("fork_while_toggling 300").for_each(|subject| drop(subject.run()));
 }

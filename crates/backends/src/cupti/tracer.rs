@@ -163,7 +163,7 @@ impl Tracer {
         });
         // SAFETY: the handlers' code stays loaded.
         unsafe {
-            libc::pthread_atfork(None, None, Some(in_child));
+            rangemark_sys::host::at_fork([None, None, Some(in_child)]);
             libc::atexit(finish);
         }
         Ok(())

@@ -46,7 +46,7 @@ pub(super) fn install() {
     if THREAD_EXIT.install() {
         // SAFETY: the handlers' code was pinned before its table was published.
         unsafe {
-            host::at_fork(before_fork, after_fork, in_child);
+            host::at_fork([Some(before_fork), Some(after_fork), Some(in_child)]);
             host::at_exit(on_exit);
         }
     }
