@@ -3,6 +3,8 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
 WGPU := --locked --manifest-path wgpu/Cargo.toml
 
+CUBECL := --locked --manifest-path examples/cubecl/Cargo.toml
+
 LINTERS := .cache/linters
 PYTHON := python examples/python benches/python tests/hardware/src/torch_launches.py
 PAGE_SCRIPT := crates/analysis/src/write/html/script
@@ -32,7 +34,7 @@ examples:
 	$(CARGO) build --locked --release -p mylib -p mylib-opencl
 
 build:
-	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-preload -p rangemark-rocm
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-mpi -p rangemark-preload -p rangemark-rocm
 	@ln -sf librangemark.so $(TARGET)/release/librangemark.so.0
 	@ln -sf librangemark_preload.so $(TARGET)/release/librangemark-preload.so
 
@@ -50,7 +52,9 @@ gpu-bundle: BUNDLE := $(DIST)/rangemark-gpu-bundle
 gpu-bundle: build examples
 	tools/fetch cupti
 	$(CARGO) build --locked --release -p gpu-checks
+	$(CARGO) build $(WGPU) --example solve-wgpu
 	rm -rf "$(BUNDLE)"
+	install -D -s -t "$(BUNDLE)" wgpu/target/debug/examples/solve-wgpu
 	install -D -s -t "$(BUNDLE)" $(addprefix $(TARGET)/release/,gpu-checks rangemark librangemark.so solve-opencl)
 	for cuda in 12 13; do install -D -t "$(BUNDLE)/cupti/$$cuda" .cache/cupti/$$cuda/lib/libcupti.so.* .cache/cupti/$$cuda/lib/libnvperf_*.so; done
 	tar -C "$(DIST)" --owner=0 --group=0 -czf "$(BUNDLE).tar.gz" rangemark-gpu-bundle && rm -r "$(BUNDLE)"

@@ -7,6 +7,8 @@ use std::vec::Vec;
 
 /// As many as the sampler itself keeps.
 pub(crate) const MAX_SAMPLES: usize = (1 << 16) - 1;
+/// As in a report, a share of fewer sample periods is mostly interpolation.
+pub(crate) const LEAST_PERIODS: u64 = 10;
 /// The field that holds a name made at run time. A marker's span itself is named by the format string.
 pub(crate) const NAME_FIELD: &str = "range.name";
 
@@ -15,7 +17,7 @@ pub(crate) const NAME_FIELD: &str = "range.name";
 /// While one exists, each enabled marker is also a span (INFO, target `rangemark`) that every layer
 /// sees. Whatever the filters say, the range reaches roctx, NVTX and the recording exactly once.
 ///
-/// Ordinary spans that this layer's filter admits become ranges too: each entry is one call.
+/// Ordinary spans that this layer's filter admits become ranges too. Each is one call, from its first entry to its last exit.
 ///
 /// ```
 /// use tracing_subscriber::{filter::LevelFilter, prelude::*};
@@ -116,10 +118,61 @@ pub struct SpanCounters {
     pub(crate) advances: Vec<(&'static str, Option<u64>)>,
     pub(crate) samples: Vec<Sample>,
     pub(crate) missed_samples: u64,
+    pub(crate) tallies: Vec<Tally>,
+    pub(crate) is_shared: bool,
 }
 
-/// One reading of a device-wide counter. It includes the work of other threads and processes, and
-/// only `rangemark report` divides it among ranges.
+/// What one device has counted during a span's entries.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    /// The counter and the device.
+    pub(crate) series: [&'static str; 2],
+    pub(crate) period_ns: u64,
+    pub(crate) is_gauge: bool,
+    /// Of a gauge, its level times nanoseconds.
+    pub(crate) sum: f64,
+    pub(crate) entered_ns: u64,
+    /// The part of that time which has samples.
+    pub(crate) covered_ns: u64,
+}
+
+/// What a sampled counter of one device came to while a span was entered.
+///
+/// ```
+/// # let counters = rangemark::SpanCounters::default();
+/// for share in counters.shares() {
+///     println!("{} on {}: {} ({:?})", share.counter, share.device, share.value, share.basis);
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Share {
+    /// Such as `system:energy`.
+    pub counter: &'static str,
+    /// The device's name.
+    pub device: &'static str,
+    /// A count, or a gauge's mean.
+    pub value: f64,
+    /// How far the value is the span's own.
+    pub basis: Basis,
+}
+
+/// How far a [`Share`] is its span's own. Other programs' use of the device is always included.
+///
+/// ```
+/// # let counters = rangemark::SpanCounters::default();
+/// let own = counters.shares().filter(|share| share.basis == rangemark::Basis::Sampled);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Basis {
+    /// No other thread was in a span meanwhile.
+    Sampled,
+    /// Another thread was, and the value includes its part.
+    Shared,
+}
+
+/// One reading of a device-wide counter. It includes the work of other threads and processes.
 ///
 /// ```
 /// # let counters = rangemark::SpanCounters::default();
@@ -160,6 +213,25 @@ impl SpanCounters {
     /// ```
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         self.advances.iter().filter_map(|&(name, value)| Some((name, value?)))
+    }
+
+    /// The span's share of each sampled counter, for each device. As in a report, there is none for a
+    /// span that was entered for under ten sample periods, or while samples were missing.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::SpanCounters::default().shares().count(), 0);
+    /// ```
+    pub fn shares(&self) -> impl Iterator<Item = Share> {
+        let basis = if self.is_shared { Basis::Shared } else { Basis::Sampled };
+        let is_sound = |tally: &&Tally| {
+            tally.covered_ns >= LEAST_PERIODS * tally.period_ns
+                && tally.entered_ns - tally.covered_ns <= tally.period_ns
+        };
+        self.tallies.iter().filter(is_sound).map(move |tally| {
+            let [counter, device] = tally.series;
+            let value = tally.sum / if tally.is_gauge { tally.covered_ns as f64 } else { 1.0 };
+            Share { counter, device, value, basis }
+        })
     }
 
     /// The samples taken while the span was entered, oldest first. The latest 65,535 are kept.

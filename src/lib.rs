@@ -89,7 +89,7 @@ cfg_if::cfg_if! {
 pub use context::Context;
 pub use domain::Domain;
 #[cfg(feature = "layer")]
-pub use layer::{GpuLayer, Sample, SpanCounters};
+pub use layer::{Basis, GpuLayer, Sample, Share, SpanCounters};
 pub use marker::guard::{Launch, Range, Started};
 #[cfg(feature = "client")]
 pub use recording::{Recording, record};

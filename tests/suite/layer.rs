@@ -1,7 +1,9 @@
 //! `GpuLayer`, beside other layers and under filters.
 
 use crate::GPU_DOMAIN;
-use crate::harness::{Report, block_on, subject, touch_pages, yield_once};
+use crate::harness::{
+    Report, Subject, Workshop, block_on, sleep_ms, subject, touch_pages, yield_once,
+};
 use rangemark::{GpuLayer, SpanCounters, instrument_gpu, mark, range, start};
 use tracing::span::{Attributes, Id};
 use tracing::{Level, Subscriber, field, info, info_span};
@@ -131,7 +133,7 @@ fn each_range_arrives_exactly_once_whatever_the_layers_and_filters() {
 }
 
 #[test]
-fn an_ordinary_span_is_one_call_for_each_entry_in_its_targets_domain() {
+fn an_ordinary_span_is_one_call_in_its_targets_domain() {
     let report = subject(|| {
         registry().with(GpuLayer::new()).init();
         let (linear, never) =
@@ -141,11 +143,114 @@ fn an_ordinary_span_is_one_call_for_each_entry_in_its_targets_domain() {
         drop((outer, inner, never));
     })
     .report();
-    assert_eq!(report.calls(), ["linear 4", "linear/linear 1"]);
+    assert_eq!(report.calls(), ["linear 1"]);
     assert!(
         report.row("linear").0["domain"] == "candle"
-            && report.row("linear").0["flops"]["total"] == 40
+            && report.row("linear").0["flops"]["total"] == 10
     );
+}
+
+/// Each report of a program, with its timeline whole and with only totals.
+fn whole_and_summed(subject: &Subject) -> [Report; 2] {
+    ["1G", "0"].map(|limit| subject.env("RANGEMARK_TRACE_LIMIT", limit).report())
+}
+
+#[test]
+fn workers_spans_are_children_of_the_span_that_they_name_or_enter() {
+    fn on_workers(work: impl Fn() + Sync) {
+        std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(&work)));
+    }
+    #[instrument_gpu(name = "marker")]
+    fn marker() {
+        let (own, unentered) = (tracing::Span::current(), info_span!("unentered"));
+        on_workers(|| {
+            info_span!(parent: &own, "named").in_scope(|| ());
+            own.in_scope(|| drop(range!(GPU_DOMAIN, "entered")));
+            info_span!(parent: &unentered, "named").in_scope(|| ());
+        });
+    }
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        // The last is the first that is shared, long after its site has stopped keeping state.
+        for round in 0..1001 {
+            let _outer = info_span!("outer").entered();
+            let solve = info_span!("solve");
+            let _inside = solve.enter();
+            if round == 1000 {
+                on_workers(|| {
+                    solve.in_scope(|| info_span!("entered").in_scope(|| ()));
+                    info_span!(parent: &solve, "named").in_scope(|| ());
+                });
+            }
+        }
+        let pool = info_span!("pool");
+        on_workers(|| pool.in_scope(|| info_span!("part").in_scope(|| sleep_ms(20))));
+        marker();
+        sleep_ms(300);
+    });
+    for report in whole_and_summed(&subject) {
+        let expected = [
+            "marker 1",
+            "marker/entered 3",
+            "marker/named 3",
+            "marker/unentered 0",
+            "marker/unentered/named 3",
+            "outer 1001",
+            "outer/solve 1001",
+            "outer/solve/entered 3",
+            "outer/solve/named 3",
+            "pool 1",
+            "pool/part 3",
+        ];
+        assert_eq!(report.calls(), expected);
+        assert!((20_000_000..300_000_000).contains(&report.row("pool").number("total_ns")));
+        let [outer, solve] = ["outer", "outer/solve"].map(|path| report.row(path));
+        let covered = outer.number("total_ns") - outer.number("self_ns");
+        assert!(covered.abs_diff(solve.number("total_ns")) < 10, "{covered}");
+    }
+}
+
+#[test]
+fn an_instrumented_future_is_one_call_under_the_span_that_spawned_it() {
+    use tracing::Instrument;
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap();
+        let serve = info_span!("serve").entered();
+        let request = || async {
+            for _ in 0..5 {
+                info_span!("step").in_scope(|| ());
+                tokio::task::yield_now().await;
+            }
+            tracing::Span::current().record("bytes", 2);
+        };
+        let span = || info_span!("request", bytes = field::Empty);
+        let tasks = Vec::from_iter((0..300).map(|_| runtime.spawn(request().instrument(span()))));
+        tasks.into_iter().for_each(|task| runtime.block_on(task).unwrap());
+        drop((runtime, serve));
+    });
+    for report in whole_and_summed(&subject) {
+        assert_eq!(report.calls(), ["serve 1", "serve/request 300", "serve/request/step 1500"]);
+        assert_eq!(report.row("serve/request").0["bytes"]["total"], 600);
+    }
+}
+
+#[test]
+fn roctx_gets_each_entry_and_a_span_that_is_never_dropped_is_a_call() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let span = info_span!("kept");
+        span.in_scope(|| std::thread::scope(|scope| _ = scope.spawn(|| span.in_scope(|| ()))));
+        span.in_scope(|| ());
+        std::mem::forget(span);
+    });
+    assert_eq!(subject.report().calls(), ["kept 1"]);
+    let Some(subject) = subject.with_roctx() else { return };
+    for outcome in [subject.run(), subject.recorded().run()] {
+        let expected = ["push kept", "push kept", "pop", "pop", "push kept", "pop"];
+        assert_eq!(outcome.printed("roctx"), expected);
+    }
 }
 
 #[test]
@@ -250,15 +355,60 @@ fn a_subscriber_that_panics_or_has_markers_loses_no_range() {
 }
 
 #[test]
-fn the_example_logs_each_spans_counters() {
-    let mut example = crate::harness::clean(env!("CARGO"));
-    example.args(["run", "-q", "--locked", "--example", "log_counters", "--features", "layer"]);
-    let output = example.env("RANGEMARK_COUNTERS", "cpu:page_faults").output().unwrap();
-    let stdout = crate::harness::text(&output.stdout);
-    let logged: Vec<_> =
-        stdout.lines().map(|line| line.split_once(": cpu:page_faults=").unwrap()).collect();
-    let [("fill", fill), ("load", load)] = logged[..] else { panic!("{output:?}") };
-    assert!((1..=load.parse().unwrap()).contains(&fill.parse::<u64>().unwrap()));
+fn the_example_goes_from_spans_to_roctx_and_to_a_plug_ins_counters() {
+    let workshop = Workshop::outside();
+    workshop.build(&format!(
+        "cc -shared -fPIC -I$ROOT/ffi/include $ROOT/examples/backend/io.c -o io.so; here=$PWD; cd $ROOT
+         {} build -q --locked --example log_counters --features layer
+         cp target/debug/examples/log_counters $here",
+        env!("CARGO")
+    ));
+    let Some(example) = workshop.traced(workshop.subject("./log_counters")) else { return };
+    let example = example
+        .env("RANGEMARK_BACKENDS", workshop.path("io.so"))
+        .env("RANGEMARK_COUNTERS", "io:thread_written,io:written");
+    assert_eq!(example.run().stdout, "");
+    let outcome = example.on().recorded().run();
+    assert_eq!(outcome.printed("roctx"), ["push header", "pop", "push checkpoint", "pop"]);
+    assert_eq!(outcome.printed("header").len(), 1, "too short for a share");
+    let logged = |line: &str, counter: &str, basis: &str| -> f64 {
+        let value = line.strip_prefix(counter).and_then(|rest| rest.strip_suffix(basis));
+        value.unwrap_or_else(|| panic!("{line}")).parse().unwrap()
+    };
+    let lines = outcome.printed("checkpoint");
+    let exact = logged(lines[0], "io:thread_written = ", " (Exact)");
+    let share = logged(lines[1], "io:written = ", " (Sampled)");
+    let report = outcome.report();
+    let reported =
+        |name: &str| report.row("checkpoint").0["counters"][name]["total"].as_f64().unwrap();
+    assert_eq!((exact, reported("io:thread_written")), (60e6, 60e6));
+    assert!((share - 60e6).abs() < 2e6 && (share - reported("io:written")).abs() < 1e6, "{share}");
+}
+
+#[test]
+fn a_share_is_shared_while_another_thread_is_in_a_span() {
+    struct Bases;
+    impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bases {
+        fn on_close(&self, id: Id, context: Context<'_, S>) {
+            let span = context.span(&id).unwrap();
+            for share in span.extensions().get::<SpanCounters>().unwrap().shares() {
+                println!("basis: {} {:?} {}", span.name(), share.basis, share.value > 1e6);
+            }
+        }
+    }
+    let outcome = subject(|| {
+        registry().with(GpuLayer::new()).with(Bases).init();
+        info_span!("first").in_scope(|| ());
+        sleep_ms(100);
+        info_span!("beside").in_scope(|| {
+            std::thread::spawn(|| info_span!("brief").in_scope(|| ())).join().unwrap();
+            sleep_ms(300);
+        });
+        info_span!("alone").in_scope(|| sleep_ms(300));
+    })
+    .env("RANGEMARK_COUNTERS", "system:memory_used")
+    .run();
+    assert_eq!(outcome.printed("basis"), ["beside Shared true", "alone Sampled true"]);
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod limit;
 mod live;
 mod markers;
 mod model;
+mod mpi;
 mod names;
 mod nsys;
 mod numbers;

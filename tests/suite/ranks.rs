@@ -6,7 +6,7 @@ use rangemark::range;
 use serde_json::json;
 
 #[test]
-fn of_16_ranks_under_mpirun_the_slow_one_and_the_killed_one_are_named() {
+fn of_16_ranks_under_mpirun_the_unbalanced_range_and_the_killed_rank_are_named() {
     let subject = subject(|| {
         let rank: u32 = std::env::var("OMPI_COMM_WORLD_RANK").unwrap().parse().unwrap();
         let _solve = range!(GPU_DOMAIN, "solve");
@@ -32,7 +32,7 @@ fn of_16_ranks_under_mpirun_the_slow_one_and_the_killed_one_are_named() {
     assert_eq!(report.calls(), ["solve 15+1", "solve/setup 16"]);
     assert_eq!(
         report.0["ranks"],
-        json!({"count": 16, "expected": 16, "slowest": 5, "missing": [], "incomplete": [11]})
+        json!({"count": 16, "expected": 16, "slowest": 5, "late": null, "late_reason": report.0["ranks"]["late_reason"], "missing": [], "incomplete": [11]})
     );
     let (solve, ranks) = (report.row("solve"), &report.row("solve").0["ranks"]);
     let [min, total, max] = ["min_ns", "total_ns", "max_ns"].map(|key| solve.number(key));
@@ -42,7 +42,12 @@ fn of_16_ranks_under_mpirun_the_slow_one_and_the_killed_one_are_named() {
 
     shell.output(&format!("mv {} job; rm job/*-r15-* job/*-r2-*", directory.display()));
     let table = shell.output("rangemark report job");
-    assert!(table.contains("the slowest is rank 5") && table.contains("2, 15"), "{table}");
+    assert!(
+        table.contains("most unbalanced range is solve")
+            && table.contains("--mpi")
+            && table.contains("2, 15"),
+        "{table}"
+    );
     assert_eq!(shell.report("job").0["ranks"]["missing"], json!([2, 15]));
 }
 

@@ -15,6 +15,7 @@ mod queries;
 use queries::{Pair, Queries};
 use rangemark::{Domain, Launch};
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,7 @@ struct Clock {
     device: String,
     /// Nanoseconds for each tick, with 32 bits of fraction. A double would round away whole ticks.
     period: u128,
+    total_ns: AtomicU64,
 }
 
 /// A pass that has run.
@@ -89,6 +91,11 @@ impl Timer {
             });
         }
         pass
+    }
+
+    /// The device's time in all the passes that have been read back so far.
+    pub fn total(&self) -> Duration {
+        Duration::from_nanos(self.clock.as_ref().map_or(0, |clock| clock.total_ns.load(Relaxed)))
     }
 
     /// Waits for the device and reports the passes that are left, if there are any. Dropping the timer does this too.
@@ -144,6 +151,7 @@ impl Timer {
                 let [start, end] = [0, 1].map(|edge| clock.ns(u64::from_le_bytes(ticks[edge])));
                 // A query that the device did not write reads as 0.
                 if start != 0 {
+                    clock.total_ns.fetch_add(end.saturating_sub(start), Relaxed);
                     pass.launch.finish_on(&clock.device, start, end);
                 }
             }
@@ -161,7 +169,7 @@ impl Drop for Timer {
 
 impl Clock {
     fn new(device: String, period_ns: f32) -> Self {
-        Self { device, period: (f64::from(period_ns) * 2f64.powi(32)) as u128 }
+        Self { device, period: (f64::from(period_ns) * 2f64.powi(32)) as u128, total_ns: 0.into() }
     }
 
     fn ns(&self, ticks: u64) -> u64 {

@@ -64,7 +64,7 @@ fn durations(rod: &Rod, set: &wgpu::QuerySet) -> [f64; 2] {
 }
 
 #[test]
-fn a_ranges_gpu_time_lies_between_the_programs_own_queries_within_and_around_its_pass() {
+fn a_ranges_gpu_time_is_its_queries_and_lies_between_the_programs_own_within_and_around_the_pass() {
     let (report, said) = recorded(|| {
         let inside = Features::TIMESTAMP_QUERY_INSIDE_PASSES;
         let around = Features::TIMESTAMP_QUERY_INSIDE_ENCODERS;
@@ -83,15 +83,19 @@ fn a_ranges_gpu_time_lies_between_the_programs_own_queries_within_and_around_its
             drop((pass, range));
             encoder.write_timestamp(&set, 3);
             rod.queue.submit([encoder.finish()]);
-            eprintln!("own: {}", json!((sweeps, durations(&rod, &set))));
+            let before = timer.total();
+            timer.flush();
+            let queried = (timer.total() - before).as_nanos() as f64;
+            eprintln!("own: {}", json!((sweeps, queried, durations(&rod, &set))));
         }
     });
     let own = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("own: ")));
     assert_eq!(own.len(), 3, "{said}");
     for line in own {
-        let (sweeps, [within, around]): (u32, [f64; 2]) = serde_json::from_str(line).unwrap();
+        let (sweeps, queried, [within, around]): (u32, f64, [f64; 2]) =
+            serde_json::from_str(line).unwrap();
         let ns = row(&report, &sweeps.to_string())["gpu_ns"].as_f64().unwrap();
-        assert!(0.0 < within && within <= ns && ns <= around, "{ns} {line}");
+        assert!(ns == queried && 0.0 < within && within <= ns && ns <= around, "{ns} {line}");
     }
 }
 

@@ -76,6 +76,27 @@ pub struct Sample {
     pub ns: u64,
     /// As the device gave it.
     pub value: f64,
+    /// Where a count starts again from 0, or 0. Negative for a gauge.
+    pub wraps_at: f64,
+    /// How often the device is sampled.
+    pub period_ns: u64,
+}
+
+/// A range that may be entered many times, on several threads at once, as a span of `tracing` may.
+/// It is one call, from its first entry to its last exit. One thread at a time passes it to the table.
+#[repr(C)]
+#[derive(Default)]
+pub struct Span {
+    /// From [`Table::span_path`]. It does not change once the span has been entered.
+    pub path: Path,
+    /// How often it has been entered, which the caller counts.
+    pub entries: u64,
+    /// Its started range, or 0.
+    pub handle: u64,
+    /// The token of the entry that has its fields and counters, or 0. Other entries only lend its path.
+    pub poll: u64,
+    /// On the recorder's clock.
+    pub last_exit: u64,
 }
 
 /// A collector's tokens, handles and tickets are odd. 0 says that nothing began, and is accepted wherever they are.
@@ -135,6 +156,22 @@ pub struct Table {
     pub samples_kept: extern "C" fn(numbers: &mut [u64; 2]) -> bool,
     /// Writes the sample with this number, and says if it is still kept.
     pub sample: extern "C" fn(number: u64, sample: &mut Sample) -> bool,
+    /// Samples every device now.
+    pub take_samples: extern "C" fn(),
+    /// The path of a range within `parent`, where null is the root; or else within this thread's path.
+    /// Null if nothing is recorded.
+    pub span_path: unsafe extern "C" fn(event: &Event<'_>, parent: Option<&Path>) -> Path,
+    /// Enters a span that has a path, and gives a token. Unless it `is_call`, it only lends that path.
+    pub enter_span: unsafe extern "C" fn(span: &mut Span, event: &Event<'_>, is_call: bool) -> u64,
+    /// Ends an entry.
+    pub exit_span: extern "C" fn(span: &mut Span, token: u64),
+    /// Ends the call.
+    pub close_span: extern "C" fn(span: &Span),
+    /// The recorder's clock, for `exchange`.
+    pub now: extern "C" fn() -> u64,
+    /// Records a call of MPI that has lasted from `start` until now, under the name of a site that nothing else
+    /// uses. A collective has its `ranks`, and its `bytes` plus 1 if they are known. Other calls have 0 for both.
+    pub exchange: extern "C" fn(site: &Site<'_>, start: u64, bytes: u64, ranks: u32),
     /// Brings the recording up to date.
     pub flush: extern "C" fn(),
     /// Whether this thread is within a marker, as it is during our own calls of roctx and NVTX.

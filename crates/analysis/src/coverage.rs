@@ -28,6 +28,9 @@ pub(crate) struct Coverage {
     pub(crate) has_work_sums: bool,
     /// The GPU libraries that some process had loaded, and whose work nothing traced.
     pub(crate) untraced: BTreeSet<String>,
+    /// Whether any process had its calls of MPI timed.
+    #[serde(default)]
+    pub(crate) has_mpi: bool,
     /// Marked children that were running before a window opened in their parent.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) left_out: BTreeSet<u32>,
@@ -55,6 +58,7 @@ impl Coverage {
         crate::add(&mut self.dropped, other.dropped);
         other.anomalies.into_iter().for_each(|(anomaly, count)| self.count(anomaly, count));
         self.is_traced |= other.is_traced;
+        self.has_mpi |= other.has_mpi;
         self.gaps.extend(other.gaps);
         self.lacks_waits |= other.lacks_waits;
         self.has_work_sums |= other.has_work_sums;

@@ -123,6 +123,7 @@ impl Feed {
     #[inline]
     fn note_work(&mut self, origin: &Origin, work: &Work, count: u64) {
         self.coverage.is_traced |= work.is_launched();
+        self.coverage.has_mpi = self.coverage.has_mpi || self.names.is_mpi(work);
         if work.is_launched() && work.launch.node.is_none() && origin.pass == 0 {
             let is_migration = self.names.is_migration(work);
             let anomaly = if is_migration { Anomaly::Migration } else { Anomaly::UnknownLaunch };

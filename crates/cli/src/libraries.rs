@@ -9,6 +9,7 @@ use rangemark_backends::installation::{beside, variable};
 use rangemark_backends::vendor::Request;
 use rangemark_sys::env::parse_switch;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Command;
 
 pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: &[String]) {
@@ -20,34 +21,48 @@ pub(crate) fn arrange_for_gpus(command: &mut Command, is_asked: bool, counters: 
     }
 }
 
-/// The variables that bring a program's own roctx, NVTX and Kokkos calls to `librangemark-preload.so`.
-pub(crate) fn foreign_variables() -> Result<Vec<(&'static str, OsString)>> {
+/// One of our libraries that `option` has to preload. Cargo allows no hyphen in the name of what it builds.
+fn preloaded(option: &str, name: &str) -> Result<PathBuf> {
+    let path = beside(name).or_else(|| beside(&name.replace('-', "_"))).with_context(|| {
+        format!(
+            "{option} needs {name} beside librangemark.so; install both with `make install`, or set RANGEMARK_LIBRARY"
+        )
+    })?;
+    ensure!(
+        !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;".contains(byte)),
+        "{option} cannot preload {}: the loader splits a path at spaces and colons, and Kokkos at semicolons; \
+         install rangemark elsewhere",
+        path.display()
+    );
+    Ok(path)
+}
+
+/// The variables that bring a program's own roctx, NVTX and Kokkos calls, and its calls of MPI, to our libraries.
+pub(crate) fn preloading(
+    has_foreign: bool,
+    has_mpi: bool,
+) -> Result<Vec<(&'static str, OsString)>> {
     // We set the first of each. Kokkos has read it since 3.7, and warns of the second, its old name.
     const TOOLS: [(&str, &[&str]); 2] = [
         ("NVTX", &["NVTX_INJECTION64_PATH"]),
         ("Kokkos", &["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"]),
     ];
-    // Cargo allows no hyphen in the name of what it builds.
-    let preload = beside("librangemark-preload.so").or_else(|| beside("librangemark_preload.so"));
-    let preload = preload.context(
-        "--foreign needs librangemark-preload.so beside librangemark.so; \
-         install both with `make install`, or set RANGEMARK_LIBRARY",
-    )?;
-    ensure!(
-        !preload.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;".contains(byte)),
-        "--foreign cannot preload {}: the loader splits a path at spaces and colons, and Kokkos at semicolons; \
-         install rangemark elsewhere",
-        preload.display()
-    );
-    let before_others = |name, first: OsString| {
-        let others = variable(name).into_iter().flat_map(|others| [":".into(), others]);
-        (name, [first].into_iter().chain(others).collect())
+    let foreign =
+        has_foreign.then(|| preloaded("--foreign", "librangemark-preload.so")).transpose()?;
+    let mpi = has_mpi.then(|| preloaded("--mpi", "librangemark_mpi.so")).transpose()?;
+    let before_others = |name, first: Vec<OsString>| {
+        (name, Vec::from_iter(first.into_iter().chain(variable(name))).join(":".as_ref()))
     };
+    let libraries = Vec::from_iter(foreign.iter().chain(&mpi).map(OsString::from));
+    if libraries.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut variables = vec![
-        before_others("LD_PRELOAD", preload.clone().into()),
+        before_others("LD_PRELOAD", libraries),
         // AddressSanitizer ends a program in which any library comes before its own.
-        before_others("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
+        before_others("ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()]),
     ];
+    let Some(preload) = foreign else { return Ok(variables) };
     for (owner, names) in TOOLS {
         match names
             .iter()

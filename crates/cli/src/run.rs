@@ -31,6 +31,9 @@ pub(crate) struct Arguments {
     /// Also record the command's own roctx and NVTX calls
     #[arg(long)]
     foreign: bool,
+    /// Time MPI's calls, to tell each range's work from its waiting and find the late rank
+    #[arg(long)]
+    mpi: bool,
     /// Run the command once for each pass that the counters need
     #[arg(long)]
     replay: bool,
@@ -50,7 +53,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
     let kernels = arguments.kernel.as_ref().map(regex_lite::Regex::as_str);
     passes::check_for_kernels(&passes.concat(), kernels.is_some())?;
-    let foreign = if arguments.foreign { libraries::foreign_variables()? } else { Vec::new() };
+    let preloading = libraries::preloading(arguments.foreign, arguments.mpi)?;
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
@@ -66,7 +69,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut runs = Vec::new();
 
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).envs(foreign);
+    command.args(&arguments.command[1..]).envs(preloading);
     command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?);
     if env::var_os("RANGEMARK_DOMAINS").is_none() {
         command.env("RANGEMARK_DOMAINS", "all");

@@ -113,6 +113,8 @@ pub mod row {
     pub const VALUES: u64 = 4;
     /// Calls of a site within a path that were open when their thread exited.
     pub const ABANDONED: u64 = 5;
+    /// Calls of one function of MPI within a path. The path is [packed](pack) with the ranks, and the name with the bytes.
+    pub const EXCHANGE: u64 = 6;
     /// Plus the id of a kind of work: that work, of one name and one path.
     pub const WORK: u64 = 16;
 
@@ -128,6 +130,19 @@ pub mod row {
     pub const HAS_INTEGER: u64 = 1;
     /// Some call had it as a float.
     pub const HAS_FLOAT: u64 = 2;
+
+    /// The low bits of a packed word, which hold a name's id.
+    pub const ID_BITS: u32 = 24;
+
+    /// An id and a number in one word.
+    pub const fn pack(id: u64, number: u64) -> u64 {
+        number << ID_BITS | id
+    }
+
+    /// The id and the number.
+    pub const fn unpack(word: u64) -> [u64; 2] {
+        [word & ((1 << ID_BITS) - 1), word >> ID_BITS]
+    }
 
     /// The sums of a range's row. The last two are when its latest call began, and on which thread.
     pub const fn range_width(counters: usize) -> usize {
@@ -272,6 +287,8 @@ pub mod record {
     pub const OPEN_FIELD: u64 = 22;
     /// Among the latest calls: `flops` and `bytes` of the call that follows.
     pub const AMOUNTS: u64 = 23;
+    /// A call of MPI has ended.
+    pub const EXCHANGE: u64 = 24;
 }
 
 /// Types of a field's value.

@@ -21,10 +21,12 @@ pub enum Class {
     Call,
     /// A call in which the host waited for a device. It starts when its launch says.
     Wait,
+    /// A call in which the host exchanged data with other ranks, or waited for them. It starts likewise.
+    Exchange,
 }
 
 impl Class {
-    const WORDS: [(Self, &str); 7] = [
+    const WORDS: [(Self, &str); 8] = [
         (Self::Kernel, "kernel"),
         (Self::OwnKernel, "own_kernel"),
         (Self::Copy, "copy"),
@@ -32,6 +34,7 @@ impl Class {
         (Self::Scratch, "scratch"),
         (Self::Call, "call"),
         (Self::Wait, "wait"),
+        (Self::Exchange, "exchange"),
     ];
 
     /// The word that stands for it.

@@ -1,6 +1,7 @@
 //! Names from outside that the collector and the readers must understand alike.
 
 pub mod calls;
+pub mod exchanges;
 #[cfg(feature = "demangle")]
 pub mod kernels;
 pub mod launcher;

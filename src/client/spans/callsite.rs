@@ -15,7 +15,7 @@ use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
 use tracing_core::field::{FieldSet, Value, ValueSet};
 use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, callsite, dispatcher};
 
-/// Its address tells a marker's span from any other with the same target.
+/// Its address tells a marker's span from any other with the same target. The module is the marker's domain.
 static TARGET: [u8; 9] = *b"rangemark";
 /// The fields that other layers see. The collector gets them all.
 const MAX_FIELDS: usize = 32;
@@ -67,7 +67,7 @@ impl Callsite {
                 Level::INFO,
                 call.site.file.get().map(keep),
                 Some(call.site.line),
-                None,
+                call.site.domain.get().map(keep),
                 FieldSet::new(keys.leak(), callsite::Identifier(this)),
                 kind,
             )

@@ -1,15 +1,16 @@
-//! `GpuLayer`'s part: ordinary spans become ranges, one call for each entry.
+//! `GpuLayer`'s part: ordinary spans become ranges. Those that are entered once take the short way here.
 
 use super::callsite::is_marker;
 use super::counters::Reading;
-use super::open::{Key, NO_FIELDS, Ordinary, local};
-use super::sites::Source;
+use super::open::{Key, NO_FIELDS, Ordinary, SHARED, local};
+use super::shared::Shared;
+use super::sites::{Known, Source};
 use super::values::Values;
 use crate::client::{join::published, route};
+use crate::layer::NAME_FIELD;
 use crate::{Domain, GpuLayer};
 use core::ptr;
 use rangemark_abi::field::Text;
-use rangemark_abi::site::Site;
 use rangemark_abi::table::{self, Action, Markers};
 use std::vec::Vec;
 use tracing_core::span::{Attributes, Id, Record};
@@ -19,25 +20,28 @@ use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 /// Ordinary spans are no markers, so they pass by a capture and by the markers' own spans.
 #[inline(always)]
-fn markers() -> &'static Markers {
+pub(super) fn markers() -> &'static Markers {
     route::from(route::LAST)
 }
 
-fn send_late(token: u64, values: &Values) {
+pub(super) fn send_late(token: u64, values: &Values) {
     published().inspect(|table| values.fields().for_each(|field| (table.field)(token, &field)));
 }
 
-/// Ends the range of a span that has fields or counters.
+/// Ends the range of a span that has state, fields or counters.
 #[inline(never)]
 fn end_stored<S: for<'a> LookupSpan<'a>>(span: SpanRef<'_, S>, open: Ordinary) {
-    if let Some(values) =
-        span.extensions().get::<Values>().filter(|values| values.edits != open.edits)
-    {
-        send_late(open.token, values);
+    let mut extensions = span.extensions_mut();
+    if open.edits == SHARED {
+        Shared::exit(&mut extensions, open.token);
+    } else {
+        let values = extensions.get_mut::<Values>();
+        let is_late = |values: &&mut Values| ![values.edits, NO_FIELDS].contains(&open.edits);
+        values.filter(is_late).inspect(|values| send_late(open.token, values));
+        (markers().end)(open.token);
     }
-    (markers().end)(open.token);
     if !open.counters.is_empty() {
-        open.counters.add_to(span.extensions_mut());
+        open.counters.add_to(extensions);
     }
 }
 
@@ -54,51 +58,67 @@ impl GpuLayer {
 
     /// None if the layer has no domain of its own, and the target's is not chosen.
     #[inline(always)]
-    fn site(
+    pub(super) fn known(
         &self,
         metadata: &'static Metadata<'static>,
         is_unnamed: bool,
-    ) -> Option<&'static Site<'static>> {
+    ) -> Option<&'static Known> {
         // `rangemark attach` reaches a process only through a switch.
         static SPANS: Domain = Domain::new("tracing", "RANGEMARK_SPANS");
         let known = Source { metadata, domain: self.domain, is_unnamed }.known();
-        (self.domain.is_some() || SPANS.is_enabled() || !known.is_left_out).then_some(&known.site)
+        (self.domain.is_some() || SPANS.is_enabled() || !known.is_left_out).then_some(known)
     }
 
-    /// Begins the range of a span that has to be looked up. Gives its token and its count of edits.
-    #[inline(never)]
-    fn begin_stored<S: for<'a> LookupSpan<'a>>(&self, span: SpanRef<'_, S>) -> Option<(u64, u64)> {
-        let metadata = Some(span.metadata()).filter(|metadata| !is_marker(metadata))?;
-        let extensions = (!span.fields().is_empty()).then(|| span.extensions());
-        let Some(values) = extensions.as_ref().and_then(|all| all.get::<Values>()) else {
-            return Some(((markers().begin)(self.site(metadata, false)?), NO_FIELDS));
-        };
-        let name = values.text(self.name_field);
-        let site = self.site(metadata, name.is_some())?;
-        let fields: Vec<_> = values.fields().collect();
+    /// Gives `work` a span as the collector takes it, unless it is left out.
+    pub(super) fn with_event<R>(
+        &self,
+        metadata: &'static Metadata<'static>,
+        values: Option<&Values>,
+        work: impl FnOnce(&table::Event<'_>) -> R,
+    ) -> Option<R> {
+        let key = if is_marker(metadata) { NAME_FIELD } else { self.name_field };
+        let name = values.and_then(|values| values.text(key));
+        let site = &self.known(metadata, name.is_some())?.site;
+        let fields = Vec::from_iter(values.into_iter().flat_map(Values::fields));
         let name = name.map_or(Text::NONE, |name| Text::new(name.as_bytes()));
-        let event = table::Event::new(site, name, &fields);
-        Some(((markers().deliver)(Action::Begin, &event), values.edits))
+        Some(work(&table::Event::new(site, name, &fields)))
+    }
+
+    /// For a span that is not plain, or has fields.
+    #[inline(never)]
+    fn store<S: for<'a> LookupSpan<'a>>(
+        &self,
+        attributes: &Attributes<'_>,
+        span: SpanRef<'_, S>,
+        known: &'static Known,
+    ) {
+        if !attributes.fields().is_empty() {
+            let mut values = Values::default();
+            attributes.record(&mut values);
+            span.extensions_mut().replace(values);
+        }
+        let names_parent = attributes.parent().is_some();
+        if names_parent || !known.is_plain() {
+            self.share(&span, known, names_parent);
+        }
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
     #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if !self.is_on() {
+        let (metadata, key) = (attributes.metadata(), self.key(id));
+        let Some(known) = self.is_on().then(|| self.known(metadata, false)).flatten() else {
             return;
-        }
-        let metadata = attributes.metadata();
-        let site = if is_marker(metadata) { None } else { self.site(metadata, false) };
-        let is_bare = attributes.fields().is_empty();
-        local().newest.set((self.key(id), site.filter(|_| is_bare)));
-        if site.is_some()
-            && !is_bare
-            && let Some(span) = context.span(id)
-        {
-            let mut values = Values::default();
-            attributes.record(&mut values);
-            span.extensions_mut().replace(values);
+        };
+        let is_plain = known.is_plain() && attributes.parent().is_none();
+        key.set_entered(false);
+        if is_plain && is_marker(metadata) {
+            local().newest.set((key, None));
+        } else if is_plain && attributes.fields().is_empty() {
+            local().newest.set((key, Some(&known.site)));
+        } else if let Some(span) = context.span(id) {
+            self.store(attributes, span, known);
         }
     }
 
@@ -133,12 +153,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         {
             return;
         }
-        let (token, edits) = match local.newest.get() {
+        let (token, edits) = match local.newest.replace((key, None)) {
             _ if !is_on => (0, NO_FIELDS),
-            (newest, Some(site)) if newest == key => ((markers().begin)(site), NO_FIELDS),
-            _ => {
-                context.span(id).and_then(|span| self.begin_stored(span)).unwrap_or((0, NO_FIELDS))
+            (newest, Some(site)) if newest == key => {
+                key.set_entered(true);
+                ((markers().begin)(site), NO_FIELDS)
             }
+            _ => (context.span(id).and_then(|span| self.enter_stored(span, key)))
+                .unwrap_or((0, NO_FIELDS)),
         };
         let counters = if token == 0 { Reading::NONE } else { Reading::take() };
         local.ordinary.push(Ordinary { key, token, counters, edits });
@@ -152,6 +174,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         }
         let open = local.ordinary.take(|open| open.key == key);
         let Some(open) = open.filter(|open| open.token != 0) else { return };
+        local.newest.set((key, None));
         if (open.edits != NO_FIELDS || !open.counters.is_empty())
             && let Some(span) = context.span(id)
         {
@@ -165,7 +188,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         if !self.events_as_marks || is_marker(metadata) || !self.is_on() {
             return;
         }
-        let Some(site) = self.site(metadata, true) else { return };
+        let Some(Known { site, .. }) = self.known(metadata, true) else { return };
         let mut values = Values::default();
         tracing_event.record(&mut values);
         let message = values.take_message();

@@ -8,6 +8,8 @@ mod counters;
 mod forward;
 mod marker;
 mod open;
+mod shared;
+mod shares;
 mod sites;
 mod values;
 

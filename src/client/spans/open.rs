@@ -27,11 +27,13 @@ pub(super) struct Ordinary {
     pub(super) key: Key,
     pub(super) token: u64,
     pub(super) counters: Reading,
-    /// How many of its values had been set when it was entered, or [`NO_FIELDS`].
+    /// How many of its values had been set when it was entered, or [`NO_FIELDS`] or [`SHARED`].
     pub(super) edits: u64,
 }
 
 pub(super) const NO_FIELDS: u64 = u64::MAX;
+/// In place of a count of edits, for the entry of a span that keeps state.
+pub(super) const SHARED: u64 = u64::MAX - 1;
 
 /// A span as one layer knows it.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +54,7 @@ enum State {
 /// Has no destructor, which makes it quick to reach; [`Sweeper`] empties it.
 pub(super) struct Local {
     state: Cell<State>,
-    /// The span that this thread made last, if it has no fields. Most are entered next.
+    /// The span that this thread made last, if it is plain and has no fields. Most are entered next.
     pub(super) newest: Cell<(Key, Option<&'static Site<'static>>)>,
     pub(super) markers: Stack<Marker>,
     pub(super) ordinary: Stack<Ordinary>,
@@ -135,6 +137,13 @@ impl<T> Stack<T> {
 }
 
 impl Local {
+    pub(super) fn is_inside(&self, span: &Id) -> bool {
+        let ordinary = self.ordinary.find(|open| (open.key.span == span.into_u64()).then_some(()));
+        ordinary
+            .or_else(|| self.markers.find(|open| (open.span.id == *span).then_some(())))
+            .is_some()
+    }
+
     /// Whether the subscriber is being called for a marker.
     #[inline(always)]
     pub(super) fn is_in_marker(&self) -> bool {

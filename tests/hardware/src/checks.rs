@@ -8,7 +8,7 @@ use std::ffi::OsString;
 
 type Check = fn(&Bench) -> Result<String>;
 
-pub const ALL: [(&str, Check); 12] = [
+pub const ALL: [(&str, Check); 13] = [
     ("the launching range has the time of CUDA's events within 5%", Bench::times),
     ("reading 1 GiB shows as 1 GiB within 10%", |bench| bench.read("once", "")),
     ("so do a graph's kernels", |bench| bench.read("graph", "")),
@@ -22,6 +22,7 @@ pub const ALL: [(&str, Check); 12] = [
     ("100,000 launches from PyTorch cost less than under torch.profiler", Bench::torch),
     ("torch.profiler starts after us, and no work is taken for none", Bench::torch_profiler),
     ("OpenCL's kernels are timed", Bench::opencl),
+    ("wgpu's passes are timed", Bench::wgpu),
     ("a raw buffer is saved", Bench::capture),
 ];
 
@@ -96,6 +97,17 @@ impl Bench {
         ensure!(is_whole || number(&printed)? > 0.0, "neither has them: {gpu}");
         let ours = gpu["reason"].as_str().unwrap_or("every launch was reported");
         Ok(format!("{ours}; PyTorch's trace has {printed} GPU events"))
+    }
+
+    fn wgpu(&self) -> Result<String> {
+        let solver = self.this.with_file_name("solve-wgpu");
+        if !std::process::Command::new(&solver).output()?.status.success() {
+            return Ok("left out, as there is no Vulkan adapter".into());
+        }
+        let (_, report) = self.recorded("wgpu", "--", &[solver.into()])?;
+        let solve = row(&report, "solve")?;
+        ensure!(solve["gpu"]["complete"] == true && solve["gpu"]["launches"] == 200, "{solve}");
+        Ok(format!("200 passes in {} ns", solve["gpu_ns"]))
     }
 
     fn opencl(&self) -> Result<String> {

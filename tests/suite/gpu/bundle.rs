@@ -32,9 +32,9 @@ fn the_bundle_is_small_its_checks_run_and_its_buffers_replay() {
     // A double's figures prove nothing, and on a busy machine may be off. Each check has to get as far as them.
     let lines: Vec<_> = outcome.stdout.lines().collect();
     assert!(
-        lines.len() == 12
+        lines.len() == 13
             && lines[..8].iter().all(|line| line.ends_with('×'))
-            && lines[10].starts_with("ok"),
+            && lines[10..12].iter().all(|line| line.starts_with("ok")),
         "{lines:#?}\n{}",
         outcome.stderr
     );

@@ -86,6 +86,8 @@ pub fn program(name: &str) -> &'static Path {
         "-p",
         "rangemark-ffi",
         "-p",
+        "rangemark-mpi",
+        "-p",
         "rangemark-preload",
         "-p",
         "rangemark-rocm",

@@ -126,6 +126,8 @@ analyses! {
     launches: Launches,
     memory: Memory,
     runtime_calls: RuntimeCalls,
+    collectives: Collectives,
+    balance: Balance,
     samples: Samples,
     elapsed: Elapsed,
 }

@@ -1,11 +1,11 @@
-//! The calls of GPU runtimes, and changes of scratch memory, by name.
+//! The calls of GPU runtimes and of MPI, and changes of scratch memory, by name.
 
 use super::totals::{Tally, ranked};
 use super::{Analysis, Context};
 use crate::Profile;
 use crate::event::Event;
 use crate::names::{NameId, Places};
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Placement, Table};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,8 @@ impl Analysis for RuntimeCalls {
         Some(Table {
             key: "runtime_calls",
             title: "Runtime",
+            subject: "call",
+            placement: if profile.coverage.has_mpi { Placement::Why } else { Placement::Nowhere },
             keys: &["name", "calls", "total_ns"],
             headings: &[("calls", "calls"), ("total_ns", "total")],
             rows: ranked(&profile.names, &self.0).into_iter().map(row).collect(),

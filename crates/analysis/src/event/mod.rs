@@ -12,7 +12,7 @@ mod work;
 pub(crate) use call::{Amount, Call, Counted, FieldSum, Sums};
 pub(crate) use precision::Precision;
 pub(crate) use value::{Number, Value};
-pub(crate) use work::{Agent, CALL_DOMAINS, Class, Launch, MIGRATION, Work};
+pub(crate) use work::{Agent, CALL_DOMAINS, Class, Collective, Launch, MIGRATION, Work};
 
 use crate::analyses::{idle::Gaps, samples::Account};
 use crate::names::{Fields, NameId, NodeId};
@@ -70,7 +70,7 @@ pub(crate) enum Event<'a> {
         node: NodeId,
         ns: u64,
     },
-    /// A device's work, or a call of its runtime.
+    /// A device's work, a call of its runtime, or a call that exchanges data with other ranks.
     Work(&'a Work),
     /// Work that the selection leaves out. The device was not idle during it.
     SkippedWork(&'a Work),
@@ -155,6 +155,7 @@ pub(crate) struct Origin {
     /// The pass's own number, if there are passes.
     pub(crate) pass_number: Option<u32>,
     pub(crate) has_gpu: bool,
+    pub(crate) has_mpi: bool,
     /// Its devices, as it numbers them.
     pub(crate) agents: Vec<Agent>,
     pub(crate) pid: Option<u32>,

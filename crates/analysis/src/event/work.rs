@@ -18,6 +18,14 @@ pub(crate) struct Launch {
     pub(crate) ns: Option<u64>,
 }
 
+/// An operation of many ranks. Its size is the work's bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Collective {
+    pub(crate) name: NameId,
+    /// 0 if it is not known.
+    pub(crate) ranks: u32,
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Work {
     /// The runtime that numbers its device.
@@ -44,12 +52,32 @@ pub(crate) struct Work {
     pub(crate) bytes: Option<u64>,
     /// In the order in which `format::work` lists them for its class, and 0 where they are not known.
     pub(crate) details: [u64; 13],
+    pub(crate) collective: Option<Collective>,
 }
 
 impl Work {
     /// Whether it took a device's time, which goes to the range that launched it.
     pub(crate) fn is_launched(&self) -> bool {
-        !matches!(self.class, Class::Call | Class::Wait | Class::Scratch)
+        !matches!(self.class, Class::Call | Class::Wait | Class::Exchange | Class::Scratch)
+    }
+
+    /// A call of MPI, with its size as a recording has it: its bytes plus 1, and its ranks.
+    pub(crate) fn exchange(
+        name: NameId,
+        launch: Launch,
+        ns: u64,
+        [bytes, ranks]: [u64; 2],
+    ) -> Self {
+        Self {
+            class: Class::Exchange,
+            name,
+            launch,
+            start_ns: launch.ns.unwrap_or(0),
+            ns: Some(ns),
+            bytes: bytes.checked_sub(1),
+            collective: (ranks > 0).then_some(Collective { name, ranks: ranks as u32 }),
+            ..Self::default()
+        }
     }
 
     /// A batch of copies is one record.

@@ -5,6 +5,7 @@ use crate::Profile;
 use crate::analyses::budget::{Cause, Parts};
 use crate::analyses::totals::{Tally, ranked};
 use crate::names::{NameId, NodeId, Tree};
+use crate::profile::Late;
 use crate::write::{duration, shortened};
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -24,6 +25,7 @@ pub(super) struct Evidence<'a> {
     /// The devices' spans and the ranges' time outside them. Without a budget, all self time and the unmarked time.
     pub(super) whole_ns: u64,
     short_names: OnceCell<HashMap<String, String>>,
+    pub(super) late: Option<Late>,
 }
 
 /// The paths that end in one name, and their amount of something.
@@ -56,6 +58,7 @@ impl<'a> Evidence<'a> {
             devices: profile.usages().len(),
             whole_ns: 0,
             short_names: OnceCell::new(),
+            late: profile.late_rank().ok(),
         };
         let sum = |ns: &dyn Fn(NodeId) -> u64| {
             profile.names.tree.paths().map(ns).fold(0, u64::saturating_add)
@@ -65,7 +68,11 @@ impl<'a> Evidence<'a> {
             Some(ns) => ns.saturating_add(sum(&|node| evidence.outside_span_ns(node))),
             None => {
                 let self_ns = sum(&|node| profile.totals(node).self_ns);
-                gpu_ns.max(self_ns.saturating_add(evidence.unmarked_ns()))
+                // MPI's calls may be in no range.
+                let ranks =
+                    profile.analyses.balance.ranks.values().filter(|_| profile.selection.is_none());
+                let ranks_ns = ranks.map(|rank| rank.elapsed_ns).fold(0, u64::saturating_add);
+                gpu_ns.max(self_ns.saturating_add(evidence.unmarked_ns())).max(ranks_ns)
             }
         };
         evidence

@@ -22,6 +22,7 @@ pub(crate) struct Finding {
     pub(crate) text: String,
     node: Option<NodeId>,
     kernel: Option<String>,
+    rank: Option<u64>,
 }
 
 macro_rules! rules {
@@ -41,6 +42,7 @@ rules! {
     kernel,
     short_kernels,
     self_time,
+    late_rank,
 }
 
 impl Profile {
@@ -57,7 +59,7 @@ impl Profile {
 
     pub(crate) fn findings_table(&self) -> Table {
         let tree = &self.names.tree;
-        let row = |Finding { kind, ns, text, node, kernel }| {
+        let row = |Finding { kind, ns, text, node, kernel, rank }| {
             let source = node.and_then(|node| tree.source_of(node));
             let cells = vec![
                 Cell::Text(kind.into()),
@@ -66,12 +68,13 @@ impl Profile {
                 node.map_or(Cell::Blank, |node| Cell::path(tree.path(node))),
                 Cell::text(source.map(ToString::to_string)),
                 Cell::text(kernel),
+                Cell::integer(rank),
             ];
             (String::new(), cells)
         };
         Table {
             key: "findings",
-            keys: &["kind", "ns", "text", "path?", "source?", "kernel?"],
+            keys: &["kind", "ns", "text", "path?", "source?", "kernel?", "rank?"],
             rows: self.findings().into_iter().map(row).collect(),
             ..Table::default()
         }

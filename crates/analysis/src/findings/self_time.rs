@@ -66,11 +66,14 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let is_waiting = waiting_for_others(profile);
     let own_ns = |node: NodeId| {
         let totals = profile.totals(node);
+        let own = totals.gpu.as_ref().map(|gpu| &gpu.own);
         match evidence.budget {
-            Some(_) => evidence.outside_span_ns(node),
-            None => {
-                totals.self_ns.saturating_sub(totals.gpu.as_ref().map_or(0, |gpu| gpu.own.wait_ns))
+            _ if tree.label_of(node).name.starts_with("gloo:") => 0,
+            Some(_) => {
+                let outside_mpi = totals.self_ns.saturating_sub(own.map_or(0, |own| own.mpi_ns));
+                evidence.outside_span_ns(node).min(outside_mpi)
             }
+            None => totals.self_ns.saturating_sub(own.map_or(0, |own| own.waiting_ns())),
         }
     };
     let working = tree.paths().filter(|node| !is_waiting[node.index()]);

@@ -15,6 +15,7 @@ use crate::Rename;
 use crate::event::{Agent, Class, MIGRATION, Value, Work};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use rangemark_vocabulary::exchanges::is_mpi;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -46,6 +47,9 @@ pub(crate) struct Names {
     /// None unless every field of a call is needed.
     #[serde(skip)]
     pub(crate) field_lists: Option<fields::FieldLists>,
+    /// By name of work, once it has been asked: whether a kernel of that name communicates.
+    #[serde(skip)]
+    pub(crate) communicates: Vec<Option<bool>>,
 }
 
 /// Our index for each of another's. Each gives None for an index that leads nowhere.
@@ -109,6 +113,16 @@ impl Names {
         rangemark_vocabulary::kernels::demangled(self.text(name))
     }
 
+    #[inline]
+    pub(crate) fn is_communication(&mut self, kernel: NameId) -> bool {
+        let find = || rangemark_vocabulary::kernels::is_communication(&self.work[kernel as usize]);
+        *crate::slot(&mut self.communicates, kernel as usize).get_or_insert_with(find)
+    }
+
+    pub(crate) fn is_mpi(&self, work: &Work) -> bool {
+        work.class == Class::Exchange && is_mpi(self.text(work.name))
+    }
+
     /// Such work needs no launch: a page fault causes it.
     pub(crate) fn is_migration(&self, work: &Work) -> bool {
         work.class == Class::Copy && self.text(work.name).starts_with(MIGRATION)
@@ -120,6 +134,7 @@ impl Names {
             (Some(name), _) => self.text(name),
             (None, Class::Memory) => "memset",
             (None, Class::Wait) => Class::Call.word(),
+            (None, Class::Exchange) if self.is_mpi(work) => "mpi",
             (None, class) => class.word(),
         }
     }

@@ -14,6 +14,21 @@ pub(super) const UNCOUNTED: &str =
     "not collected: the range also ran operators whose flops are not known";
 
 impl Totals {
+    /// The rate at which the host did a field's work while it was not waiting. The wait for a range's own
+    /// kernels is the time of its work, and counts.
+    pub(crate) fn host_rate(&self, field: FieldSum) -> Cell {
+        let waiting_ns = self.gpu.as_ref().map_or(0, |gpu| match self.has_launched() {
+            true => gpu.all.mpi_ns,
+            false => gpu.all.waiting_ns(),
+        });
+        if waiting_ns > 0 && field.ns > 0 && (field.ns != self.total_ns || self.open > 0) {
+            return Cell::Unknown(
+                "undefined: the range waited, and only some of its calls have the field".into(),
+            );
+        }
+        Cell::float(FieldSum { ns: field.ns.saturating_sub(waiting_ns), ..field }.per_second())
+    }
+
     /// Whether it or a descendant launched work that was traced.
     pub(crate) fn has_launched(&self) -> bool {
         self.gpu.as_ref().is_some_and(|gpu| gpu.all.ns > 0 || gpu.all.untimed > 0)
@@ -100,7 +115,7 @@ impl Profile {
             is_operator.then(|| "the operator launched no work that is in the trace".into())
         }) {
             Some(reason) => Cell::Unknown(format!("not collected: {reason}").into()),
-            None => Cell::float(field.per_second()),
+            None => totals.host_rate(field),
         }
     }
 

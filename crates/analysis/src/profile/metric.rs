@@ -95,8 +95,16 @@ pub(crate) enum Group {
     /// A call that ended.
     Calls,
     Gpu,
+    Mpi,
     Ranks,
     Counter,
+}
+
+impl Group {
+    /// Whether its numbers are charged to a path, or to none, whether or not a call has ended there.
+    pub(crate) fn is_charged(self) -> bool {
+        matches!(self, Self::Gpu | Self::Mpi)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -250,15 +258,16 @@ impl<'a> Metric<'a> {
                 subject.counter(counter).map_or(Cell::Blank, |value| part(counter, value))
             }
             Formula::AllThreads(counter) => counter.all_threads(subject),
-            _ if subject.kind == SubjectKind::Outside && self.group != Group::Gpu => Cell::Blank,
+            _ if subject.kind == SubjectKind::Outside && !self.group.is_charged() => Cell::Blank,
             Formula::BuiltIn(formula) => formula(subject),
         }
     }
 
     /// The same, but blank where no call ended for it to be measured on.
     pub(crate) fn measured(&self, subject: &Subject<'_>) -> Cell {
-        let needs_call =
-            subject.kind == SubjectKind::Range && !matches!(self.group, Group::Range | Group::Gpu);
+        let needs_call = subject.kind == SubjectKind::Range
+            && self.group != Group::Range
+            && !self.group.is_charged();
         if needs_call && subject.totals.calls == 0 { Cell::Blank } else { self.cell(subject) }
     }
 

@@ -87,6 +87,26 @@ fn backward(row: &Subject<'_>) -> Cell {
     }
 }
 
+fn mpi(row: &Subject<'_>, part: fn(&GpuTotals) -> &GpuSum) -> Cell {
+    let ns = row.totals.gpu.as_ref().map_or(0, |gpu| part(gpu).mpi_ns);
+    Cell::integer(row.profile.coverage.has_mpi.then_some(ns))
+}
+
+/// All ranks' flops over the longest rank's time, waiting included. The host's time is not that of work
+/// which a range only launches, so the time is at least a rank's part of the GPU's.
+fn job_rate(row: &Subject<'_>) -> Cell {
+    let (totals, spread) = (row.totals, row.totals.ranks.spread());
+    let Some((flops, spread)) = totals.flops().zip(spread.filter(|it| it.count > 1)) else {
+        return Cell::Blank;
+    };
+    if flops.ns == 0 || row.profile.true_rate(totals, flops, totals.inherits()[0]).exact().is_none()
+    {
+        return Cell::Blank;
+    }
+    let gpu_ns = totals.gpu.as_ref().map_or(0, |gpu| gpu.all.ns / spread.count);
+    Cell::float(FieldSum { ns: spread.max_ns.max(gpu_ns), ..flops }.per_second())
+}
+
 fn roofline(row: &Subject<'_>, cell: fn(Roofline) -> Cell) -> Cell {
     Roofline::of(row).map_or(Cell::Blank, cell)
 }
@@ -162,9 +182,9 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 3] {
         one("min_ns", "min", "min_ns", NS, Calls, |row| extreme(row, row.totals.min_ns())),
         one("max_ns", "max", "max_ns", NS, Calls, |row| extreme(row, row.totals.max_ns())),
         one("flops", "flops", "flops.total", Of(""), Calls, |row| field(row.totals.flops(), |work| amount(row, work))),
-        one("flops_per_second", "host FLOP/s", "flops.per_second", PerSecond, Calls, |row| field(row.totals.flops(), |work| Cell::float(work.per_second()))),
+        one("flops_per_second", "host FLOP/s", "flops.per_second", PerSecond, Calls, |row| field(row.totals.flops(), |work| row.totals.host_rate(work))),
         one("bytes", "bytes", "bytes.total", Of("B"), Calls, |row| field(row.totals.bytes(), |work| amount(row, work))),
-        one("bytes_per_second", "host B/s", "bytes.per_second", PerSecond, Calls, |row| field(row.totals.bytes(), |work| Cell::float(work.per_second()))),
+        one("bytes_per_second", "host B/s", "bytes.per_second", PerSecond, Calls, |row| field(row.totals.bytes(), |work| row.totals.host_rate(work))),
         one("gpu_ns", "GPU", "gpu_ns", NS, Gpu, |row| gpu(row, |all, _| Ok(all.ns))),
         one("gpu_self_ns", "GPU self", "gpu.self_ns", NS, Gpu, |row| gpu(row, |_, own| Ok(own.ns))),
         one("launches", "launches", "gpu.launches", Count, Gpu, |row| gpu(row, |all, _| Ok(all.launches(0)))),
@@ -210,6 +230,9 @@ pub(super) fn built_in() -> [Vec<Metric<'static>>; 3] {
         one("bound", "bound", "roofline.bound", Count, Calls, |row| roofline(row, |its| Cell::text(its.bound()))),
         one("roof_share", "of roof", "roofline.share", Fraction, Calls, |row| roofline(row, |its| Cell::float(its.share()))),
         one("gpu_backward_ns", "backward", "gpu.backward_ns", NS, Gpu, backward),
+        one("mpi_ns", "MPI", "mpi_ns", NS, Mpi, |row| mpi(row, |gpu| &gpu.all)),
+        one("mpi_self_ns", "MPI self", "mpi_self_ns", NS, Mpi, |row| mpi(row, |gpu| &gpu.own)),
+        one("job_flops_per_second", "job FLOP/s", "ranks.flops_per_second", PerSecond, Ranks, job_rate),
     ];
     [before, after, last]
 }

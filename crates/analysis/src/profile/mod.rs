@@ -5,6 +5,7 @@ mod counters;
 mod derived;
 mod gpu;
 mod kernels;
+mod late;
 mod metric;
 mod metrics;
 mod peaks;
@@ -18,6 +19,7 @@ pub use derived::Definition;
 pub(crate) use derived::Shown;
 pub(crate) use gpu::UNPOLLED;
 pub(crate) use kernels::Kernel;
+pub(crate) use late::{LEVEL, Late};
 pub(crate) use metric::{Group, Metric, Subject, SubjectKind};
 pub use peaks::GivenPeaks;
 pub(crate) use ranks::Job;
@@ -84,6 +86,7 @@ pub struct Profile {
     peaks: peaks::DevicePeaks,
     /// Whether the input ties some backward pass's work to its forward operator.
     has_backward_passes: bool,
+    late: std::sync::OnceLock<Result<Late, &'static str>>,
 }
 
 impl Profile {
@@ -102,6 +105,7 @@ impl Profile {
             budget: Ok(Parts::default()),
             peaks: Default::default(),
             has_backward_passes: false,
+            late: Default::default(),
         };
         profile.has_backward_passes = profile.own_sums().map(|own| own.backward_ns).max() > Some(0);
         (profile.budget, profile.peaks) = (profile.whole_budget(), profile.device_peaks());

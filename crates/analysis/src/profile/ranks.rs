@@ -1,6 +1,6 @@
-//! A job's ranks: which is the slowest, and which are missing.
+//! A job's ranks: which is late, and which are missing.
 
-use super::Profile;
+use super::{Late, Profile};
 use crate::names::Tree;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,13 +10,23 @@ pub(crate) struct Job {
     /// The ranks that have a recording, and how many the job had.
     pub(crate) count: usize,
     pub(crate) expected: u64,
-    /// The one with the most time in outermost ranges.
-    pub(crate) slowest: Option<u64>,
+    /// The one with the most time in outermost ranges, waiting included. Only the JSON has it.
+    slowest: Option<u64>,
+    pub(crate) late: Option<LateRank>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) late_reason: Option<&'static str>,
     pub(crate) missing: Vec<u64>,
     pub(crate) incomplete: Vec<u64>,
     /// If the recordings are of several jobs: the ranks that each one lacks, in the jobs' order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) missing_by_run: Vec<Vec<u64>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct LateRank {
+    pub(crate) rank: u64,
+    pub(crate) path: Option<Vec<String>>,
+    pub(crate) excess_ns: u64,
 }
 
 /// More than any job has.
@@ -44,6 +54,15 @@ impl Profile {
             count: present.len(),
             expected,
             slowest: self.slowest_rank(),
+            late: self.late_rank().ok().map(|Late { rank, excess_ns, place, .. }| {
+                let path = place.map(|place| self.names.tree.path(place.node));
+                LateRank {
+                    rank,
+                    path: path.map(|path| path.into_iter().map(Into::into).collect()),
+                    excess_ns,
+                }
+            }),
+            late_reason: self.late_rank().err(),
             missing: (0..expected)
                 .filter(|rank| !present.contains(rank))
                 .take(MAX_MISSING)

@@ -3,18 +3,23 @@
 use super::layout::Sheet;
 use super::terminal::LEAST_TREE_WIDTH;
 use super::{columns, printable};
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Placement, Table};
 use std::io::{self, Write};
+
+/// The rows of a table that was not asked for by itself.
+const BESIDE_OTHERS: usize = 16;
 
 /// Without the columns that are blank. Fields stand after a row's name, where they can wrap.
 pub(super) fn write(table: &Table, output: &mut dyn Write) -> io::Result<()> {
     if table.rows.is_empty() {
         return writeln!(output, "{}", table.if_empty);
     }
+    let most = if table.placement == Placement::Alone { usize::MAX } else { BESIDE_OTHERS };
+    let (rows, rest) = table.rows.split_at(most.min(table.rows.len()));
     let (mut names, mut all) =
-        (Vec::from_iter(table.rows.iter().map(|(name, _)| printable(name))), Vec::new());
+        (Vec::from_iter(rows.iter().map(|(name, _)| printable(name))), Vec::new());
     for column in table.columns() {
-        let cells = table.rows.iter().map(|(_, cells)| &cells[column.place]);
+        let cells = rows.iter().map(|(_, cells)| &cells[column.place]);
         let texts = Vec::from_iter(cells.clone().map(|cell| columns::text(cell, column.unit)));
         if cells.clone().any(|cell| matches!(cell, Cell::Fields(_))) {
             let both = names.iter_mut().zip(texts).filter(|(_, fields)| !fields.is_empty());
@@ -25,5 +30,6 @@ pub(super) fn write(table: &Table, output: &mut dyn Write) -> io::Result<()> {
     }
     let names = names.into_iter().map(Into::into).collect();
     Sheet { heading: table.subject, names, least_width: LEAST_TREE_WIDTH, columns: all }
-        .write(output)
+        .write(output)?;
+    if rest.is_empty() { Ok(()) } else { writeln!(output, "the JSON has {} more", rest.len()) }
 }

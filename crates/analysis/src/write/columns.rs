@@ -8,15 +8,15 @@ use crate::table::{Cell, Unit};
 use itertools::Itertools;
 
 const OF_TREE: &str = "calls open total_ns self_ns share flop_rate byte_rate bound roof_share \
-                       gpu_ns gpu_idle_ns gpu_wait_ns launches bytes_copied";
+                       mpi_ns gpu_ns gpu_idle_ns gpu_wait_ns launches bytes_copied";
 const OF_FLAT: &str = "calls open total_ns self_ns share mean_ns flop_rate byte_rate bound roof_share \
-                       gpu_ns gpu_self_ns gpu_backward_ns gpu_idle_self_ns launches";
+                       mpi_self_ns gpu_ns gpu_self_ns gpu_backward_ns gpu_idle_self_ns launches";
 const OF_KERNELS: &str =
     "gpu_ns share launches mean_ns min_ns p50_ns p99_ns max_ns global_size block";
 /// The usual columns that a long table gives up so as to be one table, the first of them first.
 const SPARE: &str = "bytes_copied byte_rate bound thread_min_ns thread_mean_ns rank_min_ns rank_mean_ns \
-                     share threads thread_max_ns mean_ns launches slowest_rank rank_max_ns self_ns flop_rate";
-const OF_RANKS: &str = "rank_min_ns rank_mean_ns rank_max_ns slowest_rank";
+                     share threads thread_max_ns mean_ns launches job_flops_per_second rank_max_ns self_ns flop_rate";
+const OF_RANKS: &str = "job_flops_per_second rank_min_ns rank_mean_ns rank_max_ns";
 const OF_THREADS: &str = "threads thread_min_ns thread_mean_ns thread_max_ns";
 
 /// Whether a column of zeros would say nothing.
@@ -79,6 +79,8 @@ pub(super) fn chosen<'a>(
             let name = match name {
                 "flop_rate" if is_host_only => "flops_per_second",
                 "byte_rate" if is_host_only => "bytes_per_second",
+                // They make room for MPI's time.
+                "rank_mean_ns" | "share" if profile.coverage.has_mpi => return None,
                 "bytes_copied" if !has_much_copying(profile) => return None,
                 other => other,
             };

@@ -50,6 +50,7 @@ fn chosen<'a>(profile: &Profile, all: &'a [Metric<'a>]) -> Vec<&'a Metric<'a>> {
     let is_job = profile.job().is_some();
     let applies = |metric: &&Metric<'_>| match metric.group {
         Group::Gpu => profile.coverage.is_traced,
+        Group::Mpi => profile.coverage.has_mpi,
         Group::Ranks => is_job,
         Group::Counter => true,
         Group::Range | Group::Calls => !metric.json.is_empty(),

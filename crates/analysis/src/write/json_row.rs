@@ -94,7 +94,9 @@ pub(super) fn members<'a>(
     // Each object's members, and whether any of them applies, and has a value.
     let mut objects = IndexMap::<_, (Members<'_>, bool, bool)>::new();
     let is_listed = |metric: &&Metric<'_>| {
-        !metric.json.is_empty() && (row.kind != SubjectKind::Outside || metric.group == Group::Gpu)
+        !metric.json.is_empty()
+            && (row.kind != SubjectKind::Outside || metric.group.is_charged())
+            && (metric.group != Group::Mpi || row.profile.coverage.has_mpi)
     };
     for metric in metrics.iter().filter(is_listed) {
         let cell = metric.cell(row);

@@ -6,7 +6,9 @@ use crate::analyses::samples::Split;
 use crate::analyses::totals::Totals;
 use crate::event::{FieldSum, Number};
 use crate::names::Kind;
-use crate::profile::{Basis, Group, Metric, Roofline, Row, Shown, Subject, SubjectKind, UNPOLLED};
+use crate::profile::{
+    Basis, Group, LEVEL, Metric, Roofline, Row, Shown, Subject, SubjectKind, UNPOLLED,
+};
 use crate::table::Cell;
 use crate::{Filter, Profile, Selection};
 use indexmap::{IndexMap, IndexSet};
@@ -15,12 +17,31 @@ use indexmap::{IndexMap, IndexSet};
 const NAMED: usize = 5;
 
 pub(super) fn all(profile: &Profile, rows: &[Row<'_>], on_cells: Vec<String>) -> Vec<String> {
-    let slowest = profile
-        .job()
-        .filter(|job| job.count > 1)
-        .and_then(|job| Some(format!("{} ranks; the slowest is rank {}", job.count, job.slowest?)));
-    [busy(profile), on_numbers(profile, rows, on_cells), Vec::from_iter(slowest), warnings(profile)]
-        .concat()
+    [
+        busy(profile),
+        on_numbers(profile, rows, on_cells),
+        Vec::from_iter(balance(profile)),
+        warnings(profile),
+    ]
+    .concat()
+}
+
+/// Whether a rank is late, or else what is known without the ranks' waits.
+pub(super) fn balance(profile: &Profile) -> Option<String> {
+    let count = profile.job().filter(|job| job.count > 1)?.count;
+    let verdict = match profile.late_rank() {
+        Ok(late) => format!("the others wait {} for rank {}", duration(late.excess_ns), late.rank),
+        Err(LEVEL) => "none is late".into(),
+        Err(reason) => match profile.most_unbalanced() {
+            Some((node, ns)) => {
+                let ([least, most], path) =
+                    (ns.map(duration), profile.names.tree.path(node).join(" / "));
+                format!("the most unbalanced range is {path}, from {least} to {most}, but {reason}")
+            }
+            None => reason.into(),
+        },
+    };
+    Some(printable(&format!("{count} ranks; {verdict}")))
 }
 
 /// How counters were measured, and why some cells have no number.

@@ -198,7 +198,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     };
     write_tables(profile, Placement::Below, output)?;
     write_notes(&notes::all(profile, &rows, on_cells), output)?;
-    if profile.has_ended_calls() || profile.own_sums().any(|own| own.ns > 0) {
+    if profile.has_ended_calls() || profile.own_sums().any(|own| own.ns > 0 || own.mpi_ns > 0) {
         writeln!(output).and_then(|()| write_findings(profile, FINDINGS, output))?;
     }
     Ok(())

@@ -102,7 +102,7 @@ pub(crate) fn start() {
 }
 
 fn attach() {
-    let (mut absences, mut has_answer, mut is_awaited) = (Vec::new(), false, false);
+    let (mut absences, mut has_answer) = (Vec::new(), false);
     for backend in runtimes() {
         let reason = match backend.start() {
             Err(Refusal::Absent(reason)) if counters_of(backend.name()).is_empty() => {
@@ -110,7 +110,6 @@ fn attach() {
                 continue;
             }
             Err(Refusal::Awaited(reason)) => {
-                is_awaited = true;
                 absences.push(reason);
                 continue;
             }
@@ -126,14 +125,11 @@ fn attach() {
     if absences.is_empty() {
         absences.push("it takes librangemark.so; see RANGEMARK_LIBRARY".into());
     }
-    let reason = absences.join(", and ");
-    match (has_answer, is_awaited) {
-        (true, _) => {}
-        (false, false) => refuse(NO_BACKEND, &reason),
-        (false, true) => {
-            recorder::write_source(NO_BACKEND, &reason);
-            let _ = UNSAID.set(Box::new((std::process::id(), reason)));
-        }
+    if !has_answer {
+        // A runtime may yet call a backend, and a library may time its kernels itself.
+        let reason = absences.join(", and ");
+        recorder::write_source(NO_BACKEND, &reason);
+        let _ = UNSAID.set(Box::new((std::process::id(), reason)));
     }
 }
 

@@ -371,6 +371,8 @@ impl Recording {
     /// Notes that the process has reached `exit`.
     pub(super) fn note_exit(&mut self) -> Option<()> {
         self.write_untraced();
+        // Past the limit, nothing else says how long the process ran.
+        self.last_pair.and_then(|_| self.write_pair(self.clock.pair()));
         ANY_HAS_ENDED.store(true, Relaxed);
         fence(SeqCst);
         self.header.set(state::EXITED);

@@ -177,8 +177,16 @@ impl Rows {
     /// The row with this key, which has `width` sums. None if the file can take no more.
     #[inline(always)]
     pub(crate) fn find(&mut self, key: Key, width: usize) -> Option<Row> {
-        let found = self.slots.get(Self::place(&self.slots, key)).copied().flatten();
-        found.or_else(|| self.insert(key, width))
+        self.known(key).or_else(|| self.insert(key, width))
+    }
+
+    #[inline(always)]
+    pub(crate) fn known(&self, key: Key) -> Option<Row> {
+        self.slots.get(Self::place(&self.slots, key)).copied().flatten()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.count
     }
 
     #[cold]

@@ -256,17 +256,29 @@ impl Stream {
         });
     }
 
-    pub(crate) fn start(&mut self, id: u64, path: &Entry) {
-        self.numbers(record::START, Time::Now, [id, path.id]);
+    pub(crate) fn start(&mut self, id: u64, path: &Entry, is_span: bool) {
+        self.numbers(record::START, Time::Now, [id, path.id, is_span.into()]);
     }
 
-    pub(crate) fn stop(&mut self, time: u64, id: u64, resumes: u64) {
-        self.numbers(record::STOP, Time::At(time), [id, resumes]);
+    pub(crate) fn stop(&mut self, time: u64, [id, resumes]: [u64; 2], [since, entries]: [u64; 2]) {
+        self.numbers(record::STOP, Time::At(time), [id, resumes, since, entries]);
         self.keep_time();
     }
 
-    pub(crate) fn resume(&mut self, id: u64, path: &Entry) {
-        self.numbers(record::RESUME, Time::Now, [id, path.id]);
+    pub(crate) fn resume(&mut self, id: u64, path: &Entry, covers: bool) {
+        self.numbers(record::RESUME, Time::Now, [id, path.id, covers.into()]);
+    }
+
+    /// `size` is as the table has it.
+    #[inline]
+    pub(crate) fn exchange(&mut self, end: u64, [name, ticks]: [u64; 2], size: [u64; 2]) {
+        match size {
+            [_, 0] => self.numbers(record::EXCHANGE, Time::At(end), [name, ticks]),
+            [bytes, ranks] => {
+                self.numbers(record::EXCHANGE, Time::At(end), [name, ticks, bytes, ranks])
+            }
+        }
+        self.keep_time();
     }
 
     pub(crate) fn context(&mut self, path: &Entry) {

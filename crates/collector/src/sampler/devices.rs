@@ -58,7 +58,8 @@ impl Devices {
                 let counter = &*group.names[place];
                 recorder::write_series(counter, &device, wraps_at, self.period);
                 let is_gauge = group.counters[place].kind == Kind::Gauge;
-                let kept = heap::leak(Series { counter, device: device.clone(), is_gauge });
+                let (device, period_ns) = (device.clone(), self.period.as_nanos() as u64);
+                let kept = heap::leak(Series { counter, device, is_gauge, wraps_at, period_ns });
                 series[place] = Some((&*kept, self.series_count));
                 self.series_count += 1;
             }

@@ -11,6 +11,8 @@ pub(super) struct Series {
     pub(super) counter: &'static str,
     pub(super) device: String,
     pub(super) is_gauge: bool,
+    pub(super) wraps_at: u64,
+    pub(super) period_ns: u64,
 }
 
 struct Entry {
@@ -56,5 +58,7 @@ pub(crate) fn get(number: u64) -> Option<Sample> {
         device: Text::new(series.device.as_bytes()),
         ns,
         value: if series.is_gauge { f64::from_bits(bits) } else { bits as f64 },
+        wraps_at: if series.is_gauge { -1.0 } else { series.wraps_at as f64 },
+        period_ns: series.period_ns,
     })
 }

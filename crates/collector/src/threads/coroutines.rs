@@ -95,7 +95,7 @@ impl Thread {
         let scope = take(&mut OPEN.lock());
         match scope {
             Some(Scope { id: 0, .. }) => {}
-            Some(scope) if scope.place.is_started => self.stop(scope.id, &scope.fields),
+            Some(scope) if scope.place.is_started => self.stop(scope.id, &scope.fields, None),
             Some(scope) => self.end(scope.id),
             None => crate::tallies::count(tally::END_WITHOUT_BEGIN),
         }

@@ -1,7 +1,7 @@
 //! This copy's [`Table`]: from C's types to a call on the current [`Thread`](super::thread::Thread).
 
 use super::edges::{self, begin, begin_with, deliver, end};
-use super::{lifecycle, thread, windows};
+use super::{exchanges, lifecycle, spans, thread, windows};
 use crate::devices::Journal;
 use crate::names::{self, Entry};
 use crate::outputs::Outputs;
@@ -31,6 +31,13 @@ pub static TABLE: Table = Table {
     counters,
     samples_kept,
     sample,
+    take_samples,
+    span_path: spans::path,
+    enter_span: spans::enter,
+    exit_span: spans::exit,
+    close_span: spans::close,
+    now: exchanges::now,
+    exchange: exchanges::exchange,
     flush,
     is_in_marker,
     open_window: windows::open,
@@ -57,7 +64,7 @@ extern "C" fn resume(handle: u64) -> u64 {
 
 extern "C" fn stop(handle: u64) {
     if handle != 0 {
-        thread::with(|thread| thread.stop(handle, &[]));
+        thread::with(|thread| thread.stop(handle, &[], None));
     }
 }
 
@@ -105,6 +112,10 @@ extern "C" fn flush() {
             })
         });
     }
+}
+
+extern "C" fn take_samples() {
+    thread::with(|thread| thread.unmetered(|_| sampler::flush()));
 }
 
 extern "C" fn samples_kept(numbers: &mut [u64; 2]) -> bool {

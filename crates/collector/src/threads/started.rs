@@ -10,6 +10,7 @@ use crate::names::{self, Entry};
 use crate::tallies;
 use core::sync::atomic::Ordering::*;
 use rangemark_abi::field::{Field, Text};
+use rangemark_abi::table::Span;
 use rangemark_format::{latest, record, row, tally};
 use rangemark_sink::Ids;
 
@@ -57,13 +58,18 @@ pub(super) fn add_poll(handle: u64, width: usize, poll: EndedCall<impl Iterator<
 
 impl Thread {
     pub(super) fn start(&mut self, marker: &Marker<'_>) -> u64 {
-        self.unmetered(|thread| thread.try_start(marker)).unwrap_or_else(dropped)
+        self.unmetered(|thread| thread.try_start(marker, None)).unwrap_or_else(dropped)
     }
 
-    fn try_start(&mut self, marker: &Marker<'_>) -> Option<u64> {
+    /// The vendors get only its entries.
+    pub(super) fn start_span(&mut self, marker: &Marker<'_>, path: &'static Entry) -> u64 {
+        self.unmetered(|thread| thread.try_start(marker, Some(path))).unwrap_or_else(dropped)
+    }
+
+    fn try_start(&mut self, marker: &Marker<'_>, span_path: Option<&'static Entry>) -> Option<u64> {
         let site = self.site_of(marker)?;
         let path = if self.stream.is_open() && !self.is_paused {
-            Some(names::path(self.stack.path()?, site)?)
+            Some(span_path.or_else(|| names::path(self.stack.path()?, site))?)
         } else {
             None
         };
@@ -73,6 +79,7 @@ impl Thread {
             path,
             vendor_ids: marker
                 .message(&self.sinks)
+                .filter(|_| span_path.is_none())
                 .map_or([0; 2], |message| self.sinks.start(&message, self.scratch)),
             era: self.era.unwrap_or(0),
             aggregated_at: None,
@@ -86,7 +93,7 @@ impl Thread {
                 (Work::of(marker.fields), Some(self.stream.clock.now()));
         } else if !self.is_paused {
             self.record(marker, |thread| {
-                path.into_iter().for_each(|path| thread.stream.start(handle >> 1, path))
+                path.inspect(|path| thread.stream.start(handle >> 1, path, span_path.is_some()));
             });
         }
         // SAFETY: no handle names the slot yet, so only this thread reaches it.
@@ -96,29 +103,58 @@ impl Thread {
     }
 
     pub(super) fn resume(&mut self, handle: u64) -> u64 {
-        let Some(slot) = open_slot(handle).filter(|_| !self.stack.is_full()) else {
-            return dropped();
-        };
+        let Some(slot) = open_slot(handle) else { return dropped() };
         // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
         let range = unsafe { (*slot.range.get()).assume_init_ref() };
+        let path = range.path.unwrap_or(&names::ROOT);
+        self.open_poll(&Marker::plain(range.site), path, Some(handle), false)
+    }
+
+    /// Within its parent, the entry takes from that range's self time as any child does.
+    pub(super) fn enter_span(
+        &mut self,
+        marker: &Marker<'_>,
+        path: &'static Entry,
+        handle: Option<u64>,
+    ) -> u64 {
+        let around = self.unmetered(|thread| thread.stack.path());
+        self.open_poll(marker, path, handle, around.is_some_and(|it| it.id == path.parent_id()))
+    }
+
+    /// It is a context unless the handle's range is in the open recording.
+    fn open_poll(
+        &mut self,
+        marker: &Marker<'_>,
+        path: &'static Entry,
+        handle: Option<u64>,
+        covers: bool,
+    ) -> u64 {
+        if self.stack.is_full() {
+            return dropped();
+        }
+        // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
+        let is_recorded = |slot: &&Slot| {
+            unsafe { (*slot.range.get()).assume_init_ref() }.recorded_path().is_some()
+        };
         self.unmetered(|thread| {
-            thread.push_to_sinks(&Marker::plain(range.site));
-            let path = range.path.unwrap_or(&names::ROOT);
-            if range.recorded_path().is_none() {
-                thread.record_context(path);
-            } else if thread.is_aggregating() {
-                thread.aggregate_open(FrameKind::Poll(handle), Work::default());
-            } else {
-                slot.resumes.fetch_add(1, Relaxed);
-                thread.record_counters();
-                thread.stream.resume(handle >> 1, path);
+            thread.push_to_sinks(marker);
+            match handle.zip(handle.and_then(open_slot).filter(is_recorded)) {
+                None => thread.record_context(path),
+                Some((handle, _)) if thread.is_aggregating() => {
+                    thread.aggregate_open(FrameKind::Poll { handle, covers }, Work::default())
+                }
+                Some((handle, slot)) => {
+                    slot.resumes.fetch_add(1, Relaxed);
+                    thread.record_counters();
+                    thread.stream.resume(handle >> 1, path, covers);
+                }
             }
-            thread.stack.push(OpenFrame::pinned(Some(range.site), Some(path)))
+            thread.stack.push(OpenFrame::pinned(Some(marker.site), Some(path)))
         })
     }
 
-    /// `fields` have been set since it started.
-    pub(super) fn stop(&mut self, handle: u64, fields: &[Option<KeptField>]) {
+    /// `fields` have been set since it started. A `span` has ended at its last exit.
+    pub(super) fn stop(&mut self, handle: u64, fields: &[Option<KeptField>], span: Option<&Span>) {
         let time = self.stream.is_open().then(|| self.stream.clock.now());
         let Some(slot) = Slot::of(handle)
             .filter(|slot| slot.handle.compare_exchange(handle, 0, AcqRel, Relaxed).is_ok())
@@ -128,7 +164,7 @@ impl Thread {
         // SAFETY: an open range was written, and the exchange made the slot this thread's.
         let range = unsafe { (*slot.range.get()).assume_init_mut() };
         self.unmetered(|thread| {
-            if let Some(label) = range.site.label_for_sinks() {
+            if let Some(label) = range.site.label_for_sinks().filter(|_| span.is_none()) {
                 thread.sinks.stop(label, range.vendor_ids);
             }
             if let (Some(time), Some(path)) =
@@ -150,8 +186,10 @@ impl Thread {
                 let polls =
                     has_polls.then(|| unsafe { slot.sums(thread.aggregator.width()) }).flatten();
                 match range.aggregated_at {
-                    Some(_) => thread.aggregate_stop(time, range, path, polls.unwrap_or_default()),
-                    None => thread.record_stop(time, handle, slot, range, polls.as_deref()),
+                    Some(_) => {
+                        thread.aggregate_stop((time, span), range, path, polls.unwrap_or_default())
+                    }
+                    None => thread.record_stop((time, span), handle, slot, range, polls.as_deref()),
                 }
             }
             thread.spares.give(handle);
@@ -160,7 +198,7 @@ impl Thread {
 
     fn record_stop(
         &mut self,
-        time: u64,
+        (time, span): (u64, Option<&Span>),
         handle: u64,
         slot: &Slot,
         range: &StartedRange,
@@ -173,23 +211,28 @@ impl Thread {
                 .wides_of(record::POLLS, [handle >> 1, range.lost].into_iter().chain(numbers));
         }
         let polls = slot.resumes.load(Relaxed) + u64::from(aggregated_polls.is_some());
-        self.stream.stop(time, handle >> 1, polls);
+        let span = span.map(|span| [time.saturating_sub(span.last_exit), span.entries]);
+        self.stream.stop(time, [handle >> 1, polls], span.unwrap_or_default());
     }
 
     fn aggregate_stop(
         &mut self,
-        time: u64,
+        (time, span): (u64, Option<&Span>),
         range: &StartedRange,
         path: &Entry,
         polls: &[[u64; 2]],
     ) {
-        let total = time.saturating_sub(range.aggregated_at.unwrap_or(time));
+        let end = span.map_or(time, |span| span.last_exit);
+        let (tag, total) = match (span, polls) {
+            (Some(Span { entries: 1, .. }), [[total, _], ..]) => (latest::RANGE, *total),
+            _ => (latest::STARTED, end.saturating_sub(range.aggregated_at.unwrap_or(end))),
+        };
         let covered = polls.first().map_or(0, |[total, own]| total - own);
         let counters = polls.iter().skip(1).copied();
         let measures = [[total, total.saturating_sub(covered)]].into_iter().chain(counters);
         if let Some(row) = self.aggregator.row_of(path) {
             let times = EndedCall { measures, lost: range.lost, work: range.work }.add_to(row);
-            self.record_latest(latest::STARTED, time, row, times, range.work);
+            self.record_latest(tag, end, row, times, range.work);
         }
         self.stream.keep_totals(time);
     }

@@ -1,4 +1,4 @@
-//! Sums of the GPU work that a path launched.
+//! Sums of the GPU work that a path launched, and of its waiting: for a device, and for other ranks.
 
 use crate::event::{Class, Work};
 use crate::names::{NameId, Names, Places};
@@ -74,6 +74,9 @@ pub(crate) struct GpuSum {
     /// The host's time in calls that waited for a device.
     #[serde(default)]
     pub(crate) wait_ns: u64,
+    /// The host's time in calls of MPI.
+    #[serde(default)]
+    pub(crate) mpi_ns: u64,
     /// The devices' time with nothing to do, since the host had not yet launched their next work.
     #[serde(default)]
     pub(crate) idle_ns: u64,
@@ -110,6 +113,11 @@ impl GpuSum {
         [kernel_ns, self.ns.saturating_sub(kernel_ns)]
     }
 
+    /// The host's time in waiting of every kind.
+    pub(crate) fn waiting_ns(&self) -> u64 {
+        self.wait_ns.saturating_add(self.mpi_ns)
+    }
+
     pub(crate) fn bytes_copied(&self) -> Option<u64> {
         (self.unsized_copies == 0).then_some(self.bytes_copied)
     }
@@ -137,6 +145,7 @@ impl GpuSum {
             }
             Charge::Work { .. } if pass > 0 => {}
             Charge::Work { class: Class::Wait, ns, .. } => add(&mut self.wait_ns, ns),
+            Charge::Work { class: Class::Exchange, ns, .. } => add(&mut self.mpi_ns, ns),
             Charge::Work { class, name, ns, bytes, count, untimed } => {
                 add(&mut self.ns, ns);
                 add(&mut self.untimed, untimed);
@@ -194,6 +203,7 @@ impl GpuSum {
         add(&mut self.unsized_copies, more.unsized_copies);
         add(&mut self.ns, more.ns);
         add(&mut self.wait_ns, more.wait_ns);
+        add(&mut self.mpi_ns, more.mpi_ns);
         add(&mut self.idle_ns, more.idle_ns);
         add(&mut self.backward_ns, more.backward_ns);
         add(&mut self.copies, more.copies);

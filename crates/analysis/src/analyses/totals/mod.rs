@@ -96,7 +96,8 @@ impl PathTotals {
     }
 
     fn add_work(&mut self, context: &Context<'_>, work: &Work, count: u64, untimed: u64) {
-        if work.is_launched() || (work.class == Class::Wait && context.origin.pass == 0) {
+        let is_waiting = work.class == Class::Wait || context.names.is_mpi(work);
+        if work.is_launched() || (is_waiting && context.origin.pass == 0) {
             self.charge(context, work.launch, Charge::of(work, count, untimed));
         }
     }

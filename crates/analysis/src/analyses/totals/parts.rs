@@ -53,7 +53,7 @@ impl Parts {
     }
 
     pub(super) fn note_spans(&mut self, origin: &Origin, node: NodeId, call: &Call<'_>) {
-        if let Some(by) = call.fields.by.filter(|_| origin.has_gpu) {
+        if let Some(by) = call.fields.by.filter(|_| origin.has_gpu || origin.has_mpi) {
             for &(thread, from, until) in call.spans {
                 let only = self.only_threads.entry((origin.number, node)).or_insert(Some(thread));
                 *only = only.filter(|&only| only == thread);

@@ -125,7 +125,9 @@ impl Writer {
     }
 
     fn work(&mut self, names: &Names, origin: &Origin, work: &Work) -> io::Result<()> {
-        let Some(ns) = work.ns else { return Ok(()) };
+        // gloo's operator is a range too.
+        let is_range = work.class == Class::Exchange && !names.is_mpi(work);
+        let Some(ns) = work.ns.filter(|_| !is_range) else { return Ok(()) };
         let name = match self.kernels.get(&work.name) {
             Some(&known) => known,
             None => self.text(&names.demangled(work.name))?,
@@ -139,7 +141,7 @@ impl Writer {
             Class::OwnKernel => Place::OwnKernels(work.runtime, work.device),
             Class::Copy => Place::Copies(work.device),
             Class::Scratch => Place::Scratch(work.device),
-            Class::Call | Class::Wait => Place::Thread(work.launch.thread),
+            Class::Call | Class::Wait | Class::Exchange => Place::Thread(work.launch.thread),
         };
         event
             .annotations

@@ -89,6 +89,7 @@ impl Process {
             .filter(|_| work.is_launched())
             .inspect(|&launched| _ = self.launches.insert(id, (thread, launched)));
         match work.class {
+            Class::Exchange => Ok(()),
             Class::Call | Class::Wait => {
                 self.called.insert(id);
                 let domain = CALL_DOMAINS

@@ -87,6 +87,8 @@ pub(super) struct Arguments {
     pub(super) block: [u32; 3],
     /// Whether there are shapes or `flops`, which [`Details`] has.
     pub(super) has_amounts: bool,
+    /// Whether it is the kernel of a collective, which [`Details`] describes.
+    pub(super) is_collective: bool,
     /// Whether there is an `External id`, which only PyTorch writes.
     pub(super) is_pytorchs: bool,
     /// Whether autograd was recording as the operator ran.
@@ -113,6 +115,7 @@ lenient! { Arguments, [visit_u64: u64, visit_i64: i64, visit_str: &str],
                 b"Fwd thread id" => all.is_forward = numbers()?[0] == 0,
                 key => {
                     all.is_pytorchs |= key == b"External id";
+                    all.is_collective |= key == b"Collective name";
                     all.has_amounts |= matches!(key, b"Input Dims" | b"flops");
                     map.next_value::<IgnoredAny>()?;
                 }

@@ -1,6 +1,7 @@
 //! What `nsys export -t sqlite` writes. It leaves out the tables that would be empty.
 
 mod devices;
+mod mpi;
 mod report;
 
 use super::sqlite::{self, Database, numbers, text};
@@ -152,6 +153,7 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
         },
     )?;
 
+    mpi::read(database, epoch, trace, feed)?;
     // Each row starts with a name, a global id, a correlation id, its times, its device and its stream.
     let mut each = |table: &str,
                     name: &str,

@@ -13,6 +13,7 @@ use rangemark_format::{
     self as format, BLOCK_HEADER_BYTES, CHUNK_HEADER_BYTES, HEADER_BYTES, MAGIC, block, counter,
     tally,
 };
+use rangemark_vocabulary::exchanges::is_mpi;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
@@ -211,6 +212,7 @@ impl Index {
         index.origin.timeline_end = index.limit.map(|ticks| {
             Clock::new(&index.pairs).map_or(0, |clock| clock.ns(ticks, &mut Stretch::default()))
         });
+        index.origin.has_mpi = feed.names.work.iter().any(|name| is_mpi(name));
         for column in std::mem::take(&mut index.sampled) {
             let is_known = index.series.iter().any(|series| series.column == column)
                 || index.unavailable.iter().any(|&(other, _)| other == column);

@@ -26,7 +26,7 @@ pub(super) fn credit(
         let path = match frame.kind {
             FrameKind::Range(_) => continue,
             FrameKind::Context => frame.node,
-            FrameKind::Resume(_) => feed.names.tree.parent(frame.node),
+            FrameKind::Resume { .. } => feed.names.tree.parent(frame.node),
         };
         let mut counted_from = Tree::ROOT;
         for below in frames.open[..place].iter().rev() {

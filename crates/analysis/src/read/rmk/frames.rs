@@ -8,8 +8,11 @@ use rangemark_format::nesting::{self, Measure, Role};
 pub(super) enum FrameKind {
     Range(LabelId),
     Context,
-    /// One poll of the started range with this id.
-    Resume(u64),
+    /// One poll of the started range with this id. A span's entry within its parent covers that.
+    Resume {
+        id: u64,
+        covers: bool,
+    },
 }
 
 pub(super) struct ReplayedFrame {
@@ -27,7 +30,7 @@ impl ReplayedFrame {
         match self.kind {
             FrameKind::Range(_) => Role::Range,
             FrameKind::Context => Role::Context,
-            FrameKind::Resume(_) => Role::Poll,
+            FrameKind::Resume { .. } => Role::Poll,
         }
     }
 }
@@ -81,7 +84,10 @@ impl ReplayedFrames {
     pub(super) fn settle(&mut self, index: usize) {
         let open = &self.open;
         let continues_path = |index: usize| open[index].base == open[index - 1].base;
-        let role = |index: usize| open[index].role();
+        let role = |index: usize| match open[index].kind {
+            FrameKind::Resume { covers: true, .. } => Role::Range,
+            _ => open[index].role(),
+        };
         nesting::settle(&mut self.measures, &self.now, [index, open.len()], role, continues_path);
     }
 

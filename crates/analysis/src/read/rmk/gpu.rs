@@ -93,7 +93,23 @@ pub(super) fn work(
         correlation,
         bytes: Some(bytes),
         details,
+        collective: None,
     }))
+}
+
+/// A thread's record of a call of MPI that has ended at `ticks`, within the path `node`.
+#[inline]
+pub(super) fn exchange(
+    mut payload: Decoder<'_>,
+    (node, thread, ticks): (NodeId, u32, u64),
+    (index, clock): (&Index, &Clock),
+    stretch: &mut Stretch,
+) -> Option<Work> {
+    let (name, length) = (index.names.text(payload.index()?)?, payload.varint()?);
+    let [start, end] = [ticks.checked_sub(length)?, ticks].map(|ticks| clock.ns(ticks, stretch));
+    let launch = Launch { node: Some(node), thread, ns: Some(start) };
+    let size = [(); 2].map(|()| payload.varint().unwrap_or(0));
+    Some(Work::exchange(name, launch, end.saturating_sub(start), size))
 }
 
 /// The paths whose kernels a runtime has reported. A library that also timed its kernels there has

@@ -24,7 +24,7 @@ fn known_details(class: Option<Class>) -> &'static [&'static str] {
         Some(Class::Copy) => &COPY_DETAILS,
         Some(Class::Scratch) => &SCRATCH_DETAILS,
         Some(Class::Call | Class::Wait) => &CALL_DETAILS,
-        Some(Class::Memory) | None => &[],
+        Some(Class::Memory | Class::Exchange) | None => &[],
     }
 }
 

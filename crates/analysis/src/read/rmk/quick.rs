@@ -13,7 +13,7 @@ use crate::event::{self, Event, FieldSum, Number};
 use crate::feed::Feed;
 use crate::names::{Fields, LabelId, NodeId};
 use rangemark_format::nesting::{self, Measure, Role};
-use rangemark_format::{MAX_DEPTH, fields, tag, value};
+use rangemark_format::{MAX_DEPTH, fields, record, tag, value};
 
 #[derive(Clone, Copy)]
 struct QuickFrame {
@@ -48,6 +48,20 @@ pub(super) struct Quick<'a> {
     /// By node.
     sums: Vec<Sums>,
     touched: Vec<NodeId>,
+}
+
+/// Gives the time of its end.
+#[inline(never)]
+fn exchange(
+    records: &mut Decoder<'_>,
+    place: (NodeId, u32, u64),
+    from: (&Index, &Clock),
+    feed: &mut Feed,
+) -> Option<u64> {
+    let call =
+        super::gpu::exchange(Decoder(records.sized()?), place, from, &mut Default::default())?;
+    feed.emit(&from.0.origin, Event::Work(&call));
+    Some(call.start_ns + call.ns?)
 }
 
 impl<'a> Quick<'a> {
@@ -137,6 +151,11 @@ impl<'a> Quick<'a> {
                     self.numbers.push(slot);
                 }
                 return Some(());
+            }
+            tag::EXTENDED if records.varint()? == record::EXCHANGE => {
+                let node =
+                    self.open.last().map_or_else(|| thread.frames.base(), |frame| frame.node);
+                now = exchange(records, (node, thread.tid, ticks), (index, clock), feed)?;
             }
             _ => return None,
         }

@@ -9,7 +9,7 @@ use super::frames::{FrameKind, ReplayedFrames};
 use super::ledger::{Ledger, Meter, Tap};
 use super::quick::Quick;
 use super::slots::{self, Slots};
-use super::started::Started;
+use super::started::{Started, Stop};
 use super::totals::{self, NO_SAMPLES};
 use crate::analyses::Needs;
 use crate::event::{Amount, Call, Counted, Event, Moment};
@@ -286,19 +286,32 @@ impl<'a> Replay<'a> {
             record::START => {
                 let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
                 let start = ((thread.tid, now), node, mem::take(&mut thread.fields));
-                self.started.start(id, start, outputs.feed);
+                self.started.start(id, start, payload.varint() == Some(1), outputs.feed);
             }
             record::STOP => {
-                self.started.stop(payload.varint()?, now, payload.varint()?, outputs.feed)
+                let (id, polls) = (payload.varint()?, payload.varint()?);
+                let [since, entries] = [(); 2].map(|()| payload.varint().unwrap_or(0));
+                let ns = match since {
+                    0 => now,
+                    _ => self.clock.ns(thread.ticks.checked_sub(since)?, &mut Stretch::default()),
+                };
+                self.started.stop(id, Stop { ns, polls, entries }, outputs.feed)
             }
             record::STARTED_FIELD => {
                 let fields = self.started.late_fields(payload.varint()?);
                 slots::field(fields, payload, &self.index.names, outputs.feed)?
             }
+            record::EXCHANGE => {
+                let (place, from) =
+                    ((thread.frames.base(), thread.tid, thread.ticks), (self.index, self.clock));
+                let call = super::gpu::exchange(payload, place, from, &mut Stretch::default())?;
+                outputs.feed.emit(&self.index.origin, Event::Work(&call));
+            }
             record::THREAD_EXIT => thread.has_exited = true,
             record::RESUME => {
                 let (id, node) = (payload.varint()?, self.index.names.path(payload.index()?)?);
-                thread.begin(FrameKind::Resume(id), node, Fields::default(), outputs.meters)?;
+                let kind = FrameKind::Resume { id, covers: payload.varint() == Some(1) };
+                thread.begin(kind, node, Fields::default(), outputs.meters)?;
             }
             record::CONTEXT => thread.frames.push(
                 FrameKind::Context,
@@ -395,7 +408,7 @@ impl<'a> Replay<'a> {
                 shares,
             };
             match frame.kind {
-                FrameKind::Resume(id) => self.started.poll(id, &call, outputs.feed),
+                FrameKind::Resume { id, .. } => self.started.poll(id, &call, outputs.feed),
                 _ => outputs.feed.emit(origin, Event::Call(frame.node, &call)),
             }
         }
@@ -406,7 +419,7 @@ impl<'a> Replay<'a> {
         Some(())
     }
 
-    pub(super) fn finish_thread(&self, thread: &Thread<'_>, feed: &mut Feed) {
+    pub(super) fn finish_thread(&mut self, thread: &Thread<'_>, feed: &mut Feed) {
         if let last @ 1.. = thread.frames.now[0] {
             feed.emit(&self.index.origin, Event::Alive(last));
         }
@@ -415,7 +428,9 @@ impl<'a> Replay<'a> {
             if !matches!(frame.kind, FrameKind::Context) && !thread.has_exited {
                 feed.emit(&self.index.origin, Event::Inside { thread: thread.tid, node, ns });
             }
-            if matches!(frame.kind, FrameKind::Range(_)) {
+            if let FrameKind::Resume { id, .. } = frame.kind {
+                self.started.note_open_poll(id);
+            } else if matches!(frame.kind, FrameKind::Range(_)) {
                 let open = Moment { node, thread: thread.tid, ns, fields: &frame.fields };
                 feed.emit(&self.index.origin, Event::Open(open));
             }

@@ -12,11 +12,22 @@ pub(super) const NO_THREAD: &str = "unsupported: a start/stop range belongs to n
 /// The thread and the time, the path, and the fields.
 type Start = ((u32, u64), NodeId, Fields);
 
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    pub(super) ns: u64,
+    pub(super) polls: u64,
+    /// How often it was entered, if it is a span of `tracing`. Some entries are no polls.
+    pub(super) entries: u64,
+}
+
 #[derive(Default)]
 struct Pieces {
     start: Option<Start>,
-    /// When it stopped, and after how many polls.
-    stop: Option<(u64, u64)>,
+    stop: Option<Stop>,
+    is_span: bool,
+    /// The thread, the start and the end of the poll that ended last.
+    last_poll: Option<(u32, u64, u64)>,
+    has_open_poll: bool,
     polls: u64,
     /// The fields that were set after its start.
     late_fields: Fields,
@@ -40,12 +51,16 @@ impl<'a> Started<'a> {
         Self { pending: HashMap::default(), index }
     }
 
-    pub(super) fn start(&mut self, id: u64, start: Start, feed: &mut Feed) {
-        self.update(id, feed, |pieces| pieces.start = Some(start));
+    pub(super) fn start(&mut self, id: u64, start: Start, is_span: bool, feed: &mut Feed) {
+        self.update(id, feed, |pieces| (pieces.start, pieces.is_span) = (Some(start), is_span));
     }
 
-    pub(super) fn stop(&mut self, id: u64, time: u64, polls: u64, feed: &mut Feed) {
-        self.update(id, feed, |pieces| pieces.stop = Some((time, polls)));
+    pub(super) fn stop(&mut self, id: u64, stop: Stop, feed: &mut Feed) {
+        self.update(id, feed, |pieces| pieces.stop = Some(stop));
+    }
+
+    pub(super) fn note_open_poll(&mut self, id: u64) {
+        self.pending.entry(id).or_default().has_open_poll = true;
     }
 
     /// Of a range whose stop is still to come.
@@ -58,10 +73,13 @@ impl<'a> Started<'a> {
             lists
                 .merge(&mut self.pending.entry(id).or_default().late_fields.list, poll.fields.list);
         }
-        let keeps_spans =
-            (feed.names.by.is_some() && self.index.origin.has_gpu) || feed.gate.is_some();
+        let keeps_spans = (feed.names.by.is_some()
+            && (self.index.origin.has_gpu || self.index.origin.has_mpi))
+            || feed.gate.is_some();
         self.update(id, feed, |pieces| {
             pieces.spans.extend(poll.spans.iter().filter(|_| keeps_spans));
+            let both = pieces.last_poll.iter().chain(poll.spans);
+            pieces.last_poll = both.max_by_key(|poll| poll.2).copied();
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
             if pieces.polls == 0 {
                 pieces.counters.extend(poll.counters);
@@ -86,7 +104,7 @@ impl<'a> Started<'a> {
         let pieces = self.pending.entry(id).or_default();
         change(pieces);
         if pieces.start.is_some()
-            && pieces.stop.is_some_and(|(_, polls)| polls == pieces.polls)
+            && pieces.stop.is_some_and(|stop| stop.polls == pieces.polls)
             && let Some(pieces) = self.pending.remove(&id)
         {
             add(pieces, self.index, feed);
@@ -108,8 +126,17 @@ fn add(mut pieces: Pieces, index: &Index, feed: &mut Feed) {
     if let (Some(((thread, _), node, fields)), 0) = (start, pieces.polls) {
         feed.emit(&index.origin, Event::Unpolled { node, thread: Some(thread), by: fields.by });
     }
-    match (start, pieces.stop) {
-        (Some((start, node, fields)), Some((stop, polls))) if polls == pieces.polls => {
+    // A span that is never dropped has ended at its last exit all the same.
+    let last_exit = pieces.last_poll.filter(|_| pieces.is_span && !pieces.has_open_poll);
+    let unclosed =
+        last_exit.map(|(.., ns)| Stop { ns, polls: pieces.polls, entries: pieces.polls });
+    match (start, pieces.stop.or(unclosed)) {
+        (Some((start, node, fields)), Some(Stop { ns, polls, entries }))
+            if polls == pieces.polls =>
+        {
+            // A span that was entered once is a call like any other.
+            let only = pieces.last_poll.filter(|_| entries == 1);
+            let (start, stop) = only.map_or((start, ns), |(thread, from, to)| ((thread, from), to));
             if polls == 0 {
                 let sampled = index.series.iter().map(|series| &series.column);
                 for &column in index.counters.iter().chain(sampled) {
@@ -123,8 +150,8 @@ fn add(mut pieces: Pieces, index: &Index, feed: &mut Feed) {
             let self_ns = total_ns.saturating_sub(pieces.covered_ns);
             let call = Call {
                 start,
-                is_started: true,
-                spans: &pieces.spans,
+                is_started: only.is_none(),
+                spans: if only.is_some() { only.as_slice() } else { &pieces.spans },
                 total_ns,
                 self_ns,
                 fields: &fields,

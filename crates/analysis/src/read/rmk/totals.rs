@@ -192,6 +192,15 @@ impl Reader<'_> {
                     Event::ValueSums { launch: self.launch(row)?, count, values: &sum },
                 );
             }
+            (row::EXCHANGE, &[count, ticks, ..]) => {
+                let [[path, ranks], [name, bytes]] =
+                    [row.path, row.name].map(|word| row::unpack(word as u64));
+                let launch = Launch { node: Some(names.path(path as usize)?), ..Launch::default() };
+                let (name, ns) =
+                    (names.text(name as usize)?, self.index.ns_past_limit(self.clock, ticks));
+                let work = &Work::exchange(name, launch, ns, [bytes, ranks]);
+                feed.emit(origin, Event::WorkSums { work, count, untimed: 0 });
+            }
             (row::WORK.., &[count, ns, untimed, bytes, ..]) => {
                 let kind = gpu::kind([0, row.kind - row::WORK], self.index, feed)?;
                 if let Some(class) = kind.class {

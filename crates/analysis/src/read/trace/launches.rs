@@ -120,7 +120,11 @@ impl Trace {
 
     /// A wait is its own launch. One within another, as the driver's is within the runtime's, is only a call.
     fn add_waits(&mut self, launches: &mut HashMap<ThreadId, Launches>) {
-        let waits = self.pending.iter_mut().zip(0..).filter(|(one, _)| one.class == Class::Wait);
+        let waits = self
+            .pending
+            .iter_mut()
+            .zip(0..)
+            .filter(|(one, _)| matches!(one.class, Class::Wait | Class::Exchange));
         let mut waits = Vec::from_iter(waits);
         waits.sort_by_key(|(one, _)| (one.pid, one.thread, one.start_ns, Reverse(one.end_ns())));
         let mut last = None;

@@ -234,6 +234,10 @@ impl Trace {
                 return feed.emit(&self.origin, Event::Work(&work));
             }
         }
+        if let (Class::Exchange, Some(pid)) = (work.class, pid) {
+            self.thread((pid, work.launch.thread));
+            self.origin.has_mpi |= feed.names.is_mpi(&work);
+        }
         let fresh = Pending::new(pid, &work, &mut self.extras);
         let kernels = self.kernels.as_mut().filter(|_| work.class == Class::Kernel);
         let place =
@@ -351,7 +355,7 @@ impl Trace {
 
     /// By pid. Work whose process is not known is the first one's.
     fn origins(&mut self, feed: &mut Feed) -> IndexMap<Option<u32>, Origin> {
-        self.origin.has_gpu = !self.pending.is_empty();
+        self.origin.has_gpu = self.pending.iter().any(|one| one.class != Class::Exchange);
         let pids = self.threads.keys().map(|&(pid, _)| pid);
         let mut pids = IndexSet::<_>::from_iter(
             pids.chain(self.pending.iter().filter_map(|work| work.pid).dedup()).map(Some),

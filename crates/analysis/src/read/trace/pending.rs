@@ -1,6 +1,6 @@
 //! Work, or one kernel's counters, until its launch is known. A trace has millions, so it is small.
 
-use crate::event::{Class, Launch, Origin, Work};
+use crate::event::{Class, Collective, Launch, Origin, Work};
 use crate::names::{NameId, NodeId};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -11,6 +11,7 @@ pub(super) struct Extra {
     stream: u64,
     bytes: Option<u64>,
     details: [u64; 13],
+    collective: Option<Collective>,
 }
 
 pub(super) type Extras = IndexSet<Extra, RandomState>;
@@ -39,7 +40,7 @@ pub(super) struct Pending {
 impl Pending {
     pub(super) fn new(pid: Option<u32>, work: &Work, extras: &mut Extras) -> Self {
         let Work { class, name, start_ns, device, queue, correlation, .. } = *work;
-        let Work { stream, bytes, details, .. } = *work;
+        let Work { stream, bytes, details, collective, .. } = *work;
         Self {
             pid,
             class,
@@ -53,14 +54,14 @@ impl Pending {
             queue,
             correlation,
             is_implied: false,
-            extra: extras.insert_full(Extra { stream, bytes, details }).0 as u32,
+            extra: extras.insert_full(Extra { stream, bytes, details, collective }).0 as u32,
         }
     }
 
     pub(super) fn work(&self, runtime: NameId, origin: &Origin, extras: &Extras) -> Work {
         let Self { class, name, node, thread, start_ns, device, queue, correlation, .. } = *self;
         let [launch_ns, ns] = [self.launch_ns, self.ns].map(|ns| (ns != UNKNOWN).then_some(ns));
-        let Extra { stream, bytes, details } = extras[self.extra as usize];
+        let Extra { stream, bytes, details, collective } = extras[self.extra as usize];
         Work {
             runtime,
             class,
@@ -77,6 +78,7 @@ impl Pending {
             correlation,
             bytes,
             details,
+            collective,
         }
     }
 

@@ -73,11 +73,7 @@ pub(super) fn findings(profile: &Profile, flat: &Listed<'_>, kernels: &[Kernel],
     });
     let mut sentences =
         Vec::from_iter(profile.findings().into_iter().take(TOP).map(|finding| finding.text));
-    sentences.extend(
-        profile.job().and_then(|job| {
-            Some(format!("Rank {} is the slowest of {}.", job.slowest?, job.count))
-        }),
-    );
+    sentences.extend(crate::write::notes::balance(profile));
     sentences.extend(
         (sentences.is_empty()).then(|| "Nothing that the input shows takes 5% of the time.".into()),
     );

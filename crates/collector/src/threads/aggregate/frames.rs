@@ -15,8 +15,11 @@ pub(in crate::threads) enum FrameKind {
     /// None if it was dropped.
     Range(Option<Row>),
     Context,
-    /// Of the started range with this handle.
-    Poll(u64),
+    /// Of the started range with this handle. A span's entry within its parent covers that.
+    Poll {
+        handle: u64,
+        covers: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -108,10 +111,10 @@ impl MeasuredFrames {
     #[inline(always)]
     pub(super) fn settle(&mut self, index: usize, stack: &mut Stack) {
         let role = |index: usize| match self.open[index].kind {
-            FrameKind::Range(_) => Role::Range,
+            FrameKind::Range(_) | FrameKind::Poll { covers: true, .. } => Role::Range,
             FrameKind::Context => Role::Context,
             // The reader credits an inherited frame to the one below it.
-            FrameKind::Poll(_) | FrameKind::Inherited => Role::Poll,
+            FrameKind::Poll { .. } | FrameKind::Inherited => Role::Poll,
         };
         let (now, frames) = (&self.now[..self.width], [index, self.open.len()]);
         nesting::settle(&mut self.measures, now, frames, role, |index| stack.continues_path(index));

@@ -221,6 +221,30 @@ impl Thread {
         self.stream.keep_totals(now);
     }
 
+    /// Once there are very many rows, a new size of a collective is no longer told from the others.
+    pub(super) fn aggregate_exchange(
+        &mut self,
+        name: &Entry,
+        [end, ticks]: [u64; 2],
+        [bytes, ranks]: [u64; 2],
+    ) {
+        const MANY_ROWS: usize = 1 << 16;
+        let (path, rows) = (self.stack.path().map(|path| path.id), &mut self.aggregator.rows);
+        let key = |path, bytes| [row::EXCHANGE, row::pack(path, ranks), row::pack(name.id, bytes)];
+        let row = path.and_then(|path| {
+            let sized = Some(key(path, bytes)).filter(|_| bytes >> (64 - row::ID_BITS) == 0);
+            let sized = sized.filter(|&key| rows.count() < MANY_ROWS || rows.known(key).is_some());
+            rows.find(sized.unwrap_or(key(path, 0)), 2)
+        });
+        match row {
+            Some(row) => {
+                row.update(|sums| [1, ticks].into_iter().for_each(|more| _ = sums.add(more)))
+            }
+            None => tallies::count(tally::DROPPED),
+        }
+        self.stream.keep_totals(end);
+    }
+
     /// Ends the frame that has `above` inside it, before it leaves the stack.
     #[inline]
     pub(super) fn aggregate_end(&mut self, time: u64, above: usize) {
@@ -234,7 +258,7 @@ impl Thread {
                 self.record_latest(latest::RANGE, time, row, times, work);
             }
             FrameKind::Range(None) | FrameKind::Context => {}
-            FrameKind::Poll(handle) => {
+            FrameKind::Poll { handle, .. } => {
                 super::started::add_poll(handle, frames.width(), frames.call(index))
             }
             FrameKind::Inherited => self.end_inherited(time, index),

@@ -1,6 +1,7 @@
 //! PyTorch's rules. Operators and annotations are ranges, and work names the runtime's call that launched it.
 
 mod category;
+mod collectives;
 mod shapes;
 
 use super::Taken;
@@ -80,6 +81,13 @@ impl Part {
             span = span.with_fields(trace.fields(given.chain(amounts)));
         }
         trace.add_span((event.pid.number, event.thread), span);
+        if event.name.0.starts_with(b"gloo:") && end != NEVER {
+            trace.add_work(
+                Some(event.pid.number),
+                collectives::of_gloo(event, [start, end], feed),
+                feed,
+            );
+        }
         Ok(())
     }
 
@@ -204,12 +212,15 @@ impl PyTorch {
 
     fn add_work(
         &mut self,
-        event: &Event<'_>,
+        (event, text): (&Event<'_>, &[u8]),
         class: Class,
         input: &Input,
         feed: &mut Feed,
     ) -> Taken {
-        let (work, launches) = self.work(event, class, feed)?;
+        let (mut work, launches) = self.work(event, class, feed)?;
+        if class == Class::Kernel && event.arguments.is_collective {
+            collectives::describe(&mut work, &Details::of(text), feed);
+        }
         self.has_kernels |= class == Class::Kernel;
         // Counters take the place of timed kernels, so only a trace without those needs its launches.
         let keeps_launch = launches && !self.has_kernels;
@@ -226,11 +237,11 @@ impl PyTorch {
     fn add_mtia(&mut self, event: &Event<'_>, input: &Input, feed: &mut Feed) -> Taken {
         self.runtime = Some("mtia".into());
         match &*event.name.0 {
-            b"dma_request" => self.add_work(event, Class::Copy, input, feed),
+            b"dma_request" => self.add_work((event, &[]), Class::Copy, input, feed),
             name if name.starts_with(b"event_") => {
-                self.add_work(event, Class::Scratch, input, feed)
+                self.add_work((event, &[]), Class::Scratch, input, feed)
             }
-            _ => self.add_work(event, Class::Kernel, input, feed),
+            _ => self.add_work((event, &[]), Class::Kernel, input, feed),
         }
     }
 
@@ -285,7 +296,7 @@ impl PyTorch {
             {
                 Ok(())
             }
-            (Some(Category::Work(class)), b'X') => self.add_work(event, class, input, feed),
+            (Some(Category::Work(class)), b'X') => self.add_work((event, text), class, input, feed),
             (Some(Category::Mtia), b'X') => self.add_mtia(event, input, feed),
             (Some(Category::Counters), b'X') => {
                 self.add_measured(event, &Details::of(text), input, feed)
