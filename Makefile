@@ -104,8 +104,8 @@ lint:
 # Aligning functions keeps a tool from winning or losing a cycle by where the linker put it.
 bench: ALIGNED := RUSTFLAGS=-Cllvm-args=-align-all-functions=6
 bench:
-	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl python-nvtx wheelhouse pytorch holistic
-	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi --target-dir target
+	tools/fetch roctx nsys nvtx-headers compilers libclang viewers opencl python-nvtx wheelhouse pytorch holistic mpi
+	$(CARGO) build --locked --release -p rangemark-cli -p rangemark-ffi -p rangemark-mpi --target-dir target
 	mkdir -p benches/target/earlier && git archive $(EARLIER) | tar -x -C benches/target/earlier
 	cd benches/target/earlier && $(CARGO) build --locked --release -p rangemark-cli --target-dir target
 	$(ALIGNED) $(CARGO) build $(BENCHES) --release --target-dir benches/target -p peers -p shipped

@@ -17,7 +17,7 @@ from rangemark._native import Domain, __version__
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rangemark._recording import Recording, record
-    from rangemark._report import Report, report
+    from rangemark._report import Diff, Report, diff, report
 else:
 
     def __getattr__(name: str) -> object:
@@ -31,7 +31,7 @@ else:
         return __all__
 
 
-__all__ = ["Domain", "Recording", "Report", "__version__", "record", "report"]
+__all__ = ["Diff", "Domain", "Recording", "Report", "__version__", "diff", "record", "report"]
 
 
 def _watch_workers() -> None:

@@ -19,6 +19,8 @@ Option: TypeAlias = str | int | float | bool | Sequence[str] | None
 StrPath: TypeAlias = str | os.PathLike[str]
 
 _TEXTS = ["path", "name", "domain", "file"]
+# The statuses of a pass, a failure and an undecided comparison.
+_VERDICTS = (0, 3, 4)
 
 
 @functools.cache
@@ -36,8 +38,10 @@ def _flags(name: str, value: Option) -> list[str]:
     return [f"{flag}={one}" for one in (value if isinstance(value, list | tuple) else [value])]
 
 
-class Report:
-    """What `report` gives. `str` makes the table of it, and a notebook shows the page."""
+class _Answer:
+    """What a subcommand writes. `str` makes the table of it, and a notebook shows the page."""
+
+    _SUBCOMMAND = "report"
 
     def __init__(
         self, paths: Sequence[StrPath], options: Mapping[str, Option], owner: object = None
@@ -48,9 +52,9 @@ class Report:
         self._table = self._written("table")
 
     def _written(self, form: str) -> str:
-        line = [_command(), "report", f"--format={form}", *self._arguments]
+        line = [_command(), self._SUBCOMMAND, f"--format={form}", *self._arguments]
         done = subprocess.run(line, capture_output=True, stdin=subprocess.DEVNULL)
-        if done.returncode != 0:
+        if done.returncode not in _VERDICTS:
             cause = done.stderr.decode(errors="replace").partition("\n\nUsage")[0]
             raise ValueError(cause.removeprefix("rangemark: ").removeprefix("error: ").strip())
         return done.stdout.decode()
@@ -59,22 +63,9 @@ class Report:
         return self._table.rstrip("\n")
 
     def to_dict(self) -> dict[str, Any]:
-        """The report's JSON."""
+        """The command's JSON."""
         members: dict[str, Any] = json.loads(self._written("json"))
         return members
-
-    def to_pandas(self) -> pandas.DataFrame:
-        """The rows and columns of the report's CSV. It needs pandas."""
-        import pandas
-
-        rows = pandas.read_csv(
-            io.StringIO(self._written("csv")),
-            dtype=dict.fromkeys(_TEXTS, str),
-            keep_default_na=False,
-            na_values=[""],
-        )
-        # The CSV has a quote before text that a spreadsheet would run.
-        return rows.replace(r"^'(?=[\t\r]|\s*[=+\-@])", "", regex=True)
 
     def to_html(self) -> str:
         """The page, as one file that works offline."""
@@ -91,6 +82,48 @@ class Report:
             f'<iframe title="rangemark report" sandbox="allow-scripts" style="{style}"'
             f' srcdoc="{page}"></iframe>'
         )
+
+
+class Report(_Answer):
+    """What `report` gives."""
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The rows and columns of the report's CSV. It needs pandas."""
+        import pandas
+
+        rows = pandas.read_csv(
+            io.StringIO(self._written("csv")),
+            dtype=dict.fromkeys(_TEXTS, str),
+            keep_default_na=False,
+            na_values=[""],
+        )
+        # The CSV has a quote before text that a spreadsheet would run.
+        return rows.replace(r"^'(?=[\t\r]|\s*[=+\-@])", "", regex=True)
+
+
+class Diff(_Answer):
+    """What `diff` gives."""
+
+    _SUBCOMMAND = "diff"
+
+    @property
+    def verdict(self) -> str | None:
+        """With `fail_above`, it is "pass", "fail" or "undecided"."""
+        verdict: str | None = self.to_dict()["verdict"]
+        return verdict
+
+    def to_markdown(self) -> str:
+        """The comparison for a pull request."""
+        return self._written("markdown")
+
+
+def diff(before: StrPath, after: StrPath, **options: Option) -> Diff:
+    """Compares two runs, or two directories of runs, as `rangemark diff` does.
+
+    Each option is one of that command's: `fail_above=10`, `flat=True`, `metric="p99"`.
+    Sides that cannot be compared raise ValueError.
+    """
+    return Diff([before, after], options)
 
 
 def report(*paths: StrPath, **options: Option) -> Report:

@@ -45,6 +45,19 @@ def test_a_directory_keeps_each_recording_and_a_temporary_one_goes_with_its_repo
     assert not directory.exists()
 
 
+def test_diff_gives_a_verdict_and_refuses_what_it_cannot_judge(tmp_path):
+    for side, calls in [("before", 2), ("after", 4)]:
+        with rangemark.record(tmp_path / side):
+            for _ in range(calls):
+                leaf()
+    sides = tmp_path / "before", tmp_path / "after"
+    diff = rangemark.diff(*sides, metric="calls", fail_above=50)
+    assert diff.verdict == "fail" and "| 2 → 4 |" in diff.to_markdown() and "FAILS" in str(diff)
+    assert rangemark.diff(*sides).verdict is None
+    with pytest.raises(ValueError, match="nothing was compared"):
+        rangemark.diff(*sides, fail_above=50, name="misspelt")
+
+
 def test_errors_name_their_cause(tmp_path):
     with rangemark.record() as recording:
         leaf()

@@ -38,7 +38,8 @@ fn it_shows_each_change_and_fails_only_above_the_threshold_and_the_floor() {
 
     for (options, code, failing) in [
         ("", 0, ""),
-        ("--fail-above 20", 0, ""),
+        ("--fail-above 20", 1, ""),
+        ("--fail-above 20 --exclude fresh", 0, ""),
         ("--fail-above 19.9%", 3, "slower"),
         ("--fail-above 20 --floor 500us", 3, "tiny"),
         ("--fail-above 10 --name fast", 0, ""),
@@ -46,7 +47,7 @@ fn it_shows_each_change_and_fails_only_above_the_threshold_and_the_floor() {
         ("--fail-above 5 --floor 7", 2, ""),
     ] {
         let (status, table, _) = shell.run(&format!("rangemark diff a.csv b.csv {options}"));
-        let failed = table.lines().filter(|line| line.ends_with("FAILS"));
+        let failed = table.lines().filter(|line| line.contains("FAILS"));
         let failed: String = failed.filter_map(|line| line.split(' ').next()).collect();
         assert_eq!((status, &*failed), (code, failing), "{options}\n{table}");
     }
@@ -70,7 +71,7 @@ fn gpu_time_that_has_grown_fails_too() {
 fn the_table_leaves_out_the_middle_of_a_deep_path() {
     let (shell, row) = (Shell::new(), "MARKER_CORE_API,f,1,1,1,10,20\n");
     shell.write("deep.csv", run_of(&[]) + &row.repeat(100));
-    let table = shell.output("rangemark diff deep.csv deep.csv");
+    let table = shell.output("rangemark diff deep.csv deep.csv --all");
     assert!(table.contains("(84 more)") && !table.contains("(85 more)"), "{table}");
     let diff = shell.json("rangemark diff deep.csv deep.csv");
     let depths =

@@ -2,7 +2,7 @@
 
 use crate::diff::run_of;
 use crate::harness::{Shell, program};
-use crate::questions::{launched, listed, trace};
+use crate::questions::{launched, listed, operator, trace};
 use serde_json::json;
 
 /// Runs of one call each, with these milliseconds.
@@ -20,7 +20,7 @@ fn a_path_fails_only_beyond_both_the_threshold_and_the_spread() {
         (&[100, 101, 99][..], &[141, 140][..], 3, "FAILS"),
         (&[100, 101, 99, 100, 300], &[125, 126, 124, 125, 90], 3, "FAILS"),
         (&[100, 101, 99, 100, 102], &[100, 500, 99, 101, 100], 0, "%"),
-        (&[100, 80, 130, 140, 90], &[120, 90, 150, 135, 100], 0, "noise"),
+        (&[100, 80, 130, 140, 90], &[120, 90, 150, 135, 100], 4, "undecided"),
         (&[100, 100, 100], &[109, 109, 109], 0, "%"),
         (&[100], &[111], 3, "FAILS"),
     ] {
@@ -28,7 +28,11 @@ fn a_path_fails_only_beyond_both_the_threshold_and_the_spread() {
         side(&shell, "a", before);
         side(&shell, "b", after);
         let (status, table, said) = shell.run("rangemark diff a b --fail-above 10 --name spmv");
-        assert!(status == code && table.lines().nth(1).unwrap().ends_with(verdict), "{table}");
+        assert!(
+            status == code
+                && table.lines().any(|line| line.starts_with("spmv ") && line.contains(verdict)),
+            "{table}"
+        );
         assert_eq!(said.contains("cannot judge its noise"), before.len() == 1, "{said}");
         let runs = json!({"before": before.len(), "after": after.len()});
         assert_eq!(shell.json("rangemark diff a b")["runs"], runs);
@@ -54,7 +58,7 @@ fn repeats_are_runs_and_a_jobs_ranks_or_a_replays_passes_are_one() {
     }
     let (_, table, said) = shell.run("rangemark diff three pairs --metric cpu:time");
     assert!(table.contains("1 → 2") && table.contains("Medians of cpu:time"), "{table}");
-    assert!(said.contains("1 before and 2 after"), "{said}");
+    assert!(table.contains("differs: 1 before, and 2 after"), "{table}{said}");
 
     let (code, _, said) =
         shell.run("rangemark run -o failed --repeat 3 -- sh -c 'echo >>count; exit 9'");
@@ -85,4 +89,102 @@ fn two_traces_with_no_ranges_compare_by_kernel() {
     let expected = [r#"gemm "kept" 50.0"#, r#"old "vanished" null"#];
     assert_eq!(listed(&diff["ranges"], "status change_percent"), expected);
     assert_eq!(shell.run("rangemark diff a.json b.json --fail-above 10").0, 3);
+}
+
+fn with_steps() -> Shell {
+    let shell = Shell::new();
+    shell.output("cc -O2 -I$ROOT/ffi/include $ROOT/tests/c/steps.c -o steps -ldl");
+    shell
+}
+
+#[test]
+fn what_was_not_compared_does_not_pass() {
+    let shell = with_steps();
+    shell.run(
+        "rangemark run -o before --repeat 5 -- ./steps 1; rangemark run -o slow --repeat 3 -- ./steps 20
+         rangemark run -o crashed -- ./steps 1 crash; rangemark run -o renamed -- ./steps 1 iterate
+         for rank in 0 1 2 3; do RANK=$rank WORLD_SIZE=4 rangemark run -o job -- ./steps 1; done
+         for rank in 0 1; do RANK=$rank WORLD_SIZE=4 rangemark run -o half -- ./steps 1; done
+         rangemark export before --format totals -o before.rmt",
+    );
+    for (arguments, cause) in [
+        ("before crashed", "run 1 after is incomplete"),
+        ("job half", "the ranks differ"),
+        ("before renamed", "nothing was compared"),
+        ("before slow --name stpe", "--name \"stpe\" matches nothing"),
+        ("before slow --within slove", "--within \"slove\" matches nothing"),
+        ("before slow --domain mylbi", "--domain \"mylbi\" matches nothing"),
+    ] {
+        let (status, _, said) = shell.run(&format!("rangemark diff {arguments} --fail-above 10"));
+        assert!(status == 1 && said.contains(cause), "{arguments}: {status} {said}");
+    }
+    assert_eq!(shell.run("rangemark diff before.rmt slow --fail-above 10").0, 3);
+    assert_eq!(shell.json("rangemark diff before.rmt slow")["runs"]["before"], 5);
+}
+
+#[test]
+fn a_lower_bound_past_the_threshold_fails_and_one_under_it_is_undecided() {
+    let shell = Shell::new();
+    let run = |us, is_complete: bool| {
+        let [launch, kernel] = launched("gemm", 10, us);
+        // A kernel that had not finished has no duration.
+        let [other_launch, mut unfinished] = launched("other", 50, 0.0);
+        unfinished["ts"] = 0.into();
+        let others = [other_launch, unfinished].into_iter().filter(|_| !is_complete);
+        trace([operator("step", 7, 0.0, 100.0), launch, kernel].into_iter().chain(others))
+    };
+    shell.write("before.json", run(2000.0, true));
+    for (us, code) in [(4000.0, 3), (2000.0, 4)] {
+        shell.write("after.json", run(us, false));
+        let (status, table, _) = shell.run("rangemark diff before.json after.json --fail-above 10");
+        assert!(status == code && table.contains('≥'), "{status}\n{table}");
+    }
+}
+
+#[test]
+fn compare_names_the_range_whose_own_time_grew_and_diff_repeats_its_verdict() {
+    let shell = with_steps();
+    for (after, code, opening) in [("4", 3, "FAIL"), ("1", 0, "PASS")] {
+        let line =
+            format!("rangemark compare -o {after} --fail-above 30 './steps 2' './steps {after}'");
+        let (status, table, said) = shell.run(&line);
+        assert!(status == code && table.contains(opening), "{table}{said}");
+        assert_eq!(table.contains("step, in solve, fails"), code == 3, "{table}");
+        assert!(!table.contains("solve fails"), "{table}");
+        let again =
+            shell.run(&format!("rangemark diff {after}/before {after}/after --fail-above 30"));
+        assert_eq!((again.0, again.1), (status, table));
+    }
+    assert_eq!(shell.run("rangemark compare -o short --for 1ms './steps 1' './steps 4'").0, 4);
+    assert!(
+        shell
+            .error("rangemark compare './steps 1' './steps 1 crash'")
+            .contains("after the change failed")
+    );
+    assert!(shell.error("rangemark compare true './steps 1'").contains("recorded no ranges"));
+}
+
+#[test]
+fn an_interrupted_comparison_reports_the_pairs_that_it_has() {
+    let shell = with_steps();
+    // The third run of a side sends what Ctrl-C does.
+    let after = "./steps 1; echo >>count; test $(wc -l <count) -lt 3 || kill -INT $PPID";
+    let (status, table, said) =
+        shell.run(&format!("rangemark compare -o out './steps 1' '{after}'"));
+    assert!(status == 4 && table.contains("in 2 pairs"), "{status} {table}{said}");
+    assert_eq!(shell.json("rangemark diff out/before out/after")["pairs"], 2);
+}
+
+#[test]
+fn markdown_keeps_names_as_text() {
+    let shell = Shell::new();
+    shell.write("a.csv", run_of(&[("@all | <b>`x`", 5000)]));
+    shell.write("b.csv", run_of(&[("@all | <b>`x`", 9000)]));
+    let (status, text, _) =
+        shell.run("rangemark diff a.csv b.csv --fail-above 10 --format markdown");
+    assert!(
+        status == 3 && text.contains("| `` @all \\| <b>`x` `` | FAILS | 1 | 5.00 ms | 9.00 ms |"),
+        "{text}"
+    );
+    assert!(text.contains("- `` @all | <b>`x` `` fails"), "{text}");
 }

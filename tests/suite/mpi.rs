@@ -6,9 +6,13 @@ use serde_json::{Value, json};
 
 /// The suffix of each one's commands, and its launcher.
 fn implementations() -> impl Iterator<Item = (&'static str, &'static str)> {
+    // hwloc would load OpenCL, and a process that has done so gets no rates without --gpu.
     let all = [
-        ("openmpi", "timeout 120 mpirun.openmpi --allow-run-as-root --oversubscribe"),
-        ("mpich", "timeout 120 mpirun.mpich"),
+        (
+            "openmpi",
+            "env HWLOC_PLUGINS_PATH=/none timeout 120 mpirun.openmpi --allow-run-as-root --oversubscribe",
+        ),
+        ("mpich", "env HWLOC_PLUGINS_PATH=/none timeout 120 mpirun.mpich"),
     ];
     all.into_iter().filter(|(name, _)| installed(&format!("mpicc.{name}")))
 }
@@ -263,4 +267,14 @@ fn real_traces_give_the_straggler_and_the_all_reduces() {
     );
     assert_eq!(found["bus_bytes_per_second"], 4.0 * 7_875_584.0 * 3.0 * 1e9 / 11_081_355.0);
     assert_eq!(calls(&report("saxpy-mpi"))["MPI_Init"], 1);
+}
+
+#[test]
+fn compare_takes_commands_that_start_with_mpirun() {
+    for (name, mpirun) in implementations().take(1) {
+        let job = format!("{mpirun} -n 2 ./ranks");
+        let line = format!("rangemark compare --mpi --for 1ms '{job} 9' '{job} 1'");
+        let (status, table, said) = with_solver(name).run(&line);
+        assert!(status == 4 && table.contains("in MPI"), "{status} {table}{said}");
+    }
 }

@@ -1,4 +1,4 @@
-// Opening a page in Chromium, offline, and what every page has to pass.
+// Opening a page in Chromium, or with BROWSER=firefox in Firefox, and what every page has to pass.
 
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
@@ -7,16 +7,21 @@ import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 
 const cache = new URL("../../.cache/", import.meta.url);
-const { chromium } = createRequire(new URL("viewers/node/", cache))("playwright-core");
+const { chromium, firefox } = createRequire(new URL("viewers/node/", cache))("playwright-core");
+const command = (name) => execSync(`command -v ${name}`).toString().trim();
 
-export const browser = await chromium.launch({
-  executablePath: execSync("command -v chromium").toString().trim(),
-  chromiumSandbox: process.getuid() !== 0,
-});
+/** Playwright would otherwise send commands that a Firefox without its patches lacks. */
+const UNEMULATED = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
+
+export const isFirefox = process.env.BROWSER === "firefox";
+export const browser = isFirefox
+  ? await firefox.launch({ channel: "moz-firefox", executablePath: command("firefox-esr") })
+  : await chromium.launch({ executablePath: command("chromium"), chromiumSandbox: process.getuid() !== 0 });
 
 /** Gives the page to `use`, and fails on any message, dialog or request. */
-export async function visit(file, use) {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, offline: true });
+export async function visit(file, use, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...(isFirefox ? UNEMULATED : { offline: true }), ...options });
+  page.setDefaultTimeout(Number(process.env.PATIENCE ?? 60_000));
   const [address, complaints] = [pathToFileURL(file).href, []];
   page.on("console", (message) => complaints.push(message.text()));
   page.on("pageerror", (error) => complaints.push(error.stack));
@@ -55,4 +60,10 @@ export function scrollThrough(page) {
     }
     return rows;
   });
+}
+
+export const click = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
 }

@@ -60,9 +60,16 @@ async function checkSummary(page, { whole, gpus }, measures) {
   checkNumber(figure("elapsed"), whole.elapsed_ns, "elapsed");
   checkNumber(figure("on the GPU"), whole.gpu_ns, "GPU");
   checkNumber(figure("in ranges") || "0", whole.total_ns, "host");
-  const devices = await texts(page, "#tops div.line > :nth-child(2)");
-  assert.equal(devices.length, gpus.length);
-  devices.forEach((text, place) => text.split(" of ").forEach((part, side) => checkNumber(part, gpus[place][side ? "span_ns" : "busy_ns"], "busy")));
+  assert.equal(await page.locator(".budget").count(), gpus.length);
+  const PARTS = { compute: "compute_ns", "communication alone": "exposed_communication_ns", "copies alone": "exposed_copy_ns", "idle for the host": "idle_host_ns", "idle otherwise": "idle_queued_ns" };
+  for (const [place, gpu] of gpus.entries()) {
+    const budget = page.locator(".budget").nth(place);
+    const [, busy, span] = /^Busy for (.*) of ([^,]*)/.exec((await texts(budget, ".busy"))[0]);
+    checkNumber(busy, gpu.busy_ns, "busy");
+    checkNumber(span, gpu.span_ns, "span");
+    const parts = await texts(budget, ".swatch");
+    for (const [label, key] of Object.entries(PARTS)) checkNumber(parts.find((text) => text.startsWith(label))?.slice(label.length + 1) ?? "", gpu[key] || null, label);
+  }
   for (const [name, label] of [["host time", "in ranges"], ["GPU time", "on the GPU"]].filter(([name]) => measures.includes(name))) {
     await page.getByLabel("by", { exact: true }).selectOption(name);
     assert.equal((await texts(page, "#flame button"))[0], `all  ${figure(label)}`);
@@ -77,9 +84,10 @@ for (const name of process.argv.slice(2)) {
     await checkAccessibility(page);
     const { tables, views, measures } = JSON.parse(await page.locator("#data").textContent());
     const report = json("");
-    if (report.whole) await checkSummary(page, report, measures.map((measure) => measure.name));
-    for (const { id, title, table } of views.filter(({ id }) => id !== "callers" && (report.whole || id === "changes"))) {
-      const own = ["tree", "runtime_calls", "gpus", "memory"].includes(table) ? report : json(`.${id}`);
+    const isReport = !("failures" in report);
+    if (isReport) await checkSummary(page, report, measures.map((measure) => measure.name));
+    for (const { id, title, table } of views.filter(({ id }) => id !== "callers" && (isReport || id === "changes"))) {
+      const own = ["tree", "runtime_calls", "gpus", "memory", "collectives"].includes(table) ? report : json(`.${id}`);
       await checkView(page, title, tables[table].columns, own[id] ?? own.ranges, own.outside);
     }
   });

@@ -2,17 +2,12 @@
 // Uses the pages of `tests/suite/viewers/page.rs` as a reader would. Each NAME is a range's and a kernel's.
 
 import assert from "node:assert/strict";
-import { browser, checkAccessibility, scrollThrough, texts, visit } from "./browser.mjs";
+import { browser, checkAccessibility, click, press, scrollThrough, texts, visit } from "./browser.mjs";
 
 const [file, diff, ...hostile] = process.argv.slice(2);
 const names = async (page) => (await scrollThrough(page)).map(({ cells }) => cells[0]);
-const click = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
 const focused = (page) => page.evaluate(() => globalThis.document.activeElement.id || globalThis.document.activeElement.textContent);
 const sortBy = (page, name) => page.locator(`#headings [data-key="${name}"]`).click();
-
-async function press(page, ...keys) {
-  for (const key of keys) await page.keyboard.press(key);
-}
 
 async function checkHostileNames(page, views) {
   for (const view of views) {
@@ -60,7 +55,7 @@ await visit(file, async (page) => {
   await checkAccessibility(page);
 
   // The keyboard alone, whose focus outlives folding and zooming.
-  await page.goto(page.url().replace(/#.*/, "#view=tree&row=nothing.9&zoom=x&sort=?"));
+  await page.goto(page.url().replace(/#.*/, "#view=tree&row=nothing.9&zoom=x&sort.tree=?&window=9-x&slice=7"));
   assert.ok((await names(page)).includes("converged (mark)"));
   await page.locator("#grid").focus();
   await press(page, "Home", "ArrowLeft");
@@ -81,9 +76,9 @@ await visit(file, async (page) => {
   // Charts say what they show.
   await page.locator("#heat .plot").focus();
   await press(page, "ArrowRight", "ArrowRight");
-  assert.deepEqual(await texts(page, "#heat p"), ["solve, rank 2: no call ended"]);
+  assert.deepEqual(await texts(page, "#heat p.hint"), ["solve, rank 2: no call ended"]);
   await page.locator("#heat .strip i").nth(3).hover();
-  assert.match((await texts(page, "#heat p"))[0], /^solve, rank 3: .*s, \d\.\d\d× the median of /);
+  assert.match((await texts(page, "#heat p.hint"))[0], /^solve, rank 3: .*s, \d\.\d\d× the median of /);
   await page.locator("#charts .plot").hover();
   assert.match((await texts(page, "#charts p"))[0], / at \d.*s: /);
 

@@ -10,6 +10,8 @@ pub(crate) const UNSEEN_LAUNCHES: &str =
     "the files lack the calls that launched some work; trace the runtime's calls too";
 pub(crate) const BACKWARD_IN_SUMS: &str =
     "past RANGEMARK_TRACE_LIMIT a backward pass is outside its step";
+pub(crate) const NO_EXIT: &str =
+    "the process has not reached exit: it left by _exit, exec or a signal, or is still running";
 /// The gaps that leave the work itself whole.
 pub(crate) const OF_RANGES_ALONE: [&str; 2] = [UNSEEN_LAUNCHES, BACKWARD_IN_SUMS];
 
@@ -31,6 +33,9 @@ pub(crate) struct Coverage {
     /// Whether any process had its calls of MPI timed.
     #[serde(default)]
     pub(crate) has_mpi: bool,
+    /// Whether a totals file of an earlier version has several runs as one.
+    #[serde(default)]
+    pub(crate) has_summed_runs: bool,
     /// Marked children that were running before a window opened in their parent.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) left_out: BTreeSet<u32>,
@@ -59,6 +64,7 @@ impl Coverage {
         other.anomalies.into_iter().for_each(|(anomaly, count)| self.count(anomaly, count));
         self.is_traced |= other.is_traced;
         self.has_mpi |= other.has_mpi;
+        self.has_summed_runs |= other.has_summed_runs;
         self.gaps.extend(other.gaps);
         self.lacks_waits |= other.lacks_waits;
         self.has_work_sums |= other.has_work_sums;

@@ -117,6 +117,7 @@ impl Feed {
         while let Some(event) = self.derived.pop() {
             let (names, derived) = (&mut self.names, &mut self.derived);
             self.analyses.on_event(&event, &mut Context { origin, names, derived });
+            self.export(origin, event);
         }
     }
 
@@ -139,6 +140,10 @@ impl Feed {
         };
         let Some(event) = passed else { return };
         self.analyse(origin, &event);
+        self.export(origin, event);
+    }
+
+    fn export(&mut self, origin: &Origin, event: Event<'_>) {
         if let Some(Ok(writer)) = &mut self.timeline
             && let Some(event) = crate::export::exported(origin, event)
             && let Err(error) = writer.take(&self.names, origin, event)

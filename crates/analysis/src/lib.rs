@@ -20,7 +20,7 @@ mod write;
 
 #[doc(hidden)]
 pub use {
-    diff::{Diff, Threshold},
+    diff::{Asked, Diff, Judge, Threshold, Verdict},
     export::{Export, export},
     profile::{Definition, GivenPeaks, Listing, Profile, View},
     read::{Options, is_input, read, read_runs},

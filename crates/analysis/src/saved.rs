@@ -33,11 +33,13 @@ struct Saved<N, C, A> {
     analyses: A,
 }
 
+/// One run, on a line of its own.
 pub(crate) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let Profile { names, coverage, analyses, .. } = profile;
     let identities = coverage.processes.iter().map(|process| process.identity.clone()).collect();
     let saved = Saved { rangemark_totals: VERSION, identities, names, coverage, analyses };
-    Ok(serde_json::to_writer(output, &saved)?)
+    serde_json::to_writer(&mut *output, &saved)?;
+    writeln!(output)
 }
 
 /// Their indexes are not checked until they are merged into other results.
@@ -152,6 +154,7 @@ impl Earlier {
         analyses.budget.devices =
             self.gpus.into_iter().map(|(key, its)| (key, its.into())).collect();
         (analyses.samples.accounts, analyses.runtime_calls) = (self.accounts, self.runtime_calls);
+        let has_summed_runs = self.spans.as_ref().is_some_and(|spans| spans.len() > 1);
         analyses.elapsed = Elapsed::from(self.spans);
         let (identities, processes) = self.processes.into_iter().unzip();
         let coverage = Coverage {
@@ -160,6 +163,7 @@ impl Earlier {
             anomalies: self.anomalies,
             is_traced: self.gpu_is_traced,
             gaps: self.gpu_gaps.into_iter().collect(),
+            has_summed_runs,
             lacks_waits: self.gpu_is_traced && !self.gpu_has_waits,
             has_work_sums: self.gpu_has_sums || (self.gpu_is_traced && self.rangemark_totals == 1),
             ..Coverage::default()

@@ -4,6 +4,7 @@ use crate::event::{Number, Value};
 use serde::{Serialize, Serializer};
 use std::borrow::Cow;
 
+#[derive(Clone)]
 pub(crate) enum Cell {
     /// It does not apply.
     Blank,

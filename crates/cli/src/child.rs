@@ -38,6 +38,28 @@ static REMEMBER_SIGPIPE: extern "C" fn() = {
     remember
 };
 
+static IS_ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
+const STOPPING: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
+
+/// From now on Ctrl-C and SIGTERM only make [`is_asked_to_stop`] true, also between two commands.
+pub(crate) fn outlive_interruptions() {
+    extern "C" fn note(_: c_int) {
+        IS_ASKED_TO_STOP.store(true, Relaxed);
+    }
+    for signal in STOPPING {
+        // SAFETY: the handler only stores to an atomic. A signal that was ignored stays so, for the commands too.
+        unsafe {
+            if libc::signal(signal, note as *const () as libc::sighandler_t) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+}
+
+pub(crate) fn is_asked_to_stop() -> bool {
+    IS_ASKED_TO_STOP.load(Relaxed)
+}
+
 /// Calls `tend` about once a second.
 pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     // SAFETY: all-zero is a valid signal set, every pointer is to a live local, and the closure
@@ -82,6 +104,7 @@ pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<E
                 continue;
             }
             has_sigint |= signal == libc::SIGINT;
+            IS_ASKED_TO_STOP.fetch_or(STOPPING.contains(&signal), Relaxed);
             let pid = child.id() as libc::pid_t;
             let is_for_group = witness.as_mut().is_ok_and(|witness| witness.has_got(signal));
             let has_reached_it = is_for_group && libc::getpgid(pid) == libc::getpgrp();
@@ -95,6 +118,7 @@ pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<E
     unsafe {
         while let signal @ 1.. = libc::sigtimedwait(&awaited, ptr::null_mut(), &mem::zeroed()) {
             has_sigint |= signal == libc::SIGINT;
+            IS_ASKED_TO_STOP.fetch_or(STOPPING.contains(&signal), Relaxed);
         }
         libc::signal(libc::SIGCHLD, given_sigchld);
         libc::sigprocmask(libc::SIG_SETMASK, &given_mask, ptr::null_mut());

@@ -1,14 +1,15 @@
-//! `rangemark diff`.
+//! `rangemark diff`, and what `compare` shares with it.
 
 use crate::inputs::{self, Question, nanoseconds};
 use crate::say;
 use anyhow::{Context, Result};
-use rangemark_analysis::{Diff, Profile, Threshold};
-use std::path::PathBuf;
+use itertools::Itertools;
+use rangemark_analysis::{Asked, Diff, Listing, Profile, Threshold, Verdict};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// Apart from 1 for an error and 2 for wrong usage.
-const OVER_THRESHOLD: u8 = 3;
+/// In each side's directory, it says that `compare` took the runs.
+pub(crate) const PAIRED: &str = "paired.txt";
 
 /// Compare two runs, path by path
 #[derive(clap::Args)]
@@ -17,87 +18,122 @@ pub(crate) struct Arguments {
     before: PathBuf,
     /// The same, after the change
     after: PathBuf,
-    /// Exit with 3 if a range's total time or GPU time has grown by more than this,
-    /// and by more than the runs differ among themselves
+    /// Exit with 3 if a range's time on the host or the GPU has grown by more than this,
+    /// and with 4 if the runs cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// Write to this file instead of stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    comparison: Comparison,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Comparison {
     /// Compare and judge this column instead, such as p99, gpu or cpu:time
     #[arg(long, value_name = "COLUMN")]
     metric: Option<String>,
     /// A time that stays under this never fails
     #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = nanoseconds)]
     floor: u64,
+    /// One row for each name, with its own time
+    #[arg(long)]
+    flat: bool,
+    /// One row for each kernel
+    #[arg(long, conflicts_with = "flat")]
+    kernels: bool,
+    /// Show also the rows with small changes
+    #[arg(long)]
+    all: bool,
     /// What to write
     #[arg(long, default_value = "table")]
     format: Format,
-    /// Write to this file instead of stdout
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
     #[command(flatten)]
-    question: Question,
+    pub(crate) question: Question,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Table,
     Json,
     Html,
+    Markdown,
 }
 
-fn percent(text: &str) -> Result<f64> {
+pub(crate) fn percent(text: &str) -> Result<f64> {
     let number = text.trim_end_matches('%').trim().parse().ok();
     number
         .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
         .context("write a percentage, such as 10")
 }
 
-/// How many processes each of a side's runs has, if they agree.
-fn processes(runs: &[Profile]) -> Option<usize> {
-    let first = runs.first()?.process_count();
-    runs.iter().all(|run| run.process_count() == first).then_some(first)
+impl Comparison {
+    pub(crate) fn asked(&self, fail_above: Option<f64>, is_paired: bool) -> Asked {
+        Asked {
+            listing: match (self.flat, self.kernels) {
+                (true, _) => Listing::Flat,
+                (_, true) => Listing::Kernels,
+                _ => Listing::Tree,
+            },
+            metric: self.metric.clone(),
+            threshold: fail_above.map(|percent| Threshold { percent, floor_ns: self.floor }),
+            is_paired,
+            shows_all: self.all,
+        }
+    }
+
+    /// Writes the comparison, and gives its status. 1 is for an error, and 2 for wrong usage.
+    pub(crate) fn conclude(
+        &self,
+        sides: [(&Path, &[Profile]); 2],
+        asked: &Asked,
+        output: Option<&Path>,
+    ) -> Result<ExitCode> {
+        let names =
+            sides.map(|(path, _)| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
+        let labels = if names[0] == names[1] { ["before", "after"].map(Into::into) } else { names };
+        let each = sides.iter().zip(&labels).flat_map(|((_, runs), label)| {
+            runs.iter()
+                .flat_map(Profile::warnings)
+                .unique()
+                .map(move |warning| format!("{label}: {warning}"))
+        });
+        let mut warnings = Vec::from_iter(each);
+        if asked.threshold.is_some()
+            && !asked.is_paired
+            && sides.iter().any(|(_, runs)| runs.len() == 1)
+        {
+            warnings.push(
+                "with one run on a side, diff cannot judge its noise; use `rangemark compare`"
+                    .into(),
+            );
+        }
+        let diff = Diff::new(sides.map(|(_, runs)| runs), asked)?;
+        inputs::write_to(output, |output| match self.format {
+            Format::Table => diff.write_table(output),
+            Format::Json => diff.write_json(output),
+            Format::Html => diff.write_page(&labels.join(" → "), &warnings, output),
+            Format::Markdown => diff.write_markdown(&warnings, output),
+        })?;
+        warnings.iter().for_each(say);
+        if self.format != Format::Table || output.is_some() {
+            diff.verdict_sentences().iter().for_each(say);
+        }
+        Ok(ExitCode::from(match diff.verdict() {
+            None | Some(Verdict::Pass) => 0,
+            Some(Verdict::Fail) => 3,
+            Some(Verdict::Undecided) => 4,
+        }))
+    }
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments.output.as_deref().map_or(Ok(()), inputs::check_output)?;
-    let mut warnings = Vec::new();
-    let mut read = |path: &PathBuf| {
-        let runs = arguments.question.read_runs(path)?;
-        let mut own = Vec::from_iter(runs.iter().flat_map(Profile::warnings));
-        own.dedup();
-        warnings.extend(own.iter().map(|warning| format!("{}: {warning}", path.display())));
-        anyhow::Ok(runs)
-    };
-    let (before, after) = (read(&arguments.before)?, read(&arguments.after)?);
-    if let (Some(before), Some(after)) = (processes(&before), processes(&after))
-        && before != after
-    {
-        warnings.push(format!(
-            "processes in a run: {before} before and {after} after; each figure is their sum. If they are repeats, put each in a folder such as run-1"
-        ));
-    }
-    let threshold =
-        arguments.fail_above.map(|percent| Threshold { percent, floor_ns: arguments.floor });
-    if threshold.is_some() && before.len().min(after.len()) == 1 {
-        warnings.push(
-            "with one run on a side, diff cannot judge its noise; record with `run --repeat 5`"
-                .into(),
-        );
-    }
-    let diff = Diff::new([&before, &after], arguments.metric.as_deref(), threshold);
-    // They may explain why there is nothing to compare.
-    let diff = diff.inspect_err(|_| warnings.iter().for_each(say))?;
-    let title = [&arguments.before, &arguments.after]
-        .map(|path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
-    inputs::write_to(arguments.output.as_deref(), |output| match arguments.format {
-        Format::Table => diff.write_table(output),
-        Format::Json => diff.write_json(output),
-        Format::Html => diff.write_page(&title.join(" → "), &warnings, output),
-    })?;
-    warnings.iter().for_each(say);
-    let Some(percent) = arguments.fail_above.filter(|_| diff.failures() > 0) else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    let change = if arguments.metric.is_some() { "got worse" } else { "grew" };
-    say(format_args!("ranges that {change} by more than {percent}%: {}", diff.failures()));
-    Ok(OVER_THRESHOLD.into())
+    let Arguments { before, after, fail_above, output, comparison } = arguments;
+    output.as_deref().map_or(Ok(()), inputs::check_output)?;
+    let mut sides = [comparison.question.read_runs(before)?, comparison.question.read_runs(after)?];
+    let [one, other] = [before, after].map(|side| std::fs::read(side.join(PAIRED)).ok());
+    let asked = comparison.asked(*fail_above, one.is_some() && one == other);
+    asked.arrange(sides.iter_mut().flatten())?;
+    comparison.conclude([(before, &sides[0]), (after, &sides[1])], &asked, output.as_deref())
 }

@@ -8,7 +8,6 @@ use rangemark_backends::VENDORS;
 use rangemark_backends::vendor::Check;
 use rangemark_collector::counters::{Kind, Registry};
 use rangemark_sink::roctx::path as roctx_path;
-use rangemark_sys::library::Library;
 use serde::Serialize;
 use std::env;
 
@@ -46,7 +45,8 @@ const AFTER_VENDORS: [Check; 3] = [
 
 fn shared_library() -> Result<String> {
     let path = libraries::shared().context("it is not beside this command")?;
-    Library::open(path.as_os_str().as_encoded_bytes()).map_err(|why| anyhow!(why))?;
+    // SAFETY: its constructors are our own, and it is never unloaded.
+    std::mem::forget(unsafe { libloading::Library::new(&path) }?);
     Ok(path.display().to_string())
 }
 

@@ -21,6 +21,12 @@ pub(crate) struct Arguments {
     /// Take only the recordings that this machine made
     #[arg(long)]
     this_host: bool,
+    /// Take only what lasts until this long after the run's start, or later
+    #[arg(long, value_name = "TIME", value_parser = inputs::nanoseconds)]
+    from: Option<u64>,
+    /// Take only what began before this
+    #[arg(long, value_name = "TIME", value_parser = inputs::nanoseconds)]
+    to: Option<u64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,6 +55,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Format::Parquet => Export::Parquet,
         Format::Totals => Export::Totals,
     };
+    let selection = inputs::window(arguments.from, arguments.to)?;
+    let is_whole = selection == Default::default();
+    anyhow::ensure!(
+        is_whole || format != Export::Totals,
+        "totals are of whole runs; leave out --from and --to"
+    );
     let mut output = arguments.output.clone();
     if format == Export::Totals
         && (output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/"))
@@ -61,11 +73,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if format != Export::Totals || output.extension().is_none_or(|extension| extension != "rmt") {
         inputs::check_output(&output)?;
     }
-    let options =
-        Options { host: arguments.this_host.then(host).transpose()?, ..inputs::with_progress() };
-    analysis::export(&arguments.paths, options, format, &output)?
-        .warnings()
-        .into_iter()
-        .for_each(crate::say);
+    let options = Options {
+        host: arguments.this_host.then(host).transpose()?,
+        selection,
+        ..inputs::with_progress()
+    };
+    analysis::export(&arguments.paths, options, format, &output)?.into_iter().for_each(crate::say);
     Ok(())
 }

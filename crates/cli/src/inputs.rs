@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub(crate) struct Question {
     /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
     #[arg(long, value_name = "NAME=EXPRESSION")]
-    derive: Vec<Definition>,
+    pub(crate) derive: Vec<Definition>,
     /// Replace what matches in the names of ranges and kernels, such as 'step \d+=step'
     #[arg(long, value_name = "REGEX=TEXT", allow_hyphen_values = true)]
     rename: Vec<Rename>,
@@ -81,13 +81,17 @@ pub(crate) fn nanoseconds(text: &str) -> Result<u64> {
         .context("write a time with its unit, such as 500us")
 }
 
+pub(crate) fn window(from: Option<u64>, to_ns: Option<u64>) -> Result<Selection> {
+    let from_ns = from.unwrap_or(0);
+    ensure!(
+        to_ns.is_none_or(|to| to > from_ns),
+        "the window is empty: --to has to be later than --from"
+    );
+    Ok(Selection { skip: 0, from_ns, to_ns })
+}
+
 impl Question {
     fn options(&self) -> Result<Options> {
-        let from_ns = self.from.unwrap_or(0);
-        ensure!(
-            self.to.is_none_or(|to| to > from_ns),
-            "the window is empty: --to has to be later than --from"
-        );
         let [depth, top] = [self.depth, self.top].map(|count| count.map(NonZeroUsize::get));
         let [domains, names, within, exclude] =
             [&self.domain, &self.name, &self.within, &self.exclude].map(Vec::clone);
@@ -97,7 +101,7 @@ impl Question {
                 has_modules: self.modules,
                 renames: self.rename.clone(),
             },
-            selection: Selection { skip: self.skip.unwrap_or(0), from_ns, to_ns: self.to },
+            selection: Selection { skip: self.skip.unwrap_or(0), ..window(self.from, self.to)? },
             filter: Filter { domains, names, within, exclude, depth, top },
             ..with_progress()
         })
@@ -114,7 +118,7 @@ impl Question {
     }
 
     pub(crate) fn read_runs(&self, path: &Path) -> Result<Vec<Profile>> {
-        let mut runs = analysis::read_runs(path, self.options()?)?;
+        let mut runs = analysis::read_runs(&[path.into()], self.options()?)?;
         runs.iter_mut().try_for_each(|run| run.derive(&self.derive)).map(|()| runs)
     }
 }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod child;
+mod compare;
 mod counters;
 mod diff;
 mod directory;
@@ -14,6 +15,7 @@ mod leftover;
 mod libraries;
 mod mirror;
 mod passes;
+mod recorder;
 mod report;
 mod run;
 mod silence;
@@ -34,6 +36,7 @@ enum Command {
     Report(report::Arguments),
     Export(export::Arguments),
     Diff(diff::Arguments),
+    Compare(compare::Arguments),
     Counters(counters::Arguments),
     Doctor(doctor::Arguments),
     /// Print a completion script for a shell
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Counters(arguments) => counters::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => doctor::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),

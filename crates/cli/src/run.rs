@@ -1,7 +1,7 @@
 //! `rangemark run`.
 
-use crate::mirror::Mirror;
-use crate::{child, directory, inputs, job, leftover, libraries, passes, say, silence};
+use crate::recorder::{Recorder, Recording};
+use crate::{child, directory, inputs, job, leftover, say, silence};
 use anyhow::Result;
 use rangemark_analysis as analysis;
 use std::ffi::OsString;
@@ -19,25 +19,9 @@ pub(crate) struct Arguments {
     /// Directory for the recordings [default: RANGEMARK_OUTPUT, or a new rangemark-<time>]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// Counters to read for each range, such as cpu:time,cpu:page_faults
-    #[arg(long, value_name = "LIST")]
-    counters: Vec<String>,
-    /// Charge kernels and copies to the ranges that launch them
-    #[arg(long)]
-    gpu: bool,
-    /// Collect counters of kernels only for those whose demangled name matches
-    #[arg(long, value_name = "REGEX")]
-    kernel: Option<regex_lite::Regex>,
-    /// Also record the command's own roctx and NVTX calls
-    #[arg(long)]
-    foreign: bool,
-    /// Time MPI's calls, to tell each range's work from its waiting and find the late rank
-    #[arg(long)]
-    mpi: bool,
-    /// Run the command once for each pass that the counters need
-    #[arg(long)]
-    replay: bool,
-    /// Run the command N times, so that `diff` can tell a change from noise
+    #[command(flatten)]
+    recording: Recording,
+    /// Run the command N times, so that `diff` has its spread
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
     /// Add a derived counter, such as 'ipc = cpu:instructions / cpu:cycles'
@@ -50,16 +34,13 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     rangemark_backends::installation::COMMAND.get_or_init(|| arguments.command[0].clone());
-    let passes = passes::plan(&arguments.counters, &arguments.derive, arguments.replay)?;
-    let kernels = arguments.kernel.as_ref().map(regex_lite::Regex::as_str);
-    passes::check_for_kernels(&passes.concat(), kernels.is_some())?;
-    let preloading = libraries::preloading(arguments.foreign, arguments.mpi)?;
+    let plan = arguments.recording.plan(&arguments.derive)?;
     let chosen = arguments.output.clone().or_else(|| {
         env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.is_empty()).map(Into::into)
     });
     let rank = job::rank();
     anyhow::ensure!(
-        arguments.repeat.get().max(passes.len()) == 1
+        arguments.repeat.get().max(plan.passes.len()) == 1
             || !rank.as_ref().is_some_and(|rank| rank.is_of_mpi),
         "a rank of an MPI job can start only once; put the launcher inside, as in \
          `rangemark run --repeat 2 -- mpirun -n 2 CMD`, and likewise for --replay"
@@ -69,32 +50,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut runs = Vec::new();
 
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).envs(preloading);
-    command.env("RANGEMARK_OUTPUT", std::path::absolute(&directory)?);
-    if env::var_os("RANGEMARK_DOMAINS").is_none() {
-        command.env("RANGEMARK_DOMAINS", "all");
-    }
-    command.envs(libraries::shared().map(|path| ("RANGEMARK_LIBRARY", path)));
-    if arguments.gpu {
-        command.env("RANGEMARK_GPU", "1");
-    }
-    command.envs(kernels.map(|pattern| ("RANGEMARK_KERNEL", pattern)));
-    if arguments.replay {
-        command.env("RANGEMARK_PASS", "1");
-    }
-    libraries::arrange_for_gpus(&mut command, arguments.gpu, &passes.concat());
-
-    let mut mirror = Mirror::of(&directory);
-    command.envs(mirror.as_ref().map(|mirror| ("RANGEMARK_MIRROR", mirror.path())));
-    let mut copy = || mirror.as_mut().map_or(Ok(()), Mirror::copy);
-    // What fails meanwhile is tried again at the end.
-    let outcome =
-        repeat(&mut command, &passes, arguments.repeat.get(), &mut runs, &mut || _ = copy());
-    if let Err(error) = copy() {
-        say(format_args!("the latest ranges may be missing from {}: {error}", directory.display()));
-    }
-    drop(mirror);
-
+    command.args(&arguments.command[1..]);
+    let outcome = repeat(plan.start(command, &directory)?, arguments.repeat.get(), &mut runs);
     // The statuses are a shell's.
     let status = match outcome {
         Ok(status) => {
@@ -124,13 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Stops at the first run that fails. Adds each one's id to `runs`.
-fn repeat(
-    command: &mut Command,
-    passes: &[Vec<String>],
-    count: usize,
-    runs: &mut Vec<String>,
-    tend: &mut dyn FnMut(),
-) -> io::Result<ExitStatus> {
+fn repeat(mut recorder: Recorder, count: usize, runs: &mut Vec<String>) -> io::Result<ExitStatus> {
     // Each run and pass reads stdin from the same place, if that is a file.
     let mut stdin = io::stdin().as_fd().try_clone_to_owned().map(fs::File::from).ok();
     let start = stdin.as_mut().and_then(|stdin| stdin.stream_position().ok());
@@ -140,13 +91,12 @@ fn repeat(
         _ => Ok(()),
     };
     loop {
-        let run = directory::new_run();
-        command.env("RANGEMARK_RUN", &run);
-        runs.push(run);
         if count > 1 {
-            say(format_args!("run {} of {count}", runs.len()));
+            say(format_args!("run {} of {count}", runs.len() + 1));
         }
-        let status = run_passes(command, passes, &mut rewind, tend)?;
+        let (run, status) = recorder.run(&mut rewind, true);
+        runs.push(run);
+        let status = status?;
         if runs.len() == count {
             return Ok(status);
         } else if !status.success() {
@@ -154,34 +104,6 @@ fn repeat(
             return Ok(status);
         }
     }
-}
-
-/// Stops at the first pass that fails.
-fn run_passes(
-    command: &mut Command,
-    passes: &[Vec<String>],
-    mut rewind: impl FnMut() -> io::Result<()>,
-    tend: &mut dyn FnMut(),
-) -> io::Result<ExitStatus> {
-    let mut status = ExitStatus::default();
-    for (counters, number) in passes.iter().zip(1..) {
-        if passes.len() > 1 {
-            say(format_args!("pass {number} of {}", passes.len()));
-            command.env("RANGEMARK_PASS", number.to_string());
-        }
-        rewind()?;
-        if !counters.is_empty() {
-            command.env("RANGEMARK_COUNTERS", counters.join(","));
-        }
-        status = child::run(command, tend)?;
-        if !status.success() {
-            if number < passes.len() {
-                say("the command failed, so the later passes are left out");
-            }
-            break;
-        }
-    }
-    Ok(status)
 }
 
 fn report(
@@ -195,7 +117,7 @@ fn report(
     // A process may have recorded and ended during the search.
     let files = directory::recordings(directory, runs)?;
     if files.is_empty() {
-        let cause = silence::cause(directory, leftover, status, arguments.foreign);
+        let cause = silence::cause(directory, leftover, status, arguments.recording.foreign);
         say(format_args!("no ranges were recorded in {}: {cause}", directory.display()));
         return Ok(());
     }

@@ -67,6 +67,8 @@ fn each_commands_json_has_its_keys_with_their_types() {
     for paragraph in list.split("\n\n") {
         let (line, expected) = paragraph.split_once('\n').unwrap();
         let mut keys = BTreeSet::new();
+        // A gate refuses two runs of which only one has GPU work.
+        let line = line.trim_end_matches(" --fail-above 1e12");
         add_keys(&shell.json(&format!("{variables} {line}")), "", &mut keys);
         let gone = Vec::from_iter(expected.lines().filter(|key| !keys.contains(*key)));
         assert!(gone.is_empty(), "{line} no longer gives {gone:?}");

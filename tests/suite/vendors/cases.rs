@@ -246,7 +246,7 @@ fn a_deep_recursion_compares_in_memory_that_is_linear_in_its_paths() {
     shell.write("deep.json", trace((0..2000).flat_map(level)));
     assert_eq!(
         shell
-            .output("ulimit -v 400000; rangemark diff deep.json deep.json | grep -c '+0.0%'")
+            .output("ulimit -v 400000; rangemark diff deep.json deep.json --all | grep -c ' +0 ns'")
             .trim(),
         "8000"
     );

@@ -46,6 +46,7 @@ fn each_device_has_its_busy_time_and_span_and_the_parts_add_up() {
 fn a_call_of_the_runtime_counts_once_though_its_backtrace_repeats_it() {
     let Some(saxpy) = real("saxpy-mpi") else { return };
     let calls = saxpy.0["runtime_calls"].as_array().unwrap().iter();
+    let calls = calls.filter(|call| !call["name"].as_str().unwrap().starts_with("MPI_"));
     assert_eq!(calls.map(|call| call["total_ns"].as_u64().unwrap()).sum::<u64>(), 703_104_119);
     assert_eq!(saxpy.row("saxpy").number("gpu_ns"), 88_573_480);
 }
@@ -63,6 +64,15 @@ fn two_runs_of_counters_in_one_folder_give_the_counters_of_both() {
 fn asked(arguments: &str) -> Option<Value> {
     let folder = super::real_files()?;
     Some(Shell::new().json(&format!("cd {} && rangemark {arguments}", folder.display())))
+}
+
+#[test]
+fn a_comparison_says_how_gpu_time_changed_and_in_which_operators() {
+    let Some(diff) = asked("diff pytorch-nsys/before.sqlite pytorch-nsys/after.sqlite") else {
+        return;
+    };
+    let opening = "GPU time fell from 541 ms to 494 ms (-8.7%), most in flash_attn::_flash_attn_forward (-15.8 ms)";
+    assert!(diff["summary"].to_string().contains(opening), "{}", diff["summary"]);
 }
 
 #[test]

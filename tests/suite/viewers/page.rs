@@ -1,8 +1,9 @@
-//! The HTML page in Chromium.
+//! The HTML page in Chromium and Firefox.
 
 use crate::GPU_DOMAIN;
 use crate::diff::run_of;
 use crate::harness::{Shell, cargo, fetched, program, repository, sleep_ms, subject};
+use crate::questions::{launched, operator, trace};
 use rangemark::{launch, mark, range};
 use serde_json::{Value, json};
 use std::process::Command;
@@ -110,7 +111,7 @@ fn the_pages_of_real_traces_show_the_numbers_of_their_json() {
 fn of_two_ranks_the_median_is_between_them() {
     let shell = Shell::new();
     for (rank, us) in [(0, 10.0), (1, 30.0)] {
-        let events = [crate::questions::operator("step", 7, 0.0, us)];
+        let events = [operator("step", 7, 0.0, us)];
         shell.write(
             &format!("job/{rank}.json"),
             json!({"distributedInfo": {"rank": rank}, "traceEvents": events}).to_string(),
@@ -133,4 +134,97 @@ fn every_row_is_in_reach_up_to_a_limit_which_the_page_states() {
         seen["warnings"],
         json!(["the 100 shortest rows are left out; the JSON has them all"])
     );
+}
+
+/// Five steps that keep a GPU waiting while they load. The fourth loads for longer, and launches `rare`.
+fn steps_with_gaps() -> String {
+    let step = |number: u64| {
+        let (start, load) = (10_000 * number, if number == 3 { 6000 } else { 2000 });
+        let at = |us: u64| (start + us) as f64;
+        let ranges = [
+            operator("step", 7, at(0), load as f64 + 2000.0),
+            operator("load", 7, at(10), load as f64),
+            operator("matmul", 7, at(load + 100), 50.0),
+        ];
+        let name = if number == 3 { "rare" } else { "gemm" };
+        ranges.into_iter().chain(launched(name, start + load + 110, 1500.0))
+    };
+    trace((0..5).flat_map(step))
+}
+
+#[test]
+fn the_timeline_and_the_pages_history_work_by_mouse_touch_and_keys_in_both_browsers() {
+    let Some(shell) = with_browser() else { return };
+    shell.write("a b.json", steps_with_gaps());
+    shell.output("rangemark report 'a b.json' --format html -o a.html");
+    for browser in ["chromium", "firefox"] {
+        let command = shell.output(&format!(
+            "BROWSER={browser} timeout 300 node $ROOT/tests/viewers/timeline.mjs a.html"
+        ));
+        // The command that the page gives for the slowest step exports that step alone.
+        let command = command
+            .trim()
+            .replace("perfetto -o window.pftrace", &format!("rocprofv3 -o {browser}"));
+        shell.output(&command);
+        assert_eq!(shell.report(browser).calls(), ["step 1", "step/load 1", "step/matmul 1"]);
+    }
+}
+
+fn data(page: &str) -> Value {
+    let data = page.split_once(r#"type="application/json">"#).unwrap().1;
+    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
+}
+
+#[test]
+fn a_long_run_has_its_typical_and_slowest_call_in_full_and_a_page_that_stops_growing() {
+    let subject = subject(|| {
+        for step in 0..std::env::var("STEPS").unwrap().parse().unwrap() {
+            let _step = range!(GPU_DOMAIN, "step");
+            (0..9).for_each(|_| drop(range!(GPU_DOMAIN, "part")));
+            (step == 77).then(|| sleep_ms(400));
+        }
+    });
+    for steps in ["10000", "40000"] {
+        let outcome = subject.env("STEPS", steps).recorded().run();
+        let page = Shell::new()
+            .output(&format!("rangemark report {} --format html", outcome.recordings().display()));
+        let timeline = &data(&page)["timeline"];
+        let floors = Vec::from_iter((0..3).map(|place| timeline["regions"][place][1].is_null()));
+        assert_eq!(floors[..2], [false, true]);
+        let numbers: Vec<u64> =
+            serde_json::from_value(timeline["lanes"][0]["slices"].clone()).unwrap();
+        let starts =
+            numbers.chunks(6).scan(0, |start, slice| Some(*start += slice[0]).map(|()| *start));
+        let [typical, slowest]: [[u64; 2]; 2] =
+            serde_json::from_value(timeline["repeating"][1].clone()).unwrap();
+        assert!(slowest[1] - slowest[0] >= 400_000_000 && typical[1] - typical[0] < 10_000_000);
+        assert_eq!(starts.filter(|start| (typical[0]..typical[1]).contains(start)).count(), 10);
+        assert!(page.len() < 1_200_000, "{}", page.len());
+    }
+}
+
+#[test]
+fn the_page_has_the_roofline_and_each_ranks_waiting() {
+    let (shell, solve) = (Shell::new(), program("solve").display());
+    shell.output(&format!("rangemark run -o demo -- {solve} --grid 20"));
+    let page =
+        data(&shell.output("rangemark report demo --peak flops=50G,bytes=20G --format html"));
+    let number = |cell: &Value| page["cells"][0][cell.as_u64().unwrap() as usize].as_f64().unwrap();
+    assert_eq!([0, 1].map(|place| number(&page["roofline"]["roofs"][0][place])), [50e9, 20e9]);
+    let intensity = shell.report("demo").row("solve/iteration/spmv").0["roofline"]["intensity"]
+        .as_f64()
+        .unwrap();
+    assert!(
+        page["roofline"]["points"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|point| number(&point[1]) == intensity)
+    );
+
+    let Some(real) = crate::vendors::real_files() else { return };
+    let page = data(
+        &shell.output(&format!("rangemark report {}/two-ranks --format html", real.display())),
+    );
+    assert!(page["ranks"]["late"] == 1 && page["ranks"]["bars"].as_array().unwrap().len() == 2);
 }

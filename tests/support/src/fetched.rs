@@ -12,7 +12,7 @@ pub fn skip(reason: &str) {
 
 /// A tool is missing: the test fails under CI and skips elsewhere.
 pub fn miss(tool: &str) {
-    let reason = format!("{tool} is missing; `make test` fetches it");
+    let reason = format!("{tool} is missing; `make test-all` fetches it");
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     skip(&reason);
 }

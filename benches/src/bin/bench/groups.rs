@@ -116,6 +116,7 @@ pub fn measure(group: &str, arguments: &[&str]) -> Result<()> {
         ("command", [program, rest @ ..]) => {
             crate::report::time(std::process::Command::new(program).args(rest))?
         }
+        ("steps", [ranges]) => crate::page::record_steps(ranges.parse()?),
         ("solver", [ranges]) => {
             let ranges = ranges.parse()?;
             let record = || publish("seconds", crate::report::record(ranges).as_secs_f64());

@@ -7,10 +7,12 @@ mod adopter;
 mod attach;
 mod budget;
 mod counters;
+mod gate;
 mod groups;
 mod header;
 mod hosts;
 mod libraries;
+mod mpi;
 mod page;
 mod python;
 mod questions;
@@ -30,7 +32,7 @@ fn main() -> Result<()> {
         return groups::measure(group, rest);
     }
     type Table = fn() -> Result<()>;
-    let all: [(&str, Table); 19] = [
+    let all: [(&str, Table); 20] = [
         ("off", tables::off),
         ("sprs", sparse::table),
         ("recording", sustained::table),
@@ -43,11 +45,12 @@ fn main() -> Result<()> {
         ("scale", scale::table),
         ("questions", questions::table),
         ("budget", budget::table),
-        ("gate", questions::gate_table),
+        ("gate", gate::table),
         ("page", page::table),
         ("counters", counters::table),
         ("hosts", hosts::table),
         ("opencl", hosts::opencl_table),
+        ("mpi", mpi::table),
         ("python", python::table),
         ("adopter", adopter::table),
     ];

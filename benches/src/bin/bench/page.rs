@@ -1,11 +1,14 @@
 //! The size of the page, and how fast it answers in Chromium.
 
 use crate::report::rangemark;
-use crate::tables::lowest;
-use crate::timing::{Figures, repository, scratch, succeed, verdict};
+use crate::timing::{group, median, repository, scratch, succeed, verdict};
 use anyhow::Result;
+use rangemark::{launch, range};
+use rangemark_benches::GPU_DOMAIN;
 use std::fmt::Write;
+use std::path::Path;
 use std::process::Command;
+use std::time::Instant;
 
 const PATHS: u64 = 20_000;
 
@@ -22,44 +25,54 @@ fn many_paths() -> Result<String> {
     Ok(rows)
 }
 
+/// A step has nine ranges, and launches one kernel.
+pub fn record_steps(ranges: u64) {
+    for step in 0..ranges / 10 {
+        let _step = range!(GPU_DOMAIN, "step");
+        (0..8).for_each(|_| drop(range!(GPU_DOMAIN, "prepare")));
+        let _apply = range!(GPU_DOMAIN, "apply");
+        launch!(GPU_DOMAIN, "spmv").finish(400 * step, 400 * step + 100 + step % 50);
+    }
+}
+
+/// Gives its rows.
+fn measure(name: &str, input: &Path, page: &Path) -> Result<f64> {
+    let start = Instant::now();
+    succeed(rangemark().args(["report", "--format", "html", "-o"]).args([page, input]))?;
+    let (seconds, megabytes) = (start.elapsed().as_secs_f64(), page.metadata()?.len() as f64 / 1e6);
+    let runs = (0..5).map(|_| {
+        let output = succeed(
+            Command::new("node").arg(repository().join("tests/viewers/large.mjs")).arg(page),
+        )?;
+        Ok(serde_json::from_slice(&output.stdout)?)
+    });
+    let runs: Vec<serde_json::Value> = runs.collect::<Result<_>>()?;
+    let [rows, paint, key, zoom] = ["rows", "paint", "key", "zoom"]
+        .map(|name| median(runs.iter().filter_map(|run| run[name].as_f64())));
+    println!("- The page of {name} has {megabytes:.2} MB, and takes {seconds:.1} s to write");
+    verdict("its first paint in under 1 s", format!("{paint:.0} ms"), paint < 1000.0);
+    verdict(
+        "the slowest key in the filter and the slowest zoom in under 100 ms",
+        format!("{key:.0} ms and {zoom:.0} ms"),
+        key.max(zoom) < 100.0,
+    );
+    Ok(rows)
+}
+
 pub fn table() -> Result<()> {
     println!("\n## The page\n");
     let directory = scratch()?;
     let [recorded, trace, page] =
         ["out", "trace.csv", "page.html"].map(|name| directory.path().join(name));
-    let write = |input| {
-        succeed(rangemark().args(["report", "--format", "html", "-o"]).args([&page, input]))?;
-        anyhow::Ok(page.metadata()?.len())
-    };
-    succeed(&mut crate::scale::solver(&recorded, 10_000_000))?;
-    let bytes = write(&recorded)?;
-    verdict(
-        "the page for 10 million ranges under 1 MB",
-        format!("{} kB", bytes / 1000),
-        bytes < 1_000_000,
-    );
+    let mut steps = group("steps");
+    steps.arg("10000000").env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", &recorded);
+    succeed(steps.env("RANGEMARK_TRACE_LIMIT", "1T"))?;
+    measure("10 million ranges and 1 million kernels", &recorded, &page)?;
+    let bytes = page.metadata()?.len();
+    verdict("that page under 3 MB", format!("{} kB", bytes / 1000), bytes < 3_000_000);
 
     std::fs::write(&trace, many_paths()?)?;
-    let megabytes = write(&trace)? as f64 / 1e6;
-    let seen = lowest(5, || {
-        let mut node = Command::new("node");
-        let output = succeed(node.arg(repository().join("tests/viewers/large.mjs")).arg(&page))?;
-        let seen: serde_json::Map<_, _> = serde_json::from_slice(&output.stdout)?;
-        Ok(Figures::from_iter(
-            seen.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))),
-        ))
-    })?;
-    let [rows, paint, key] = ["rows", "paint", "key"].map(|name| seen[name]);
-    verdict(
-        "all of 20,000 paths in reach",
-        format!("{rows}, in {megabytes:.1} MB"),
-        rows == PATHS as f64,
-    );
-    verdict("their first paint in under 1 s", format!("{paint:.0} ms"), paint < 1000.0);
-    verdict(
-        "the slowest of eight keys in the filter answered in under 100 ms",
-        format!("{key:.0} ms"),
-        key < 100.0,
-    );
+    let rows = measure("20,000 paths", &trace, &page)?;
+    verdict("all of its paths in reach", rows.to_string(), rows == PATHS as f64);
     Ok(())
 }

@@ -1,9 +1,9 @@
-//! What `report`'s questions cost, how fast it reads PyTorch's traces, and how well `diff` gates.
+//! What `report`'s questions cost, and how fast it reads PyTorch's traces.
 
 use crate::report::rangemark;
 use crate::tables::lowest;
-use crate::timing::{Figures, figures, group, program, scratch, succeed, verdict};
-use anyhow::{Result, ensure};
+use crate::timing::{Figures, figures, group, scratch, succeed, verdict};
+use anyhow::Result;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
@@ -115,54 +115,7 @@ fn pytorch() -> Result<()> {
     Ok(())
 }
 
-/// Each side has 5 runs, in this many turns.
-fn gate(turns: usize) -> Result<()> {
-    const PAIRS: usize = 20;
-    let metrics = [&[][..], &["--metric", "cpu:time"]];
-    let mut failures = [[0; 2]; 2];
-    for _ in 0..PAIRS {
-        let directory = scratch()?;
-        let [before, equal, slowed] =
-            ["before", "equal", "slowed"].map(|side| directory.path().join(side));
-        for (side, percent) in [(&equal, "0"), (&before, "0"), (&slowed, "25")].repeat(turns) {
-            let mut run = rangemark();
-            run.args(["run", "--counters", "cpu:time", "--repeat", &(5 / turns).to_string()]);
-            succeed(run.arg("-o").arg(side).arg("--").arg(program("release/solver")).arg(percent))?;
-        }
-        for (metric, [of_equal, of_slowed]) in metrics.iter().zip(&mut failures) {
-            // A slowed pair counts only if it is the slowed range that fails.
-            for (after, name, count) in
-                [(&equal, "", of_equal), (&slowed, "precondition", of_slowed)]
-            {
-                let mut diff = rangemark();
-                diff.args(["diff", "--fail-above", "10", "--name", name]).args(*metric);
-                let status = diff.args([&before, after]).output()?.status.code();
-                ensure!(matches!(status, Some(0 | 3)), "{diff:?} failed");
-                *count += usize::from(status == Some(3));
-            }
-        }
-    }
-    for (name, [equal, slowed]) in ["wall time", "cpu:time"].into_iter().zip(failures) {
-        verdict(
-            &format!(
-                "diff by {name} fails none of {PAIRS} equal pairs, and all with a range slowed by 25%"
-            ),
-            format!("{equal} and {slowed}"),
-            [equal, slowed] == [0, PAIRS],
-        );
-    }
-    Ok(())
-}
-
 pub fn table() -> Result<()> {
     println!("\n## Questions\n");
     single_calls().and_then(|()| pytorch())
-}
-
-pub fn gate_table() -> Result<()> {
-    println!("\n## diff as a gate\n");
-    println!("One side after the other:\n");
-    gate(1)?;
-    println!("\nThe sides in turns:\n");
-    gate(5)
 }

@@ -37,6 +37,23 @@ impl Elapsed {
         self.runs.get(&(run, pass)).map_or(0, |[start, _]| *start)
     }
 
+    /// A run's number and its span, or those of the first run. None if some are only in totals.
+    pub(crate) fn span(&self, run: Option<usize>) -> Option<(usize, Span)> {
+        let run = run.or_else(|| self.runs.keys().map(|(run, _)| *run).min())?;
+        Some((
+            run,
+            *self.runs.get(&(run, 0)).filter(|_| self.saved.is_empty() && !self.is_unknown)?,
+        ))
+    }
+
+    pub(crate) fn run_count(&self) -> usize {
+        self.runs.keys().filter(|(_, pass)| *pass == 0).count()
+    }
+
+    pub(crate) fn first(&self) -> Option<u64> {
+        Some(self.spans()?.first()?[0])
+    }
+
     /// The spans of the first pass, in order. None unless all are known.
     fn spans(&self) -> Option<Vec<Span>> {
         let first = self.runs.iter().filter(|((_, pass), _)| *pass == 0).map(|(_, span)| span);

@@ -27,14 +27,15 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Takes out the time before `ns`. Gives when that begins, and how much it is.
-    fn take_until(&mut self, ns: u64) -> Option<(u64, u64)> {
-        let (first, mut sum) = (self.next.filter(|&[from, _]| from < ns)?[0], 0u64);
+    /// Takes out the time before `ns`. Gives when that begins and ends, and how much it is.
+    fn take_until(&mut self, ns: u64) -> Option<([u64; 2], u64)> {
+        let (mut span, mut sum) = (self.next.filter(|&[from, _]| from < ns)?, 0u64);
         while let Some([from, until]) = self.next.filter(|&[from, _]| from < ns) {
-            sum = sum.saturating_add(until.min(ns) - from);
+            span[1] = until.min(ns);
+            sum = sum.saturating_add(span[1] - from);
             self.next = if until > ns { Some([ns, until]) } else { self.later.next() };
         }
-        Some((first, sum))
+        Some((span, sum))
     }
 }
 
@@ -71,8 +72,9 @@ impl Idle {
         thread.due = u64::MAX;
         for cursor in &mut thread.cursors {
             match cursor.take_until(until) {
-                Some((from, ns)) if !cursor.is_outside_span => derived.push(Event::Idle {
+                Some(([from, until], ns)) if !cursor.is_outside_span => derived.push(Event::Idle {
                     place: Launch { node: Some(thread.node), thread: id, ns: Some(from) },
+                    until,
                     ns,
                 }),
                 // The time after a thread's last position has no end.

@@ -120,6 +120,7 @@ analyses! {
     totals: PathTotals,
     slowest: Slowest,
     slowest_launches: SlowestLaunches,
+    examples: Examples,
     stacks: Stacks,
     budget: Budget,
     idle: Idle,

@@ -1,58 +1,46 @@
-//! What changed between two sides, path by path. A side's figure is the median of its runs.
+//! What changed between two sides, row by row, and whether that fails a build.
 
+mod comparable;
+mod estimate;
+mod explain;
+mod judge;
 mod page;
+mod row;
 mod sample;
+mod sequential;
 mod table;
+mod whole;
 
-pub use sample::Threshold;
+pub use judge::{Judge, Threshold};
+pub use sequential::Verdict;
 
-use crate::event::Number;
 use crate::names::{NodeId, Tree};
-use crate::profile::{Kernel, Metric, Shown, Subject, SubjectKind};
-use crate::table::{OwnedUnit, Unit};
+use crate::profile::{Listing, Metric};
+use crate::table::OwnedUnit;
 use crate::write::Streamed;
-use crate::{Naming, Profile};
+use crate::{Profile, View};
 use anyhow::{Result, ensure};
-use indexmap::{IndexMap, IndexSet};
-use sample::{Sample, Verdict, percent};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use judge::Order;
+use row::{Cells, Change, Columns};
 use serde::Serialize;
 use std::io::{self, Write};
 
-/// One run, and the columns that it has.
-struct Run<'a> {
-    shown: &'a [Shown<'a>],
-    metrics: Vec<Metric<'a>>,
-}
-
-/// A path in each run that has it.
-type Found<'a> = Vec<(&'a Run<'a>, Subject<'a>)>;
-
-#[derive(Serialize)]
-struct Side {
-    calls: Option<Number>,
-    total_ns: Option<Number>,
-    self_ns: Option<Number>,
-    /// None unless all of it is known.
-    gpu_ns: Option<Number>,
-    /// Totals, or null for those that are unavailable.
-    counters: IndexMap<String, Option<Number>>,
-    runs: usize,
-    metric: Option<Sample>,
-}
-
-#[derive(Serialize)]
-struct Change {
-    #[serde(skip)]
-    node: NodeId,
-    status: &'static str,
-    before: Option<Side>,
-    after: Option<Side>,
-    /// Of the total time, the GPU time and the metric. None where there was none before.
-    change_percent: Option<f64>,
-    gpu_change_percent: Option<f64>,
-    metric_change_percent: Option<f64>,
-    fails: bool,
-    within_noise: bool,
+/// What is asked of a comparison.
+#[derive(Clone, Default)]
+pub struct Asked {
+    /// What has a row.
+    pub listing: Listing,
+    /// The column to compare and judge, in place of the time on the host and on the GPU.
+    pub metric: Option<String>,
+    /// With none, nothing is judged.
+    pub threshold: Option<Threshold>,
+    /// Whether the runs were taken in pairs, each in a random order.
+    pub is_paired: bool,
+    /// Whether text has also the rows with small changes.
+    pub shows_all: bool,
 }
 
 #[derive(Serialize)]
@@ -61,172 +49,208 @@ struct Runs {
     after: usize,
 }
 
-/// The failures first, and then the largest changes.
+/// The causes of failures first, and then the largest changes of own time.
 #[derive(Serialize)]
 pub struct Diff {
-    /// The paths of both sides, or their kernels.
     #[serde(skip)]
-    tree: Tree,
+    judge: Judge,
     #[serde(skip)]
     ranges: Vec<Change>,
+    verdict: Option<Verdict>,
     failures: usize,
     runs: Runs,
-    /// Whether the rows are kernels, as neither side has a range.
+    /// None unless the runs were taken in turns.
+    pairs: Option<usize>,
+    whole: Vec<whole::Figure>,
     by_kernel: bool,
     /// The column that the table shows.
     metric: String,
     #[serde(skip)]
     unit: OwnedUnit,
+    /// Whether that column was asked for.
+    #[serde(skip)]
+    has_column: bool,
+    #[serde(skip)]
+    threshold: Option<Threshold>,
+    #[serde(skip)]
+    order: Order,
+    #[serde(skip)]
+    differences: Vec<(&'static str, [String; 2])>,
+    #[serde(skip)]
+    shows_all: bool,
 }
 
-fn sample(found: &Found<'_>, name: &str) -> Option<Sample> {
-    Sample::of(found.iter().map(|(run, row)| {
-        run.metrics.iter().find(|metric| metric.name == name)?.measured(row).exact()
-    }))
-}
-
-impl Side {
-    fn new(found: &Found<'_>, metric: &str) -> Option<Self> {
-        let median = |sample: Option<Sample>| Some(sample?.median);
-        let sum = |part: fn(&Subject<'_>) -> u64| {
-            median(Sample::of(found.iter().map(|(_, row)| Some(Number::Integer(part(row).into())))))
-        };
-        let counters = found.first()?.0.shown.iter().map(|counter| counter.name);
-        Some(Self {
-            calls: sum(|row| row.totals.calls),
-            total_ns: sum(|row| row.totals.total_ns),
-            self_ns: sum(|row| row.totals.self_ns),
-            gpu_ns: median(sample(found, "gpu_ns")),
-            counters: counters.map(|name| (name.into(), median(sample(found, name)))).collect(),
-            runs: found.len(),
-            metric: sample(found, metric),
-        })
+/// The runs are in turns if, in the order of their starts, each two are one of each side.
+fn order(sides: [&[Profile]; 2]) -> Order {
+    let starts = (0..2)
+        .flat_map(|side| sides[side].iter().map(move |run| (run.analyses.elapsed.first(), side)));
+    let starts = Vec::from_iter(starts.sorted());
+    let is_pair = |two: &[(Option<u64>, usize)]| matches!(two, [(Some(a), one), (Some(b), other)] if one != other && a < b);
+    if starts.len() > 2 && starts.chunks(2).all(is_pair) {
+        Order::InTurns
+    } else {
+        Order::OneSideFirst
     }
 }
 
-impl Change {
-    /// The first of `gates` is the metric.
-    fn new(
-        node: NodeId,
-        found: &[Found<'_>; 2],
-        gates: &[&Metric<'_>],
-        threshold: Option<Threshold>,
-    ) -> Self {
-        let both = |name: &str| Some([sample(&found[0], name)?, sample(&found[1], name)?]);
-        let change = |name: &str| percent(both(name)?.map(|side| side.median));
-        let verdicts = gates.iter().filter_map(|Metric { name, unit, .. }| {
-            Some(threshold?.judge(both(name)?, *unit == Unit::Of("ns"), unit.is_more_better()))
-        });
-        let verdict = verdicts.max();
-        let is_kernel = found.iter().flatten().any(|(_, row)| row.kind == SubjectKind::Kernel);
-        let [before, after] = found.each_ref().map(|found| Side::new(found, &gates[0].name));
-        Self {
-            node,
-            status: match (&before, &after) {
-                (None, _) => "new",
-                (_, None) => "vanished",
-                _ => "kept",
-            },
-            before,
-            after,
-            change_percent: change(if is_kernel { "gpu_ns" } else { "total_ns" }),
-            gpu_change_percent: change("gpu_ns"),
-            metric_change_percent: change(&gates[0].name),
-            fails: verdict == Some(Verdict::Fails),
-            within_noise: verdict == Some(Verdict::Noise),
-        }
+impl Asked {
+    /// Gives every run the listing. Runs without ranges are compared by kernel.
+    pub fn arrange<'a>(&self, runs: impl IntoIterator<Item = &'a mut Profile>) -> Result<()> {
+        let mut runs = Vec::from_iter(runs);
+        let by_kernel =
+            runs.iter().all(|run| !run.has_ranges()) && runs.iter().any(|run| run.lists_kernels());
+        let listing = if by_kernel { Listing::Kernels } else { self.listing };
+        runs.iter_mut().try_for_each(|run| run.arrange(View { listing, ..View::default() }))
     }
-
-    fn sides(&self) -> [Option<&Side>; 2] {
-        [self.before.as_ref(), self.after.as_ref()]
-    }
-
-    fn metrics(&self) -> [Option<Number>; 2] {
-        self.sides().map(|side| Some(side?.metric?.median))
-    }
-}
-
-fn node_of(kernel: &Kernel, tree: &mut Tree) -> NodeId {
-    let label = tree.label("", &kernel.name);
-    tree.child(Tree::ROOT, label)
 }
 
 impl Diff {
-    /// A path is compared if it passes the filter in any run. Without a `metric`, its total time and
-    /// its GPU time may fail it.
-    pub fn new(
-        sides: [&[Profile]; 2],
-        metric: Option<&str>,
-        threshold: Option<Threshold>,
-    ) -> Result<Self> {
-        let profiles = Vec::from_iter(sides.into_iter().flatten());
-        let by_kernel = profiles.iter().all(|one| !one.has_ranges())
-            && profiles.iter().any(|one| one.lists_kernels());
-        let shown = Vec::from_iter(profiles.iter().map(|profile| profile.shown()));
-        let runs = Vec::from_iter(shown.iter().map(|shown| Run {
-            shown,
-            metrics: if by_kernel { Metric::of_kernels(shown) } else { Metric::all(shown) },
-        }));
-        let kernels = Vec::from_iter(
-            profiles.iter().map(|one| if by_kernel { one.all_kernels() } else { Vec::new() }),
+    /// The runs have been [arranged](Asked::arrange). A row is compared if it passes the filter in any run.
+    pub fn new(sides: [&[Profile]; 2], asked: &Asked) -> Result<Self> {
+        let runs = || (0..2).flat_map(|side| sides[side].iter().map(move |run| (side, run)));
+        let listing = runs().next().map_or(asked.listing, |(_, run)| run.view.listing);
+        let by_kernel = listing == Listing::Kernels;
+        let shown = Vec::from_iter(runs().map(|(_, run)| run.shown()));
+        let metrics = Vec::from_iter(
+            shown.iter().map(|it| if by_kernel { Metric::of_kernels(it) } else { Metric::all(it) }),
         );
-
-        let (mut tree, mut paths) = (Tree::default(), IndexMap::<NodeId, [Found<'_>; 2]>::new());
-        tree.naming = Naming::NONE;
-        let nodes = Vec::from_iter(
-            profiles.iter().map(|one| tree.merge(one.names.tree.clone()).unwrap_or_default()),
-        );
-        let is_row = |row: &crate::profile::Row<'_>| row.is_match && row.is_range();
-        for (profile, nodes) in profiles.iter().zip(&nodes) {
-            let kernels = if by_kernel { profile.kernels() } else { Vec::new() };
-            let rows = profile.rows().into_iter().filter(is_row).map(|row| nodes[row.node.index()]);
-            let all = rows.chain(kernels.iter().map(|kernel| node_of(kernel, &mut tree)));
-            all.for_each(|node| _ = paths.entry(node).or_default());
+        let all =
+            Vec::from_iter(metrics.iter().flatten().unique_by(|metric| &metric.name).cloned());
+        let [usual, gpu, own_gpu] = match listing {
+            Listing::Kernels => ["gpu_ns"; 3],
+            Listing::Flat => ["self_ns", "gpu_self_ns", "gpu_self_ns"],
+            Listing::Tree | Listing::Why => ["total_ns", "gpu_ns", "gpu_self_ns"],
+        };
+        let metric = Metric::find(&all, asked.metric.as_deref().unwrap_or(usual))?;
+        let column = asked.metric.as_ref().map(|_| (&*metric.name, metric.unit));
+        comparable::filter(sides)?;
+        if asked.threshold.is_some() {
+            comparable::runs(sides, column.is_none())?;
         }
-        for (index, ((profile, run), kernels)) in
-            profiles.iter().zip(&runs).zip(&kernels).enumerate()
-        {
-            let rows = profile.all_rows().into_iter().filter(is_row);
-            let rows = rows.map(|row| (nodes[index][row.node.index()], row.subject()));
-            let kernels =
-                kernels.iter().map(|kernel| (node_of(kernel, &mut tree), kernel.subject(profile)));
-            for (node, row) in rows.chain(kernels) {
-                if let Some(found) = paths.get_mut(&node) {
-                    found[usize::from(index >= sides[0].len())].push((run, row));
-                }
+
+        let mut judge =
+            Judge::new(asked.threshold.unwrap_or(Threshold { percent: 0.0, floor_ns: 0 }), column);
+        let counters = Vec::from_iter(
+            shown.iter().flatten().unique_by(|counter| counter.name).map(|it| it.name),
+        );
+        let columns = Columns { names: [&metric.name, gpu, own_gpu], counters };
+        let mut rows = IndexMap::<NodeId, ([Vec<Cells>; 2], bool)>::new();
+        for ((side, run), metrics) in runs().zip(&metrics) {
+            let cells = columns.reader(metrics);
+            run.each_row(&mut judge.tree, |node, row, is_chosen| {
+                let (found, is_any_chosen) = rows.entry(node).or_default();
+                found[side].push(cells(&row));
+                *is_any_chosen |= is_chosen;
+            });
+            if asked.threshold.is_some() {
+                judge.add_run(side, run);
             }
         }
-
-        let mut names = IndexSet::new();
-        let all = runs.iter().flat_map(|run| &run.metrics).filter(|one| names.insert(&one.name));
-        let all = Vec::from_iter(all.cloned());
-        let usual = &["total_ns", "gpu_ns"][usize::from(by_kernel)..];
-        let gates = metric.as_ref().map_or(usual, std::slice::from_ref).iter();
-        let gates = gates.map(|name| Metric::find(&all, name)).collect::<Result<Vec<_>>>()?;
-        let changes =
-            paths.into_iter().map(|(node, found)| Change::new(node, &found, &gates, threshold));
-        let mut ranges = Vec::from_iter(changes);
-        let name = gates[0].name.to_string();
-        // A gate that can judge nothing must not pass.
+        let rows = rows.into_iter().filter(|(_, (_, is_chosen))| *is_chosen);
+        let ranges =
+            Vec::from_iter(rows.map(|(node, (found, _))| Change::new(node, &found, &columns)));
         ensure!(
-            metric.is_none()
-                || ranges.iter().any(|change| change.metrics().iter().all(Option::is_some)),
-            "no path has an exact {name} on both sides; `rangemark report --columns` shows what each has"
+            column.is_none() || ranges.iter().any(|row| row.metrics().iter().all(Option::is_some)),
+            "no path has {} on both sides; `rangemark report --columns` shows what each has",
+            metric.name
         );
-        let size = |change: &Change| {
-            let [before, after] = change.metrics().map(|side| side.map_or(0.0, Number::to_f64));
-            (after - before).abs()
-        };
-        ranges.sort_by(|a, b| b.fails.cmp(&a.fails).then(size(b).total_cmp(&size(a))));
-        Ok(Self {
-            unit: OwnedUnit::new(gates[0].unit),
-            failures: ranges.iter().filter(|change| change.fails).count(),
-            tree,
+        let order = if asked.is_paired { Order::Random } else { order(sides) };
+        let mut diff = Self {
+            judge,
             ranges,
+            verdict: None,
+            failures: 0,
             runs: Runs { before: sides[0].len(), after: sides[1].len() },
+            pairs: (order != Order::OneSideFirst).then(|| sides[0].len().min(sides[1].len())),
+            whole: whole::figures(sides),
             by_kernel,
-            metric: name,
-        })
+            metric: metric.name.to_string(),
+            unit: OwnedUnit::new(metric.unit),
+            has_column: column.is_some(),
+            threshold: asked.threshold,
+            order,
+            differences: whole::differences(sides),
+            shows_all: asked.shows_all || runs().any(|(_, run)| run.filter.top.is_some()),
+        };
+        asked.threshold.map(|threshold| diff.give_verdicts(threshold)).transpose()?;
+        diff.sort();
+        Ok(diff)
+    }
+
+    fn give_verdicts(&mut self, threshold: Threshold) -> Result<()> {
+        (0..self.pairs.unwrap_or(0)).for_each(|pair| self.judge.test_pair(pair));
+        let verdicts = self.judge.verdicts(self.order);
+        let is_judged = |row: &Change| row.status == "kept" && verdicts.contains_key(&row.node);
+        ensure!(
+            self.ranges.iter().any(is_judged),
+            "nothing was compared: no {} has ended calls on both sides; if names have changed, match them with --rename",
+            if self.by_kernel { "kernel" } else { "range" }
+        );
+        self.verdict = verdicts.values().flatten().flatten().copied().max();
+        if self.verdict != Some(Verdict::Fail) && !self.has_column {
+            comparable::outermost(&self.judge, threshold.percent)?;
+        }
+        let causes = [0, 1].map(|place| self.causes(&verdicts, place));
+        for row in &mut self.ranges {
+            let verdict = verdicts.get(&row.node).and_then(|both| both[0].max(both[1]));
+            (row.fails, row.undecided) =
+                (verdict == Some(Verdict::Fail), verdict == Some(Verdict::Undecided));
+            row.cause = [1, 0].into_iter().find(|&place| causes[place].contains(&row.node));
+            row.within_noise = row.undecided
+                && row.metric_change_percent.is_some_and(|it| it.abs() > threshold.percent);
+        }
+        self.failures = self.ranges.iter().filter(|row| row.fails).count();
+        Ok(())
+    }
+
+    /// For each row that fails in this place, the row in or under it whose own time has grown the most.
+    fn causes(
+        &self,
+        verdicts: &HashMap<NodeId, [Option<Verdict>; 2]>,
+        place: usize,
+    ) -> foldhash::HashSet<NodeId> {
+        let tree = self.tree();
+        let fails =
+            |node| verdicts.get(&node).is_some_and(|both| both[place] == Some(Verdict::Fail));
+        let mut most = vec![None::<(f64, NodeId)>; tree.len()];
+        for row in &self.ranges {
+            let own = self.judge.samples(row.node, |it| Some(it.times[place]?.own));
+            let [before, after] = own.map(|it| it.map_or(0.0, |it| it.median.to_f64()));
+            // A column has no own part, so the innermost row that fails is named.
+            let depth =
+                || if fails(row.node) { tree.lineage(row.node).count() as f64 } else { 0.0 };
+            most[row.node.index()] =
+                Some((if self.has_column { depth() } else { after - before }, row.node));
+        }
+        for node in tree.paths().rev() {
+            let both = [node, tree.parent(node)].map(|it| most[it.index()]);
+            most[tree.parent(node).index()] =
+                both.into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        verdicts
+            .keys()
+            .filter(|&&node| fails(node))
+            .filter_map(|node| Some(most[node.index()]?.1))
+            .collect()
+    }
+
+    fn sort(&mut self) {
+        let size = |row: &Change| match self.has_column {
+            true => row
+                .metrics()
+                .map(|it| it.map_or(0.0, |it| it.median.to_f64()))
+                .into_iter()
+                .reduce(|a, b| b - a)
+                .map_or(0.0, f64::abs),
+            false => row.own_change(0).abs().max(row.own_change(1).abs()),
+        };
+        let rank = |row: &Change| (row.cause.is_some(), row.fails, row.undecided);
+        self.ranges.sort_by(|a, b| rank(b).cmp(&rank(a)).then(size(b).total_cmp(&size(a))));
+    }
+
+    /// The paths of both sides, or their names or kernels.
+    fn tree(&self) -> &Tree {
+        &self.judge.tree
     }
 
     /// Writes the JSON. A path is made only as it is written, since all of a recursion's grow with the square of its depth.
@@ -241,27 +265,35 @@ impl Diff {
         #[derive(Serialize)]
         struct All<'a, R> {
             ranges: R,
+            summary: Vec<String>,
             #[serde(flatten)]
             rest: &'a Diff,
         }
         let rows = || {
             self.ranges.iter().map(|change| Row {
-                path: self.tree.path(change.node),
-                domain: &self.tree.label_of(change.node).domain,
+                path: self.tree().path(change.node),
+                domain: &self.tree().label_of(change.node).domain,
                 change,
             })
         };
-        serde_json::to_writer_pretty(&mut *output, &All { ranges: Streamed(rows), rest: self })?;
+        let all =
+            All { ranges: Streamed(rows), summary: self.sentences(str::to_owned), rest: self };
+        serde_json::to_writer_pretty(&mut *output, &all)?;
         writeln!(output)
     }
 
     /// Of a range or a kernel.
     fn name(&self, change: &Change) -> String {
-        self.tree.label_of(change.node).name.to_string()
+        self.tree().label_of(change.node).name.to_string()
     }
 
-    /// How many paths are over the threshold.
-    pub fn failures(&self) -> usize {
-        self.failures
+    /// None without a threshold.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.verdict
+    }
+
+    /// To go on with more pairs.
+    pub fn into_judge(self) -> Judge {
+        self.judge
     }
 }

@@ -1,11 +1,14 @@
 //! A comparison as a page: a flame graph coloured by change, and a table with each side's spread.
 
-use super::{Change, Diff, Side};
+use super::row::Side;
+use super::sample::{Sample, difference};
+use super::table::signed_quantity;
+use super::{Change, Diff};
 use crate::event::Number;
 use crate::names::{Label, Tree};
-use crate::table::{Cell, Unit};
+use crate::table::{Cell, NS, Unit};
 use crate::write::html::{Column, Entry, MAX_ROWS, Measure, Page, Pool, Table, Top, View};
-use crate::write::{printable, shortened};
+use crate::write::{cell_text, printable, shortened};
 use foldhash::HashMap;
 use serde_json::json;
 use std::io::{self, Write};
@@ -22,40 +25,42 @@ fn signed(change: Option<f64>, pool: &mut Pool) -> usize {
 impl Diff {
     fn columns(&self) -> Vec<Column> {
         let calls = if self.by_kernel { "launches" } else { "calls" };
+        let of_metric = |heading: &str| format!("{} {heading}", self.metric_label());
         let named = [
-            ("calls", calls, ""),
-            ("before", "before", "before.metric.median"),
-            ("before_spread", "spread before", "before.metric.spread"),
-            ("after", "after", "after.metric.median"),
-            ("after_spread", "spread after", "after.metric.spread"),
-            ("change", "change", "metric_change_percent"),
-            ("verdict", "verdict", ""),
-            ("gpu_change", "GPU change", "gpu_change_percent"),
+            ("calls", calls.into(), ""),
+            ("before", of_metric("before"), "before.metric.median"),
+            ("before_spread", "spread before".into(), "before.metric.spread"),
+            ("after", of_metric("after"), "after.metric.median"),
+            ("after_spread", "spread after".into(), "after.metric.spread"),
+            ("change", of_metric("change"), "metric_change_percent"),
+            ("gpu_before", "GPU before".into(), "before.gpu.median"),
+            ("gpu_after", "GPU after".into(), "after.gpu.median"),
+            ("gpu_difference", "GPU difference".into(), ""),
+            ("gpu_change", "GPU change".into(), "gpu_change_percent"),
+            ("verdict", "verdict".into(), ""),
         ];
-        let counters = self.counters().into_iter().map(|name| (&**name, &**name, ""));
-        let column = |(name, heading, json)| Column::new(name, heading, json);
+        let counters = self.counters().into_iter().map(|name| (&**name, name.clone(), ""));
+        let column = |(name, heading, json): (_, String, _)| Column::new(name, &heading, json);
         named.into_iter().chain(counters).map(column).collect()
     }
 
-    fn page_cells(&self, change: &Change, pool: &mut Pool) -> Vec<usize> {
+    fn page_cells(&self, change: &Change, has_gpu: bool, pool: &mut Pool) -> Vec<usize> {
         let calls = change.sides().into_iter().rev().find_map(|side| side?.calls);
         let mut cells = vec![pool.labelled(calls, &change.calls())];
-        for side in change.sides() {
-            let sample = side.and_then(|side| side.metric);
-            let spread = sample
-                .filter(|_| side.is_some_and(|side| side.runs > 1))
-                .map(|sample| Number::Float(sample.spread));
-            let numbers = [sample.map(|sample| sample.median), spread];
-            cells.extend(numbers.map(|number| {
-                pool.cell(&number.map_or(Cell::Blank, Cell::Exact), self.unit.unit())
-            }));
+        for (side, sample) in change.sides().into_iter().zip(change.metrics()) {
+            let spread = sample.filter(|_| side.is_some_and(|side| side.runs > 1));
+            let both = [Sample::cell(sample), Cell::float(spread.map(|sample| sample.spread))];
+            cells.extend(both.map(|cell| pool.cell(&cell, self.unit.unit())));
         }
         cells.push(signed(change.metric_change_percent, pool));
+        let gpu = change.gpu().map(|sample| sample.filter(|_| has_gpu));
+        cells.extend(gpu.map(|sample| pool.cell(&Sample::cell(sample), NS)));
+        cells.push(pool.labelled(difference(gpu).number(), &signed_quantity(&difference(gpu), NS)));
+        cells.push(signed(change.gpu_change_percent.filter(|_| has_gpu), pool));
         cells.push(pool.labelled(
             None,
             if change.status == "kept" { change.verdict() } else { change.status },
         ));
-        cells.push(signed(change.gpu_change_percent.filter(|_| self.metric != "gpu_ns"), pool));
         cells.extend(self.counters().into_iter().map(|name| signed(change.counter(name), pool)));
         cells
     }
@@ -63,13 +68,13 @@ impl Diff {
     /// The changes in their order, and after them the ancestors that a filter left out.
     fn rows(&self, changes: &[Change], pool: &mut Pool) -> Vec<Entry> {
         let kernels = changes.iter().filter(|_| self.by_kernel).map(|change| self.name(change));
-        let short = shortened(kernels, KERNEL_WIDTH);
+        let (short, has_gpu) = (shortened(kernels, KERNEL_WIDTH), self.shows_gpu());
         let mut keys = Vec::from_iter(changes.iter().map(|change| change.node));
         let (mut places, mut rows) =
             (HashMap::from_iter(keys.iter().copied().zip(0..)), Vec::new());
         while let Some(node) = keys.get(rows.len()).copied() {
             let (above, Label { name, domain }) =
-                (self.tree.parent(node), self.tree.label_of(node));
+                (self.tree().parent(node), self.tree().label_of(node));
             let parent = (above != Tree::ROOT).then(|| {
                 *places.entry(above).or_insert_with(|| {
                     keys.push(above);
@@ -82,7 +87,7 @@ impl Diff {
                 parent,
                 cells: changes
                     .get(rows.len())
-                    .map(|change| self.page_cells(change, pool))
+                    .map(|change| self.page_cells(change, has_gpu, pool))
                     .unwrap_or_default(),
                 details: self
                     .by_kernel
@@ -109,7 +114,7 @@ impl Diff {
         let mut cell = |time: &Option<Number>| {
             pool.cell(&time.map_or(Cell::Blank, Cell::Exact), Unit::Of("ns"))
         };
-        let (column, metric) = if is_gpu && self.metric == "total_ns" {
+        let (column, metric) = if is_gpu && self.shows_gpu() {
             ("gpu_change", "gpu_ns")
         } else {
             ("change", &*self.metric)
@@ -126,24 +131,6 @@ impl Diff {
         })
     }
 
-    fn finding(&self) -> String {
-        let Some(first) = self.ranges.first() else { return "There is nothing to compare.".into() };
-        let name = match self.by_kernel {
-            true => shortened([self.name(first)].into_iter(), KERNEL_WIDTH).into_values().collect(),
-            false => super::table::abridged(&self.tree.path(first.node)),
-        };
-        let [before, after] = self.texts(first);
-        let change = match first.status {
-            "kept" => format!("went from {before} to {after}"),
-            "new" => format!("is new, with {after}"),
-            _ => format!("has vanished, with {before}"),
-        };
-        match self.failures {
-            0 => format!("The largest change: {name} {change}."),
-            _ => format!("The largest change that is over the threshold: {name} {change}."),
-        }
-    }
-
     /// Writes the page, with what its reader has to know of the inputs.
     pub fn write_page(
         &self,
@@ -155,34 +142,46 @@ impl Diff {
             (Page::default(), &self.ranges[..self.ranges.len().min(MAX_ROWS)]);
         let pool = &mut page.pool;
         let table = Table { columns: self.columns(), rows: self.rows(changes, pool) };
-        for is_gpu in [false, true].into_iter().skip(self.by_kernel.into()) {
+        // GPU time comes first where there is any: the host's time is then mostly that of launching.
+        for is_gpu in [true, false].into_iter().filter(|&is_gpu| is_gpu || !self.by_kernel) {
             let sides = [(1, "after"), (0, "before")].into_iter();
             page.measures
                 .extend(sides.filter_map(|side| self.measure(changes, side, is_gpu, pool)));
         }
-        let counts = [
-            (if self.runs.before == 1 { "run before" } else { "runs before" }, self.runs.before),
-            (if self.runs.after == 1 { "run after" } else { "runs after" }, self.runs.after),
-            ("over the threshold", self.failures),
-        ];
-        let counts = counts.into_iter().filter(|(_, count)| *count > 0);
-        page.figures =
-            counts.map(|(label, count)| (label, pool.integer(count as u64, Unit::Count))).collect();
-        (page.title, page.findings) = (pool.name(title), vec![pool.name(&self.finding())]);
+        for figure in
+            self.whole.iter().filter(|it| ["elapsed_ns", "total_ns", "gpu_ns"].contains(&it.name))
+        {
+            let [before, after] = figure.sides().map(|side| cell_text(&Sample::cell(side), NS));
+            page.figures.push((figure.label, pool.labelled(None, &format!("{before} → {after}"))));
+        }
+        page.title = pool.name(title);
+        page.findings =
+            self.sentences(printable).iter().map(|text| (pool.name(text), Vec::new())).collect();
         let more = self.ranges.len() - changes.len();
         let more = (more > 0)
             .then(|| format!("the {more} smallest changes are left out; the JSON has them all"));
         page.warnings = warnings.iter().chain(&more).map(|warning| pool.name(warning)).collect();
-        let medians = "Each figure is the median of a side's runs, and a spread is the distance between their quartiles";
-        let medians = (self.runs.before.max(self.runs.after) > 1).then_some(medians);
-        let metric = format!("The figures are of {}", self.metric);
-        page.notes = [&*metric].into_iter().chain(medians).map(|note| pool.name(note)).collect();
+        let spread = "A spread is the distance between the quartiles of a side's runs.";
+        let spread = (self.runs.before.max(self.runs.after) > 1).then_some(spread);
+        page.notes = [&*self.footnote(0, printable)]
+            .into_iter()
+            .chain(spread)
+            .map(|note| pool.name(note))
+            .collect();
         let rows =
             (0..changes.len()).filter(|&place| changes[place].status == "kept").take(TOP).collect();
         page.tops = vec![Top {
-            title: "The largest changes",
+            title: if self.shows_gpu() {
+                "The largest changes, with those of GPU time"
+            } else {
+                "The largest changes"
+            },
             view: "changes",
-            columns: ["after", "change"],
+            columns: if self.shows_gpu() {
+                ["gpu_difference", "gpu_change"]
+            } else {
+                ["after", "change"]
+            },
             rows,
         }];
         page.views = vec![View { id: "changes", title: "Changes", table: "tree", shape: "paths" }];

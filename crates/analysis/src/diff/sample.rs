@@ -1,30 +1,30 @@
-//! One number of one path over a side's runs, and when its change is more than their noise.
+//! One number of one path over a side's runs.
 
 use crate::event::Number;
+use crate::table::Cell;
 use serde::Serialize;
-
-/// When a change fails a build.
-#[derive(Clone, Copy)]
-pub struct Threshold {
-    /// A number may get worse by this much.
-    pub percent: f64,
-    /// And a time by any amount while it stays under this.
-    pub floor_ns: u64,
-}
 
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Sample {
     pub(super) median: Number,
     /// From the lower quartile to the upper one. Of four runs or fewer, from the least to the most.
     pub(super) spread: f64,
+    /// Whether some run has only a lower bound.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) at_least: bool,
     #[serde(skip)]
-    quartiles: [f64; 2],
+    pub(super) quartiles: [f64; 2],
 }
 
 impl Sample {
     /// None unless every run has the number.
-    pub(super) fn of(runs: impl Iterator<Item = Option<Number>>) -> Option<Self> {
-        let mut values: Vec<_> = runs.collect::<Option<_>>()?;
+    pub(super) fn of(runs: impl Iterator<Item = Cell>) -> Option<Self> {
+        let mut at_least = false;
+        let numbers = runs.map(|cell| {
+            at_least |= cell.exact().is_none();
+            cell.number()
+        });
+        let mut values: Vec<_> = numbers.collect::<Option<_>>()?;
         values.sort_unstable();
         let last = values.len().checked_sub(1)?;
         let median = match (values[last / 2], values[last.div_ceil(2)]) {
@@ -32,7 +32,21 @@ impl Sample {
             (a, b) => Number::Float(a.to_f64().midpoint(b.to_f64())),
         };
         let quartiles = [values[last / 4], values[last - last / 4]].map(Number::to_f64);
-        Some(Self { median, spread: quartiles[1] - quartiles[0], quartiles })
+        Some(Self { median, spread: quartiles[1] - quartiles[0], at_least, quartiles })
+    }
+
+    pub(super) fn of_floats(runs: impl Iterator<Item = f64>) -> Option<Self> {
+        Self::of(runs.map(|value| Cell::float(Some(value))))
+    }
+
+    pub(super) fn exact(self) -> Option<Number> {
+        (!self.at_least).then_some(self.median)
+    }
+
+    pub(super) fn cell(sample: Option<Self>) -> Cell {
+        sample.map_or(Cell::Blank, |it| {
+            if it.at_least { Cell::AtLeast(it.median) } else { Cell::Exact(it.median) }
+        })
     }
 }
 
@@ -42,34 +56,20 @@ pub(super) fn percent(sides: [Number; 2]) -> Option<f64> {
     (before != 0.0).then(|| 100.0 * (after - before) / before)
 }
 
-/// From the best to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
-    Passes,
-    /// Beyond the threshold, but within the runs' spread.
-    Noise,
-    Fails,
+/// Of the medians, if both are exact.
+pub(super) fn change([before, after]: [Option<Sample>; 2]) -> Option<f64> {
+    percent([before?.exact()?, after?.exact()?])
 }
 
-impl Threshold {
-    /// `is_time` brings in the floor, and a rate gets worse as it falls.
-    pub(super) fn judge(
-        &self,
-        [before, after]: [Sample; 2],
-        is_time: bool,
-        is_rate: bool,
-    ) -> Verdict {
-        let [old, new] = [before, after].map(|side| side.median.to_f64());
-        let [better, worse] = if is_rate { [after, before] } else { [before, after] };
-        let change = worse.median.to_f64() - better.median.to_f64();
-        if change * 100.0 <= old.abs() * self.percent || (is_time && new < self.floor_ns as f64) {
-            Verdict::Passes
-        } else if change > before.spread.max(after.spread)
-            && worse.quartiles[0] > better.quartiles[1]
-        {
-            Verdict::Fails
-        } else {
-            Verdict::Noise
-        }
+/// What was added. It is a lower bound if only the later figure is, and unknown if the earlier is.
+pub(super) fn difference([before, after]: [Option<Sample>; 2]) -> Cell {
+    let Some(earlier) = before.map_or(Some(0.0), |it| Some(it.exact()?.to_f64())) else {
+        return Cell::Blank;
+    };
+    let added = Number::Float(after.map_or(0.0, |it| it.median.to_f64()) - earlier);
+    match (before, after) {
+        (None, None) => Cell::Blank,
+        (_, Some(Sample { at_least: true, .. })) => Cell::AtLeast(added),
+        _ => Cell::Exact(added),
     }
 }

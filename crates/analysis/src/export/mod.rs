@@ -1,14 +1,17 @@
 //! From inputs to files for other programs. `docs/exports.md` describes each format.
 
+pub(crate) mod lanes;
 mod parquet;
 mod perfetto;
 mod rocprofv3;
+mod window;
 
 use crate::event::{Call, Event, Moment, Origin, Work};
 use crate::names::{Names, NodeId};
-use crate::read::{Options, read_into};
-use crate::{Naming, Profile, replace_file, saved};
+use crate::read::{Options, read, read_into, read_runs};
+use crate::{Naming, Profile, Selection, replace_file, saved};
 use anyhow::Result;
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 /// The events that a timeline has.
@@ -17,8 +20,22 @@ pub(crate) enum Exported<'a> {
     Open(Moment<'a>),
     Mark(Moment<'a>),
     Work(&'a Work),
-    Values { ids: [u64; 2], values: &'a [(usize, f64)] },
-    Sample { column: usize, device: &'a str, ns: u64, value: f64 },
+    Values {
+        ids: [u64; 2],
+        values: &'a [(usize, f64)],
+    },
+    Sample {
+        column: usize,
+        device: &'a str,
+        ns: u64,
+        value: f64,
+    },
+    /// For `ns` of this span, the path kept a device idle.
+    Idle {
+        node: NodeId,
+        span: [u64; 2],
+        ns: u64,
+    },
     End,
 }
 
@@ -42,6 +59,9 @@ pub(crate) fn exported<'a>(origin: &Origin, event: Event<'a>) -> Option<Exported
         Event::Sample { column, device, ns, value } => {
             (0, Exported::Sample { column, device, ns, value })
         }
+        Event::Idle { place, until, ns } => {
+            (0, Exported::Idle { node: place.node?, span: [place.ns?, until], ns })
+        }
         Event::End { .. } => (0, Exported::End),
         _ => return None,
     };
@@ -62,22 +82,30 @@ pub enum Export {
     Totals,
 }
 
-/// Gives the profile, for its warnings.
+/// Gives the warnings.
 pub fn export(
     paths: &[PathBuf],
-    options: Options,
+    mut options: Options,
     format: Export,
     output: &Path,
-) -> Result<Profile> {
-    let timeline: Box<dyn Timeline> = match format {
+) -> Result<Vec<String>> {
+    let selection = std::mem::take(&mut options.selection);
+    let has_window = selection != Selection::default();
+    let mut timeline: Box<dyn Timeline> = match format {
         Export::Perfetto => Box::new(perfetto::Writer::new(output)?),
         Export::Rocprofv3 => Box::new(rocprofv3::Writer::new(output)?),
         Export::Parquet => Box::new(parquet::Writer::new(output)?),
         Export::Totals => {
-            let profile = read_into(paths, options, None)?;
-            return replace_file(output, |file| saved::write(&profile, file)).map(|()| profile);
+            let runs = read_runs(paths, options)?;
+            replace_file(output, |file| runs.iter().try_for_each(|run| saved::write(run, file)))?;
+            return Ok(runs.iter().flat_map(Profile::warnings).unique().collect());
         }
     };
+    if has_window {
+        let elapsed = read(paths, options.clone())?.analyses.elapsed;
+        timeline = Box::new(window::Window { selection, elapsed, writer: timeline });
+    }
     // A timeline has no rows to merge, so its names stay exact.
     read_into(paths, Options { naming: Naming::NONE, ..options }, Some(timeline))
+        .map(|it| it.warnings())
 }

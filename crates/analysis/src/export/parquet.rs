@@ -159,7 +159,10 @@ impl Timeline for Writer {
                     rest,
                 )
             }
-            Exported::Values { .. } | Exported::Sample { .. } | Exported::End => return Ok(()),
+            Exported::Values { .. }
+            | Exported::Sample { .. }
+            | Exported::Idle { .. }
+            | Exported::End => return Ok(()),
         };
         let texts =
             [self.word(kind), self.word(&origin.host), domain, name, path, fields, counters];

@@ -15,13 +15,13 @@ const LEAST_PERCENT: u64 = 5;
 
 #[derive(Default)]
 pub(crate) struct Finding {
-    kind: &'static str,
+    pub(crate) kind: &'static str,
     /// The time at stake.
     ns: u64,
     /// With its evidence and the usual remedy.
     pub(crate) text: String,
-    node: Option<NodeId>,
-    kernel: Option<String>,
+    pub(crate) node: Option<NodeId>,
+    pub(crate) kernel: Option<String>,
     rank: Option<u64>,
 }
 

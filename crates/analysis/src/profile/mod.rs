@@ -32,6 +32,7 @@ use crate::analyses::Analyses;
 use crate::analyses::budget::Parts;
 use crate::analyses::totals::Totals;
 use crate::coverage::{Anomaly, Coverage};
+use crate::export::lanes::Lanes;
 use crate::names::{Names, NodeId};
 use crate::{Filter, Options, Rename, Selection};
 use anyhow::{Context, Result, ensure};
@@ -87,6 +88,8 @@ pub struct Profile {
     /// Whether the input ties some backward pass's work to its forward operator.
     has_backward_passes: bool,
     late: std::sync::OnceLock<Result<Late, &'static str>>,
+    /// The page's timeline, or why there is none.
+    pub(crate) lanes: Result<Lanes, String>,
 }
 
 impl Profile {
@@ -106,6 +109,7 @@ impl Profile {
             peaks: Default::default(),
             has_backward_passes: false,
             late: Default::default(),
+            lanes: Err(String::new()),
         };
         profile.has_backward_passes = profile.own_sums().map(|own| own.backward_ns).max() > Some(0);
         (profile.budget, profile.peaks) = (profile.whole_budget(), profile.device_peaks());

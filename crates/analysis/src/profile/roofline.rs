@@ -23,7 +23,7 @@ pub(crate) struct Roofline {
     pub(crate) intensity: f64,
     pub(crate) peaks: Option<Peaks>,
     /// Flops per second.
-    rate: Option<f64>,
+    pub(crate) rate: Option<f64>,
 }
 
 impl Roofline {

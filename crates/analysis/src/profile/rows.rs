@@ -133,6 +133,17 @@ impl Profile {
         self.filtered(self.sorted_rows(&flat.tree, &flat.totals, |totals| totals.self_ns), |_| true)
     }
 
+    /// Of the flat view: the rows that pass the filter, where those that only `--top` leaves out are no match.
+    pub(crate) fn flat_rows_before_top(&self) -> Vec<Row<'_>> {
+        let shown = foldhash::HashSet::from_iter(self.rows().into_iter().map(|row| row.node));
+        let all = self
+            .flat
+            .iter()
+            .flat_map(|flat| self.sorted_rows(&flat.tree, &flat.totals, |totals| totals.self_ns));
+        let rows = all.filter(|row| row.is_range() && self.filter.has_label(row.label));
+        rows.map(|row| Row { is_match: shown.contains(&row.node), ..row }).collect()
+    }
+
     /// The rows that match, with their ancestors.
     fn filtered<'a>(
         &self,

@@ -26,6 +26,8 @@ pub(super) struct Input {
     pub(super) pass: Option<u32>,
     /// Which run of the command it is of.
     pub(super) run: usize,
+    /// Of a totals file, which is an input for each of its runs: that run's place, and where it starts.
+    pub(super) part: (usize, u64),
     /// What a recording's first blocks say.
     pub(super) recording: Option<Peek>,
 }
@@ -132,7 +134,16 @@ fn named(path: &Path, found: &mut Coverage) -> Result<Vec<(PathBuf, usize)>> {
 
 fn described((path, reader): (PathBuf, usize)) -> Result<Input> {
     let identity = String::new();
-    let mut input = Input { path, reader, bytes: 0, identity, pass: None, run: 0, recording: None };
+    let mut input = Input {
+        path,
+        reader,
+        bytes: 0,
+        identity,
+        pass: None,
+        run: 0,
+        part: (0, 0),
+        recording: None,
+    };
     let bytes = input.path.metadata().map(|file| input.bytes = file.len()).map_err(Error::from);
     match bytes.and_then(|()| READERS[reader].describe(&mut input)) {
         Ok(()) => Ok(input),
@@ -170,6 +181,9 @@ pub(super) fn find(paths: &[PathBuf], host: Option<&str>) -> Result<(Vec<Input>,
         inputs
             .retain(|input| input.recording.as_ref().is_some_and(|peek| peek.origin.host == host));
         ensure!(!inputs.is_empty(), "none of the recordings is of this machine, {host}");
+    }
+    for file in Vec::from_iter(inputs.extract_if(.., |input| input.is_totals())) {
+        inputs.extend(super::totals::runs_of(&file).map_err(|error| file.cannot_read(error))?);
     }
     runs::number(&mut inputs);
     Ok((inputs, found))

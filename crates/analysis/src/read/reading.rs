@@ -7,7 +7,7 @@ use super::progress::{Overall, Progress, Tell};
 use super::{READERS, Reader};
 use crate::analyses::elapsed::Elapsed;
 use crate::coverage::{Anomaly, Coverage};
-use crate::export::Timeline;
+use crate::export::{Timeline, lanes::Lanes};
 use crate::feed::Feed;
 use crate::profile::Results;
 use crate::select::{Gate, Survey};
@@ -15,7 +15,7 @@ use crate::{Filter, Naming, Profile, Selection};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -38,7 +38,7 @@ pub struct Options {
     pub slowest: Option<usize>,
     /// Whether those are launches of kernels.
     pub of_kernels: bool,
-    /// Also keeps each path's longest calls, which a page shows.
+    /// Also keeps what only a page shows: each path's longest calls, and the timeline.
     pub is_for_page: bool,
     /// Lists what each thread is inside, in place of the totals.
     pub open: bool,
@@ -46,14 +46,25 @@ pub struct Options {
 
 /// Reads recordings, vendors' files, totals, and directories of them.
 pub fn read(paths: &[PathBuf], options: Options) -> Result<Profile> {
-    read_into(paths, options, None)
+    let mut profile = read_into(paths, options.clone(), None)?;
+    if options.is_for_page {
+        profile.lanes = Lanes::read(paths, options, &profile).map_err(|error| format!("{error:#}"));
+    }
+    Ok(profile)
 }
 
-/// One profile for each run of the command that `path` holds.
-pub fn read_runs(path: &Path, options: Options) -> Result<Vec<Profile>> {
-    let (inputs, mut found) = files::find(&[path.into()], options.host.as_deref())?;
+/// One profile for each run of the command. Totals beside recordings are of the same runs, in their order.
+pub fn read_runs(paths: &[PathBuf], options: Options) -> Result<Vec<Profile>> {
+    let (inputs, mut found) = files::find(paths, options.host.as_deref())?;
+    let numbers = [false, true].map(|is_totals| {
+        let all = inputs.iter().filter(|input| input.is_totals() == is_totals);
+        Vec::from_iter(std::collections::BTreeSet::from_iter(all.map(|input| input.run)))
+    });
     let mut runs = std::collections::BTreeMap::<_, Vec<_>>::new();
-    inputs.into_iter().for_each(|input| runs.entry(input.run).or_default().push(input));
+    for input in inputs {
+        let place = numbers[usize::from(input.is_totals())].binary_search(&input.run).unwrap_or(0);
+        runs.entry(place).or_default().push(input);
+    }
     let read = |inputs| profile(inputs, std::mem::take(&mut found), options.clone(), None);
     runs.into_values().map(read).collect()
 }

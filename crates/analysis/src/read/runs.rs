@@ -32,7 +32,13 @@ struct Launch {
 pub(super) fn number(inputs: &mut [Input]) {
     let mut launches = IndexMap::<_, Launch>::new();
     for (place, input) in inputs.iter().enumerate() {
-        let launch = launches.entry((folder_of_run(&input.path), id_in_name(input))).or_default();
+        let launch = launches
+            .entry((
+                folder_of_run(&input.path),
+                id_in_name(input),
+                input.is_totals().then_some(input.part.0),
+            ))
+            .or_default();
         launch.inputs.push(place);
         if let Some(Peek { origin, start, .. }) = &input.recording {
             launch.ranks.extend(origin.rank);
@@ -42,7 +48,7 @@ pub(super) fn number(inputs: &mut [Input]) {
     launches.sort_by(|_, a, _, b| a.start.cmp(&b.start));
     // Under a launcher each rank has an id of its own. It joins the earliest job that lacks it.
     let mut runs = Vec::<(Option<&Path>, Launch)>::new();
-    for ((folder, _), launch) in launches {
+    for ((folder, ..), launch) in launches {
         let lacks_it = |(its_folder, run): &&mut (Option<&Path>, Launch)| {
             *its_folder == folder && !run.ranks.is_empty() && run.ranks.is_disjoint(&launch.ranks)
         };

@@ -112,7 +112,7 @@ pub(super) fn part(key: &str, value: Option<&Value>) -> String {
     value.map_or_else(|| format!("no {key}"), |value| format!("{key} = {value}"))
 }
 
-pub(super) fn text(cell: &Cell, unit: Unit<'_>) -> String {
+pub(crate) fn text(cell: &Cell, unit: Unit<'_>) -> String {
     match cell {
         Cell::Blank => String::new(),
         Cell::Unknown(_) => "n/a".into(),

@@ -6,14 +6,14 @@ use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use std::io::{self, Write};
 use textwrap::core::display_width;
 
-pub(super) const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 const GAP: usize = 2;
 /// Laying out a row takes two kilobytes, so a long table is written in parts.
 const ROWS_AT_ONCE: usize = 1000;
 
 /// What a row is of.
 #[derive(Default)]
-pub(super) struct Name {
+pub(crate) struct Name {
     /// What stands before its first line of text, and before any further ones.
     pub(super) indents: [String; 2],
     pub(super) text: String,
@@ -26,18 +26,18 @@ impl From<String> for Name {
 }
 
 /// The heading first.
-pub(super) type Column = Vec<String>;
+pub(crate) type Column = Vec<String>;
 
 fn width(column: &Column) -> usize {
     GAP + column.iter().flat_map(|cell| cell.lines()).map(display_width).max().unwrap_or(0)
 }
 
-pub(super) struct Sheet {
-    pub(super) heading: &'static str,
-    pub(super) names: Vec<Name>,
+pub(crate) struct Sheet {
+    pub(crate) heading: &'static str,
+    pub(crate) names: Vec<Name>,
     /// The names give way to more columns until they are this narrow.
-    pub(super) least_width: usize,
-    pub(super) columns: Vec<Column>,
+    pub(crate) least_width: usize,
+    pub(crate) columns: Vec<Column>,
 }
 
 impl Sheet {
@@ -90,7 +90,7 @@ impl Sheet {
         self.columns.iter().map(width).sum::<usize>() <= self.room()
     }
 
-    pub(super) fn write(&self, output: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write(&self, output: &mut dyn Write) -> io::Result<()> {
         let (room, mut rest) = (self.room(), &self.columns[..]);
         loop {
             let fitting = (1..=rest.len())

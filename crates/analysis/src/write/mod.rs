@@ -15,9 +15,11 @@ mod short_names;
 mod terminal;
 mod units;
 
+pub(crate) use columns::text as cell_text;
 pub use file::replace_file;
 pub(crate) use file::{Draft, cannot_write};
 pub(crate) use json::Streamed;
+pub(crate) use layout::{Sheet, WIDTH};
 pub(crate) use short_names::shortened;
 pub use units::printable;
 pub(crate) use units::{duration, listed, quantity};

@@ -2,8 +2,8 @@
 
 use fuzz::{choose, scratch};
 use rangemark_analysis::{
-    Diff, Export, Filter, Format, Listing, Options, Profile, Selection, Threshold, View, export,
-    read,
+    Asked, Diff, Export, Filter, Format, Listing, Options, Profile, Selection, Threshold, Verdict,
+    View, export, read,
 };
 use std::io::sink;
 use std::path::PathBuf;
@@ -53,11 +53,13 @@ pub fn write(input: &[u8], profile: &mut Profile) {
         0 | 1 => profile.write(Format::Table, &mut output).unwrap(),
         2 | 3 => profile.write(Format::Html, &mut output).unwrap(),
         4 => {
-            let threshold = Threshold { percent: 10.0, floor_ns: 1000 };
+            let threshold = Some(Threshold { percent: 10.0, floor_ns: 1000 });
             let runs = std::slice::from_ref(&*profile);
-            let diff = Diff::new([runs, runs], None, Some(threshold)).unwrap();
-            diff.write_table(&mut sink()).unwrap();
-            return assert_eq!(diff.failures(), 0, "nothing has grown");
+            let diff = Diff::new([runs, runs], &Asked::default());
+            diff.inspect(|diff| diff.write_table(&mut sink()).unwrap()).ok();
+            // A run that is incomplete is refused.
+            let judged = Diff::new([runs, runs], &Asked { threshold, ..Asked::default() });
+            return assert_ne!(judged.ok().and_then(|it| it.verdict()), Some(Verdict::Fail));
         }
         5..=10 => {
             profile.warnings();

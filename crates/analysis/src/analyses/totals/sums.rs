@@ -205,6 +205,21 @@ impl Totals {
         self.durations.count() == self.calls
     }
 
+    /// The mean of the middle half of the calls; and that of all, with the slowest 7% taken as no slower than the rest.
+    pub(crate) fn robust_means(&self) -> Option<[f64; 2]> {
+        let [low, high, cap] = [25, 75, 93].map(|percent| self.durations.percentile(percent));
+        let (bars, middle, cap) = (self.durations.bars(), low?..=high?, cap?);
+        let mean = |kept: &dyn Fn(u64) -> Option<u64>| {
+            let each =
+                bars.iter().filter_map(|&(ns, count)| Some((kept(ns)? as f64, f64::from(count))));
+            each.clone().map(|(ns, count)| ns * count).sum::<f64>()
+                / each.map(|(_, count)| count).sum::<f64>()
+        };
+        self.has_each_call().then(|| {
+            [mean(&|ns| middle.contains(&ns).then_some(ns)), mean(&|ns| Some(ns.min(cap)))]
+        })
+    }
+
     pub(crate) fn percentile_ns(&self, percent: u64) -> Option<u64> {
         Some(self.durations.percentile(percent)?.max(self.min_ns).min(self.max_ns))
     }

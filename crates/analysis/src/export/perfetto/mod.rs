@@ -261,7 +261,7 @@ impl Writer {
                     value,
                 )?;
             }
-            Exported::Values { .. } => {}
+            Exported::Values { .. } | Exported::Idle { .. } => {}
             Exported::End => self.end(names, origin)?,
         }
         Ok(())

@@ -324,7 +324,7 @@ impl Timeline for Writer {
                 }
                 Ok(())
             }
-            Exported::Open(_) | Exported::Sample { .. } => Ok(()),
+            Exported::Open(_) | Exported::Sample { .. } | Exported::Idle { .. } => Ok(()),
             Exported::End => self
                 .open
                 .remove(&origin.number)

@@ -13,10 +13,10 @@ fn size(name: &str, [sent, received]: [u64; 2], ranks: u64) -> [u64; 2] {
     let bytes = match operation(name) {
         _ if name.starts_with("MPI_I") => return [0; 2],
         _ if name.ends_with(['v', 'w']) || name.contains("Neighbor") => None,
-        // A broadcast's root sends its buffer once for each rank.
+        // nsys counts a buffer once for each rank that gets it.
         Some("bcast") => Some(received),
-        Some("allreduce" | "reduce") => Some(sent.max(received)),
-        None if name.ends_with("can") => Some(sent.max(received)),
+        Some("allreduce") => sent.checked_div(ranks),
+        None if name.ends_with("can") => None,
         None if name == "MPI_Barrier" => Some(0),
         None => return [0; 2],
         Some(_) => None,

@@ -29,7 +29,7 @@ pub(super) use blocks::Peek;
 
 use super::{Input, Reader, Rest};
 use crate::analyses::Needs;
-use crate::coverage::{Anomaly, BACKWARD_IN_SUMS, Process};
+use crate::coverage::{Anomaly, BACKWARD_IN_SUMS, NO_EXIT, Process};
 use crate::event::Event;
 use crate::feed::Feed;
 use anyhow::{Context, Result};
@@ -167,9 +167,7 @@ impl Recording {
             () if header.state & state::FAILED != 0 => {
                 Some("a write failed, so recording stopped early")
             }
-            () if header.state & state::EXITED == 0 => Some(
-                "the process has not reached exit: it left by _exit, exec or a signal, or is still running",
-            ),
+            () if header.state & state::EXITED == 0 => Some(NO_EXIT),
             () if !is_whole => Some("the file is damaged"),
             () => None,
         };

@@ -177,8 +177,10 @@ pub(crate) struct Measure {
     /// The cells of the whole and of each row of the tree.
     pub(crate) whole: usize,
     pub(crate) widths: Vec<usize>,
-    /// Whether kernels have boxes of their own.
-    pub(crate) has_kernels: bool,
+    /// If kernels have boxes of their own, the column of their table that has the widths.
+    pub(crate) kernels: Option<String>,
+    /// Of the widths, unless they are times.
+    pub(crate) unit: Option<String>,
     /// The column that gives the colour, and its values that get a full blue and a full red.
     pub(crate) tint: Option<(String, f64, f64)>,
     pub(crate) legend: String,
@@ -189,12 +191,12 @@ pub(crate) struct Page {
     pub(crate) title: usize,
     /// Each one's label and cell.
     pub(crate) figures: Vec<(&'static str, usize)>,
-    pub(crate) findings: Vec<usize>,
+    /// Each one's text, and where its evidence is: rows, such as `tree.4`, and the ids of sections.
+    pub(crate) findings: Vec<(usize, Vec<String>)>,
     pub(crate) warnings: Vec<usize>,
     pub(crate) notes: Vec<usize>,
     pub(crate) tops: Vec<Top>,
-    /// Each one's name, and the cells of its busy time, span and share.
-    pub(crate) devices: Vec<[usize; 4]>,
+    pub(crate) devices: Vec<Value>,
     pub(crate) tables: IndexMap<&'static str, Table>,
     pub(crate) views: Vec<View>,
     /// The view that it opens on, and the row that is selected there.
@@ -202,6 +204,10 @@ pub(crate) struct Page {
     pub(crate) measures: Vec<Measure>,
     pub(crate) charts: Vec<Value>,
     pub(crate) heat: Option<Value>,
+    pub(crate) ranks: Option<Value>,
+    pub(crate) roofline: Option<Value>,
+    /// Or the name of the reason why there is none.
+    pub(crate) timeline: Value,
     #[serde(flatten)]
     pub(crate) pool: Pool,
 }

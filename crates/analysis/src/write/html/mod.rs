@@ -1,7 +1,7 @@
 //! One page that needs no network, for a report or a comparison. Its size does not grow with the
 //! number of calls.
 //!
-//! The script computes no number: each comes with its text from here. Users' text is only ever in
+//! A table's numbers come with their texts from here; the script formats only times and sums on its axes. Users' text is only ever in
 //! the data, which the script shows as text. `script/data.d.ts` describes the data.
 
 mod charts;
@@ -10,6 +10,7 @@ mod details;
 mod ranges;
 mod report;
 mod summary;
+mod timeline;
 
 pub(crate) use data::{Column, Entry, MAX_ROWS, Measure, Page, Pool, Table, Top, View, longest};
 pub(super) use report::write;
@@ -17,7 +18,7 @@ pub(super) use report::write;
 use std::io::{self, Write};
 
 /// Each after those whose values it needs as it loads.
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 15] = [
     include_str!("script/dom.js"),
     include_str!("script/model.js"),
     include_str!("script/state.js"),
@@ -27,6 +28,10 @@ const MODULES: [&str; 11] = [
     include_str!("script/controls.js"),
     include_str!("script/table.js"),
     include_str!("script/charts.js"),
+    include_str!("script/roofline.js"),
+    include_str!("script/ranks.js"),
+    include_str!("script/lanes.js"),
+    include_str!("script/timeline.js"),
     include_str!("script/details.js"),
     include_str!("script/main.js"),
 ];

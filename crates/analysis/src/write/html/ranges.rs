@@ -2,6 +2,7 @@
 
 use super::details::Details;
 use super::{Column, Entry, MAX_ROWS, Pool, Table, longest};
+use crate::Profile;
 use crate::profile::{Kernel, Listing, Metric, Row, Subject, retained};
 use crate::table::{self, Cell, Unit};
 use crate::write::{OUTSIDE, columns, has_outside, printable};
@@ -117,12 +118,35 @@ pub(super) fn table_cells(table: &table::Table, cells: &[Cell], pool: &mut Pool)
     table.columns().map(|column| pool.cell(&cells[column.place], column.unit)).collect()
 }
 
-pub(super) fn of_table(table: &table::Table, pool: &mut Pool) -> Table {
-    let entry = |(name, cells): &(String, Vec<Cell>)| Entry {
-        name: pool.name(name),
-        kind: "call",
-        cells: table_cells(table, cells, pool),
-        ..Entry::default()
+/// A row that has a path leads to that path's row in `tree`.
+pub(super) fn of_table(
+    table: &table::Table,
+    tree: &Listed<'_>,
+    profile: &Profile,
+    pool: &mut Pool,
+) -> Table {
+    let paths = &profile.names.tree;
+    let range = |path: &[String]| {
+        let mut ranges = tree.ranges.iter().filter(|(_, row)| row.depth + 1 == path.len());
+        ranges.find(|(_, row)| {
+            paths
+                .lineage(row.node)
+                .zip(path.iter().rev())
+                .all(|(node, name)| *paths.label_of(node).name == **name)
+        })
+    };
+    let entry = |(name, cells): &(String, Vec<Cell>)| {
+        let range = cells
+            .iter()
+            .find_map(|cell| if let Cell::Path(path) = cell { range(path) } else { None });
+        Entry {
+            name: pool.name(name),
+            domain: range.map_or(0, |(_, row)| pool.name(&row.label.domain)),
+            kind: "call",
+            cells: table_cells(table, cells, pool),
+            details: range.map(|(place, _)| ("range", json!(place))).into_iter().collect(),
+            ..Entry::default()
+        }
     };
     let column =
         |its: table::Column| Column::new(its.key, &its.heading.replace('\n', " "), its.key);

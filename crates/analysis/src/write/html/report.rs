@@ -1,7 +1,7 @@
 //! A profile's page.
 
 use super::details::Details;
-use super::{MAX_ROWS, Page, View, charts, ranges, summary};
+use super::{MAX_ROWS, Page, View, charts, ranges, summary, timeline};
 use crate::Profile;
 use crate::profile::{Listing, Metric, Subject};
 use crate::write::{columns, notes};
@@ -32,6 +32,12 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
     page.measures = summary::measures(profile, &tree, &shown, pool);
     (page.charts, page.heat) =
         (charts::over_time(profile, pool), charts::heat_map(profile, &tree.ranges, pool));
+    (page.ranks, page.roofline) =
+        (charts::ranks(profile, pool), charts::roofline(&tree.ranges, pool));
+    page.timeline = match &profile.lanes {
+        Ok(lanes) => timeline::of(profile, lanes, (&tree, &details.short), pool),
+        Err(reason) => pool.name(reason).into(),
+    };
 
     let mut warnings = notes::warnings(profile);
     warnings.extend(notes::on_selection(profile));
@@ -51,7 +57,7 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
         .map(|notes| notes.iter().take(NOTES).map(|note| pool.name(note)).collect());
 
     summary::headline(profile, &mut page);
-    summary::findings(profile, &flat, &kernels, &mut page);
+    summary::findings(profile, [&tree, &flat], &kernels, &mut page);
     let hottest = |listed| summary::hottest(listed).first().map_or(0, |(place, _)| *place);
     page.opening = match profile.listing() {
         _ if profile.lists_single_calls() => ("slowest", 0),
@@ -60,9 +66,12 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
         Listing::Kernels => ("kernels", 0),
     };
     let has_ranges = tree.table.rows.len() > usize::from(tree.outside.is_some());
+    let tables = others
+        .iter()
+        .map(|table| (table.key, ranges::of_table(table, &tree, profile, &mut page.pool)));
+    let tables = Vec::from_iter(tables);
     page.tables = [("tree", tree.table), ("flat", flat.table), ("kernels", of_kernels)].into();
-    page.tables
-        .extend(others.iter().map(|table| (table.key, ranges::of_table(table, &mut page.pool))));
+    page.tables.extend(tables);
     let others = others.iter().map(|its| View {
         id: its.key,
         title: its.title,

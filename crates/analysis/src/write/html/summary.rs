@@ -3,11 +3,14 @@
 use super::ranges::Listed;
 use super::{Measure, Page, Pool, Top};
 use crate::Profile;
+use crate::analyses::budget::Parts;
 use crate::event::Number;
+use crate::findings::Finding;
 use crate::profile::{Kernel, Row, Shown, Subject};
 use crate::table::{Cell, NS, Unit};
 use crate::write::printable;
 use indexmap::IndexSet;
+use serde_json::json;
 use std::cmp::Reverse;
 
 const TOP: usize = 5;
@@ -40,7 +43,25 @@ pub(super) fn headline(profile: &Profile, page: &mut Page) {
             .map(|ns| pool.cell(&bound(Number::Integer(ns.into())), NS));
         let share =
             device.busy_percent().map_or(Cell::Blank, |share| Cell::Exact(Number::Float(share)));
-        page.devices.push([pool.name(&device.label), busy, span, pool.cell(&share, Unit::Percent)]);
+        let parts = device.parts.as_ref().ok().map(|parts| {
+            let Parts {
+                compute_ns, exposed_communication_ns, exposed_copy_ns, idle_host_ns, ..
+            } = *parts;
+            [
+                compute_ns,
+                exposed_communication_ns,
+                exposed_copy_ns,
+                idle_host_ns,
+                parts.idle_queued_ns(),
+            ]
+            .map(|ns| pool.time(ns))
+        });
+        page.devices.push(json!({
+            "name": pool.name(&device.label),
+            "busy": [busy, span, pool.cell(&share, Unit::Percent)],
+            "parts": parts,
+            "reason": device.parts.as_ref().err().map_or(0, |reason| pool.name(reason)),
+        }));
     }
 }
 
@@ -54,7 +75,12 @@ pub(super) fn hottest<'a>(listed: &Listed<'a>) -> Vec<(usize, Row<'a>)> {
     rows
 }
 
-pub(super) fn findings(profile: &Profile, flat: &Listed<'_>, kernels: &[Kernel], page: &mut Page) {
+pub(super) fn findings(
+    profile: &Profile,
+    [tree, flat]: [&Listed<'_>; 2],
+    kernels: &[Kernel],
+    page: &mut Page,
+) {
     let rows = hottest(flat).iter().map(|(place, _)| *place).collect();
     page.tops.push(Top {
         title: "Ranges by self time",
@@ -71,13 +97,29 @@ pub(super) fn findings(profile: &Profile, flat: &Listed<'_>, kernels: &[Kernel],
         columns: ["gpu_ns", "share"],
         rows,
     });
+    let evidence = |finding: &Finding| {
+        let range = tree.ranges.iter().find(|(_, row)| Some(row.node) == finding.node);
+        let kernel =
+            kernels.iter().position(|kernel| Some(&kernel.name) == finding.kernel.as_ref());
+        let section = match finding.kind {
+            "late_rank" => Some("heat"),
+            "kernel" | "self_time" => None,
+            _ => profile.lanes.is_ok().then_some("timeline"),
+        };
+        let rows = [
+            range.map(|(place, _)| format!("tree.{place}")),
+            kernel.map(|place| format!("kernels.{place}")),
+        ];
+        rows.into_iter().flatten().chain(section.map(Into::into)).collect()
+    };
+    let findings = profile.findings();
     let mut sentences =
-        Vec::from_iter(profile.findings().into_iter().take(TOP).map(|finding| finding.text));
-    sentences.extend(crate::write::notes::balance(profile));
-    sentences.extend(
-        (sentences.is_empty()).then(|| "Nothing that the input shows takes 5% of the time.".into()),
-    );
-    page.findings = sentences.iter().map(|sentence| page.pool.name(sentence)).collect();
+        Vec::from_iter(findings.iter().take(TOP).map(|it| (it.text.clone(), evidence(it))));
+    if sentences.is_empty() {
+        sentences.push(("Nothing that the input shows takes 5% of the time.".into(), Vec::new()));
+    }
+    page.findings =
+        sentences.into_iter().map(|(text, links)| (page.pool.name(&text), links)).collect();
 }
 
 pub(super) fn measures(
@@ -114,7 +156,8 @@ pub(super) fn measures(
         name: "GPU time".into(),
         whole,
         widths,
-        has_kernels: true,
+        kernels: Some("gpu_ns".into()),
+        unit: None,
         legend,
         tint: None,
     };
@@ -151,6 +194,8 @@ pub(super) fn measures(
                 Some(Measure {
                     whole,
                     widths: column(&name).unwrap_or_default(),
+                    kernels: Some(name.clone()),
+                    unit: (counter.unit != "ns").then(|| printable(counter.unit)),
                     name,
                     ..Measure::default()
                 })
@@ -164,7 +209,8 @@ pub(super) fn measures(
                 name,
                 whole: first.whole,
                 widths: first.widths.clone(),
-                has_kernels: false,
+                kernels: None,
+                unit: None,
             }),
         };
         measures.extend(measure);

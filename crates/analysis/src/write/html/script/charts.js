@@ -1,7 +1,7 @@
 // Charts. Each says what is under the pointer, or where the arrow keys have led.
 
-import { add, byId, clamp, dispatchKey, diverging } from "./dom.js";
-import { lineage, nameOf, page, pathOf, textOf, valueOf } from "./model.js";
+import { add, addAxis, addSwatch, byId, clamp, dispatchKey } from "./dom.js";
+import { page, textOf, valueOf } from "./model.js";
 
 const LINE_COLOURS = ["#2f6fde", "#e8710a", "#188038", "#c5221f", "#9334e6", "#12a4af", "#b8860b", "#d01884"];
 
@@ -13,7 +13,7 @@ const LINE_COLOURS = ["#2f6fde", "#e8710a", "#188038", "#c5221f", "#9334e6", "#1
  * @param {number[]} size How many columns and rows it has.
  * @param {(column: number, row: number) => string} read Marks a point, and says what is there.
  */
-function makeReadable(plot, readout, name, [columns, rows], read) {
+export function makeReadable(plot, readout, name, [columns, rows], read) {
   let [column, row] = [0, 0];
   const go = (/** @type {number} */ x, y = row) => {
     [column, row] = [clamp(x, 0, columns - 1), clamp(y, 0, rows - 1)];
@@ -22,10 +22,12 @@ function makeReadable(plot, readout, name, [columns, rows], read) {
   Object.assign(plot, { tabIndex: 0, role: "application", ariaLabel: `${name}; the arrow keys read it` });
   readout.ariaLive = "polite";
   plot.addEventListener("focus", () => go(column));
-  plot.addEventListener("pointermove", (event) => {
+  const point = (/** @type {PointerEvent} */ event) => {
     const { left, top, width, height } = plot.getBoundingClientRect();
     go(Math.floor(((event.clientX - left) / width) * columns), Math.floor(((event.clientY - top) / height) * rows));
-  });
+  };
+  // A tap moves no pointer.
+  for (const kind of /** @type {const} */ (["pointermove", "pointerdown"])) plot.addEventListener(kind, point);
   plot.addEventListener("keydown", (event) =>
     dispatchKey(event, {
       ArrowLeft: () => go(column - 1),
@@ -42,19 +44,9 @@ function makeReadable(plot, readout, name, [columns, rows], read) {
  * @param {Element} plot
  * @param {Element} element
  */
-function markCurrent(plot, element) {
+export function markCurrent(plot, element) {
   plot.querySelector(".current")?.classList.remove("current");
   element.classList.add("current");
-}
-
-/**
- * @param {Element} parent
- * @param {string[]} texts
- */
-function addAxis(parent, texts) {
-  const axis = add(parent, "div", { class: "axis" });
-  for (const text of texts) add(axis, "span", {}, text);
-  return axis;
 }
 
 /**
@@ -82,7 +74,7 @@ export function drawHistogram(parent, [edges, counts], pins) {
 }
 
 /** @param {Chart} chart */
-function drawChart({ name, levels, times, lines }) {
+export function drawChart({ name, levels, times, extremes, lines }) {
   const title = add(byId("charts"), "h3", {}, page.names[name]);
   const frame = add(byId("charts"), "div", { class: "chart" });
   addAxis(frame, levels.map(textOf));
@@ -98,46 +90,16 @@ function drawChart({ name, levels, times, lines }) {
       return !level ? "" : line.points[index - 1]?.[1] ? `L${point}` : `M${point}h0`;
     });
     add(picture, "path", { d: steps.join(""), style: `stroke:${LINE_COLOURS[number]}` });
-    add(title, "span", { class: "swatch", style: `background:${LINE_COLOURS[number]}` });
-    title.append(page.names[line.name]);
+    addSwatch(title, LINE_COLOURS[number], page.names[line.name]);
   });
   const [cursor, count] = [add(picture, "line", { class: "cursor", y1: 0, y2: 100 }), Math.max(...lines.map((line) => line.points.length))];
-  makeReadable(plot, add(byId("charts"), "p", { class: "hint" }), page.names[name], [count, 1], (column) => {
+  makeReadable(plot, add(byId("charts"), "p", { class: "hint" }, `It is between ${extremes.map(textOf).join(" and ")}.`), page.names[name], [count, 1], (column) => {
     const at = (100 * (column + 0.5)) / count;
-    for (const side of ["x1", "x2"]) cursor.setAttribute(side, String(at));
-    const readings = lines.map((line) => {
+    const readings = lines.map((line, number) => {
       const [time, level] = line.points.reduce((best, point) => (Math.abs(x(point[0]) - at) < Math.abs(x(best[0]) - at) ? point : best));
+      if (number === 0) for (const side of ["x1", "x2"]) cursor.setAttribute(side, String(x(time)));
       return `${page.names[line.name]} at ${textOf(time)}: ${textOf(level) || "no sample"}`;
     });
     return readings.join("; ");
   });
-}
-
-/** @param {Heat} heat */
-function drawHeat({ ranks, per_column: perColumn, strips }) {
-  const [frame, tree] = [add(byId("heat"), "div", { class: "strips" }), page.tables.tree];
-  const [labels, plot] = [add(frame, "div", { class: "labels" }), add(frame, "div", { class: "plot" })];
-  for (const { row, cells } of strips) {
-    const indent = Math.min(lineage(tree, row).length - 1, 6) * 10;
-    add(labels, "div", { class: "cut", style: `padding-left:${indent}px` }, nameOf(tree.rows[row]));
-    const strip = add(plot, "div", { class: ranks <= 64 ? "strip few" : "strip" });
-    for (const [time, ratio] of cells) {
-      add(strip, "i", time ? { style: `background:${diverging(Math.log2(Number(valueOf(ratio))), "var(--line)")}` } : { class: "missing" });
-    }
-  }
-  addAxis(frame, (ranks <= 16 ? [...Array(ranks).keys()] : [0, ranks - 1]).map(String)).classList.toggle("each", ranks <= 16);
-  const readout = add(byId("heat"), "p", { class: "hint" }, "Blue is half the median or less, red twice or more. Hatched: no call ended.");
-  makeReadable(plot, readout, "Each rank's time", [strips[0].cells.length, strips.length], (column, line) => {
-    const { row, median, cells } = strips[line];
-    const [[time, ratio], last] = [cells[column], Math.min((column + 1) * perColumn, ranks) - 1];
-    const who = perColumn > 1 ? `the slowest of ranks ${column * perColumn} to ${last}` : `rank ${column}`;
-    markCurrent(plot, plot.children[line].children[column]);
-    return `${pathOf(tree, row)}, ${who}: ${time ? `${textOf(time)}, ${textOf(ratio)} the median of ${textOf(median)}` : "no call ended"}`;
-  });
-}
-
-export function drawCharts() {
-  [byId("charts").hidden, byId("heat").hidden] = [page.charts.length === 0, page.heat === null];
-  page.charts.forEach(drawChart);
-  if (page.heat) drawHeat(page.heat);
 }

@@ -26,6 +26,8 @@ interface Row {
   kind?: "mark" | "part" | "outside" | "kernel" | "call";
   cells: Cell[];
   full?: Name;
+  /** Of a single call: its place in the tree. */
+  range?: number;
   /** The edges of the bars, and their counts. */
   histogram?: List<[Cell[], number[]]>;
   threads?: Spread;
@@ -55,7 +57,8 @@ interface Measure {
   name: string;
   whole: Cell;
   widths: Cell[];
-  has_kernels: boolean;
+  kernels: string | null;
+  unit: string | null;
   tint: [string, number, number] | null;
   legend: string;
 }
@@ -64,6 +67,7 @@ interface Chart {
   name: Name;
   levels: Cell[];
   times: Cell[];
+  extremes: Cell[];
   /** A point is a time and a level. */
   lines: { name: Name; points: [Cell, Cell][] }[];
 }
@@ -75,20 +79,64 @@ interface Heat {
   strips: { row: number; median: Cell; cells: [Cell, Cell][] }[];
 }
 
+interface Device {
+  name: Name;
+  /** Its busy time, its span and the share. */
+  busy: [Cell, Cell, Cell];
+  /** Compute, exposed communication and copies, and idle for the host and otherwise. */
+  parts: Cell[] | null;
+  reason: Name;
+}
+
+interface Ranks {
+  count: number;
+  late: number | null;
+  /** A rank, its work and its waiting. */
+  bars: [number, Cell, Cell][];
+  verdict: Name;
+}
+
+interface Roofline {
+  /** A place in the tree, its intensity, its rate and its share of the roof. */
+  points: [number, Cell, Cell, Cell][];
+  /** FLOP/s, bytes per second, and their origin. */
+  roofs: [Cell, Cell, Name][];
+}
+
+interface Timeline {
+  /**
+   * A slice is six numbers: its start after the one before, its length, its kind, its row, and the lane that launched it
+   * plus 1. The last is the time since that launch, or without a launch the part of its length that it does not stand for.
+   */
+  lanes: { title: string; strips: string[]; slices: number[] }[];
+  /** A name, an activity and a place in the tree. */
+  kinds: [Name, number, number | null][];
+  /** The whole run and then single calls, each with the length up to which its slices are left out. */
+  regions: [[number, number], number | null][];
+  /** The range that repeats, and the spans of its typical and its slowest call. */
+  repeating: [Name, [number, number][]] | null;
+  note: string;
+  command: Name;
+}
+
 interface Page {
   title: Name;
   figures: [string, Cell][];
-  findings: Name[];
+  findings: [Name, string[]][];
   warnings: Name[];
   notes: Name[];
   tops: { title: string; view: string; columns: string[]; rows: number[] }[];
-  devices: [Name, Cell, Cell, Cell][];
+  devices: Device[];
   tables: Record<string, Table>;
   views: View[];
   opening: [string, number];
   measures: Measure[];
   charts: Chart[];
   heat: Heat | null;
+  ranks: Ranks | null;
+  roofline: Roofline | null;
+  /** Or the reason why there is none. */
+  timeline: Timeline | Name | null;
   names: string[];
   /** Each cell's number, its text, and the reason why there is none. */
   cells: [(number | null)[], string[], Name[]];

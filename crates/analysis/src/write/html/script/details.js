@@ -2,8 +2,8 @@
 
 import { drawHistogram } from "./charts.js";
 import { add, addLine, byId, redraw } from "./dom.js";
-import { cellOf, kernelPlaces, listOf, nameOf, page, pathOf, reasonOf, textOf, valueOf } from "./model.js";
-import { choose, goTo, rowAt, state, viewNamed } from "./state.js";
+import { cellOf, kernelPlaces, launchedIn, listOf, nameOf, page, pathOf, reasonOf, textOf, valueOf } from "./model.js";
+import { choose, currentView, goTo, rowAt, state, viewNamed } from "./state.js";
 
 const MOST_LAUNCHERS = 30;
 /** Columns that stand under a heading of their own, by its title. */
@@ -96,7 +96,7 @@ function addCounters(table, row) {
 function addLaunchers(kernel) {
   const tree = page.tables.tree;
   const launchers = tree.rows.flatMap((row, place) => {
-    const launched = row.kind === "part" ? undefined : row.own?.find(([name]) => name === kernel.name);
+    const launched = launchedIn(row, kernel);
     return launched ? [{ place, cells: launched.slice(1) }] : [];
   });
   launchers.sort((a, b) => Number(valueOf(b.cells[1])) - Number(valueOf(a.cells[1])));
@@ -138,10 +138,12 @@ function fillDetails() {
   add(byId("details"), "h2", {}, nameOf(row));
   if (row.parent !== undefined) addHint(`in ${pathOf(table, row.parent)}`);
   addHint([page.names[row.domain ?? 0], textOf(cellOf(table, row, "source")), textOf(cellOf(table, row, "fields"))].filter(Boolean).join(" · "));
-  if (!row.kind && viewNamed("callers")) {
-    const button = add(byId("details"), "button", { class: "link", "data-key": "callers" }, "Show its callers");
-    button.addEventListener("click", () => choose({ view: "callers", of: state.row, sort: "", filter: "" }));
-  }
+  const addLink = (/** @type {string} */ text, /** @type {() => void} */ follow) =>
+    add(add(byId("details"), "p"), "button", { class: "link", "data-key": "callers" }, text).addEventListener("click", follow);
+  const callersOf = (/** @type {string} */ of) => () => choose({ view: "callers", of, filter: "", row: of });
+  if (viewNamed("callers") && (!row.kind || row.kind === "kernel" || row.range !== undefined)) addLink("Show its callers", callersOf(state.row));
+  if (currentView().shape === "callers" && row.parent !== undefined) addLink(`Further up: the callers of ${nameOf(table.rows[row.parent])}`, callersOf(`${selected.id}.${row.parent}`));
+  if (row.range !== undefined) addLink("Show its range", () => goTo("tree", row.range ?? 0));
   const isGrouped = viewNamed("flat") !== undefined && [undefined, "part", "outside"].includes(row.kind);
   addNumbers(table, row, (name) => !isGrouped || Object.values(GROUPS).every((group) => !group.test(name)));
   if (isGrouped) addGroups(table, row);

@@ -34,6 +34,7 @@ export function redraw(parent, fill) {
   const same = parent.querySelector(`[data-key="${CSS.escape(focused.dataset.key ?? "")}"]`);
   const first = parent.matches("[tabindex]") ? parent : parent.querySelector("button");
   /** @type {HTMLElement | null} */ (same ?? first)?.focus({ preventScroll: true });
+  if (document.activeElement?.matches("button:focus-visible")) document.activeElement.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 /**
@@ -73,6 +74,68 @@ export function diverging(excess, neutral) {
  */
 export function addLine(parent, texts, fill, open) {
   const line = add(parent, open ? "button" : "div", { class: "line filled", style: `--fill:${fill}%`, title: texts[0] });
-  texts.forEach((text, place) => add(line, "span", { class: place ? undefined : "cut" }, text));
+  texts.forEach((text, place) => (place ? add(line, "span", {}, text) : addName(line, text)));
   if (open) line.addEventListener("click", open);
+}
+
+/**
+ * A name that loses its middle where there is no room, since paths and kernels often differ only at the end.
+ * @param {Element} parent
+ * @param {string} text
+ */
+export function addName(parent, text) {
+  const [name, letters] = [add(parent, "span", { class: "name" }), [...text]];
+  const tail = letters.splice(letters.length - Math.min(16, letters.length >> 1));
+  add(name, "span", { class: "cut" }, letters.join(""));
+  add(name, "span", {}, tail.join(""));
+}
+
+/**
+ * @param {Element} parent
+ * @param {string[]} texts
+ */
+export function addAxis(parent, texts) {
+  const axis = add(parent, "div", { class: "axis" });
+  for (const text of texts) add(axis, "span", {}, text);
+  return axis;
+}
+
+/**
+ * @param {Element} parent
+ * @param {string} colour
+ * @param {string} text
+ */
+export function addSwatch(parent, colour, text) {
+  add(parent, "span", { class: "swatch", style: `--colour:${colour}` }, text);
+}
+
+/**
+ * A bar of several parts.
+ * @param {Element} parent
+ * @param {number[]} percents
+ * @param {string[]} colours
+ */
+export function addStack(parent, percents, colours) {
+  const stack = add(parent, "div", { class: "stack" });
+  percents.forEach((percent, place) => add(stack, "i", { style: `width:${percent}%;background:${colours[place]}` }));
+}
+
+/**
+ * With three digits, or as many as tell apart the times within a span.
+ * @param {number} ns
+ * @param {number} spanNs
+ */
+export function timeText(ns, spanNs = ns) {
+  const power = clamp(Math.floor(Math.log10(ns) / 3), 0, 3);
+  const decimals = clamp(2 + 3 * power - Math.floor(Math.log10(Math.min(ns, spanNs))), 0, 3 * power);
+  return `${(ns / 1000 ** power).toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
+}
+
+/**
+ * @param {number} value
+ * @param {string | null} unit Null for nanoseconds.
+ */
+export function amountText(value, unit) {
+  const power = clamp(Math.floor(Math.log10(value) / 3), 0, 6);
+  return unit === null ? timeText(value) : `${Number((value / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
 }

@@ -1,8 +1,8 @@
 // The flame graph. What is too narrow for a box of its own shares one, so that no width goes missing.
 
-import { add, byId, dispatchKey, diverging, redraw } from "./dom.js";
+import { add, amountText, byId, dispatchKey, diverging, redraw } from "./dom.js";
 import { ROOT, cellOf, childrenIn, holding, kernelPlaces, lineage, matcher, nameOf, page, textOf, valueOf } from "./model.js";
-import { choose, goTo, rowAt, state, watch } from "./state.js";
+import { choose, rowAt, select, state, watch } from "./state.js";
 
 /**
  * A row of the tree, or a kernel that one launched.
@@ -33,6 +33,19 @@ function itemAt(place) {
   return { place, cell, size: valueOf(cell) ?? (flameTable.rows[place]?.cells.length ? 0 : sizeOf(itemsUnder(place))) };
 }
 
+/**
+ * A kernel's counters are known only for all of its launches, so it has a box only where one range made them all.
+ * @param {Launched} launched
+ * @returns {Item}
+ */
+function kernelItem([kernel, launches, time]) {
+  const [column, table] = [currentMeasure().kernels, page.tables.kernels];
+  const row = table?.rows[kernelPlaces.get(kernel) ?? ROOT];
+  const hasAll = column && row && valueOf(row.cells[0]) === valueOf(launches);
+  const cell = column === "gpu_ns" ? time : hasAll ? cellOf(table, row, column) : 0;
+  return { kernel, cell, size: valueOf(cell) ?? 0 };
+}
+
 /** @param {Item[]} items */
 const sizeOf = (items) => items.reduce((sum, item) => sum + item.size, 0);
 
@@ -42,8 +55,7 @@ const sizeOf = (items) => items.reduce((sum, item) => sum + item.size, 0);
  */
 function itemsUnder(place) {
   const rows = (flameChildren.get(place) ?? []).filter((child) => ["outside", undefined].includes(flameTable.rows[child].kind));
-  const kernels = (currentMeasure().has_kernels && flameTable.rows[place]?.own) || [];
-  const items = [...rows.map(itemAt), ...kernels.map(([kernel, , cell]) => ({ kernel, cell, size: valueOf(cell) ?? 0 }))];
+  const items = [...rows.map(itemAt), ...(flameTable.rows[place]?.own ?? []).map(kernelItem)];
   return items.filter((item) => item.size > 0).sort((a, b) => b.size - a.size);
 }
 
@@ -70,11 +82,13 @@ function appearance({ place, kernel, cell }) {
  */
 function addBox(given, width) {
   const { items, level, left, zoom } = given;
-  const [label, colour] = items.length > 1 ? [`${items.length} more`] : appearance(items[0]);
+  const [label, colour] = items.length > 1 ? [`${items.length} more  ${amountText(sizeOf(items), currentMeasure().unit)}`] : appearance(items[0]);
   const style = `left:${left}%;width:${width}%;top:${level * LEVEL_PIXELS}px${colour ? `;background:${colour}` : ""}`;
   const attributes = { class: colour ? "cut" : "cut rest", style, title: label, tabindex: -1, "data-key": `${zoom} ${items[0].kernel}` };
   // A narrow box spends its room on what tells it from its neighbours: not a namespace, or a template's name.
-  const text = (width * flamePixels) / 100 < 7 * label.length ? label.replace(/^\w+(::|(?=<))/, "…") : label;
+  const room = Math.floor((width * flamePixels) / 660);
+  const short = room < label.length ? label.replace(/^\w+(::|(?=<))/, "…") : label;
+  const text = room < short.length && room > 24 ? `${short.slice(0, room >> 1)}…${short.slice(2 - (room >> 1))}` : short;
   const box = { ...given, element: add(byId("flame"), "button", { ...attributes, "aria-label": label }, text) };
   box.element.addEventListener("click", () => openBox(box));
   box.element.addEventListener("keydown", (event) => moveAmongBoxes(event, box));
@@ -115,9 +129,9 @@ function addChildren(above, width, place, skipped) {
 /** @param {Box} box */
 function openBox({ items: [item, other], zoom }) {
   const kernel = kernelPlaces.get(item.kernel ?? 0);
-  if (!other && kernel !== undefined) goTo("kernels", kernel);
-  else if (!other && (item.place ?? ROOT) !== ROOT) goTo("tree", item.place ?? ROOT);
   choose({ zoom: zoom === `${ROOT}.0` ? "" : zoom });
+  if (!other && kernel !== undefined) select("kernels", kernel);
+  else if (!other && (item.place ?? ROOT) !== ROOT) select("tree", item.place ?? ROOT);
 }
 
 /**
@@ -151,7 +165,7 @@ function drawFlame() {
   });
   redraw(byId("flame"), () => {
     boxes = [];
-    const top = addBox({ items: [itemAt(place)], level: 0, left: 0, zoom: `${place}.0` }, 100);
+    const top = addBox({ items: skipped ? itemsUnder(place).slice(skipped) : [itemAt(place)], level: 0, left: 0, zoom: `${place}.0` }, 100);
     top.element.tabIndex = 0;
     addChildren(top, 100, place, skipped);
     byId("flame").style.height = `${LEVEL_PIXELS * (1 + boxes.reduce((most, box) => Math.max(most, box.level), 0))}px`;

@@ -91,3 +91,10 @@ export function holding(table, test) {
 
 /** The place of each kernel in its table, by its name. */
 export const kernelPlaces = new Map(page.tables.kernels?.rows.map((row, place) => [row.name, place]));
+
+/**
+ * A kernel's launches and time, if a range has launched it itself.
+ * @param {Row} range
+ * @param {Row} kernel
+ */
+export const launchedIn = (range, kernel) => (range.kind === "part" ? undefined : range.own?.find(([name]) => name === kernel.name));

@@ -1,7 +1,7 @@
 // The table. Only the rows in sight exist, and the focus stays on the table while they come and go.
 
-import { add, byId, clamp, dispatchKey } from "./dom.js";
-import { callee, currentTable, folded, labelOf, listLines, shownColumns } from "./listing.js";
+import { add, addName, byId, clamp, dispatchKey } from "./dom.js";
+import { callee, currentTable, foldedRows, foldsKey, labelOf, listLines, shownColumns } from "./listing.js";
 import { lineage, nameOf, page, reasonOf, textOf, valueOf } from "./model.js";
 import { choose, currentView, rowAt, state, watch } from "./state.js";
 
@@ -34,8 +34,9 @@ function selectedLine() {
  * @param {boolean} isOpen
  */
 function setOpen(place, isOpen) {
+  const folded = foldedRows();
   folded[isOpen ? "delete" : "add"](referenceTo(place));
-  relist();
+  choose({ [foldsKey()]: [...folded].join("|") });
 }
 
 /**
@@ -49,16 +50,16 @@ function drawLine(index, columns) {
   const line = add(byId("body"), "div", { role: "row", id: `row-${place}`, class: row.kind, style: `top:${index * ROW_PIXELS}px`, ...states });
   if (isSelected) byId("grid").setAttribute("aria-activedescendant", line.id);
   line.addEventListener("click", () => choose({ row: referenceTo(place) }));
-  const first = add(line, "div", { role: "gridcell", class: "cut", title: labelOf(place), style: `padding-left:${Math.min(depth, 12) * 14}px` });
+  const first = add(line, "div", { role: "gridcell", title: labelOf(place), style: `padding-left:${Math.min(depth, 12) * 14}px` });
   const toggle = add(first, "span", { class: "toggle", "aria-hidden": true });
   toggle.addEventListener("click", () => isOpen !== undefined && setOpen(place, !isOpen));
-  add(first, "span", { class: "name" }, labelOf(place));
+  addName(first, labelOf(place));
   if (hasDomains && row.domain && row.domain !== table.rows[row.parent ?? -1]?.domain) add(first, "span", { class: "domain" }, page.names[row.domain]);
   for (const column of columns) {
-    const [cell, { name }] = [row.cells[column], table.columns[column]];
+    const [cell, { name, heading }] = [row.cells[column], table.columns[column]];
     const kind = name === "share" ? "filled" : textOf(cell) === "FAILS" ? "fails" : ["fields", "source"].includes(name) ? "words cut" : "";
     const style = name === "share" ? `--fill:${valueOf(cell) ?? 0}%` : undefined;
-    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) }, textOf(cell));
+    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) || `Nothing that gives "${heading}" was recorded for this row` }, textOf(cell));
   }
 }
 
@@ -75,19 +76,29 @@ function relist() {
   byId("body").style.height = `${tableLines.length * ROW_PIXELS}px`;
   byId("grid").ariaRowCount = String(tableLines.length + 1);
   const [view, row] = [currentView(), callee()];
-  const about = view.shape === "callers" ? `Each caller of ${row ? nameOf(row) : "the selected range"}, with the numbers of the calls that it made.` : CAPTIONS[view.id];
+  const about = view.shape !== "callers" ? (CAPTIONS[view.id] ?? "")
+    : row?.kind === "kernel" ? `Each range that launched ${nameOf(row)}, by the kernel's time there. The numbers are the range's.`
+    : !row || row.kind === "call" ? "Select a range, a kernel or a slow call to see its callers."
+    : `Each caller of ${nameOf(row)}, with the numbers of the calls that it made.`;
   byId("caption").textContent = `${tableLines.length} ${tableLines.length === 1 ? "row" : "rows"}. ${about}`;
   drawLines();
 }
 
 /** Unfolds and scrolls until the selected row is in sight. */
 function reveal() {
-  const [selected, grid] = [rowAt(state.row), byId("grid")];
+  const selected = rowAt(state.row);
   const above = selected ? lineage(selected.table, selected.row.parent) : [];
-  if (above.filter((place) => folded.delete(`${selected?.id}.${place}`)).length) relist();
+  const folded = foldedRows();
+  if (above.filter((place) => folded.delete(`${selected?.id}.${place}`)).length) choose({ [foldsKey()]: [...folded].join("|") });
+  scrollToSelected();
+}
+
+function scrollToSelected() {
+  const grid = byId("grid");
   const [top, room] = [selectedLine() * ROW_PIXELS, grid.clientHeight - byId("headings").offsetHeight];
   grid.scrollTop = top < 0 ? 0 : clamp(grid.scrollTop, top + ROW_PIXELS - room, top);
   drawLines();
+  if (grid.matches(":focus")) grid.querySelector("[aria-selected=true] > *")?.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {KeyboardEvent} event */
@@ -112,6 +123,7 @@ function moveAmongLines(event) {
 export function startTable() {
   byId("grid").addEventListener("scroll", drawLines);
   byId("grid").addEventListener("keydown", moveAmongLines);
-  watch(["view", "columns", "sort", "filter", "of"], relist);
-  watch(["view", "filter", "row"], reveal);
+  watch(["view", "columns", "sort", "filter", "of", "folded"], relist);
+  watch(["view", "row"], reveal);
+  watch(["filter"], scrollToSelected);
 }
