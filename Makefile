@@ -2,7 +2,6 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BENCHES := --locked --manifest-path benches/Cargo.toml
 WGPU := --locked --manifest-path wgpu/Cargo.toml
-
 CUBECL := --locked --manifest-path examples/cubecl/Cargo.toml
 
 LINTERS := .cache/linters
@@ -16,7 +15,7 @@ DIST ?= $(TARGET)/dist
 # The release whose reports `bench` compares with.
 EARLIER ?= bd1f9bd
 
-.PHONY: demo demo-device examples build install dist gpu-bundle header test test-pytorch lint bench bench-wgpu clean
+.PHONY: demo demo-device examples build install dist gpu-bundle header test test-tools test-all test-pytorch test-cubecl lint bench bench-wgpu clean
 
 # The example solver under `rangemark run`.
 demo: build examples
@@ -75,6 +74,11 @@ test-pytorch:
 	tools/fetch wheelhouse pytorch free-threaded
 	$(CARGO) test --locked --workspace --test suite python:: -- --ignored --test-threads=1
 
+test-cubecl:
+	tools/fetch vulkan
+	$(CARGO) clippy $(CUBECL) --all-targets -- -D warnings
+	$(CARGO) test $(CUBECL)
+
 lint:
 	tools/fetch linters libclang nvtx-headers cupti nvidia-driver opencl opencl-clients mpi kokkos
 	$(LINTERS)/env/bin/shellcheck tools/* .ci/run
@@ -130,4 +134,4 @@ bench-wgpu: build
 
 clean:
 	$(CARGO) clean
-	rm -rf benches/target wgpu/target .cache
+	rm -rf benches/target wgpu/target examples/cubecl/target .cache

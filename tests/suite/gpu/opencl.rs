@@ -259,6 +259,19 @@ fn exit_does_not_wait_for_work_that_the_program_did_not_wait_for() {
 }
 
 #[test]
+fn the_manuals_investigation_finds_the_range_that_keeps_the_device_idle() {
+    let Some(_) = fetched("opencl/include") else { return };
+    let shell = Shell::new();
+    shell.output("cc -O2 -I$ROOT/ffi/include $ROOT/examples/c/heat.c -o heat -lOpenCL -lm -ldl");
+    let run = |period| shell.output(&format!("OCL_ICD_VENDORS=pocl.icd timeout 300 rangemark run --gpu -o {period} -- ./heat {period}"));
+    assert_eq!(run(1), run(50));
+    let report = shell.report("1");
+    let idle = report.0["findings"].as_array().unwrap().iter().find(|it| it["kind"] == "idle_host");
+    assert_eq!(idle.unwrap()["path"], json!(["solve", "step", "residual"]));
+    assert_eq!(shell.report("50").row("solve/step/residual").number("calls"), 6);
+}
+
+#[test]
 fn sycls_kernels_and_copies_of_unified_memory_have_their_events_times() {
     let (Some(workshop), Some(root)) = (workshop(), fetched("sycl/python")) else { return };
     let script = crate::harness::repository().join("tests/python/on_sycl.py");

@@ -50,7 +50,7 @@ impl Diff {
             () => "fell",
         };
         let mut by_name = IndexMap::<_, (NodeId, f64)>::new();
-        for row in &self.ranges {
+        for row in self.ranges.iter().chain(&self.hidden) {
             by_name.entry(&self.tree().label_of(row.node).name).or_insert((row.node, 0.0)).1 +=
                 row.own_change(place);
         }

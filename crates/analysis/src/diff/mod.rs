@@ -22,7 +22,7 @@ use crate::{Profile, View};
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use judge::Order;
 use row::{Cells, Change, Columns};
 use serde::Serialize;
@@ -56,6 +56,9 @@ pub struct Diff {
     judge: Judge,
     #[serde(skip)]
     ranges: Vec<Change>,
+    /// The rows that the filter leaves out, which are parts of the whole all the same.
+    #[serde(skip)]
+    hidden: Vec<Change>,
     verdict: Option<Verdict>,
     failures: usize,
     runs: Runs,
@@ -146,9 +149,9 @@ impl Diff {
                 judge.add_run(side, run);
             }
         }
-        let rows = rows.into_iter().filter(|(_, (_, is_chosen))| *is_chosen);
-        let ranges =
-            Vec::from_iter(rows.map(|(node, (found, _))| Change::new(node, &found, &columns)));
+        let (ranges, hidden): (Vec<_>, _) = rows.into_iter().partition_map(|(node, (found, is_chosen))| {
+            (if is_chosen { Either::Left } else { Either::Right })(Change::new(node, &found, &columns))
+        });
         ensure!(
             column.is_none() || ranges.iter().any(|row| row.metrics().iter().all(Option::is_some)),
             "no path has {} on both sides; `rangemark report --columns` shows what each has",
@@ -158,6 +161,7 @@ impl Diff {
         let mut diff = Self {
             judge,
             ranges,
+            hidden,
             verdict: None,
             failures: 0,
             runs: Runs { before: sides[0].len(), after: sides[1].len() },
@@ -195,7 +199,9 @@ impl Diff {
             let verdict = verdicts.get(&row.node).and_then(|both| both[0].max(both[1]));
             (row.fails, row.undecided) =
                 (verdict == Some(Verdict::Fail), verdict == Some(Verdict::Undecided));
-            row.cause = [1, 0].into_iter().find(|&place| causes[place].contains(&row.node));
+            // Where both have grown alike, the host has most often waited for the GPU.
+            let places = if 2.0 * row.own_change(1) >= row.own_change(0) { [1, 0] } else { [0, 1] };
+            row.cause = places.into_iter().find(|&place| causes[place].contains(&row.node));
             row.within_noise = row.undecided
                 && row.metric_change_percent.is_some_and(|it| it.abs() > threshold.percent);
         }

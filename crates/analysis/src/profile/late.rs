@@ -14,6 +14,8 @@ pub(crate) const LEVEL: &str = "the ranks are level";
 const LEAST_SHARE: [f64; 2] = [0.02, 0.01];
 /// On a busy machine, equal ranks' times on the host differ by this much. A device's are steadier.
 const NOISE: [f64; 2] = [0.25, 0.1];
+/// A core that is shared may besides take up to this much longer, until it has lost this many nanoseconds.
+const SLOW_SPELL: (f64, f64) = (0.75, 1e8);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Late {
@@ -41,7 +43,9 @@ impl Place {
     }
 
     fn is_beyond_noise(&self) -> bool {
-        self.excess_ns() as f64 > NOISE[usize::from(self.is_on_gpu)] * self.ns[1] as f64
+        let usual = self.ns[1] as f64;
+        let spell = if self.is_on_gpu { 0.0 } else { SLOW_SPELL.1.min(SLOW_SPELL.0 * usual) };
+        self.excess_ns() as f64 > NOISE[usize::from(self.is_on_gpu)] * usual + spell
     }
 }
 
