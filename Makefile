@@ -62,13 +62,23 @@ gpu-bundle: build examples
 header:
 	WRITE_HEADER=1 $(CARGO) test --locked --test suite what_cbindgen_writes
 
+# The tests, by a part of their names, that need more than Rust and a C compiler or that build for minutes.
+FURTHER := aarch64:: attribute:: builds:: c:: catalogue:: client:: containers:: foreign:: gpu:: live:: mpi:: mutations \
+	nsys:: pools:: python:: ranks:: released:: roctx:: running:: vendors:: viewers::
+
+test test-all: export CARGO_PROFILE_DEV_DEBUG ?= false
 test:
+	$(CARGO) test --locked --workspace --no-fail-fast -- $(addprefix --skip ,$(FURTHER))
+
+test-tools:
 	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl vulkan
-	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-all: test-tools test
+	$(CARGO) test --locked --workspace --no-fail-fast -- $(FURTHER)
 	$(CARGO) test --locked -p shipped-tests --features alone -- --skip ten_million --skip mutations
 	$(CARGO) test $(WGPU)
 
-# PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test` leaves both out.
+# PyTorch's CPU build is a large download, and a free-threaded CPython takes a wheel of its own. `test-all` leaves both out.
 # One checkout builds one wheel at a time.
 test-pytorch:
 	tools/fetch wheelhouse pytorch free-threaded

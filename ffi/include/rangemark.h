@@ -932,7 +932,7 @@ enum { RANGEMARK_IMPL_MAX_DEPTH = 4096 };
 /* One thread's pushes, with a bit for each that was delivered. */
 struct rangemark_impl_pushes {
   uint32_t depth;
-  /* Those up to this depth came before there was a collector. */
+  /* The ranges up to this depth came before there was a collector. */
   uint32_t direct;
   /* The domain in whose word this thread is counted. */
   const struct rangemark_impl_domain *counted;

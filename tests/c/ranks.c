@@ -1,6 +1,7 @@
 /* `ranks LATE` is a solver in which rank LATE is slow in `spmv`. `ranks calls` makes each kind of
  * call once, and prints what it got. */
 #include <mpi.h>
+#include <pthread.h>
 #include <rangemark.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,35 @@ static void solve(long late) {
     RANGEMARK_SCOPE_FIELDS(mylib, "dot", "flops", 1000000, "step", step);
     usleep(10000);
     MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  }
+}
+
+static void *listen_for_the_end(void *unused) {
+  MPI_Recv(NULL, 0, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  return unused;
+}
+
+/* Rank 1 is late, and a thread of it waits in MPI all the while. */
+static void solve_and_listen(void) {
+  pthread_t listener;
+  if (rank == 1) pthread_create(&listener, NULL, listen_for_the_end, NULL);
+  solve(1);
+  if (rank == 0) MPI_Send(NULL, 0, MPI_INT, 1, 9, MPI_COMM_WORLD);
+  else if (rank == 1) pthread_join(listener, NULL); // NOLINT(clang-analyzer-core.CallAndMessage)
+}
+
+/* The last rank works longer, and then ends the job while the others wait. */
+static void stall(void) {
+  usleep(rank == size - 1 ? 700000 : 0);
+  if (rank == size - 1) MPI_Abort(MPI_COMM_WORLD, 3);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* In each step, either another rank is slow or all but rank 0 are. */
+static void uneven(int rotates) {
+  for (int step = 0; step < 2 * size; step++) {
+    usleep((rotates ? rank == step % size : rank > 0) ? 100000 : 0);
+    MPI_Barrier(MPI_COMM_WORLD);
   }
 }
 
@@ -58,10 +88,17 @@ static void calls(void) {
 }
 
 int main(int count, char **arguments) {
-  MPI_Init(&count, &arguments);
+  int level;
+  if (strcmp(arguments[1], "listen") == 0)
+    MPI_Init_thread(&count, &arguments, MPI_THREAD_MULTIPLE, &level);
+  else MPI_Init(&count, &arguments);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (strcmp(arguments[1], "calls") == 0) calls();
+  else if (strcmp(arguments[1], "listen") == 0) solve_and_listen();
+  else if (strcmp(arguments[1], "stall") == 0) stall();
+  else if (strcmp(arguments[1], "rotate") == 0) uneven(1);
+  else if (strcmp(arguments[1], "idle") == 0) uneven(0);
   else solve(strtol(arguments[1], NULL, 10));
   return MPI_Finalize();
 }

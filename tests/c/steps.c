@@ -1,5 +1,6 @@
 /* `steps MS [NAME]` sleeps for ten steps of MS milliseconds, within "solve" or NAME. With the name
- * `crash` it aborts in the third step. */
+ * `crash` it aborts in the third step, and with `exit` it leaves from there. `late` sleeps before
+ * "solve". */
 #include <rangemark.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +9,18 @@
 RANGEMARK_DEFINE_DOMAIN(mylib, "MYLIB_ROCTX");
 
 int main(int count, char **arguments) {
-  const int crashes = count > 2 && strcmp(arguments[2], "crash") == 0;
-  RANGEMARK_SCOPEF(mylib, "%s", count > 2 && !crashes ? arguments[2] : "solve");
+  const char *name = count > 2 ? arguments[2] : "solve";
+  const int crashes = !strcmp(name, "crash"), exits = !strcmp(name, "exit"),
+            is_late = !strcmp(name, "late");
+  if (is_late) {
+    RANGEMARK_MARK(mylib, "started");
+    usleep(60000);
+  }
+  RANGEMARK_SCOPEF(mylib, "%s", crashes || exits || is_late ? "solve" : name);
   for (int step = 0; step < 10; step++) {
     RANGEMARK_SCOPE(mylib, "step");
     if (crashes && step == 2) abort();
+    if (exits && step == 2) exit(0);
     usleep(1000 * strtol(arguments[1], NULL, 10));
   }
   return 0;

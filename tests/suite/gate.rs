@@ -102,13 +102,14 @@ fn what_was_not_compared_does_not_pass() {
     let shell = with_steps();
     shell.run(
         "rangemark run -o before --repeat 5 -- ./steps 1; rangemark run -o slow --repeat 3 -- ./steps 20
-         rangemark run -o crashed -- ./steps 1 crash; rangemark run -o renamed -- ./steps 1 iterate
+         rangemark run -o left -- ./steps 1 exit; rangemark run -o crashed -- ./steps 1 crash; rangemark run -o renamed -- ./steps 1 iterate
          for rank in 0 1 2 3; do RANK=$rank WORLD_SIZE=4 rangemark run -o job -- ./steps 1; done
          for rank in 0 1; do RANK=$rank WORLD_SIZE=4 rangemark run -o half -- ./steps 1; done
          rangemark export before --format totals -o before.rmt",
     );
     for (arguments, cause) in [
         ("before crashed", "run 1 after is incomplete"),
+        ("before left", "a call of \"solve\" never ends"),
         ("job half", "the ranks differ"),
         ("before renamed", "nothing was compared"),
         ("before slow --name stpe", "--name \"stpe\" matches nothing"),
@@ -187,4 +188,33 @@ fn markdown_keeps_names_as_text() {
         "{text}"
     );
     assert!(text.contains("- `` @all | <b>`x` `` fails"), "{text}");
+}
+
+#[test]
+fn compare_judges_the_elapsed_time_unless_rows_are_chosen() {
+    let shell = with_steps();
+    let (status, table, _) = shell.run("rangemark compare -o a --fail-above 50 './steps 2' './steps 2 late'");
+    assert!(status == 3 && table.contains("The elapsed time fails"), "{table}");
+    assert_eq!(shell.run("rangemark compare -o b --fail-above 50 --within solve './steps 2' './steps 2 late'").0, 0);
+}
+
+#[test]
+fn a_growth_that_is_spread_or_new_or_under_the_floor_is_called_that() {
+    let shell = Shell::new();
+    let run = |us: f64, count| {
+        let layers = (0..count).map(|layer| operator(&format!("layer {layer}"), 7, 1.0 + us * f64::from(layer), us));
+        trace(layers.chain([operator("model", 7, 0.0, 2.0 + us * f64::from(count))]))
+    };
+    for (name, us, count) in [("a", 200.0, 50), ("spread", 700.0, 50), ("more", 200.0, 90)] {
+        shell.write(name, run(us, count));
+    }
+    let diff = |arguments| {
+        let (status, table, _) = shell.run(&format!("rangemark diff {arguments} --fail-above 10"));
+        (status, table.replace("\n  ", " "))
+    };
+    let (status, table) = diff("a spread");
+    assert!(status == 3 && table.contains("model fails") && table.contains("spread over the ranges within"), "{table}");
+    assert_eq!(diff("a more --metric self").0, 3);
+    let (status, table) = diff("a spread --name layer");
+    assert!(status == 0 && table.contains("stay under the --floor of 1.00 ms: 50"), "{table}");
 }

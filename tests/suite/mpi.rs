@@ -20,7 +20,7 @@ fn implementations() -> impl Iterator<Item = (&'static str, &'static str)> {
 fn with_solver(name: &str) -> Shell {
     let shell = Shell::new();
     shell.output(&format!(
-        "mpicc.{name} -O2 -I$ROOT/ffi/include $ROOT/tests/c/ranks.c -o ranks -ldl"
+        "mpicc.{name} -O2 -I$ROOT/ffi/include $ROOT/tests/c/ranks.c -o ranks -ldl -pthread"
     ));
     shell
 }
@@ -277,4 +277,22 @@ fn compare_takes_commands_that_start_with_mpirun() {
         let (status, table, said) = with_solver(name).run(&line);
         assert!(status == 4 && table.contains("in MPI"), "{status} {table}{said}");
     }
+}
+
+#[test]
+fn a_listener_a_stall_and_uneven_work_do_not_pass_for_level_ranks() {
+    let Some((name, mpirun)) = implementations().next() else { return };
+    let shell = with_solver(name);
+    let report = |mode: &str, ranks| {
+        shell.run(&format!("{mpirun} -n {ranks} rangemark run --mpi -o {mode} -- ./ranks {mode}"));
+        shell.report(mode).0
+    };
+    assert_eq!(report("listen", 2)["ranks"]["late"]["rank"], 1);
+    assert!(report("stall", 2)["ranks"]["late_reason"].as_str().unwrap().contains("incomplete"));
+    for (mode, ranks, cause) in [("rotate", 2, "reach it at different times"), ("idle", 3, "on rank 0 to")] {
+        let findings = report(mode, ranks)["findings"].to_string();
+        assert!(findings.contains(cause) && findings.contains("most in MPI_Barrier"), "{findings}");
+    }
+    let why = shell.output("rangemark report idle --why");
+    assert!(why.contains("\ncollective ") && why.contains("\nrank 2 "), "{why}");
 }

@@ -25,7 +25,7 @@ pub const MAX_NAME: usize = 16 << 10;
 pub enum Action {
     /// Begins a range on this thread, and gives its token.
     Begin,
-    /// Likewise, and keeps the token for [`Table::pop`].
+    /// Begins a range on this thread, and keeps its token for [`Table::pop`].
     Push,
     /// Starts a range that any thread may stop, and gives its handle.
     Start,
@@ -104,7 +104,7 @@ pub struct Span {
 pub struct Markers {
     /// Begins a range that has its site's name and no fields, and gives its token.
     pub begin: extern "C" fn(site: &Site<'_>) -> u64,
-    /// Likewise with a value for each of the site's keys, as [`Site::fields`] takes them.
+    /// Begins a range with a value for each of the site's keys, as [`Site::fields`] takes them.
     pub begin_with: unsafe extern "C" fn(site: &Site<'_>, kinds: Kinds, values: *const u64) -> u64,
     /// Ends what gave this token on this thread, in any order.
     pub end: extern "C" fn(token: u64),

@@ -97,7 +97,7 @@ pub(crate) struct Process {
     pub(crate) timeline_start_ns: Option<u64>,
     #[serde(skip)]
     pub(crate) file: PathBuf,
-    /// The same in every copy of its recording, and empty if that is not known.
+    /// An id that every copy of its recording has, and empty if that is not known.
     #[serde(skip)]
     pub(crate) identity: String,
     /// Which run of the command it is a part of, from 0.

@@ -161,7 +161,7 @@ impl Table {
         self.keys.iter().map(|key| key.trim_end_matches('?'))
     }
 
-    /// Those that a person is shown.
+    /// The columns that a person is shown.
     pub(crate) fn columns(&self) -> impl Iterator<Item = Column> {
         self.headings.iter().filter_map(|&(key, heading)| {
             let unit = match key.rsplit('_').next() {

@@ -25,7 +25,7 @@ pub(crate) enum Owed {
     Copy,
     /// A record, unless there was nothing to do. It is taken for that if a later launch has had one.
     ProbablyKernel,
-    /// Likewise, of a copy.
+    /// A copy's record, unless there was nothing to copy.
     ProbablyCopy,
 }
 

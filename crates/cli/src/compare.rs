@@ -19,9 +19,9 @@ const LOG_PERIOD: Duration = Duration::from_secs(10);
 /// Run two commands in pairs until it is clear whether the second is slower
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A shell's command line, such as './old --n 5'
+    /// The command line before the change, such as './old --n 5'
     before: String,
-    /// The same, after the change
+    /// The command line after the change
     after: String,
     /// Exit with 3 if a range's time on the host or the GPU has grown by more than this
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = percent)]

@@ -16,7 +16,7 @@ pub(crate) const PAIRED: &str = "paired.txt";
 pub(crate) struct Arguments {
     /// A recording, totals, a vendor's file, or a directory of one or several runs
     before: PathBuf,
-    /// The same, after the change
+    /// The run or runs after the change
     after: PathBuf,
     /// Exit with 3 if a range's time on the host or the GPU has grown by more than this,
     /// and with 4 if the runs cannot tell

@@ -42,7 +42,7 @@ pub(crate) fn isolated<T: Serialize + DeserializeOwned>(
     }
 }
 
-/// The same, for code that is to print nothing.
+/// Runs code in a child process that is to print nothing.
 pub(crate) fn silently<T: Serialize + DeserializeOwned>(
     crash: &str,
     work: impl FnOnce() -> Result<T>,

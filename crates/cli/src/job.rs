@@ -18,7 +18,7 @@ pub(crate) struct Rank {
     pub(crate) is_first: bool,
     /// Whether MPI's launcher started it, which lets each rank call `MPI_Init` once.
     pub(crate) is_of_mpi: bool,
-    /// The same in all of the job's ranks, or at least in those of one machine.
+    /// A name that all of the job's ranks agree on, or at least the ranks of one machine.
     pub(crate) directory: String,
 }
 

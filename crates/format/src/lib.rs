@@ -225,7 +225,7 @@ pub mod tag {
 pub mod latest {
     /// A range has ended; its ticks follow, and those that its children covered.
     pub const RANGE: u64 = 0;
-    /// Likewise for a started range.
+    /// A started range has ended, laid out as a range's end.
     pub const STARTED: u64 = 1;
     /// A mark.
     pub const MARK: u64 = 2;

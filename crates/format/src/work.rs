@@ -65,9 +65,9 @@ pub const KERNEL_DETAILS: [&str; 13] = [
     "accumulation_registers",
     "scalar_registers",
 ];
-/// Likewise of a copy: the numbers of two devices, and how many copies a batch has.
+/// The details of a copy: the numbers of two devices, and how many copies a batch has.
 pub const COPY_DETAILS: [&str; 3] = ["source", "destination", "count"];
-/// Likewise of a change of scratch memory.
+/// The details of a change of scratch memory.
 pub const SCRATCH_DETAILS: [&str; 1] = ["flags"];
-/// Likewise of a call or a wait: rocprofiler-sdk's number for the interface that it belongs to.
+/// The details of a call or a wait: rocprofiler-sdk's number for the interface that it belongs to.
 pub const CALL_DETAILS: [&str; 1] = ["rocprofiler_api"];

@@ -5,6 +5,9 @@ pub fn is_mpi(name: &str) -> bool {
     name.starts_with("MPI_")
 }
 
+/// It waits for the last rank, and exchanges none of the program's data.
+pub const FINALIZE: &str = "MPI_Finalize";
+
 /// What the time in a call says of its rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {

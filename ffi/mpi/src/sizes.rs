@@ -75,7 +75,7 @@ impl Counts {
         Self::of(comm, |ranks| self.bytes(count, datatype)?.checked_mul(ranks))
     }
 
-    /// Likewise, by the first count and type on the root and by the second elsewhere.
+    /// One rank's part is the first count and type on the root, and the second elsewhere.
     pub(crate) fn rooted(self, both: [[Word; 2]; 2], root: Word, comm: Word) -> Size {
         Self::of(comm, |ranks| {
             let [count, datatype] = both[usize::from(own_rank(comm)? != root as u32)];

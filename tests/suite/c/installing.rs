@@ -42,10 +42,12 @@ fn the_tarball_serves_a_compiler_cmake_and_pkg_config_from_anywhere() {
 fn make_install_puts_everything_under_the_prefix() {
     let workshop = Workshop::outside();
     let files = workshop.build("make -s -C $ROOT install DESTDIR=$PWD PREFIX=/usr; cd usr; find . ! -type d ! -path '*/doc/*' | LC_ALL=C sort");
-    let expected = "./bin/rangemark ./include/rangemark.h ./include/rangemark_api.h ./lib/cmake/rangemark/rangemarkConfig.cmake ./lib/cmake/rangemark/rangemarkConfigVersion.cmake ./lib/librangemark-preload.so ./lib/librangemark.so ./lib/librangemark.so.0 ./lib/librangemark_rocm.so ./lib/pkgconfig/rangemark-header.pc ./lib/pkgconfig/rangemark.pc ./share/bash-completion/completions/rangemark ./share/fish/vendor_completions.d/rangemark.fish ./share/zsh/site-functions/_rangemark";
+    let expected = "./bin/rangemark ./include/rangemark.h ./include/rangemark_api.h ./lib/cmake/rangemark/rangemarkConfig.cmake ./lib/cmake/rangemark/rangemarkConfigVersion.cmake ./lib/librangemark-preload.so ./lib/librangemark.so ./lib/librangemark.so.0 ./lib/librangemark_mpi.so ./lib/librangemark_rocm.so ./lib/pkgconfig/rangemark-header.pc ./lib/pkgconfig/rangemark.pc ./share/bash-completion/completions/rangemark ./share/fish/vendor_completions.d/rangemark.fish ./share/zsh/site-functions/_rangemark";
     assert_eq!(files.split_whitespace().collect::<Vec<_>>().join(" "), expected);
     let completed = workshop.sh("source usr/share/bash-completion/completions/rangemark; COMP_WORDS=(rangemark rep) COMP_CWORD=1; _rangemark rangemark rep rangemark; echo ${COMPREPLY[@]}");
     assert_eq!(completed, "report\n");
+    workshop.sh("cc -Iusr/include $ROOT/tests/c/steps.c -o steps -ldl; usr/bin/rangemark run -o out -- ./steps 0 2>/dev/null");
+    assert_eq!(Report::read(&workshop.path("out"), None).calls(), ["solve 1", "solve/step 10"]);
 }
 
 /// A git repository of the working tree as it is, committed or not.

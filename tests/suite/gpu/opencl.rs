@@ -263,7 +263,9 @@ fn the_manuals_investigation_finds_the_range_that_keeps_the_device_idle() {
     let Some(_) = fetched("opencl/include") else { return };
     let shell = Shell::new();
     shell.output("cc -O2 -I$ROOT/ffi/include $ROOT/examples/c/heat.c -o heat -lOpenCL -lm -ldl");
-    let run = |period| shell.output(&format!("OCL_ICD_VENDORS=pocl.icd timeout 300 rangemark run --gpu -o {period} -- ./heat {period}"));
+    let run = |period| {
+        shell.output(&format!("OCL_ICD_VENDORS=pocl.icd timeout 300 rangemark run --gpu -o {period} -- ./heat {period}"))
+    };
     assert_eq!(run(1), run(50));
     let report = shell.report("1");
     let idle = report.0["findings"].as_array().unwrap().iter().find(|it| it["kind"] == "idle_host");

@@ -68,7 +68,9 @@ fn asked(arguments: &str) -> Option<Value> {
 
 #[test]
 fn a_comparison_says_how_gpu_time_changed_and_in_which_operators_whatever_is_shown() {
-    let Some(diff) = asked("diff pytorch-nsys/before.sqlite pytorch-nsys/after.sqlite --flat --top 2") else {
+    let Some(diff) =
+        asked("diff pytorch-nsys/before.sqlite pytorch-nsys/after.sqlite --flat --top 2")
+    else {
         return;
     };
     let opening = "GPU time fell from 541 ms to 494 ms (-8.7%), most in flash_attn::_flash_attn_forward (-15.8 ms)";

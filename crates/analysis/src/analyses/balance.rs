@@ -6,10 +6,10 @@
 use super::{Analysis, Context};
 use crate::event::{Class, Event, Work};
 use crate::names::{NodeId, Places, Tree};
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Placement, Table};
 use crate::{Profile, add};
 use foldhash::HashMap;
-use rangemark_vocabulary::exchanges::{Role, role};
+use rangemark_vocabulary::exchanges::{FINALIZE, Role, role};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -87,6 +87,9 @@ struct Reading {
     /// None until it has exchanged anything.
     wait_ns: Option<u64>,
     paths: HashMap<NodeId, Own>,
+    /// The thread that started MPI, and each thread's time in calls that exchange data.
+    main_thread: Option<u32>,
+    exchanges_ns: HashMap<u32, u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -102,7 +105,13 @@ impl Reading {
         let own = self.paths.entry(node).or_default();
         match work.class {
             Class::Exchange => {
-                match (role(context.names.text(work.name)), self.wait_ns.get_or_insert(0)) {
+                let (name, thread) = (context.names.text(work.name), work.launch.thread);
+                match role(name) {
+                    Role::Start => self.main_thread = Some(thread),
+                    Role::Waiting if name != FINALIZE && thread != 0 => add(self.exchanges_ns.entry(thread).or_default(), ns),
+                    _ => {}
+                }
+                match (role(name), self.wait_ns.get_or_insert(0)) {
                     (Role::Waiting, all) => {
                         [all, &mut own.wait_ns].into_iter().for_each(|sum| add(sum, ns))
                     }
@@ -141,10 +150,13 @@ impl Balance {
     }
 
     fn conclude(&mut self) {
-        for ((rank, _), Reading { alive, start_ns, wait_ns, paths }) in self.reading.drain() {
+        for ((rank, _), Reading { alive, start_ns, wait_ns, paths, main_thread, mut exchanges_ns }) in self.reading.drain() {
             if let Some(([first, last], wait_ns)) = alive.zip(wait_ns) {
                 let elapsed_ns = (last - first).saturating_sub(start_ns);
-                self.ranks.entry(rank).or_default().add(elapsed_ns, wait_ns, paths.into_iter());
+                // Where the main thread exchanges data itself, a thread that listens beside it holds nothing up.
+                let has_main = main_thread.and_then(|thread| exchanges_ns.remove(&thread)).is_some();
+                let beside_ns = exchanges_ns.into_values().filter(|_| has_main).fold(0, u64::saturating_add);
+                self.ranks.entry(rank).or_default().add(elapsed_ns, wait_ns.saturating_sub(beside_ns), paths.into_iter());
             }
         }
     }
@@ -179,7 +191,10 @@ impl Analysis for Balance {
         };
         Some(Table {
             key: "rank_times",
+            subject: "time of",
+            placement: if self.ranks.len() > 1 { Placement::Why } else { Placement::Nowhere },
             keys: &["rank", "work_ns", "wait_ns"],
+            headings: &[("work_ns", "work"), ("wait_ns", "waiting")],
             rows: self.ranks.iter().map(row).collect(),
             ..Table::default()
         })

@@ -27,15 +27,15 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Takes out the time before `ns`. Gives when that begins and ends, and how much it is.
-    fn take_until(&mut self, ns: u64) -> Option<([u64; 2], u64)> {
-        let (mut span, mut sum) = (self.next.filter(|&[from, _]| from < ns)?, 0u64);
-        while let Some([from, until]) = self.next.filter(|&[from, _]| from < ns) {
-            span[1] = until.min(ns);
-            sum = sum.saturating_add(span[1] - from);
+    /// Takes out the time before `ns`, of this many gaps at most. Gives when that begins, and how much it is.
+    fn take_until(&mut self, ns: u64, gaps: usize) -> Option<(u64, u64)> {
+        let (first, mut sum) = (self.next.filter(|&[from, _]| from < ns)?[0], 0u64);
+        for _ in 0..gaps {
+            let Some([from, until]) = self.next.filter(|&[from, _]| from < ns) else { break };
+            sum = sum.saturating_add(until.min(ns) - from);
             self.next = if until > ns { Some([ns, until]) } else { self.later.next() };
         }
-        Some((span, sum))
+        Some((first, sum))
     }
 }
 
@@ -51,11 +51,13 @@ struct Thread {
 pub(crate) struct Idle {
     /// Each path's own time before its process's first work and after its last.
     pub(crate) outside_span_ns: HashMap<NodeId, u64>,
-    /// Those that have gaps, by process and thread.
+    /// The threads that have gaps, by process and thread.
     #[serde(skip)]
     threads: IndexMap<(usize, u32), Thread, RandomState>,
     #[serde(skip)]
     last_thread: usize,
+    #[serde(skip)]
+    has_each_gap: bool,
 }
 
 impl Idle {
@@ -70,18 +72,16 @@ impl Idle {
     fn charge(&mut self, place: usize, until: u64, derived: &mut Vec<Event<'static>>) {
         let Some((&(_, id), thread)) = self.threads.get_index_mut(place) else { return };
         thread.due = u64::MAX;
+        let gaps = if self.has_each_gap { 1 } else { usize::MAX };
         for cursor in &mut thread.cursors {
-            match cursor.take_until(until) {
-                Some(([from, until], ns)) if !cursor.is_outside_span => derived.push(Event::Idle {
-                    place: Launch { node: Some(thread.node), thread: id, ns: Some(from) },
-                    until,
-                    ns,
-                }),
-                // The time after a thread's last position has no end.
-                Some((_, ns)) if thread.node != Tree::ROOT && until < u64::MAX => {
-                    crate::add(self.outside_span_ns.entry(thread.node).or_default(), ns)
+            while let Some((from, ns)) = cursor.take_until(until, gaps) {
+                let place = Launch { node: Some(thread.node), thread: id, ns: Some(from) };
+                if !cursor.is_outside_span {
+                    derived.push(Event::Idle { place, ns });
+                } else if thread.node != Tree::ROOT && until < u64::MAX {
+                    // The time after a thread's last position has no end.
+                    crate::add(self.outside_span_ns.entry(thread.node).or_default(), ns);
                 }
-                _ => {}
             }
             thread.due = thread.due.min(cursor.next.map_or(u64::MAX, |[from, _]| from));
         }
@@ -112,6 +112,10 @@ impl Idle {
 }
 
 impl Analysis for Idle {
+    fn new(options: &crate::Options) -> Self {
+        Self { has_each_gap: options.has_each_gap, ..Self::default() }
+    }
+
     fn needs(&self) -> Needs {
         if self.threads.is_empty() { Needs::empty() } else { Needs::POSITIONS }
     }

@@ -45,6 +45,7 @@ impl Script {
         Call {
             start: (Self::THREAD, start),
             is_started: false,
+            polled_ns: None,
             spans: &[],
             total_ns: end - start,
             self_ns: end - start,

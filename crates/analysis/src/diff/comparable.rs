@@ -58,6 +58,11 @@ pub(super) fn runs(sides: [&[Profile]; 2], judges_gpu: bool) -> Result<()> {
             "only one of {first_name} and {name} has GPU work; record both with --gpu, or judge the host with --metric total"
         );
     }
+    let open = |run: &Profile| run.names.tree.paths().find(|&node| run.totals(node).open > 0);
+    let unended = sides[1].first().and_then(|run| Some(run.names.tree.path(open(run)?).join(" / ")));
+    if let Some(path) = unended.filter(|_| sides[1].iter().all(|run| open(run).is_some()) && sides[0].iter().all(|run| open(run).is_none())) {
+        bail!("a call of {path:?} never ends after the change, so its time is not known");
+    }
     let [before, after] = sides.map(|runs| runs.iter().map(Profile::process_count));
     let (before, after) = (before.min().unwrap_or(0), after.max().unwrap_or(0));
     ensure!(after >= before, "processes are missing: a run has {before} before and {after} after");
@@ -109,7 +114,7 @@ pub(super) fn outermost(judge: &Judge, percent: f64) -> Result<()> {
     );
     let is_outermost = |&node: &NodeId| {
         has_time[node.index()]
-            && !has_time[0]
+            && (!has_time[0] || judge.judges_elapsed)
             && !tree.lineage(tree.parent(node)).any(|above| has_time[above.index()])
     };
     let all = Vec::from_iter(tree.paths().filter(is_outermost).map(|node| (node, ns(node))));

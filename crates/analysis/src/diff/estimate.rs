@@ -200,7 +200,8 @@ impl Profile {
                 }
             }
         }
-        if column.is_none() && listing != Listing::Tree {
+        // Own times have no parent that would show a new row's.
+        if column.map_or(listing != Listing::Tree, |name| name.ends_with("self_ns")) {
             let mut whole =
                 Estimate { is_chosen: self.filter.top.is_none(), ..Estimate::default() };
             for (into, place) in whole.times.iter_mut().zip(0..) {

@@ -42,10 +42,12 @@ pub struct Judge {
     column: Option<String>,
     is_time: bool,
     is_rate: bool,
+    /// Whether the root stands for the runs' elapsed time.
+    pub(super) judges_elapsed: bool,
     pub(super) tree: Tree,
     pub(super) runs: [Vec<Estimates>; 2],
     tests: IndexMap<Number, Sequential>,
-    /// Those that have ever been over the floor.
+    /// The numbers that have ever been over the floor.
     may_fail: HashSet<Number>,
 }
 
@@ -58,6 +60,7 @@ impl Judge {
             column: column.map(|(name, _)| name.into()),
             is_time: column.is_none_or(|(_, unit)| unit == Unit::Of("ns")),
             is_rate: column.is_some_and(|(_, unit)| unit.is_more_better()),
+            judges_elapsed: false,
             tree,
             runs: Default::default(),
             tests: IndexMap::new(),
@@ -66,7 +69,11 @@ impl Judge {
     }
 
     pub(super) fn add_run(&mut self, side: usize, run: &Profile) {
-        let estimates = run.estimates(&mut self.tree, self.column.as_deref());
+        let mut estimates = run.estimates(&mut self.tree, self.column.as_deref());
+        if let Some(ns) = run.analyses.elapsed.ns().filter(|_| self.judges_elapsed) {
+            let elapsed = Three { totals: [0.0, 0.0, ns as f64], ..Three::default() };
+            estimates.insert(Tree::ROOT, Estimate { times: [Some(elapsed), None], calls: 1, is_chosen: true });
+        }
         self.runs[side].push(estimates);
     }
 

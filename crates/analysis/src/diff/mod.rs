@@ -28,6 +28,9 @@ use row::{Cells, Change, Columns};
 use serde::Serialize;
 use std::io::{self, Write};
 
+/// A range whose own time has less than this part of a growth does not explain it.
+const SPREAD: f64 = 0.2;
+
 /// What is asked of a comparison.
 #[derive(Clone, Default)]
 pub struct Asked {
@@ -61,6 +64,9 @@ pub struct Diff {
     hidden: Vec<Change>,
     verdict: Option<Verdict>,
     failures: usize,
+    /// The verdict on the elapsed time, or on the sum of the rows.
+    #[serde(skip)]
+    of_whole: Option<Verdict>,
     runs: Runs,
     /// None unless the runs were taken in turns.
     pairs: Option<usize>,
@@ -133,6 +139,9 @@ impl Diff {
 
         let mut judge =
             Judge::new(asked.threshold.unwrap_or(Threshold { percent: 0.0, floor_ns: 0 }), column);
+        // Only `compare` knows that both sides are whole runs of one task.
+        let is_whole = runs().all(|(_, run)| run.selection.is_none() && run.filter == crate::Filter::default());
+        judge.judges_elapsed = asked.is_paired && is_whole && column.is_none() && listing == Listing::Tree;
         let counters = Vec::from_iter(
             shown.iter().flatten().unique_by(|counter| counter.name).map(|it| it.name),
         );
@@ -149,9 +158,12 @@ impl Diff {
                 judge.add_run(side, run);
             }
         }
-        let (ranges, hidden): (Vec<_>, _) = rows.into_iter().partition_map(|(node, (found, is_chosen))| {
-            (if is_chosen { Either::Left } else { Either::Right })(Change::new(node, &found, &columns))
-        });
+        let (ranges, hidden): (Vec<_>, _) =
+            rows.into_iter().partition_map(|(node, (found, is_chosen))| {
+                (if is_chosen { Either::Left } else { Either::Right })(Change::new(
+                    node, &found, &columns,
+                ))
+            });
         ensure!(
             column.is_none() || ranges.iter().any(|row| row.metrics().iter().all(Option::is_some)),
             "no path has {} on both sides; `rangemark report --columns` shows what each has",
@@ -164,6 +176,7 @@ impl Diff {
             hidden,
             verdict: None,
             failures: 0,
+            of_whole: None,
             runs: Runs { before: sides[0].len(), after: sides[1].len() },
             pairs: (order != Order::OneSideFirst).then(|| sides[0].len().min(sides[1].len())),
             whole: whole::figures(sides),
@@ -190,6 +203,7 @@ impl Diff {
             "nothing was compared: no {} has ended calls on both sides; if names have changed, match them with --rename",
             if self.by_kernel { "kernel" } else { "range" }
         );
+        self.of_whole = verdicts.get(&Tree::ROOT).and_then(|both| both[0].max(both[1]));
         self.verdict = verdicts.values().flatten().flatten().copied().max();
         if self.verdict != Some(Verdict::Fail) && !self.has_column {
             comparable::outermost(&self.judge, threshold.percent)?;
@@ -209,35 +223,41 @@ impl Diff {
         Ok(())
     }
 
+    /// How much a row's own time has grown, and its time with its children's.
+    fn growth(&self, node: NodeId, place: usize) -> [f64; 2] {
+        let parts: [fn(estimate::Three) -> f64; 2] = [|it| it.own, |it| it.totals[estimate::WITH_TAIL]];
+        parts.map(|part| {
+            let sides = self.judge.samples(node, |it| it.times[place].map(part));
+            let [before, after] = sides.map(|it| it.map_or(0.0, |it| it.median.to_f64()));
+            after - before
+        })
+    }
+
     /// For each row that fails in this place, the row in or under it whose own time has grown the most.
-    fn causes(
-        &self,
-        verdicts: &HashMap<NodeId, [Option<Verdict>; 2]>,
-        place: usize,
-    ) -> foldhash::HashSet<NodeId> {
+    /// If that explains little, the innermost row that fails is its own cause.
+    fn causes(&self, verdicts: &HashMap<NodeId, [Option<Verdict>; 2]>, place: usize) -> foldhash::HashSet<NodeId> {
         let tree = self.tree();
-        let fails =
-            |node| verdicts.get(&node).is_some_and(|both| both[place] == Some(Verdict::Fail));
-        let mut most = vec![None::<(f64, NodeId)>; tree.len()];
-        for row in &self.ranges {
-            let own = self.judge.samples(row.node, |it| Some(it.times[place]?.own));
-            let [before, after] = own.map(|it| it.map_or(0.0, |it| it.median.to_f64()));
-            // A column has no own part, so the innermost row that fails is named.
-            let depth =
-                || if fails(row.node) { tree.lineage(row.node).count() as f64 } else { 0.0 };
-            most[row.node.index()] =
-                Some((if self.has_column { depth() } else { after - before }, row.node));
+        let fails = |node| verdicts.get(&node).is_some_and(|both| both[place] == Some(Verdict::Fail));
+        // A column has no own part, so the innermost row that fails is named.
+        let depth = |node| if self.has_column && fails(node) { tree.lineage(node).count() } else { 0 };
+        let mut most = vec![None::<(usize, f64, NodeId)>; tree.len()];
+        for Change { node, .. } in &self.ranges {
+            most[node.index()] = Some((depth(*node), self.growth(*node, place)[0], *node));
         }
-        for node in tree.paths().rev() {
-            let both = [node, tree.parent(node)].map(|it| most[it.index()]);
-            most[tree.parent(node).index()] =
-                both.into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut causes, mut is_explained) = (foldhash::HashSet::default(), vec![false; tree.len()]);
+        for node in tree.paths().rev().chain([Tree::ROOT]) {
+            let is_elapsed = node == Tree::ROOT && self.judge.judges_elapsed;
+            if let Some((_, own, largest)) = most[node.index()].filter(|_| fails(node) && !is_elapsed) {
+                let explains = self.has_column || own >= SPREAD * self.growth(node, place)[1];
+                causes.extend(if explains { Some(largest) } else { Some(node).filter(|_| !is_explained[node.index()]) });
+                is_explained[node.index()] = true;
+            }
+            let parent = tree.parent(node).index();
+            let both = [most[node.index()], most[parent]].into_iter().flatten();
+            most[parent] = both.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+            is_explained[parent] |= is_explained[node.index()];
         }
-        verdicts
-            .keys()
-            .filter(|&&node| fails(node))
-            .filter_map(|node| Some(most[node.index()]?.1))
-            .collect()
+        causes
     }
 
     fn sort(&mut self) {

@@ -40,7 +40,12 @@ impl Diff {
             ("verdict", "verdict".into(), ""),
         ];
         let counters = self.counters().into_iter().map(|name| (&**name, name.clone(), ""));
-        let column = |(name, heading, json): (_, String, _)| Column::new(name, &heading, json);
+        // A narrow screen shows only the first few.
+        let first = ["verdict", "gpu_difference", "change"];
+        let column = |(name, heading, json): (_, String, _)| Column {
+            shown: first.iter().position(|it| *it == name).or(Some(first.len())),
+            ..Column::new(name, &heading, json)
+        };
         named.into_iter().chain(counters).map(column).collect()
     }
 
@@ -125,7 +130,7 @@ impl Diff {
             widths: times.iter().map(&mut cell).collect(),
             tint: Some((column.into(), -worst, worst)),
             legend: printable(&format!(
-                "Red is worse and blue is better in {metric}, fully at {FULL_TINT}%. Yellow is on one side only."
+                "Red is worse and blue is better in {metric}, fully at {FULL_TINT}%. Yellow is on one side only. Of several runs each width is a median, so children need not add up to their parent."
             )),
             ..Measure::default()
         })
@@ -168,11 +173,14 @@ impl Diff {
             .chain(spread)
             .map(|note| pool.name(note))
             .collect();
-        let rows =
-            (0..changes.len()).filter(|&place| changes[place].status == "kept").take(TOP).collect();
+        let mut rows = Vec::from_iter((0..changes.len()).filter(|&place| changes[place].status == "kept"));
+        if self.shows_gpu() {
+            rows.sort_by_key(|&place| std::cmp::Reverse(changes[place].own_change(1).abs() as u64));
+        }
+        rows.truncate(TOP);
         page.tops = vec![Top {
             title: if self.shows_gpu() {
-                "The largest changes, with those of GPU time"
+                "Where GPU time changed the most"
             } else {
                 "The largest changes"
             },

@@ -19,15 +19,19 @@ pub enum Verdict {
 
 /// The chance of passing a change at the threshold, and of failing any of the numbers that are there or under it.
 const ALPHA: f64 = 0.05;
-/// Each gambler stakes this part of its wealth, on the pairs that land this near to the threshold, as a
-/// logarithm. A pair that is far off is most often one in which the machine was busy for one side.
-const GAMBLERS: [(f64, f64); 6] = [
-    (0.95, f64::INFINITY),
-    (0.5, f64::INFINITY),
-    (0.95, 0.25),
-    (0.5, 0.25),
-    (0.95, 0.125),
-    (0.3, 0.125),
+/// A pair in which one side took three times as long as the threshold allows the other. This is a logarithm.
+const STALL: f64 = 1.1;
+/// Each gambler stakes this part of its wealth, on the pairs that land within these distances of the threshold.
+/// A pair that is far off is most often one in which the machine was busy for one side. The last gambler
+/// bets on those alone, and finds a stall that only some runs have.
+const GAMBLERS: [(f64, [f64; 2]); 7] = [
+    (0.95, [0.0, f64::INFINITY]),
+    (0.5, [0.0, f64::INFINITY]),
+    (0.95, [0.0, 0.25]),
+    (0.5, [0.0, 0.25]),
+    (0.95, [0.0, 0.125]),
+    (0.3, [0.0, 0.125]),
+    (0.95, [STALL, f64::INFINITY]),
 ];
 
 /// Where one pair has landed.
@@ -43,12 +47,14 @@ pub(super) struct Sequential {
     wealth: [[f64; GAMBLERS.len()]; 2],
     /// How many pairs were under the threshold, and over it.
     counts: [u32; 2],
+    /// How many of each were stalls.
+    stalls: [u32; 2],
     pub(super) verdict: Verdict,
 }
 
 impl Default for Sequential {
     fn default() -> Self {
-        Self { wealth: [[1.0; GAMBLERS.len()]; 2], counts: [0; 2], verdict: Verdict::Undecided }
+        Self { wealth: [[1.0; GAMBLERS.len()]; 2], counts: [0; 2], stalls: [0; 2], verdict: Verdict::Undecided }
     }
 }
 
@@ -65,9 +71,10 @@ impl Sequential {
             return;
         }
         self.counts[usize::from(is_over)] += 1;
+        self.stalls[usize::from(is_over)] += u32::from(distance >= STALL);
         for (wealth, has_won) in self.wealth.iter_mut().zip([!is_over, is_over]) {
             for (wealth, (stake, _)) in
-                wealth.iter_mut().zip(GAMBLERS).filter(|(_, (_, reach))| distance <= *reach)
+                wealth.iter_mut().zip(GAMBLERS).filter(|(_, (_, [near, far]))| (*near..=*far).contains(&distance))
             {
                 *wealth *= if has_won { 1.0 + stake } else { 1.0 - stake };
             }
@@ -77,6 +84,8 @@ impl Sequential {
         let [under, over] = self.counts;
         if to_fail >= numbers as f64 / ALPHA {
             self.verdict = Verdict::Fail;
+        } else if self.stalls[1] > 2 * self.stalls[0] + (under + over) / 16 {
+            // The stalls are on one side, and too many to be the machine's.
         } else if to_pass >= 1.0 / ALPHA || (is_noisy && under + over >= 6 && over <= 2 * under) {
             self.verdict = Verdict::Pass;
         }
@@ -107,6 +116,16 @@ mod tests {
         let count = |wanted, numbers| verdicts(0.0, numbers).filter(|&it| it == wanted).count();
         assert!(count(Verdict::Pass, 1) <= 100 && count(Verdict::Fail, 1) <= 100);
         assert!(count(Verdict::Fail, 20) <= 5);
+    }
+
+    #[test]
+    fn a_stall_in_every_fourth_run_fails() {
+        let mut test = Sequential::default();
+        for pair in 0..60 {
+            let is_over = pair % 4 == 3;
+            test.add(Landing { is_over, distance: if is_over { 3.0 } else { 0.1 } }, 3, true);
+        }
+        assert_eq!(test.verdict, Verdict::Fail);
     }
 
     #[test]

@@ -67,7 +67,7 @@ impl Change {
 }
 
 impl Diff {
-    /// Those whose change has a column.
+    /// The counters whose change has a column.
     pub(super) fn counters(&self) -> Vec<&String> {
         let counters = self.ranges.iter().find_map(|change| change.after.as_ref());
         let counters = counters.into_iter().flat_map(|side| side.counters.keys());

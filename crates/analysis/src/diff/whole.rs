@@ -26,7 +26,7 @@ fn budget(run: &Profile, part: fn(&Parts) -> u64) -> Cell {
     Cell::integer(run.budget.as_ref().ok().filter(|parts| parts.span_ns() > 0).map(part))
 }
 
-/// Those that either side has.
+/// The figures that either side has.
 pub(super) fn figures(sides: [&[Profile]; 2]) -> Vec<Figure> {
     type Definition = (&'static str, &'static str, fn(&Profile) -> Cell);
     let all: [Definition; 8] = [

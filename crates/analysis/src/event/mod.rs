@@ -110,10 +110,9 @@ pub(crate) enum Event<'a> {
     WorkDone,
     /// From the budget: when a device had nothing to do because of one thread.
     Gaps(Gaps),
-    /// From those: the time for which a path, between `place.ns` and `until`, kept a device idle.
+    /// From the gaps: the time for which a path, from `place.ns` on, kept a device idle.
     Idle {
         place: Launch,
-        until: u64,
         ns: u64,
     },
     /// A device's level, or its count per second, from this time on.

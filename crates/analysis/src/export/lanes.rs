@@ -70,8 +70,6 @@ pub(crate) struct Slice {
     pub(crate) subject: Subject,
     /// The lane that launched it, and when.
     pub(crate) launch: Option<(usize, u64)>,
-    /// How much of its time it stands for: less than all, if it joins a device's gaps.
-    pub(crate) covered_ns: u64,
 }
 
 pub(crate) struct Region {
@@ -156,7 +154,7 @@ impl Lanes {
             ..Self::default()
         }));
         let Options { naming, progress, .. } = options;
-        let options = Options { naming, progress, ..Options::default() };
+        let options = Options { naming, progress, has_each_gap: true, ..Options::default() };
         let names = read_into(paths, options, Some(Box::new(shared.clone())))?.names;
         let mut lanes = Self { names, ..RefCell::take(&shared) };
         lanes.regions.iter_mut().for_each(Region::weed);
@@ -181,14 +179,14 @@ impl Lanes {
     }
 
     /// A range adds its self time, as its children add theirs, and fills a step at least as far as it covers it.
-    fn add_to_steps(&mut self, slice: &Slice) {
+    fn add_to_steps(&mut self, slice: &Slice, own_ns: u64) {
         let step_ns = self.step_ns();
         let Some(steps) = self.lanes[slice.lane].steps.get_mut(slice.activity as usize) else {
             return;
         };
         steps.resize(STEPS, 0.0);
         let [from, to] = [slice.start, slice.start.saturating_add(slice.ns)].map(|ns| ns as f64);
-        let density = slice.covered_ns as f64 / slice.ns.max(1) as f64;
+        let density = own_ns as f64 / slice.ns.max(1) as f64;
         let touched = steps.iter_mut().enumerate().skip((from / step_ns) as usize);
         for (step, ns) in touched.take_while(|(step, _)| (*step as f64) * step_ns < to) {
             let part = to.min((step + 1) as f64 * step_ns) - from.max(step as f64 * step_ns);
@@ -234,7 +232,7 @@ impl Lanes {
             .then_some(())?;
         let (zero, end) = (self.start, self.regions[0].span[1]);
         let since = |ns: u64| ns.wrapping_add(origin.to_real_time).saturating_sub(zero);
-        let (mut launch, mut covered_ns) = (None, None);
+        let mut launch = None;
         let ((place, activity), subject, start, ns) = match event {
             Exported::Call(node, call) => (
                 (Place::Thread(call.start.0), Activity::Host),
@@ -255,20 +253,17 @@ impl Lanes {
                 });
                 (self.kind(names, work)?, Subject::Work(work.name), work.start_ns, work.ns?)
             }
-            Exported::Idle { node, span: [from, to], ns } => {
-                covered_ns = Some(ns);
-                ((Place::Idle, Activity::Idle), Subject::Range(node), from, to - from)
-            }
+            Exported::Idle { node, start, ns } => ((Place::Idle, Activity::Idle), Subject::Range(node), start, ns),
             _ => return None,
         };
-        let (lane, covered_ns) = (self.lane(origin, place)?, covered_ns.unwrap_or(ns));
-        let slice = Slice { lane, start: since(start), ns, activity, subject, launch, covered_ns };
+        let lane = self.lane(origin, place)?;
+        let slice = Slice { lane, start: since(start), ns, activity, subject, launch };
         let own_ns = match event {
             Exported::Call(_, call) => call.self_ns,
             Exported::Open(_) => 0,
-            _ => covered_ns,
+            _ => ns,
         };
-        self.add_to_steps(&Slice { covered_ns: own_ns, ..slice });
+        self.add_to_steps(&slice, own_ns);
         self.regions.iter_mut().for_each(|region| region.offer(slice));
         Some(())
     }

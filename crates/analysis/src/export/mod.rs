@@ -30,10 +30,10 @@ pub(crate) enum Exported<'a> {
         ns: u64,
         value: f64,
     },
-    /// For `ns` of this span, the path kept a device idle.
+    /// The path kept a device idle.
     Idle {
         node: NodeId,
-        span: [u64; 2],
+        start: u64,
         ns: u64,
     },
     End,
@@ -59,8 +59,8 @@ pub(crate) fn exported<'a>(origin: &Origin, event: Event<'a>) -> Option<Exported
         Event::Sample { column, device, ns, value } => {
             (0, Exported::Sample { column, device, ns, value })
         }
-        Event::Idle { place, until, ns } => {
-            (0, Exported::Idle { node: place.node?, span: [place.ns?, until], ns })
+        Event::Idle { place, ns } => {
+            (0, Exported::Idle { node: place.node?, start: place.ns?, ns })
         }
         Event::End { .. } => (0, Exported::End),
         _ => return None,

@@ -2,33 +2,48 @@
 
 use super::Finding;
 use super::evidence::{Evidence, part_of};
+use crate::analyses::balance::RankTimes;
 use crate::analyses::budget::Cause;
+use crate::analyses::totals::Tally;
 use crate::write::duration;
-use rangemark_vocabulary::exchanges::{Role, is_mpi, role};
+use rangemark_vocabulary::exchanges::{FINALIZE, Role, is_mpi, role};
 
-/// Without the waiting for a late rank, which is another rule's finding.
+/// A collective of at most these bytes that takes at least these nanoseconds is waiting for some rank.
+const MERE_WAITING: (u64, u64) = (4096, 1_000_000);
+
+fn remedy(evidence: &Evidence<'_>, call: &str, tally: Tally) -> String {
+    let profile = evidence.profile;
+    let bytes = profile.analyses.collectives.most_bytes(|name| profile.names.text(name) == call);
+    let is_tiny = call == "MPI_Barrier" || bytes.is_some_and(|bytes| bytes <= MERE_WAITING.0);
+    match profile.uneven_work().filter(|_| evidence.late.is_none()) {
+        Some(ends) => {
+            let [least, most] = ends.map(|(rank, ns)| format!("{} on rank {rank}", duration(ns)));
+            format!("Their work is uneven, from {least} to {most}: even it out.")
+        }
+        None if is_tiny && tally.ns / tally.count.max(1) >= MERE_WAITING.1 => {
+            "That call moves little data, so the ranks reach it at different times: even out each step's work.".into()
+        }
+        None => "Even out each step's work, send less or less often, or overlap it with work.".into(),
+    }
+}
+
+/// Without the waiting for a late rank, which is another rule's finding, and without the end of the job.
 fn on_host(evidence: &Evidence<'_>) -> Option<Finding> {
-    let paths = evidence.profile.analyses.balance.ranks.values().flat_map(|rank| &rank.paths);
-    let waits = paths.map(|(node, own)| (*node, own.wait_ns));
-    let all_ns = waits.clone().map(|(_, ns)| ns).fold(0, u64::saturating_add);
-    let for_late =
-        evidence.late.map_or(0, |late| late.excess_ns.saturating_mul(late.waiting as u64));
-    let is_waiting =
-        |name: &str| (is_mpi(name) || name.starts_with("gloo:")) && role(name) == Role::Waiting;
+    let ranks = evidence.profile.analyses.balance.ranks.values();
+    let waits = ranks.clone().flat_map(|rank| &rank.paths).map(|(node, own)| (*node, own.wait_ns));
+    let of_rank = |rank: &RankTimes| rank.paths.iter().map(|(_, own)| own.wait_ns).fold(0, u64::saturating_add).min(rank.wait_ns);
+    let at_end = evidence.calls(|name| name == FINALIZE).first().map_or(0, |(_, tally)| tally.ns);
+    let for_late = evidence.late.map_or(0, |late| late.excess_ns.saturating_mul(late.waiting as u64));
+    let is_waiting = |name: &str| (is_mpi(name) || name.starts_with("gloo:")) && role(name) == Role::Waiting && name != FINALIZE;
     let (call, tally) = evidence.calls(is_waiting).into_iter().next()?;
     let range = evidence.by_name(waits).into_iter().next().filter(|_| is_mpi(call));
-    let ns = all_ns.saturating_sub(for_late);
+    let ns = ranks.map(of_rank).fold(0, u64::saturating_add).saturating_sub(at_end).saturating_sub(for_late);
     let text = format!(
-        "Exchanging data with other ranks took {}{}. The most is in {call}, {} in {} calls{}. \
-         Send less or less often, or overlap it with work.",
+        "The ranks waited for one another or exchanged data for {}{}, most in {call}{}. {}",
         evidence.of_run(ns),
-        if for_late > 0 { ", besides the wait for the late rank" } else { "" },
-        duration(tally.ns),
-        tally.count,
-        range.map_or(String::new(), |range| format!(
-            "; of the ranges, {} has the most",
-            evidence.range(range)
-        )),
+        if for_late > 0 { " besides the wait for the late rank" } else { "" },
+        range.map_or(String::new(), |range| format!(" and in the range {}", evidence.range(range))),
+        remedy(evidence, call, tally),
     );
     Some(Finding { ns, text, node: range.map(|range| range.node), ..Finding::default() })
 }

@@ -67,7 +67,7 @@ impl<'a> Evidence<'a> {
         evidence.whole_ns = match evidence.device_ns() {
             Some(ns) => ns.saturating_add(sum(&|node| evidence.outside_span_ns(node))),
             None => {
-                let self_ns = sum(&|node| profile.totals(node).self_ns);
+                let self_ns = sum(&|node| profile.totals(node).running_ns());
                 // MPI's calls may be in no range.
                 let ranks =
                     profile.analyses.balance.ranks.values().filter(|_| profile.selection.is_none());
@@ -102,7 +102,9 @@ impl<'a> Evidence<'a> {
             && profile.coverage.processes.len() <= 1
             && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
         let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
-        elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns())
+        // A range may outlast its parent.
+        let self_ns = profile.analyses.totals.by_node.iter().map(|it| it.self_ns).fold(0, u64::saturating_add);
+        elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns().max(self_ns))
     }
 
     /// The runtime's calls whose names pass, the longest first.
@@ -139,7 +141,7 @@ impl<'a> Evidence<'a> {
         with_share(ns, self.device_ns().unwrap_or(self.whole_ns), base)
     }
 
-    /// The same, of all the time. It says so where that is not the devices' time.
+    /// A time with its share of all the time. It says so where that is not the devices' time.
     pub(super) fn of_run(&self, ns: u64) -> String {
         with_share(ns, self.whole_ns, if self.budget.is_some() { " of the run" } else { "" })
     }

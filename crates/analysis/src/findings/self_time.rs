@@ -23,7 +23,7 @@ fn waiting_for_others(profile: &Profile) -> Vec<bool> {
         profile.analyses.totals.by_node.iter().zip(children_ns).map(|(totals, children_ns)| {
             let elsewhere_ns =
                 children_ns.saturating_sub(totals.total_ns.saturating_sub(totals.self_ns));
-            totals.has_unpolled || elsewhere_ns > totals.self_ns / 2
+            totals.has_unpolled || elsewhere_ns > totals.running_ns() / 2
         });
     each.collect()
 }
@@ -73,7 +73,7 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
                 let outside_mpi = totals.self_ns.saturating_sub(own.map_or(0, |own| own.mpi_ns));
                 evidence.outside_span_ns(node).min(outside_mpi)
             }
-            None => totals.self_ns.saturating_sub(own.map_or(0, |own| own.waiting_ns())),
+            None => totals.running_ns().saturating_sub(own.map_or(0, |own| own.waiting_ns())),
         }
     };
     let working = tree.paths().filter(|node| !is_waiting[node.index()]);

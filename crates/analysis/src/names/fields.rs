@@ -11,7 +11,7 @@ pub(crate) const ELEMENT_TYPE: &str = "element type";
 pub(crate) struct Fields {
     pub(crate) flops: Option<Number>,
     pub(crate) bytes: Option<Number>,
-    /// Of those flops, if they were counted from an operator's shapes.
+    /// The precision of the flops, if they were counted from an operator's shapes.
     pub(crate) precision: Option<Precision>,
     /// An index into `Names::by_values`.
     pub(crate) by: Option<usize>,
@@ -24,7 +24,7 @@ impl Fields {
     pub(crate) const NONE: Self =
         Self { flops: None, bytes: None, precision: None, by: None, list: None };
 
-    /// These, and the `earlier` ones that they do not replace. The list stays the earlier one.
+    /// These fields, and the `earlier` fields that they do not replace. The list stays the earlier one.
     pub(crate) fn or(self, earlier: Self) -> Self {
         Self {
             flops: self.flops.or(earlier.flops),

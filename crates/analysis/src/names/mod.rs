@@ -57,7 +57,7 @@ pub(crate) struct Names {
 pub(crate) struct Places {
     nodes: Vec<NodeId>,
     work: Vec<NameId>,
-    /// The same after `--rename`. Empty where that changes nothing.
+    /// Each kernel's name after `--rename`. Empty where that changes nothing.
     kernels: Vec<NameId>,
     columns: Vec<usize>,
     reasons: Vec<usize>,

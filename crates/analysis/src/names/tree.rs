@@ -90,7 +90,7 @@ impl Tree {
         labels.into_iter().rfold(parent, |parent, label| self.child(parent, label))
     }
 
-    /// The same labels, and no path.
+    /// A tree with this tree's labels, and no path.
     pub(crate) fn without_paths(&self) -> Self {
         Self { labels: self.labels.clone(), sources: self.sources.clone(), ..Self::default() }
     }

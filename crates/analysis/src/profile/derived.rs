@@ -141,7 +141,7 @@ impl Profile {
         self.names.columns.get_index(column).map_or(0, |(key, _)| key.pass)
     }
 
-    /// Those of `columns` that `pass` has, else those of the first pass that has any.
+    /// The columns that `pass` has, else the columns of the first pass that has any.
     fn in_pass(&self, columns: &[usize], pass: Option<usize>) -> Vec<usize> {
         let passes = columns.iter().map(|&column| self.pass_of(column));
         let pass = passes.clone().find(|&other| Some(other) == pass).or(passes.min());

@@ -64,7 +64,7 @@ impl Profile {
         self.gaps_but(&[], has_untimed)
     }
 
-    /// The same for sums over all work, whatever launched it.
+    /// Why a sum over all work, whatever launched it, is only a lower bound.
     pub(crate) fn work_gaps(&self, has_untimed: bool) -> Option<String> {
         self.gaps_but(if self.selection.is_none() { &OF_RANGES_ALONE } else { &[] }, has_untimed)
     }

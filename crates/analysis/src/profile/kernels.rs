@@ -28,7 +28,7 @@ impl Kernel {
 }
 
 impl Profile {
-    /// Those that the nodes which pass `is_taken` launched, in no order.
+    /// The kernels that the nodes which pass `is_taken` launched, in no order.
     fn kernels_of(&self, is_taken: impl Fn(NodeId) -> bool) -> Vec<Kernel> {
         let (mut sum, same) = (GpuSum::default(), self.names.own_places());
         for node in [Tree::ROOT].into_iter().chain(self.names.tree.paths()) {

@@ -7,9 +7,12 @@ use super::Profile;
 use crate::analyses::balance::RankTimes;
 use crate::names::{NodeId, Tree};
 use foldhash::HashMap;
+use itertools::Itertools;
 
 const UNKNOWN: &str = "the input does not say when the ranks waited; record with `rangemark run --mpi`, or with --gpu for NCCL";
 pub(crate) const LEVEL: &str = "the ranks are level";
+pub(crate) const UNEVEN: &str = "no one rank is late, but their work is uneven";
+const CUT_OFF: &str = "a rank's recording is incomplete, and lacks the call that the rank was last waiting in";
 /// A lead under this share of the job's time is no lateness: on the host, and on the GPU.
 const LEAST_SHARE: [f64; 2] = [0.02, 0.01];
 /// On a busy machine, equal ranks' times on the host differ by this much. A device's are steadier.
@@ -118,7 +121,21 @@ impl Profile {
 
     /// Or why no rank is named.
     pub(crate) fn late_rank(&self) -> Result<Late, &'static str> {
-        *self.late.get_or_init(|| self.find_late_rank())
+        let is_cut_off = || self.coverage.processes.iter().any(|it| !it.complete && it.rank.is_some());
+        *self.late.get_or_init(|| match self.find_late_rank() {
+            Err(LEVEL) if self.coverage.has_mpi && is_cut_off() => Err(CUT_OFF),
+            Err(LEVEL) if self.uneven_work().is_some() => Err(UNEVEN),
+            found => found,
+        })
+    }
+
+    /// The ranks that work the least and the most, with their times, if those differ by more than noise.
+    pub(crate) fn uneven_work(&self) -> Option<[(u64, u64); 2]> {
+        let all = self.analyses.balance.ranks.iter().filter(|_| self.selection.is_none());
+        let all = all.map(|(&rank, times)| (rank, times.work_ns()));
+        let (least, most) = all.minmax_by_key(|&(_, ns)| ns).into_option()?;
+        let place = Place { node: Tree::ROOT, ns: [most.1, least.1], is_on_gpu: false };
+        (place.is_beyond_noise() && self.coverage.has_mpi).then_some([least, most])
     }
 
     fn find_late_rank(&self) -> Result<Late, &'static str> {

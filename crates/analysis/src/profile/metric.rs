@@ -181,7 +181,7 @@ impl<'a> Metric<'a> {
             .collect()
     }
 
-    /// Those that a kernel has.
+    /// The columns that a kernel has.
     pub(crate) fn of_kernels(shown: &'a [Shown<'a>]) -> Vec<Self> {
         let built_in = Self::all(&[]);
         let named = |name| built_in.iter().find(|metric| metric.name == name).cloned();
@@ -263,7 +263,7 @@ impl<'a> Metric<'a> {
         }
     }
 
-    /// The same, but blank where no call ended for it to be measured on.
+    /// The row's cell, which is blank where no call ended.
     pub(crate) fn measured(&self, subject: &Subject<'_>) -> Cell {
         let needs_call = subject.kind == SubjectKind::Range
             && self.group != Group::Range
@@ -278,7 +278,7 @@ impl<'a> Metric<'a> {
 }
 
 impl Profile {
-    /// Those that the view's rows have.
+    /// The columns that the view's rows have.
     pub(crate) fn metrics<'a>(&self, shown: &'a [Shown<'a>]) -> Vec<Metric<'a>> {
         if self.lists_kernels() { Metric::of_kernels(shown) } else { Metric::all(shown) }
     }

@@ -155,7 +155,7 @@ fn one(
     }
 }
 
-/// Those that only a kernel has.
+/// The columns that only a kernel has.
 #[rustfmt::skip]
 pub(super) fn of_launches() -> [Metric<'static>; 4] {
     use {Group::Gpu, Unit::Count};

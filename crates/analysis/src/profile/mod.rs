@@ -19,7 +19,7 @@ pub use derived::Definition;
 pub(crate) use derived::Shown;
 pub(crate) use gpu::UNPOLLED;
 pub(crate) use kernels::Kernel;
-pub(crate) use late::{LEVEL, Late};
+pub(crate) use late::{LEVEL, Late, UNEVEN};
 pub(crate) use metric::{Group, Metric, Subject, SubjectKind};
 pub use peaks::GivenPeaks;
 pub(crate) use ranks::Job;

@@ -117,7 +117,7 @@ impl Profile {
         self.analyses.totals.by_node.iter().any(|totals| totals.calls > 0)
     }
 
-    /// Those of the view that pass the filter.
+    /// The rows of the view that pass the filter.
     pub(crate) fn rows(&self) -> Vec<Row<'_>> {
         self.flat.as_ref().map_or_else(|| self.tree_rows(), |flat| self.flat_rows(flat))
     }

@@ -20,7 +20,7 @@ pub(super) struct Input {
     /// Its place in `READERS`.
     pub(super) reader: usize,
     pub(super) bytes: u64,
-    /// The same in every copy of it. Empty if copies are to be read too.
+    /// An id that every copy of the file has. Empty if copies are to be read too.
     pub(super) identity: String,
     /// From 1.
     pub(super) pass: Option<u32>,

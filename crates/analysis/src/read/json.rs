@@ -60,7 +60,7 @@ visited! { Text<'a>, deserialize_bytes, "a text",
     }
 }
 
-/// The same, to keep.
+/// An owned string, with U+FFFD for bytes that are not UTF-8.
 pub(super) struct Lossy(pub(super) String);
 
 visited! { Lossy, deserialize_bytes, "a text",

@@ -31,7 +31,7 @@ trait Reader: Sync {
     /// Such as "a trace of PyTorch".
     fn name(&self) -> &'static str;
 
-    /// Those of the files in a directory that it is asked about.
+    /// In a directory, the reader is asked only about files with these extensions.
     fn extensions(&self) -> &'static [&'static str];
 
     /// Whether the format is rangemark's own, so that a file's extension vouches for it.

@@ -40,6 +40,8 @@ pub struct Options {
     pub of_kernels: bool,
     /// Also keeps what only a page shows: each path's longest calls, and the timeline.
     pub is_for_page: bool,
+    /// Charges each of a device's gaps by itself, as a timeline draws them.
+    pub has_each_gap: bool,
     /// Lists what each thread is inside, in place of the totals.
     pub open: bool,
 }
@@ -349,6 +351,7 @@ fn check_selection(profile: &Profile) -> Result<()> {
 fn check_split(profile: &Profile) -> Result<()> {
     let names = &profile.names;
     let Some(by) = names.by.as_ref().filter(|_| names.by_values.is_empty()) else { return Ok(()) };
+    ensure!(by != "rank" || profile.job().is_none(), "the job has no ranges to split; --why lists each rank's work and waiting");
     ensure!(by != "rank", "no process has a rank, and no range has a field of that name");
     ensure!(
         !profile.coverage.has_sums(),

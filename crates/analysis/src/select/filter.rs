@@ -4,7 +4,7 @@ use crate::names::{Label, NodeId, Tree};
 use rangemark_format::is_within;
 
 /// The default shows all. Texts match in any case, and those of one list are alternatives.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Filter {
     /// Any of these, if there are any.
     pub domains: Vec<String>,
@@ -16,7 +16,7 @@ pub struct Filter {
     pub exclude: Vec<String>,
     /// Paths of at most this many names.
     pub depth: Option<usize>,
-    /// Of those, the first in the report's order.
+    /// Only this many of the rows that pass, the first in the report's order.
     pub top: Option<usize>,
 }
 

@@ -33,7 +33,7 @@ struct Skipped {
     /// After it: the start and thread of the last, and all their spans, sorted and joined.
     last: Option<(u64, u32)>,
     spans: Vec<Span>,
-    /// Those that ran any call of the path. What another thread did under it is placed by time alone.
+    /// The threads that ran any call of the path. What another thread did under it is placed by time alone.
     threads: HashSet<u32>,
 }
 

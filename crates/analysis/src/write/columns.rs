@@ -48,7 +48,7 @@ pub(super) fn spare_one(profile: &Profile, chosen: &mut Vec<&Metric<'_>>) -> boo
     place.map(|place| chosen.remove(place)).is_some()
 }
 
-/// Those that were asked for, or else the usual ones that have a value in some row. The column to
+/// The columns that were asked for, or else the usual ones that have a value in some row. The column to
 /// sort by is always among them.
 pub(super) fn chosen<'a>(
     profile: &Profile,

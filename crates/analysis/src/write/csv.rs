@@ -37,7 +37,7 @@ fn write_table(table: &Table, output: &mut Writer<'_>) -> csv::Result<()> {
     table.rows.iter().try_for_each(|(_, cells)| output.write_record(cells.iter().map(cell)))
 }
 
-/// Those that were asked for, or else all that the JSON has and the input can give.
+/// The columns that were asked for, or else all that the JSON has and the input can give.
 fn chosen<'a>(profile: &Profile, all: &'a [Metric<'a>]) -> Vec<&'a Metric<'a>> {
     if !profile.view.columns.is_empty() {
         return profile

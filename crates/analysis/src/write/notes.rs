@@ -7,7 +7,7 @@ use crate::analyses::totals::Totals;
 use crate::event::{FieldSum, Number};
 use crate::names::Kind;
 use crate::profile::{
-    Basis, Group, LEVEL, Metric, Roofline, Row, Shown, Subject, SubjectKind, UNPOLLED,
+    Basis, Group, LEVEL, Metric, Roofline, Row, Shown, Subject, SubjectKind, UNEVEN, UNPOLLED,
 };
 use crate::table::Cell;
 use crate::{Filter, Profile, Selection};
@@ -32,6 +32,7 @@ pub(super) fn balance(profile: &Profile) -> Option<String> {
     let verdict = match profile.late_rank() {
         Ok(late) => format!("the others wait {} for rank {}", duration(late.excess_ns), late.rank),
         Err(LEVEL) => "none is late".into(),
+        Err(UNEVEN) => UNEVEN.into(),
         Err(reason) => match profile.most_unbalanced() {
             Some((node, ns)) => {
                 let ([least, most], path) =

@@ -81,7 +81,7 @@ pub trait Catalogue {
         bail!("{name} is not computed from inputs that can be given here")
     }
 
-    /// Those with every term in their name, group or description.
+    /// The counters with every term in their name, group or description.
     fn search(&self, terms: &[String]) -> Result<Vec<Entry>> {
         let all = self.list()?;
         let has = |entry: &Entry, term: &String| {

@@ -78,7 +78,7 @@ pub fn runs(names: &[String], ratios: &[Vec<String>]) -> Result<Runs> {
 /// How a command is run for a set of counters.
 #[derive(Serialize, Deserialize)]
 pub struct Runs {
-    /// Those of each run.
+    /// The counters of each run.
     pub counters: Vec<Vec<String>>,
     /// How often a kernel runs in all. One counter may need it several times in one run.
     pub pass_count: usize,

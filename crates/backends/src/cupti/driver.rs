@@ -98,7 +98,7 @@ impl Driver {
         self.check("cuDevicePrimaryCtxRetain", code).map(|()| context)
     }
 
-    /// That of the calling thread's context.
+    /// The device of the calling thread's context.
     pub(super) fn current_device(&self) -> Result<usize> {
         let mut device = 0;
         // SAFETY: see above.

@@ -35,7 +35,7 @@ pub(super) struct Measuring {
 
 #[derive(Default)]
 struct State {
-    /// That of the context that launched last. CUPTI is given one at a time.
+    /// The profiler of the context that launched last. CUPTI is given one at a time.
     profiler: Option<Profiler>,
     /// By device.
     setups: HashMap<usize, Setup>,

@@ -26,7 +26,7 @@ use std::sync::{Mutex, OnceLock};
 
 const HELD: &str = "another profiler holds CUPTI, and gets the markers";
 const TAKEN: &str = "CUPTI stopped reporting kernels; a profiler that started later, such as torch.profiler, has taken it";
-/// That of CUDA 12.8, from which on a copy's record says how many copies it stands for.
+/// CUPTI's version in CUDA 12.8, from which on a copy's record says how many copies it stands for.
 const COUNTS_COPIES: u32 = 26;
 /// More ids than the driver has functions.
 const MAX_CALLS: u32 = 2048;

@@ -1,6 +1,6 @@
 //! `CUDA_VISIBLE_DEVICES`, which NVML itself ignores.
 
-/// Those of `all` that `list` names by index or by the start of a UUID, up to its first item that
+/// The devices of `all` that `list` names by index or by the start of a UUID, up to its first item that
 /// names none. A MIG instance could be on any of them.
 pub(super) fn keep<T>(all: Vec<(String, T)>, list: Option<&str>) -> Vec<(String, T)> {
     let Some(list) = list.filter(|list| !list.contains("MIG-")) else { return all };

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 pub(crate) struct Dispatches(pub(crate) Place);
 pub(crate) struct Devices(pub(crate) Place);
 
-/// Those of the first GPU. None in a host, where the SDK checks names and passes as HSA starts.
+/// The first GPU's counter definitions. None in a host, where the SDK checks names and passes as HSA starts.
 fn definitions(place: Place) -> Option<&'static Result<Definitions>> {
     static FIRST: LazyLock<Result<Definitions>> = LazyLock::new(|| {
         let sdk = Sdk::load()?;

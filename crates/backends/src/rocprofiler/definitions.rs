@@ -19,14 +19,14 @@ enum Formula {
 pub(crate) struct Definitions {
     architecture: String,
     counters: IndexMap<String, (String, Formula)>,
-    /// Those that only other architectures have.
+    /// The counters that only other architectures have.
     elsewhere: Vec<String>,
 }
 
 /// Newer releases of ROCm have the second.
 const FILES: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
 
-/// Those of the installation at `root`.
+/// The file of definitions in the installation at `root`.
 pub(super) fn under(root: &Path) -> Option<PathBuf> {
     FILES
         .iter()

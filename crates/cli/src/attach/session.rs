@@ -178,7 +178,7 @@ impl Session {
             text.len() <= TEXT_BYTES,
             "the paths and lists take more than {TEXT_BYTES} bytes; choose shorter ones"
         );
-        // That of a command which has been killed may still be there.
+        // The request of a command which has been killed may still be there.
         ensure!(
             self.withdraw()?,
             "process {pid} has not finished with an earlier request; it may be stopped"

@@ -98,7 +98,7 @@ pub trait Reader: Send {
 
 /// Something that is sampled.
 pub struct Device {
-    /// The same in every process on the machine, so that what they share is counted once.
+    /// A name that every process on the machine uses, so that what they share is counted once.
     pub name: String,
     /// The places of the counters that it has, each with the value at which it wraps here.
     pub counters: Vec<(usize, u64)>,

@@ -112,7 +112,7 @@ fn with<R>(work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
     work(STATE.lock().recording.as_mut()?)
 }
 
-/// The same, unless it is another than the one that was open in this era.
+/// Runs `work` on the recording, unless another has been opened since `era`.
 fn within<R>(era: u32, work: impl FnOnce(&mut Recording) -> Option<R>) -> Option<R> {
     with(|recording| (recording.era == era).then(|| work(recording))?)
 }

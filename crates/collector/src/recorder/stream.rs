@@ -376,6 +376,6 @@ enum Time {
     At(u64),
     /// With the record before it.
     Unchanged,
-    /// Likewise, and this stands in place of the advance.
+    /// With the record before it, and this number stands in place of the advance.
     Replaced(u64),
 }

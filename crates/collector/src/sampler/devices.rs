@@ -15,7 +15,7 @@ struct Open {
 }
 
 pub(super) struct Devices {
-    /// Those whose backend is not ready yet.
+    /// The groups whose backend is not ready yet.
     waiting: Vec<&'static Group>,
     open: Vec<Open>,
     series_count: u64,

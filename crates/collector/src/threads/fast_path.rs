@@ -18,7 +18,7 @@ use rangemark_sink::Owed;
 #[repr(u8)]
 pub(super) enum Route {
     Timeline,
-    /// The same, while the counters need no records.
+    /// The timeline with counters, while the counters need no records.
     Metered,
     /// Past the limit on the timeline.
     Totals,

@@ -29,9 +29,9 @@ pub(crate) struct Parts {
     /// Of that, the gaps that are too long for the cost of launching to explain, and how many others there are.
     pub(crate) idle_host_long_ns: u64,
     pub(crate) short_host_gaps: u64,
-    /// It had.
+    /// Idle, and the work that ends the gap had been launched.
     pub(crate) idle_launched_ns: u64,
-    /// That work's launch is not known.
+    /// Idle, and the launch of the work that ends the gap is not known.
     pub(crate) idle_unexplained_ns: u64,
 }
 
@@ -86,7 +86,7 @@ pub(crate) struct Device {
     /// As the first process that used it numbers it.
     pub(crate) number: u64,
     pub(crate) name: Option<String>,
-    /// Those that used it.
+    /// The ranks that used the device.
     pub(crate) ranks: BTreeSet<u64>,
     pub(crate) stretches: Vec<Stretch>,
     /// Whether a totals file of version 2 says that its processes' work overlapped in sums.

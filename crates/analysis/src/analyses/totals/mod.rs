@@ -176,7 +176,7 @@ impl Analysis for PathTotals {
             Event::ValueSums { launch, count, values } => {
                 self.charge(context, launch, Charge::Values(count, values.into()))
             }
-            Event::Idle { place, ns, .. } => self.charge(context, place, Charge::Idle(ns)),
+            Event::Idle { place, ns } => self.charge(context, place, Charge::Idle(ns)),
             Event::Backward { forward, ns } => self.charge(context, forward, Charge::Backward(ns)),
             Event::Done => self.parts.iter_mut().for_each(|parts| parts.charge_all(context.names)),
             _ => {}

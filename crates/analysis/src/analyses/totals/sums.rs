@@ -63,6 +63,9 @@ pub(crate) struct Totals {
     /// Whether a call was a start/stop range that was never polled, and so could launch nothing.
     #[serde(default)]
     pub(crate) has_unpolled: bool,
+    /// Of the calls that ran in polls or entries: their self time, and that of the polls alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    polled_ns: Option<Box<[u64; 2]>>,
 }
 
 impl Totals {
@@ -76,8 +79,19 @@ impl Totals {
         self.precisions |= fields.precision.map_or(0, |precision| 1 << precision as u8);
         if origin.pass == 0 {
             self.add_duration(total_ns);
+            call.polled_ns.inspect(|&ns| self.add_polled([self_ns, ns]));
             self.add_to_thread(origin, call.start.0, total_ns);
         }
+    }
+
+    fn add_polled(&mut self, more: [u64; 2]) {
+        self.polled_ns.get_or_insert_default().iter_mut().zip(more).for_each(|(sum, ns)| crate::add(sum, ns));
+    }
+
+    /// Its self time, in which a future or a span counts only while it is polled or entered, and on every thread.
+    pub(crate) fn running_ns(&self) -> u64 {
+        let [self_ns, polled_ns] = self.polled_ns.as_deref().copied().unwrap_or_default();
+        self.self_ns.saturating_sub(self_ns).saturating_add(polled_ns)
     }
 
     #[inline(always)]
@@ -153,6 +167,7 @@ impl Totals {
             slot(&mut self.later_passes, index).iter_mut().zip(*pass).for_each(add);
         }
         self.has_unpolled |= more.has_unpolled;
+        more.polled_ns.iter().for_each(|more| self.add_polled(**more));
         self.precisions |= more.precisions;
         crate::add(&mut self.marks, more.marks);
         more.work.iter().for_each(|both| self.add_work(both));
@@ -290,7 +305,7 @@ impl Totals {
         [0, 1].map(|index| !has_own(index) && self.field(index).is_some())
     }
 
-    /// Those of its flops, if they were counted from shapes.
+    /// The precisions of its flops, if they were counted from shapes.
     pub(crate) fn precisions(&self) -> impl Iterator<Item = Precision> {
         let bits = if self.inherits()[0] { self.inherited_precisions } else { self.precisions };
         Precision::ALL.into_iter().filter(move |&precision| bits >> precision as u8 & 1 == 1)

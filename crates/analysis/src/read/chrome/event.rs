@@ -76,7 +76,7 @@ lenient! { Pid, [],
     }
 }
 
-/// Those that most GPU work has.
+/// The arguments that most GPU work has.
 #[derive(Default)]
 pub(super) struct Arguments {
     pub(super) correlation: u64,

@@ -33,7 +33,7 @@ pub(super) struct Alignment {
     offsets: HashMap<NameId, Vec<(u64, i128)>>,
     /// For each device, the least by which a start on its clock exceeds the launch on ours.
     least_leads: HashMap<(NameId, u64), i128>,
-    /// The same in each window, and no more than drift allows beside the other windows'.
+    /// That least excess in each window, and no more than drift allows beside the other windows'.
     leads: BTreeMap<Window, i128>,
     /// The window that was last asked for, and how far the device's clock is ahead of ours in it.
     last: Option<(Window, i128)>,

@@ -86,7 +86,7 @@ fn replay(
                 let spans: &[_] = if is_started { &[] } else { &[(thread, start, ns)] };
                 let (start, counters, shares) = ((thread, start), &[], &[]);
                 let call =
-                    Call { start, is_started, spans, total_ns, self_ns, fields, counters, shares };
+                    Call { start, is_started, polled_ns: None, spans, total_ns, self_ns, fields, counters, shares };
                 feed.emit(origin, Event::SummedCall(node, &call));
             }
         }

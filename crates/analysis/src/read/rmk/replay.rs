@@ -344,6 +344,7 @@ impl<'a> Replay<'a> {
         let polls = Call {
             start: (thread.tid, thread.frames.now[0]),
             is_started: false,
+            polled_ns: None,
             spans: &[],
             total_ns: self.index.ns_past_limit(self.clock, total),
             self_ns: self.index.ns_past_limit(self.clock, own.min(total)),
@@ -400,6 +401,7 @@ impl<'a> Replay<'a> {
             let call = Call {
                 start,
                 is_started: false,
+                polled_ns: None,
                 spans,
                 total_ns,
                 self_ns,

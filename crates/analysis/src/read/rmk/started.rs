@@ -33,6 +33,8 @@ struct Pieces {
     late_fields: Fields,
     /// The time of the children that ran in its polls.
     covered_ns: u64,
+    /// The rest of its polls' time.
+    polled_ns: u64,
     /// Summed over its polls.
     counters: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
@@ -81,6 +83,7 @@ impl<'a> Started<'a> {
             let both = pieces.last_poll.iter().chain(poll.spans);
             pieces.last_poll = both.max_by_key(|poll| poll.2).copied();
             pieces.covered_ns = pieces.covered_ns.saturating_add(poll.total_ns - poll.self_ns);
+            crate::add(&mut pieces.polled_ns, poll.self_ns);
             if pieces.polls == 0 {
                 pieces.counters.extend(poll.counters);
                 pieces.shares.extend(poll.shares);
@@ -154,6 +157,7 @@ fn add(mut pieces: Pieces, index: &Index, feed: &mut Feed) {
                 spans: if only.is_some() { only.as_slice() } else { &pieces.spans },
                 total_ns,
                 self_ns,
+                polled_ns: (polls > 0).then_some(pieces.polled_ns),
                 fields: &fields,
                 counters: &pieces.counters,
                 shares: &pieces.shares,

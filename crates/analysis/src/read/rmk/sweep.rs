@@ -1,6 +1,6 @@
 //! Replaying the recordings of one machine together, record by record in the order of time.
 //!
-//! That is what tells whose ranges were open when a device was sampled. It holds the samples, and
+//! That order tells whose ranges were open when a device was sampled. It holds the samples, and
 //! one chunk for each thread that is running.
 
 use super::Recording;

@@ -125,7 +125,7 @@ pub(super) struct Trace {
     pub(super) has_streams: bool,
     /// By how much the file's rounding can move the end of a range.
     pub(super) rounding_ns: u64,
-    /// Those that the file names as autograd's.
+    /// The threads that the file names as autograd's.
     pub(super) autograd_threads: HashSet<ThreadId>,
     pub(super) flows: HashMap<u64, autograd::Flow>,
     allocated: Vec<Allocated>,

@@ -36,6 +36,7 @@ impl Trace {
         let call = Call {
             start: (thread, span.start),
             is_started,
+            polled_ns: None,
             total_ns,
             self_ns,
             fields,
@@ -136,7 +137,7 @@ fn positions(spans: &[Span]) -> impl Iterator<Item = (u64, NodeId)> {
     })
 }
 
-/// The same, and where the caller of `backward` is while the thread is in no range.
+/// A thread's positions, and where the caller of `backward` is while the thread is in no range.
 pub(super) fn all_positions([spans, caller]: [&[Span]; 2]) -> impl Iterator<Item = (u64, NodeId)> {
     let [own, callers] = [(spans, 0), (caller, 1)]
         .map(|(spans, whose)| positions(spans).map(move |its| (its, whose)));

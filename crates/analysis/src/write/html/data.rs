@@ -86,7 +86,7 @@ pub(crate) struct Column {
     pub(crate) json: &'static str,
     /// The counter that it is a part of.
     pub(crate) counter: Option<String>,
-    /// Its place among those that are shown at first. Equal places keep their order.
+    /// Its place among the columns that are shown at first. Equal places keep their order.
     pub(crate) shown: Option<usize>,
 }
 

@@ -108,7 +108,7 @@ pub(super) fn of(
                     Some((shown.iter().position(|&it| it == lane)? + 1, at))
                 });
                 let (from, more) = launcher
-                    .map_or((0, slice.ns - slice.covered_ns), |(from, at)| {
+                    .map_or((0, 0), |(from, at)| {
                         (from, slice.start.saturating_sub(at))
                     });
                 let kind = kinds.insert_full((slice.subject, slice.activity)).0;

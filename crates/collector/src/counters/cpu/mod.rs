@@ -79,7 +79,7 @@ struct ThreadReader {
     page_faults: Option<usize>,
     context_switches: Option<usize>,
     hardware: perf::Group,
-    /// Those that the first read has to report.
+    /// The counters that could not be opened, which the first read has to report.
     refused: Vec<(usize, Failure)>,
 }
 

@@ -77,7 +77,7 @@ impl Work {
         self.kinds == [ABSENT; 2]
     }
 
-    /// These where they are numbers, and else the `earlier` ones.
+    /// These amounts where they are numbers, and else the `earlier` ones.
     pub(in crate::threads) fn or(self, earlier: Self) -> Self {
         let chosen = |index: usize| if self.kinds[index] <= value::FLOAT { self } else { earlier };
         Self {

@@ -75,6 +75,8 @@ interface Chart {
 interface Heat {
   ranks: number;
   per_column: number;
+  /** If most ranks are missing, the others, which then have a column each. */
+  present: number[] | null;
   /** A cell is a time, and that over the median. */
   strips: { row: number; median: Cell; cells: [Cell, Cell][] }[];
 }
@@ -106,7 +108,7 @@ interface Roofline {
 interface Timeline {
   /**
    * A slice is six numbers: its start after the one before, its length, its kind, its row, and the lane that launched it
-   * plus 1. The last is the time since that launch, or without a launch the part of its length that it does not stand for.
+   * plus 1. The last is the time since that launch.
    */
   lanes: { title: string; strips: string[]; slices: number[] }[];
   /** A name, an activity and a place in the tree. */

@@ -13,7 +13,7 @@ import { choose, rowAt, select, state, watch } from "./state.js";
 const LEAST_PIXELS = 12;
 const LEVEL_PIXELS = 24;
 const MOST_LEVELS = 60;
-const FLAME_HINT = "Click a box to zoom in. The gap below a box is its self part, and a striped box holds several narrow ones.";
+const FLAME_HINT = "Click a box to zoom in. The gap below a box is what its children leave of it, and a striped box holds several narrow ones.";
 
 const flameTable = page.tables.tree;
 const flameChildren = childrenIn(flameTable, flameTable.rows.keys());

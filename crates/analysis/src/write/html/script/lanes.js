@@ -4,9 +4,9 @@ import { clamp } from "./dom.js";
 import { page } from "./model.js";
 
 /**
- * `launch` is the lane that launched it, and when. `coveredNs` is less than its length where it joins a device's gaps.
+ * `launch` is the lane that launched it, and when.
  * @typedef {{id: string, lane: Lane, row: number, start: number, end: number, name: Name, activity: number,
- *   place: number | null, launch?: [number, number], coveredNs: number}} Slice
+ *   place: number | null, launch?: [number, number]}} Slice
  * @typedef {{title: string, strips: string[], top: number, rowsTop: number, rows: Slice[][], slices: Slice[]}} Lane
  */
 
@@ -39,7 +39,7 @@ export const lanes = (timeline?.lanes ?? []).map(({ title, strips, slices: numbe
     const [ns, [name, activity, place], row, from, more] = [numbers[at + 1], timeline?.kinds[numbers[at + 2]] ?? [0, 0, null], numbers[at + 3], numbers[at + 4], numbers[at + 5]];
     start += numbers[at];
     /** @type {Slice} */
-    const slice = { id: `${number}.${at / 6}`, lane, row, start, end: start + ns, name, activity, place, launch: from ? [from - 1, start - more] : undefined, coveredNs: from ? ns : ns - more };
+    const slice = { id: `${number}.${at / 6}`, lane, row, start, end: start + ns, name, activity, place, launch: from ? [from - 1, start - more] : undefined };
     lane.slices.push(slice);
     (lane.rows[row] ??= []).push(slice);
   }
@@ -124,11 +124,11 @@ function drawRow(pen, slices, x) {
     pen.fillRect(left, top, width, SLICE_PIXELS - 1);
   };
   for (const slice of slices) {
-    const [left, right, density] = [x(slice.start), x(slice.end), slice.coveredNs / (slice.end - slice.start) || 0];
+    const [left, right] = [x(slice.start), x(slice.end)];
     if (share && (right - left >= 1 || Math.floor(left) !== pixel)) share = (fill(pixel, 1, share), 0);
     colour = ACTIVITIES[slice.activity][1];
-    if (right - left < 1) [pixel, share] = [Math.floor(left), share + density * (right - left) + 1e-9];
-    else fill(left, right - left - (right - left > 6 ? 1 : 0), density);
+    if (right - left < 1) [pixel, share] = [Math.floor(left), share + right - left + 1e-9];
+    else fill(left, right - left - (right - left > 6 ? 1 : 0), 1);
     const [text, room] = [page.names[slice.name], Math.floor((right - left - 6) / 6.2)];
     if (room < 3) continue;
     [pen.fillStyle, pen.globalAlpha] = ["#10151f", 1];

@@ -25,7 +25,7 @@ export function drawRanks({ count, late, bars, verdict }) {
 }
 
 /** @param {Heat} heat */
-export function drawHeat({ ranks, per_column: perColumn, strips }) {
+export function drawHeat({ ranks, present, per_column: perColumn, strips }) {
   add(byId("heat"), "h2", {}, "Each range's time against the median rank's");
   const [frame, tree] = [add(byId("heat"), "div", { class: "strips" }), page.tables.tree];
   const [labels, plot] = [add(frame, "div", { class: "labels" }), add(frame, "div", { class: "plot" })];
@@ -39,12 +39,12 @@ export function drawHeat({ ranks, per_column: perColumn, strips }) {
       add(strip, "i", time ? { style: `background:${diverging(Math.log2(Number(valueOf(ratio))), "#e2e5ea")}` } : { class: "missing" }, ranks <= LABELLED_RANKS ? textOf(time) : "");
     }
   }
-  addAxis(frame, (ranks <= 16 ? [...Array(ranks).keys()] : [0, ranks >> 1, ranks - 1]).map((rank, place) => (place ? `${rank}` : `rank ${rank}`))).classList.toggle("each", ranks <= 16);
+  addAxis(frame, (ranks <= 16 ? [...Array(ranks).keys()] : [0, ranks >> 1, ranks - 1]).map((rank, place) => `${place ? "" : "rank "}${present?.[rank] ?? rank}`)).classList.toggle("each", ranks <= 16);
   const readout = add(byId("heat"), "p", { class: "hint" }, "Blue is half the median or less, red twice or more. Hatched: no call ended.");
   makeReadable(plot, readout, "Each rank's time", [strips[0].cells.length, strips.length], (column, line) => {
     const { row, median, cells } = strips[line];
     const [[time, ratio], last] = [cells[column], Math.min((column + 1) * perColumn, ranks) - 1];
-    const who = perColumn > 1 ? `the slowest of ranks ${column * perColumn} to ${last}` : `rank ${column}`;
+    const who = perColumn > 1 ? `the slowest of ranks ${column * perColumn} to ${last}` : `rank ${present?.[column] ?? column}`;
     markCurrent(plot, plot.children[line].children[column]);
     return `${pathOf(tree, row)}, ${who}: ${time ? `${textOf(time)}, ${textOf(ratio)} the median of ${textOf(median)}` : "no call ended"}`;
   });

@@ -4,6 +4,7 @@ import { add, addLine, addStack, addSwatch, byId } from "./dom.js";
 import { ACTIVITIES } from "./lanes.js";
 import { cellOf, nameOf, page, pathOf, textOf, valueOf } from "./model.js";
 import { goTo, rowAt, viewNamed } from "./state.js";
+import { showEvidence } from "./timeline.js";
 
 /** @param {string} title */
 function addList(title) {
@@ -21,6 +22,7 @@ function addFinding([name, evidence]) {
     item.append(" ");
     add(item, "button", { class: "link" }, `${text} ›`).addEventListener("click", () => {
       if (found) return goTo(found.id, found.place);
+      if (target === "timeline") showEvidence();
       byId(target).scrollIntoView();
       /** @type {HTMLElement | null} */ (byId(target).querySelector("[tabindex]"))?.focus({ preventScroll: true });
     });

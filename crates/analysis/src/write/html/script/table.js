@@ -49,7 +49,7 @@ function drawLine(index, columns) {
   const states = { "aria-rowindex": index + 2, "aria-level": depth + 1, "aria-expanded": isOpen, "aria-selected": isSelected };
   const line = add(byId("body"), "div", { role: "row", id: `row-${place}`, class: row.kind, style: `top:${index * ROW_PIXELS}px`, ...states });
   if (isSelected) byId("grid").setAttribute("aria-activedescendant", line.id);
-  line.addEventListener("click", () => choose({ row: referenceTo(place) }));
+  line.addEventListener("click", () => choose({ row: referenceTo(place) }, true));
   const first = add(line, "div", { role: "gridcell", title: labelOf(place), style: `padding-left:${Math.min(depth, 12) * 14}px` });
   const toggle = add(first, "span", { class: "toggle", "aria-hidden": true });
   toggle.addEventListener("click", () => isOpen !== undefined && setOpen(place, !isOpen));

@@ -57,7 +57,7 @@ function showSpan([from, to]) {
 /** @param {Slice} slice */
 function describe(slice) {
   const [name, length, start] = [page.names[slice.name], timeText(slice.end - slice.start), timeText(slice.start, slice.end - slice.start)];
-  if (slice.activity === IDLE) return `${name} kept a GPU idle for ${timeText(slice.coveredNs)} of the ${length} from ${start}.`;
+  if (slice.activity === IDLE) return `${name} kept a GPU idle for ${length} from ${start}.`;
   const text = `${name} (${ACTIVITIES[slice.activity][0]}): ${length} from ${start}, on ${slice.lane.title}.`;
   if (!slice.launch) return text;
   const [lane, at] = slice.launch;
@@ -172,6 +172,17 @@ function followPointers() {
     event.preventDefault();
     moveWindow(zooms ? 2 ** clamp(event.deltaY / 100, -1, 1) : 1, across(event), zooms ? 0 : event.deltaX / laneCanvas.clientWidth);
   });
+}
+
+/** Goes to where a gap is easiest to see: the typical call, or else the longest gap. */
+export function showEvidence() {
+  const gaps = lanes.flatMap((lane) => lane.slices.filter(({ activity }) => activity === IDLE));
+  const [typical] = timeline?.repeating?.[1] ?? [];
+  const within = gaps.filter(({ start, end }) => typical && end > typical[0] && start < typical[1]);
+  const gap = (within.length ? within : gaps).sort((a, b) => a.end - a.start - b.end + b.start).at(-1);
+  if (typical && (within.length || !gap)) showSpan(typical);
+  else if (gap) showSpan([2 * gap.start - gap.end, 2 * gap.end - gap.start]);
+  selectSlice(gap);
 }
 
 export function startTimeline() {
