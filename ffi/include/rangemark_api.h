@@ -226,7 +226,7 @@ void rangemark_mark(const struct rangemark_domain *domain, const char *name);
 void rangemark_field_int(const struct rangemark_domain *domain, const char *key, int64_t value);
 
 /*
- Sets a floating-point field on the innermost open range.
+ Sets a floating-point field of the innermost open range.
 
  # Safety
  `key` is null or a C string.
@@ -234,7 +234,7 @@ void rangemark_field_int(const struct rangemark_domain *domain, const char *key,
 void rangemark_field_double(const struct rangemark_domain *domain, const char *key, double value);
 
 /*
- Sets a string field on the innermost open range.
+ Sets a string field of the innermost open range.
 
  # Safety
  `key` and `value` are null or C strings.

@@ -94,7 +94,7 @@ pub unsafe extern "C" fn rangemark_field_int(
     unsafe { set_field(domain, key, &value) }
 }
 
-/// Sets a floating-point field on the innermost open range.
+/// Sets a floating-point field of the innermost open range.
 ///
 /// # Safety
 /// `key` is null or a C string.
@@ -108,7 +108,7 @@ pub unsafe extern "C" fn rangemark_field_double(
     unsafe { set_field(domain, key, &value) }
 }
 
-/// Sets a string field on the innermost open range.
+/// Sets a string field of the innermost open range.
 ///
 /// # Safety
 /// `key` and `value` are null or C strings.

@@ -193,16 +193,25 @@ fn markdown_keeps_names_as_text() {
 #[test]
 fn compare_judges_the_elapsed_time_unless_rows_are_chosen() {
     let shell = with_steps();
-    let (status, table, _) = shell.run("rangemark compare -o a --fail-above 50 './steps 2' './steps 2 late'");
+    let (status, table, _) =
+        shell.run("rangemark compare -o a --fail-above 50 './steps 2' './steps 2 late'");
     assert!(status == 3 && table.contains("The elapsed time fails"), "{table}");
-    assert_eq!(shell.run("rangemark compare -o b --fail-above 50 --within solve './steps 2' './steps 2 late'").0, 0);
+    assert_eq!(
+        shell
+            .run(
+                "rangemark compare -o b --fail-above 50 --within solve './steps 2' './steps 2 late'"
+            )
+            .0,
+        0
+    );
 }
 
 #[test]
 fn a_growth_that_is_spread_or_new_or_under_the_floor_is_called_that() {
     let shell = Shell::new();
     let run = |us: f64, count| {
-        let layers = (0..count).map(|layer| operator(&format!("layer {layer}"), 7, 1.0 + us * f64::from(layer), us));
+        let layers = (0..count)
+            .map(|layer| operator(&format!("layer {layer}"), 7, 1.0 + us * f64::from(layer), us));
         trace(layers.chain([operator("model", 7, 0.0, 2.0 + us * f64::from(count))]))
     };
     for (name, us, count) in [("a", 200.0, 50), ("spread", 700.0, 50), ("more", 200.0, 90)] {
@@ -213,7 +222,12 @@ fn a_growth_that_is_spread_or_new_or_under_the_floor_is_called_that() {
         (status, table.replace("\n  ", " "))
     };
     let (status, table) = diff("a spread");
-    assert!(status == 3 && table.contains("model fails") && table.contains("spread over the ranges within"), "{table}");
+    assert!(
+        status == 3
+            && table.contains("model fails")
+            && table.contains("spread over the ranges within"),
+        "{table}"
+    );
     assert_eq!(diff("a more --metric self").0, 3);
     let (status, table) = diff("a spread --name layer");
     assert!(status == 0 && table.contains("stay under the --floor of 1.00 ms: 50"), "{table}");

@@ -194,7 +194,7 @@ fn a_long_run_has_its_typical_and_slowest_call_in_full_and_a_page_that_stops_gro
         let numbers: Vec<u64> =
             serde_json::from_value(timeline["lanes"][0]["slices"].clone()).unwrap();
         let starts =
-            numbers.chunks(6).scan(0, |start, slice| Some(*start += slice[0]).map(|()| *start));
+            numbers.chunks(6).scan(0, |start, slice| { *start += slice[0]; Some(*start) });
         let [typical, slowest]: [[u64; 2]; 2] =
             serde_json::from_value(timeline["repeating"][1].clone()).unwrap();
         assert!(slowest[1] - slowest[0] >= 400_000_000 && typical[1] - typical[0] < 10_000_000);

@@ -108,7 +108,9 @@ impl Reading {
                 let (name, thread) = (context.names.text(work.name), work.launch.thread);
                 match role(name) {
                     Role::Start => self.main_thread = Some(thread),
-                    Role::Waiting if name != FINALIZE && thread != 0 => add(self.exchanges_ns.entry(thread).or_default(), ns),
+                    Role::Waiting if name != FINALIZE && thread != 0 => {
+                        add(self.exchanges_ns.entry(thread).or_default(), ns)
+                    }
                     _ => {}
                 }
                 match (role(name), self.wait_ns.get_or_insert(0)) {
@@ -150,13 +152,23 @@ impl Balance {
     }
 
     fn conclude(&mut self) {
-        for ((rank, _), Reading { alive, start_ns, wait_ns, paths, main_thread, mut exchanges_ns }) in self.reading.drain() {
+        for (
+            (rank, _),
+            Reading { alive, start_ns, wait_ns, paths, main_thread, mut exchanges_ns },
+        ) in self.reading.drain()
+        {
             if let Some(([first, last], wait_ns)) = alive.zip(wait_ns) {
                 let elapsed_ns = (last - first).saturating_sub(start_ns);
                 // Where the main thread exchanges data itself, a thread that listens beside it holds nothing up.
-                let has_main = main_thread.and_then(|thread| exchanges_ns.remove(&thread)).is_some();
-                let beside_ns = exchanges_ns.into_values().filter(|_| has_main).fold(0, u64::saturating_add);
-                self.ranks.entry(rank).or_default().add(elapsed_ns, wait_ns.saturating_sub(beside_ns), paths.into_iter());
+                let has_main =
+                    main_thread.and_then(|thread| exchanges_ns.remove(&thread)).is_some();
+                let beside_ns =
+                    exchanges_ns.into_values().filter(|_| has_main).fold(0, u64::saturating_add);
+                self.ranks.entry(rank).or_default().add(
+                    elapsed_ns,
+                    wait_ns.saturating_sub(beside_ns),
+                    paths.into_iter(),
+                );
             }
         }
     }

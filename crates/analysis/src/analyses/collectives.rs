@@ -24,7 +24,11 @@ pub(crate) struct Collectives(
 impl Collectives {
     /// The most bytes that a call of this collective had. None if it is no collective, or some size is not known.
     pub(crate) fn most_bytes(&self, is_named: impl Fn(NameId) -> bool) -> Option<u64> {
-        self.0.keys().filter(|key| is_named(key.0)).map(|key| key.1).reduce(|a, b| Some(a?.max(b?)))?
+        self.0
+            .keys()
+            .filter(|key| is_named(key.0))
+            .map(|key| key.1)
+            .reduce(|a, b| Some(a?.max(b?)))?
     }
 
     #[inline]
@@ -83,7 +87,11 @@ impl Analysis for Collectives {
             key: "collectives",
             title: "Collectives",
             subject: "collective",
-            placement: if profile.has_ranges() || profile.view.listing == crate::Listing::Why { Placement::Why } else { Placement::Below },
+            placement: if profile.has_ranges() || profile.view.listing == crate::Listing::Why {
+                Placement::Why
+            } else {
+                Placement::Below
+            },
             keys: &["name", "bytes", "ranks", "calls", "time_ns", "bus_bytes_per_second"],
             headings: &[
                 ("ranks", "ranks"),

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use std::collections::BTreeSet;
 
 /// Each run, with its side's name and its number.
-fn each<'a>(sides: [&'a [Profile]; 2]) -> impl Iterator<Item = (String, &'a Profile)> {
+fn each(sides: [&[Profile]; 2]) -> impl Iterator<Item = (String, &Profile)> {
     let named = sides.into_iter().zip(["before", "after"]);
     named.flat_map(|(runs, side)| {
         runs.iter().zip(1..).map(move |(run, number)| (format!("run {number} {side}"), run))
@@ -59,8 +59,12 @@ pub(super) fn runs(sides: [&[Profile]; 2], judges_gpu: bool) -> Result<()> {
         );
     }
     let open = |run: &Profile| run.names.tree.paths().find(|&node| run.totals(node).open > 0);
-    let unended = sides[1].first().and_then(|run| Some(run.names.tree.path(open(run)?).join(" / ")));
-    if let Some(path) = unended.filter(|_| sides[1].iter().all(|run| open(run).is_some()) && sides[0].iter().all(|run| open(run).is_none())) {
+    let unended =
+        sides[1].first().and_then(|run| Some(run.names.tree.path(open(run)?).join(" / ")));
+    if let Some(path) = unended.filter(|_| {
+        sides[1].iter().all(|run| open(run).is_some())
+            && sides[0].iter().all(|run| open(run).is_none())
+    }) {
         bail!("a call of {path:?} never ends after the change, so its time is not known");
     }
     let [before, after] = sides.map(|runs| runs.iter().map(Profile::process_count));

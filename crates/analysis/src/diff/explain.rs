@@ -54,7 +54,9 @@ impl Diff {
             by_name.entry(&self.tree().label_of(row.node).name).or_insert((row.node, 0.0)).1 +=
                 row.own_change(place);
         }
-        let largest = by_name.into_values().filter(|(_, ns)| ns / added >= 0.05 && (place == 1 || !self.by_kernel));
+        let largest = by_name
+            .into_values()
+            .filter(|(_, ns)| ns / added >= 0.05 && (place == 1 || !self.by_kernel));
         let largest = largest.sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())).take(NAMED).map(
             |(node, ns)| {
                 format!(
@@ -116,7 +118,8 @@ impl Diff {
                     self.on_cause(row, place).filter(|_| !self.has_column && row.calls() != "1");
                 let [own, all] = self.growth(row.node, place);
                 let is_spread = !self.has_column && own < super::SPREAD * all;
-                let cause = is_spread.then(|| "That is spread over the ranges within it.".into()).or(cause);
+                let cause =
+                    is_spread.then(|| "That is spread over the ranges within it.".into()).or(cause);
                 let cause = cause.map(|it| format!(" {it}")).unwrap_or_default();
                 let what = if self.has_column { quote(what) } else { what.into() };
                 format!("{name}{within} {verb}: its {what} went {}.{cause}", from_to(sides, unit))
@@ -130,8 +133,13 @@ impl Diff {
 
     /// For a failure that no row explains.
     fn on_whole_failure(&self) -> Option<String> {
-        (self.of_whole == Some(Verdict::Fail) && self.ranges.iter().all(|row| row.cause.is_none())).then_some(())?;
-        let elapsed = self.whole.iter().find(|it| it.name == "elapsed_ns").filter(|_| self.judge.judges_elapsed);
+        (self.of_whole == Some(Verdict::Fail) && self.ranges.iter().all(|row| row.cause.is_none()))
+            .then_some(())?;
+        let elapsed = self
+            .whole
+            .iter()
+            .find(|it| it.name == "elapsed_ns")
+            .filter(|_| self.judge.judges_elapsed);
         Some(elapsed.map_or("The sum of all rows fails, and no one row explains that.".into(), |elapsed| format!(
             "The elapsed time fails: it went {}. No range fails, so look at the code outside ranges, at how threads overlap, and for stalls in some runs.",
             from_to(elapsed.sides(), NS)
@@ -165,17 +173,27 @@ impl Diff {
         Some(match self.verdict? {
             Verdict::Pass => {
                 let floor = self.judge.floor_ns();
-                let is_excused = |sides: [Option<Sample>; 2]| change(sides) > Some(percent) && sides[1].is_some_and(|it| it.median.to_f64() < floor);
+                let is_excused = |sides: [Option<Sample>; 2]| {
+                    change(sides) > Some(percent)
+                        && sides[1].is_some_and(|it| it.median.to_f64() < floor)
+                };
                 let rows = self.ranges.iter().filter(|_| self.unit.unit() == NS);
-                let excused = match rows.filter(|row| is_excused(row.metrics()) || is_excused(row.gpu())).count() {
+                let excused = match rows
+                    .filter(|row| is_excused(row.metrics()) || is_excused(row.gpu()))
+                    .count()
+                {
                     0 => String::new(),
-                    count => format!(" Rows that grew by more and stay under the --floor of {}: {count}.", duration(floor as u64)),
+                    count => format!(
+                        " Rows that grew by more and stay under the --floor of {}: {count}.",
+                        duration(floor as u64)
+                    ),
                 };
                 format!("PASS: nothing got worse by more than {percent}%, in {basis}.{excused}")
             }
             Verdict::Fail => format!("FAIL: worse by more than {percent}%, in {basis}."),
             Verdict::Undecided => {
-                let name = first.map_or(self.whole_name().into(), |row| self.short_name(row.node, quote));
+                let name =
+                    first.map_or(self.whole_name().into(), |row| self.short_name(row.node, quote));
                 let more =
                     if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
                 format!(
@@ -198,7 +216,10 @@ impl Diff {
     fn on_gate(&self, quote: Quote) -> impl Iterator<Item = String> {
         let causes =
             self.ranges.iter().filter_map(move |row| Some(self.on_failure(row, row.cause?, quote)));
-        self.on_verdict(quote).into_iter().chain(causes.take(FAILURES)).chain(self.on_whole_failure())
+        self.on_verdict(quote)
+            .into_iter()
+            .chain(causes.take(FAILURES))
+            .chain(self.on_whole_failure())
     }
 
     /// The verdict and the causes of a failure, for a terminal.

@@ -72,7 +72,10 @@ impl Judge {
         let mut estimates = run.estimates(&mut self.tree, self.column.as_deref());
         if let Some(ns) = run.analyses.elapsed.ns().filter(|_| self.judges_elapsed) {
             let elapsed = Three { totals: [0.0, 0.0, ns as f64], ..Three::default() };
-            estimates.insert(Tree::ROOT, Estimate { times: [Some(elapsed), None], calls: 1, is_chosen: true });
+            estimates.insert(
+                Tree::ROOT,
+                Estimate { times: [Some(elapsed), None], calls: 1, is_chosen: true },
+            );
         }
         self.runs[side].push(estimates);
     }

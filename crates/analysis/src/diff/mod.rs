@@ -140,8 +140,10 @@ impl Diff {
         let mut judge =
             Judge::new(asked.threshold.unwrap_or(Threshold { percent: 0.0, floor_ns: 0 }), column);
         // Only `compare` knows that both sides are whole runs of one task.
-        let is_whole = runs().all(|(_, run)| run.selection.is_none() && run.filter == crate::Filter::default());
-        judge.judges_elapsed = asked.is_paired && is_whole && column.is_none() && listing == Listing::Tree;
+        let is_whole = runs()
+            .all(|(_, run)| run.selection.is_none() && run.filter == crate::Filter::default());
+        judge.judges_elapsed =
+            asked.is_paired && is_whole && column.is_none() && listing == Listing::Tree;
         let counters = Vec::from_iter(
             shown.iter().flatten().unique_by(|counter| counter.name).map(|it| it.name),
         );
@@ -225,7 +227,8 @@ impl Diff {
 
     /// How much a row's own time has grown, and its time with its children's.
     fn growth(&self, node: NodeId, place: usize) -> [f64; 2] {
-        let parts: [fn(estimate::Three) -> f64; 2] = [|it| it.own, |it| it.totals[estimate::WITH_TAIL]];
+        let parts: [fn(estimate::Three) -> f64; 2] =
+            [|it| it.own, |it| it.totals[estimate::WITH_TAIL]];
         parts.map(|part| {
             let sides = self.judge.samples(node, |it| it.times[place].map(part));
             let [before, after] = sides.map(|it| it.map_or(0.0, |it| it.median.to_f64()));
@@ -235,21 +238,34 @@ impl Diff {
 
     /// For each row that fails in this place, the row in or under it whose own time has grown the most.
     /// If that explains little, the innermost row that fails is its own cause.
-    fn causes(&self, verdicts: &HashMap<NodeId, [Option<Verdict>; 2]>, place: usize) -> foldhash::HashSet<NodeId> {
+    fn causes(
+        &self,
+        verdicts: &HashMap<NodeId, [Option<Verdict>; 2]>,
+        place: usize,
+    ) -> foldhash::HashSet<NodeId> {
         let tree = self.tree();
-        let fails = |node| verdicts.get(&node).is_some_and(|both| both[place] == Some(Verdict::Fail));
+        let fails =
+            |node| verdicts.get(&node).is_some_and(|both| both[place] == Some(Verdict::Fail));
         // A column has no own part, so the innermost row that fails is named.
-        let depth = |node| if self.has_column && fails(node) { tree.lineage(node).count() } else { 0 };
+        let depth =
+            |node| if self.has_column && fails(node) { tree.lineage(node).count() } else { 0 };
         let mut most = vec![None::<(usize, f64, NodeId)>; tree.len()];
         for Change { node, .. } in &self.ranges {
             most[node.index()] = Some((depth(*node), self.growth(*node, place)[0], *node));
         }
-        let (mut causes, mut is_explained) = (foldhash::HashSet::default(), vec![false; tree.len()]);
+        let (mut causes, mut is_explained) =
+            (foldhash::HashSet::default(), vec![false; tree.len()]);
         for node in tree.paths().rev().chain([Tree::ROOT]) {
             let is_elapsed = node == Tree::ROOT && self.judge.judges_elapsed;
-            if let Some((_, own, largest)) = most[node.index()].filter(|_| fails(node) && !is_elapsed) {
+            if let Some((_, own, largest)) =
+                most[node.index()].filter(|_| fails(node) && !is_elapsed)
+            {
                 let explains = self.has_column || own >= SPREAD * self.growth(node, place)[1];
-                causes.extend(if explains { Some(largest) } else { Some(node).filter(|_| !is_explained[node.index()]) });
+                causes.extend(if explains {
+                    Some(largest)
+                } else {
+                    Some(node).filter(|_| !is_explained[node.index()])
+                });
                 is_explained[node.index()] = true;
             }
             let parent = tree.parent(node).index();

@@ -173,7 +173,8 @@ impl Diff {
             .chain(spread)
             .map(|note| pool.name(note))
             .collect();
-        let mut rows = Vec::from_iter((0..changes.len()).filter(|&place| changes[place].status == "kept"));
+        let mut rows =
+            Vec::from_iter((0..changes.len()).filter(|&place| changes[place].status == "kept"));
         if self.shows_gpu() {
             rows.sort_by_key(|&place| std::cmp::Reverse(changes[place].own_change(1).abs() as u64));
         }

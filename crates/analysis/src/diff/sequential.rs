@@ -54,7 +54,12 @@ pub(super) struct Sequential {
 
 impl Default for Sequential {
     fn default() -> Self {
-        Self { wealth: [[1.0; GAMBLERS.len()]; 2], counts: [0; 2], stalls: [0; 2], verdict: Verdict::Undecided }
+        Self {
+            wealth: [[1.0; GAMBLERS.len()]; 2],
+            counts: [0; 2],
+            stalls: [0; 2],
+            verdict: Verdict::Undecided,
+        }
     }
 }
 
@@ -73,8 +78,10 @@ impl Sequential {
         self.counts[usize::from(is_over)] += 1;
         self.stalls[usize::from(is_over)] += u32::from(distance >= STALL);
         for (wealth, has_won) in self.wealth.iter_mut().zip([!is_over, is_over]) {
-            for (wealth, (stake, _)) in
-                wealth.iter_mut().zip(GAMBLERS).filter(|(_, (_, [near, far]))| (*near..=*far).contains(&distance))
+            for (wealth, (stake, _)) in wealth
+                .iter_mut()
+                .zip(GAMBLERS)
+                .filter(|(_, (_, [near, far]))| (*near..=*far).contains(&distance))
             {
                 *wealth *= if has_won { 1.0 + stake } else { 1.0 - stake };
             }

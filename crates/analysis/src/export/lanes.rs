@@ -253,7 +253,9 @@ impl Lanes {
                 });
                 (self.kind(names, work)?, Subject::Work(work.name), work.start_ns, work.ns?)
             }
-            Exported::Idle { node, start, ns } => ((Place::Idle, Activity::Idle), Subject::Range(node), start, ns),
+            Exported::Idle { node, start, ns } => {
+                ((Place::Idle, Activity::Idle), Subject::Range(node), start, ns)
+            }
             _ => return None,
         };
         let lane = self.lane(origin, place)?;

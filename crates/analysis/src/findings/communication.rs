@@ -31,13 +31,24 @@ fn remedy(evidence: &Evidence<'_>, call: &str, tally: Tally) -> String {
 fn on_host(evidence: &Evidence<'_>) -> Option<Finding> {
     let ranks = evidence.profile.analyses.balance.ranks.values();
     let waits = ranks.clone().flat_map(|rank| &rank.paths).map(|(node, own)| (*node, own.wait_ns));
-    let of_rank = |rank: &RankTimes| rank.paths.iter().map(|(_, own)| own.wait_ns).fold(0, u64::saturating_add).min(rank.wait_ns);
+    let of_rank = |rank: &RankTimes| {
+        rank.paths.iter().map(|(_, own)| own.wait_ns).fold(0, u64::saturating_add).min(rank.wait_ns)
+    };
     let at_end = evidence.calls(|name| name == FINALIZE).first().map_or(0, |(_, tally)| tally.ns);
-    let for_late = evidence.late.map_or(0, |late| late.excess_ns.saturating_mul(late.waiting as u64));
-    let is_waiting = |name: &str| (is_mpi(name) || name.starts_with("gloo:")) && role(name) == Role::Waiting && name != FINALIZE;
+    let for_late =
+        evidence.late.map_or(0, |late| late.excess_ns.saturating_mul(late.waiting as u64));
+    let is_waiting = |name: &str| {
+        (is_mpi(name) || name.starts_with("gloo:"))
+            && role(name) == Role::Waiting
+            && name != FINALIZE
+    };
     let (call, tally) = evidence.calls(is_waiting).into_iter().next()?;
     let range = evidence.by_name(waits).into_iter().next().filter(|_| is_mpi(call));
-    let ns = ranks.map(of_rank).fold(0, u64::saturating_add).saturating_sub(at_end).saturating_sub(for_late);
+    let ns = ranks
+        .map(of_rank)
+        .fold(0, u64::saturating_add)
+        .saturating_sub(at_end)
+        .saturating_sub(for_late);
     let text = format!(
         "The ranks waited for one another or exchanged data for {}{}, most in {call}{}. {}",
         evidence.of_run(ns),

@@ -103,7 +103,13 @@ impl<'a> Evidence<'a> {
             && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
         let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
         // A range may outlast its parent.
-        let self_ns = profile.analyses.totals.by_node.iter().map(|it| it.self_ns).fold(0, u64::saturating_add);
+        let self_ns = profile
+            .analyses
+            .totals
+            .by_node
+            .iter()
+            .map(|it| it.self_ns)
+            .fold(0, u64::saturating_add);
         elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns().max(self_ns))
     }
 

@@ -12,7 +12,8 @@ use itertools::Itertools;
 const UNKNOWN: &str = "the input does not say when the ranks waited; record with `rangemark run --mpi`, or with --gpu for NCCL";
 pub(crate) const LEVEL: &str = "the ranks are level";
 pub(crate) const UNEVEN: &str = "no one rank is late, but their work is uneven";
-const CUT_OFF: &str = "a rank's recording is incomplete, and lacks the call that the rank was last waiting in";
+const CUT_OFF: &str =
+    "a rank's recording is incomplete, and lacks the call that the rank was last waiting in";
 /// A lead under this share of the job's time is no lateness: on the host, and on the GPU.
 const LEAST_SHARE: [f64; 2] = [0.02, 0.01];
 /// On a busy machine, equal ranks' times on the host differ by this much. A device's are steadier.
@@ -121,7 +122,8 @@ impl Profile {
 
     /// Or why no rank is named.
     pub(crate) fn late_rank(&self) -> Result<Late, &'static str> {
-        let is_cut_off = || self.coverage.processes.iter().any(|it| !it.complete && it.rank.is_some());
+        let is_cut_off =
+            || self.coverage.processes.iter().any(|it| !it.complete && it.rank.is_some());
         *self.late.get_or_init(|| match self.find_late_rank() {
             Err(LEVEL) if self.coverage.has_mpi && is_cut_off() => Err(CUT_OFF),
             Err(LEVEL) if self.uneven_work().is_some() => Err(UNEVEN),

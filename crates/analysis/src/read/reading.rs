@@ -351,7 +351,10 @@ fn check_selection(profile: &Profile) -> Result<()> {
 fn check_split(profile: &Profile) -> Result<()> {
     let names = &profile.names;
     let Some(by) = names.by.as_ref().filter(|_| names.by_values.is_empty()) else { return Ok(()) };
-    ensure!(by != "rank" || profile.job().is_none(), "the job has no ranges to split; --why lists each rank's work and waiting");
+    ensure!(
+        by != "rank" || profile.job().is_none(),
+        "the job has no ranges to split; --why lists each rank's work and waiting"
+    );
     ensure!(by != "rank", "no process has a rank, and no range has a field of that name");
     ensure!(
         !profile.coverage.has_sums(),

@@ -132,8 +132,8 @@ impl Thread {
         if self.stack.is_full() {
             return dropped();
         }
-        // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
         let is_recorded = |slot: &&Slot| {
+            // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
             unsafe { (*slot.range.get()).assume_init_ref() }.recorded_path().is_some()
         };
         self.unmetered(|thread| {

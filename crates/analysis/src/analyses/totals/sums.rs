@@ -85,7 +85,11 @@ impl Totals {
     }
 
     fn add_polled(&mut self, more: [u64; 2]) {
-        self.polled_ns.get_or_insert_default().iter_mut().zip(more).for_each(|(sum, ns)| crate::add(sum, ns));
+        self.polled_ns
+            .get_or_insert_default()
+            .iter_mut()
+            .zip(more)
+            .for_each(|(sum, ns)| crate::add(sum, ns));
     }
 
     /// Its self time, in which a future or a span counts only while it is polled or entered, and on every thread.

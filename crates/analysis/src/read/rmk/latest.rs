@@ -85,8 +85,17 @@ fn replay(
                 let self_ns = total_ns.saturating_sub(index.ns_past_limit(clock, covered));
                 let spans: &[_] = if is_started { &[] } else { &[(thread, start, ns)] };
                 let (start, counters, shares) = ((thread, start), &[], &[]);
-                let call =
-                    Call { start, is_started, polled_ns: None, spans, total_ns, self_ns, fields, counters, shares };
+                let call = Call {
+                    start,
+                    is_started,
+                    polled_ns: None,
+                    spans,
+                    total_ns,
+                    self_ns,
+                    fields,
+                    counters,
+                    shares,
+                };
                 feed.emit(origin, Event::SummedCall(node, &call));
             }
         }

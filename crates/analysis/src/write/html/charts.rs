@@ -88,16 +88,22 @@ pub(super) fn heat_map(
     pool: &mut Pool,
 ) -> Option<Value> {
     let job = profile.job().filter(|job| job.count > 1)?;
-    let present = profile.coverage.processes.iter().filter_map(|process| process.rank).sorted().dedup();
-    let present = (job.count <= HEAT_COLUMNS.min(job.expected as usize / 2)).then(|| Vec::from_iter(present));
+    let present =
+        profile.coverage.processes.iter().filter_map(|process| process.rank).sorted().dedup();
+    let present =
+        (job.count <= HEAT_COLUMNS.min(job.expected as usize / 2)).then(|| Vec::from_iter(present));
     let ranks = present.as_ref().map_or(job.expected as usize, Vec::len);
     let per_column = ranks.div_ceil(HEAT_COLUMNS);
     let strip = |(place, row): &(usize, Row<'_>)| {
         let median = row.totals.ranks.median_ns()?;
         let mut times = vec![None; ranks.div_ceil(per_column)];
         for &(rank, ns) in &row.totals.ranks.0 {
-            let place = present.as_ref().map_or(rank as usize, |all| all.partition_point(|&it| it < rank));
-            times.get_mut(place / per_column).into_iter().for_each(|time| *time = Some(ns).max(*time));
+            let place =
+                present.as_ref().map_or(rank as usize, |all| all.partition_point(|&it| it < rank));
+            times
+                .get_mut(place / per_column)
+                .into_iter()
+                .for_each(|time| *time = Some(ns).max(*time));
         }
         let cell = |ns: u64, pool: &mut Pool| {
             let ratio = if ns == median { 1.0 } else { ns as f64 / median.max(1) as f64 };
@@ -109,8 +115,9 @@ pub(super) fn heat_map(
     };
     let places = longest(rows, HEAT_ROWS, |(_, row)| row.weight).into_iter();
     let strips = Vec::from_iter(places.map(|place| &rows[place]).filter_map(strip));
-    (!strips.is_empty())
-        .then(|| json!({"ranks": ranks, "present": present, "per_column": per_column, "strips": strips}))
+    (!strips.is_empty()).then(
+        || json!({"ranks": ranks, "present": present, "per_column": per_column, "strips": strips}),
+    )
 }
 
 /// Each rank's time outside waiting, and in it.

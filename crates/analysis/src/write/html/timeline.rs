@@ -107,10 +107,8 @@ pub(super) fn of(
                 let launcher = slice.launch.and_then(|(lane, at)| {
                     Some((shown.iter().position(|&it| it == lane)? + 1, at))
                 });
-                let (from, more) = launcher
-                    .map_or((0, 0), |(from, at)| {
-                        (from, slice.start.saturating_sub(at))
-                    });
+                let (from, more) =
+                    launcher.map_or((0, 0), |(from, at)| (from, slice.start.saturating_sub(at)));
                 let kind = kinds.insert_full((slice.subject, slice.activity)).0;
                 numbers.extend([
                     slice.start - last,
