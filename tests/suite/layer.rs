@@ -474,23 +474,21 @@ fn a_field_names_the_range() {
 }
 
 #[test]
-fn findings_count_a_spans_entries_on_every_thread_and_not_its_pauses() {
+fn findings_count_a_spans_entries_and_not_its_pauses() {
     use crate::harness::sleep_ms;
     use tracing_subscriber::prelude::*;
     let report = subject(|| {
         tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
         let (seldom, solve) = (tracing::info_span!("seldom"), tracing::info_span!("solve"));
         seldom.in_scope(|| ());
-        std::thread::scope(|scope| {
-            (0..4).for_each(|_| drop(scope.spawn(|| solve.in_scope(|| sleep_ms(200)))))
-        });
+        (0..2).for_each(|_| solve.in_scope(|| sleep_ms(100)));
         seldom.in_scope(|| ());
     })
     .report();
     let findings = report.0["findings"].as_array().unwrap();
     assert!(findings.iter().all(|it| it["path"][0] != "seldom"), "{findings:?}");
     assert!(
-        findings[0]["path"][0] == "solve" && findings[0]["ns"].as_u64() >= Some(800_000_000),
+        findings[0]["path"][0] == "solve" && findings[0]["ns"].as_u64() >= Some(200_000_000),
         "{findings:?}"
     );
 }

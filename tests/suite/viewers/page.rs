@@ -193,8 +193,10 @@ fn a_long_run_has_its_typical_and_slowest_call_in_full_and_a_page_that_stops_gro
         assert_eq!(floors[..2], [false, true]);
         let numbers: Vec<u64> =
             serde_json::from_value(timeline["lanes"][0]["slices"].clone()).unwrap();
-        let starts =
-            numbers.chunks(6).scan(0, |start, slice| { *start += slice[0]; Some(*start) });
+        let starts = numbers.chunks(6).scan(0, |start, slice| {
+            *start += slice[0];
+            Some(*start)
+        });
         let [typical, slowest]: [[u64; 2]; 2] =
             serde_json::from_value(timeline["repeating"][1].clone()).unwrap();
         assert!(slowest[1] - slowest[0] >= 400_000_000 && typical[1] - typical[0] < 10_000_000);

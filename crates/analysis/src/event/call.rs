@@ -52,7 +52,7 @@ pub(crate) struct Call<'a> {
     pub(crate) spans: &'a [(u32, u64, u64)],
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
-    /// If it ran in polls or entries: the sum of their self times, which has no pauses and every thread.
+    /// If it ran in polls or entries: the sum of their self times, which has no pauses.
     pub(crate) polled_ns: Option<u64>,
     pub(crate) fields: &'a Fields,
     /// By index into `Names::columns`.

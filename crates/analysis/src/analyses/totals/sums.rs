@@ -92,7 +92,7 @@ impl Totals {
             .for_each(|(sum, ns)| crate::add(sum, ns));
     }
 
-    /// Its self time, in which a future or a span counts only while it is polled or entered, and on every thread.
+    /// Its self time, in which a future or a span counts only while it is polled or entered.
     pub(crate) fn running_ns(&self) -> u64 {
         let [self_ns, polled_ns] = self.polled_ns.as_deref().copied().unwrap_or_default();
         self.self_ns.saturating_sub(self_ns).saturating_add(polled_ns)
