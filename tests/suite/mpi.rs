@@ -290,7 +290,7 @@ fn a_listener_a_stall_and_uneven_work_do_not_pass_for_level_ranks() {
     assert_eq!(report("listen", 2)["ranks"]["late"]["rank"], 1);
     assert!(report("stall", 2)["ranks"]["late_reason"].as_str().unwrap().contains("incomplete"));
     for (mode, ranks, cause) in
-        [("rotate", 2, "reach it at different times"), ("idle", 3, "on rank 0 to")]
+        [("rotate", 2, "reach it at different times"), ("idle", 4, "on rank 0 to")]
     {
         let findings = report(mode, ranks)["findings"].to_string();
         assert!(findings.contains(cause) && findings.contains("most in MPI_Barrier"), "{findings}");

@@ -106,7 +106,7 @@ await visit(process.argv[2], async (page) => {
     assert.ok(Math.abs(before.length / (await windowOf(page)).length - 3) < 0.2);
   }
 
-  await page.locator("#body .name").getByText("ad", { exact: true }).click();
+  await page.locator("#body .name").getByText("load", { exact: true }).click();
   await page.locator("#details .plot").scrollIntoViewIfNeeded();
   const plot = await page.locator("#details .plot").boundingBox();
   await tap(plot.x + plot.width - 2, plot.y + 30);

@@ -85,7 +85,8 @@ export function addLine(parent, texts, fill, open) {
  */
 export function addName(parent, text) {
   const [name, letters] = [add(parent, "span", { class: "name" }), [...text]];
-  const tail = letters.splice(letters.length - Math.min(16, letters.length >> 1));
+  // A short name stays in one piece, so that the browser's search finds it.
+  const tail = letters.length > 18 ? letters.splice(letters.length - Math.min(16, letters.length >> 1)) : [];
   add(name, "span", { class: "cut" }, letters.join(""));
   add(name, "span", {}, tail.join(""));
 }
