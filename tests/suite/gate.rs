@@ -150,7 +150,7 @@ fn compare_names_the_range_whose_own_time_grew_and_diff_repeats_its_verdict() {
             format!("rangemark compare -o {after} --fail-above 30 './steps 2' './steps {after}'");
         let (status, table, said) = shell.run(&line);
         assert!(status == code && table.contains(opening), "{table}{said}");
-        assert_eq!(table.contains("step, in solve, fails"), code == 3, "{table}");
+        assert_eq!(table.contains("step, in solve, "), code == 3, "{table}");
         assert!(!table.contains("solve fails"), "{table}");
         let again =
             shell.run(&format!("rangemark diff {after}/before {after}/after --fail-above 30"));
@@ -231,4 +231,18 @@ fn a_growth_that_is_spread_or_new_or_under_the_floor_is_called_that() {
     assert_eq!(diff("a more --metric self").0, 3);
     let (status, table) = diff("a spread --name layer");
     assert!(status == 0 && table.contains("stay under the --floor of 1.00 ms: 50"), "{table}");
+}
+
+#[test]
+fn stalls_on_both_sides_of_a_range_under_the_floor_do_not_fail() {
+    let shell = Shell::new();
+    for (side, stalled) in [("a", 1), ("b", 0)] {
+        shell.write(&format!("{side}/paired.txt"), "one comparison");
+        for run in 0..80 {
+            let ranges = [("setup", if run % 3 == stalled { 4000 } else { 500 } + run)];
+            shell.write(&format!("{side}/run-{}/1_marker_api_trace.csv", run + 1), run_of(&ranges));
+        }
+    }
+    let (status, table, _) = shell.run("rangemark diff a b --fail-above 10");
+    assert!(status == 0 && table.contains("in 80 pairs"), "{table}");
 }

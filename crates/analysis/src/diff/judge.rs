@@ -2,7 +2,7 @@
 
 use super::estimate::{Estimate, Estimates, MEASURED, TYPICAL, Three};
 use super::sample::Sample;
-use super::sequential::{Landing, Sequential, Verdict};
+use super::sequential::{Landing, STALL, Sequential, Verdict};
 use crate::Profile;
 use crate::names::{NodeId, Tree};
 use crate::table::Unit;
@@ -108,14 +108,13 @@ impl Judge {
         let under = Landing { is_over: false, distance: 0.0 };
         let [Some(before), Some(after)] = sides else { return Some(under) };
         let percent = self.worsening([before.totals[kind], after.totals[kind]]);
-        let landing = match self.is_under_floor(after.totals[kind]) {
-            true => under,
-            false => {
-                let distance = ((100.0 + percent) / (100.0 + self.threshold.percent)).ln().abs();
-                let distance = if distance.is_nan() { f64::INFINITY } else { distance };
-                Landing { is_over: percent > self.threshold.percent, distance }
-            }
-        };
+        let distance = ((100.0 + percent) / (100.0 + self.threshold.percent)).ln().abs();
+        let distance = if distance.is_nan() { f64::INFINITY } else { distance };
+        let landing = Landing { is_over: percent > self.threshold.percent, distance };
+        // A stall before the change has to weigh as much as one after it, which would be over the floor.
+        let is_stall_before = !landing.is_over && distance >= STALL;
+        let is_excused = self.is_under_floor(after.totals[kind]) && !is_stall_before;
+        let landing = if is_excused { under } else { landing };
         self.is_certain(landing.is_over, [before.at_least, after.at_least]).then_some(landing)
     }
 
@@ -145,7 +144,17 @@ impl Judge {
     pub fn add_pair(&mut self, pair: [&Profile; 2]) -> Verdict {
         (0..2).for_each(|side| self.add_run(side, pair[side]));
         self.test_pair(self.runs[0].len() - 1);
-        self.tests.values().map(|test| test.verdict).max().unwrap_or(Verdict::Undecided)
+        let worst = |of_elapsed: bool| {
+            let tests = self.tests.iter().filter(|(number, _)| {
+                (self.judges_elapsed && number.0 == Tree::ROOT) == of_elapsed
+            });
+            tests.map(|(_, test)| test.verdict).max()
+        };
+        // An elapsed time that fails waits for the ranges, one of which may be its cause.
+        match worst(false).unwrap_or(Verdict::Undecided) {
+            Verdict::Pass => worst(true).unwrap_or(Verdict::Pass),
+            of_ranges => of_ranges,
+        }
     }
 
     /// How many rows have been decided, and how many there are.

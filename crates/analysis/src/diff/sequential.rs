@@ -20,7 +20,7 @@ pub enum Verdict {
 /// The chance of passing a change at the threshold, and of failing any of the numbers that are there or under it.
 const ALPHA: f64 = 0.05;
 /// A pair in which one side took three times as long as the threshold allows the other. This is a logarithm.
-const STALL: f64 = 1.1;
+pub(super) const STALL: f64 = 1.1;
 /// Each gambler stakes this part of its wealth, on the pairs that land within these distances of the threshold.
 /// A pair that is far off is most often one in which the machine was busy for one side. The last gambler
 /// bets on those alone, and finds a stall that only some runs have.
