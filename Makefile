@@ -74,7 +74,8 @@ test-tools:
 	tools/fetch roctx rocprofiler-register nsys nvtx-headers python-nvtx minimum-rust nvcc compilers cupti nvidia-driver viewers axe opencl opencl-clients mpi aarch64 kokkos wheelhouse tracers pyopencl sycl vulkan
 
 test-all: test-tools test
-	$(CARGO) test --locked --workspace --no-fail-fast -- $(FURTHER)
+	$(CARGO) test --locked --workspace --lib --bins -- $(FURTHER)
+	$(CARGO) test --locked --workspace --test suite -- $(FURTHER)
 	$(CARGO) test --locked -p shipped-tests --features alone -- --skip ten_million --skip mutations
 	$(CARGO) test $(WGPU)
 

@@ -324,29 +324,6 @@ enum {
   RANGEMARK_IMPL_TEXT = 4
 };
 
-struct rangemark_impl_field {
-  struct rangemark_impl_text key;
-  uint32_t kind;
-  uint64_t bits;
-  struct rangemark_impl_text text;
-};
-
-struct rangemark_impl_site {
-  const void *known, *shape, *registered, *address;
-  struct rangemark_impl_text domain, name, file;
-  const char *keys;
-  struct rangemark_impl_text (*name_of)(const struct rangemark_impl_site *, char *buffer);
-  uint32_t line, is_unnamed;
-  uint64_t style;
-};
-
-struct rangemark_impl_event {
-  const struct rangemark_impl_site *site;
-  struct rangemark_impl_text name;
-  const struct rangemark_impl_field *fields;
-  size_t field_count;
-};
-
 /* From its low end, a switch's word has: the highest level that is on, or ASK; flags; its own
  * level; the level that a window lends it; and how many threads have a window's pushes open. Pushes
  * are counted unless it is 0. */
@@ -377,25 +354,19 @@ struct rangemark_impl_hub {
   struct rangemark_impl_request request;
 };
 
-/* The start of the collector's table. Its tokens are odd. What `end` gives means nothing. */
+/* `where` is the marker's file, and after its NUL any keys. */
+#define RANGEMARK_IMPL_PARAMETERS                                                      \
+  struct rangemark_impl_domain *impl_d, const char *impl_name, const char *impl_where, \
+      uint32_t impl_form, const uint64_t *impl_values, uint32_t impl_line
+#define RANGEMARK_IMPL_ARGUMENTS impl_d, impl_name, impl_where, impl_form, impl_values, impl_line
+typedef uint64_t (*rangemark_impl_callee)(RANGEMARK_IMPL_PARAMETERS);
+
+/* The start of the collector's table. Its tokens are odd. */
 struct rangemark_impl_table {
-  uint64_t (*begin)(const struct rangemark_impl_site *);
-  uint64_t (*begin_with)(const struct rangemark_impl_site *, uint32_t kinds,
-                         const uint64_t *values);
-  uint64_t (*end)(uint64_t token);
-  uint64_t (*deliver)(uint32_t action, const struct rangemark_impl_event *);
-  void (*stop)(uint64_t handle), (*resume)(void);
-  const void *(*path)(void);
-  uint64_t (*enter)(const void *path);
+  void (*for_rust[8])(void);
   void (*prepare)(struct rangemark_impl_hub *, unsigned char is_loading);
   unsigned char (*lend)(struct rangemark_impl_switch *);
-  uint64_t (*push)(const struct rangemark_impl_site *);
-  void (*pop)(const struct rangemark_impl_site *);
-  void (*field)(uint64_t token, const struct rangemark_impl_field *);
-  void (*finish)(uint64_t ticket, const uint64_t *times, struct rangemark_impl_text device);
-  void (*count_dropped)(void);
-  uint64_t (*mute)(void);
-  void (*expect_scope)(uint64_t probe, const char *function, uint64_t scope);
+  rangemark_impl_callee calls[3], any;
 };
 
 /* What an ELF note points at, so that the libraries in a process find their hub. */
@@ -407,35 +378,33 @@ struct rangemark_impl_slot {
 
 /* ---- The inline part: a marker tests one byte, and calls through its domain ---- */
 
-/* The low byte of a call's `form`. The first five are the table's actions. */
+/* A call's `form` has its action, whose low byte chooses among the domain's calls. The flags say
+ * that the name lasts, that it is a signature, and that the first value is a style. The values'
+ * kinds follow from bit 16 on. */
 enum {
   RANGEMARK_IMPL_DO_BEGIN,
-  RANGEMARK_IMPL_DO_PUSH,
-  RANGEMARK_IMPL_DO_START,
-  RANGEMARK_IMPL_DO_MARK,
-  RANGEMARK_IMPL_DO_LAUNCH,
   RANGEMARK_IMPL_DO_END,
-  RANGEMARK_IMPL_DO_SKIP,
-  RANGEMARK_IMPL_DO_POP,
-  RANGEMARK_IMPL_DO_SETTLE,
   RANGEMARK_IMPL_DO_FIELD,
-  RANGEMARK_IMPL_DO_ASK_TABLE,
-  /* Above it: the name lasts; it is a signature; the first value is a style. From bit 16 on, the
-   * values' kinds. */
-  RANGEMARK_IMPL_LITERAL = 256,
-  RANGEMARK_IMPL_SIGNATURE = 512,
-  RANGEMARK_IMPL_HAS_STYLE = 1024,
-  /* What there is to ask of the table, in place of a line. */
-  RANGEMARK_IMPL_PATH = 0,
-  RANGEMARK_IMPL_MUTE,
-  RANGEMARK_IMPL_EXPECT
+  RANGEMARK_IMPL_DO_PUSH,
+  RANGEMARK_IMPL_DO_POP,
+  RANGEMARK_IMPL_DO_SKIP,
+  RANGEMARK_IMPL_DO_SETTLE,
+  RANGEMARK_IMPL_DO_MARK,
+  RANGEMARK_IMPL_DO_START = 0x107,
+  RANGEMARK_IMPL_DO_STOP = 0x207,
+  RANGEMARK_IMPL_DO_LAUNCH = 0x307,
+  RANGEMARK_IMPL_DO_FINISH = 0x407,
+  RANGEMARK_IMPL_DO_PATH = 0x507,
+  RANGEMARK_IMPL_DO_ENTER = 0x607,
+  RANGEMARK_IMPL_DO_MUTE = 0x707,
+  RANGEMARK_IMPL_DO_EXPECT = 0x807,
+  RANGEMARK_IMPL_DO_DROP = 0x907,
+  RANGEMARK_IMPL_ACTION = 0xFFF,
+  RANGEMARK_IMPL_LITERAL = 0x1000,
+  RANGEMARK_IMPL_SIGNATURE = 0x2000,
+  RANGEMARK_IMPL_HAS_STYLE = 0x4000,
+  RANGEMARK_IMPL_SITE_WORDS = 16 * (2048 + 16)
 };
-
-/* `where` is the marker's file, and after its NUL any keys. */
-#define RANGEMARK_IMPL_PARAMETERS                                                      \
-  struct rangemark_impl_domain *impl_d, const char *impl_name, const char *impl_where, \
-      uint32_t impl_form, const uint64_t *impl_values, uint32_t impl_line
-#define RANGEMARK_IMPL_ARGUMENTS impl_d, impl_name, impl_where, impl_form, impl_values, impl_line
 
 #ifdef __cplusplus
 } /* namespace rangemark_impl_3 */
@@ -444,16 +413,19 @@ enum {
 /* Only the file that defines a domain compiles the functions that it points at. */
 struct rangemark_impl_domain {
   struct rangemark_impl_slot slot;
-  uint64_t (*calls[RANGEMARK_IMPL_DO_ASK_TABLE + 1])(RANGEMARK_IMPL_PARAMETERS);
+  rangemark_impl_callee calls[RANGEMARK_IMPL_DO_MARK + 1];
+  struct rangemark_impl_switch state;
+  uint64_t style, *sites;
+  rangemark_impl_callee end_direct;
+  const char *(*method)(const char *signature, const char *function, char *buffer);
   __attribute__((__format__(__printf__, 4, 5)))
   uint64_t (*begin_formatted)(struct rangemark_impl_domain *, const char *, uint32_t, const char *,
                               ...);
   rangemark_handle (*start)(struct rangemark_impl_domain *, const char *, const char *, uint32_t,
                             uint32_t);
   void (*stop)(rangemark_handle);
-  struct rangemark_impl_switch state;
   const char *variable;
-  uint64_t flags, style;
+  uint64_t flags;
   struct {
     const struct rangemark_impl_table *table;
     void *nvtx;
@@ -568,7 +540,7 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call(struct rangemark_impl_domain 
                                                    const char *name, const char *where,
                                                    uint32_t line) {
 #ifdef RANGEMARK_IMPL_ORDINARY_CALLS
-  return d->calls[form & 255](d, name, where, form, NULL, line);
+  return RANGEMARK_IMPL_LOAD(d->calls[form & 255])(d, name, where, form, NULL, line);
 #else
   register const char *first __asm__("r10") = name, *second __asm__("r11") = where;
   uint64_t result;
@@ -586,7 +558,7 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_call_with(
   {
 #ifdef RANGEMARK_IMPL_ORDINARY_CALLS
     const uint64_t values[4] = {a.bits, b.bits, c.bits, e.bits};
-    return d->calls[form & 255](d, name, where, form, values, line);
+    return RANGEMARK_IMPL_LOAD(d->calls[form & 255])(d, name, where, form, values, line);
 #else
     register const char *first __asm__("r10") = name, *second __asm__("r11") = where;
     uint64_t result;
@@ -659,30 +631,19 @@ RANGEMARK_IMPL_INLINE rangemark_launch rangemark_impl_launch(struct rangemark_im
   return launch;
 }
 
-RANGEMARK_IMPL_INLINE void rangemark_impl_finish(rangemark_launch launch, const char *device,
-                                                 uint64_t start, uint64_t end) {
-  const uint64_t times[2] = {start, end};
-  struct rangemark_impl_text name;
-  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(launch.impl_domain->found.table);
-  name.start = device;
-  name.length = device ? __builtin_strlen(device) : 0;
-  table->finish(launch.impl_ticket, times, name);
-}
-
 RANGEMARK_IMPL_INLINE rangemark_context rangemark_impl_context(struct rangemark_impl_domain *d) {
   rangemark_context context = {NULL, NULL};
   if (rangemark_impl_is_on(d, 1))
-    context.impl_path = (const void *)rangemark_impl_call(d, RANGEMARK_IMPL_DO_ASK_TABLE, NULL,
-                                                          NULL, RANGEMARK_IMPL_PATH);
+    context.impl_path = (const char *)rangemark_impl_call(d, RANGEMARK_IMPL_DO_PATH, NULL, NULL, 0);
   context.impl_domain = d;
   return context;
 }
 
 RANGEMARK_IMPL_INLINE rangemark_range rangemark_impl_enter(rangemark_context context) {
-  const struct rangemark_impl_table *table;
-  if (!RANGEMARK_IMPL_RARELY(context.impl_path != NULL)) return rangemark_impl_range(NULL, 0);
-  table = RANGEMARK_IMPL_LOAD(context.impl_domain->found.table);
-  return rangemark_impl_range(context.impl_domain, table->enter(context.impl_path));
+  struct rangemark_impl_domain *d = context.impl_domain;
+  const char *path = (const char *)context.impl_path;
+  if (!RANGEMARK_IMPL_RARELY(path != NULL)) return rangemark_impl_range(NULL, 0);
+  return rangemark_impl_range(d, rangemark_impl_call(d, RANGEMARK_IMPL_DO_ENTER, path, NULL, 0));
 }
 
 #ifdef __cplusplus
@@ -802,7 +763,7 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
     switch (0) {                                                                                   \
       uint64_t rangemark_impl_probe;                                                               \
     default:                                                                                       \
-      RANGEMARK_IMPL_WITH(d, ASK_TABLE, __func__, RANGEMARK_IMPL_EXPECT, nullptr,                  \
+      RANGEMARK_IMPL_WITH(d, EXPECT, __func__, 0, nullptr,                                         \
                           RANGEMARK_IMPL_BARE(reinterpret_cast<uintptr_t>(&rangemark_impl_probe)), \
                           RANGEMARK_IMPL_BARE(scope), RANGEMARK_IMPL_BARE(0),                      \
                           RANGEMARK_IMPL_BARE(0));                                                 \
@@ -823,6 +784,8 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 /* The calls of the markers. A bare value is no field. */
 #define RANGEMARK_IMPL_CALL(d, action, name, where, line) \
   rangemark_impl_call(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_DO_##action, name, where, line)
+#define RANGEMARK_IMPL_JUST(d, action) \
+  RANGEMARK_IMPL_CALL(d, action, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, 0)
 #define RANGEMARK_IMPL_WITH(d, action, ...) \
   rangemark_impl_call_with(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_DO_##action, __VA_ARGS__)
 #define RANGEMARK_IMPL_BARE(bits) rangemark_impl_value_of(-1, bits)
@@ -883,10 +846,8 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 #define RANGEMARK_IMPL_RANGE(d, call) \
   rangemark_impl_range(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_IS_ON(d, 1) ? (call) : 0)
 /* The fields in a scope whose level is off are not those of the range around it. */
-#define RANGEMARK_IMPL_MUTED(d) \
-  RANGEMARK_IMPL_CALL(d, ASK_TABLE, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_MUTE)
 #define RANGEMARK_IMPL_AT(d, level, call) \
-  (RANGEMARK_IMPL_IS_ON(d, level) ? (call) : RANGEMARK_IMPL_MUTED(d))
+  (RANGEMARK_IMPL_IS_ON(d, level) ? (call) : RANGEMARK_IMPL_JUST(d, MUTE))
 #define RANGEMARK_IMPL_VARIABLE RANGEMARK_IMPL_JOIN(rangemark_impl_scope_, __COUNTER__)
 #define RANGEMARK_IMPL_SCOPE(d, call) RANGEMARK_IMPL_SCOPE_IN(RANGEMARK_IMPL_VARIABLE, d, call)
 #define RANGEMARK_IMPL_SCOPE_IN(scope, d, call) \
@@ -896,17 +857,14 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 #define RANGEMARK_IMPL_ENTER(context) \
   RANGEMARK_IMPL_HOLD(RANGEMARK_IMPL_VARIABLE, rangemark_impl_enter(context))
 #define RANGEMARK_IMPL_END(range) rangemark_impl_end(range)
-#define RANGEMARK_IMPL_PUSH(d, call)                                    \
-  RANGEMARK_IMPL_CAST(                                                  \
-      void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) ? 0 \
-            : RANGEMARK_IMPL_IS_ON(d, 1)                                \
-                ? (call)                                                \
-                : RANGEMARK_IMPL_CALL(d, SKIP, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, 0))
-#define RANGEMARK_IMPL_POP(d)                                       \
-  RANGEMARK_IMPL_CAST(                                              \
-      void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) \
-                ? 0                                                 \
-                : RANGEMARK_IMPL_CALL(d, POP, RANGEMARK_IMPL_NULL, RANGEMARK_IMPL_NULL, 0))
+#define RANGEMARK_IMPL_PUSH(d, call)                                                         \
+  RANGEMARK_IMPL_CAST(void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) ? 0      \
+                            : RANGEMARK_IMPL_IS_ON(d, 1)                            ? (call) \
+                                                         : RANGEMARK_IMPL_JUST(d, SKIP))
+#define RANGEMARK_IMPL_POP(d)                                                       \
+  RANGEMARK_IMPL_CAST(void, !rangemark_impl_counts_pushes(RANGEMARK_IMPL_DOMAIN(d)) \
+                                ? 0                                                 \
+                                : RANGEMARK_IMPL_JUST(d, POP))
 #define RANGEMARK_IMPL_START(d, name)                                              \
   (RANGEMARK_IMPL_IS_ON(d, 1)                                                      \
        ? RANGEMARK_IMPL_DOMAIN(d)->start(RANGEMARK_IMPL_DOMAIN(d), name, __FILE__, \
@@ -917,12 +875,15 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 #define RANGEMARK_IMPL_LAUNCH(d, name)            \
   rangemark_impl_launch(RANGEMARK_IMPL_DOMAIN(d), \
                         RANGEMARK_IMPL_IS_ON(d, 1) ? RANGEMARK_IMPL_NAMED(d, LAUNCH, name) : 0)
-#define RANGEMARK_IMPL_FINISH(launch, device, start, end)                                   \
-  __extension__({                                                                           \
-    const rangemark_launch rangemark_impl_l = (launch);                                     \
-    if (__builtin_expect(rangemark_impl_l.impl_ticket != 0, 0))                             \
-      rangemark_impl_finish(rangemark_impl_l, device, RANGEMARK_IMPL_CAST(uint64_t, start), \
-                            RANGEMARK_IMPL_CAST(uint64_t, end));                            \
+#define RANGEMARK_IMPL_FINISH(launch, device, start, end)                                         \
+  __extension__({                                                                                 \
+    const rangemark_launch rangemark_impl_l = (launch);                                           \
+    if (__builtin_expect(rangemark_impl_l.impl_ticket != 0, 0))                                   \
+      rangemark_impl_call_with(                                                                   \
+          rangemark_impl_l.impl_domain, RANGEMARK_IMPL_DO_FINISH, device, 0, RANGEMARK_IMPL_NULL, \
+          RANGEMARK_IMPL_BARE(rangemark_impl_l.impl_ticket),                                      \
+          RANGEMARK_IMPL_BARE(RANGEMARK_IMPL_CAST(uint64_t, start)),                              \
+          RANGEMARK_IMPL_BARE(RANGEMARK_IMPL_CAST(uint64_t, end)), RANGEMARK_IMPL_BARE(0));       \
   })
 
 /* ---- Defining a domain ---- */
@@ -972,14 +933,14 @@ struct rangemark_impl_pushes {
   RANGEMARK_IMPL_##linkage RANGEMARK_IMPL_KEPT                                                    \
   struct rangemark_impl_domain rangemark_impl_3_domain_##d = {                                    \
       RANGEMARK_IMPL_ZERO,                                                                        \
-      {rangemark_impl_begin, rangemark_impl_3_stack_##d, RANGEMARK_IMPL_NULL,                     \
-       rangemark_impl_deliver, rangemark_impl_deliver, rangemark_impl_end_now,                    \
-       rangemark_impl_3_stack_##d, rangemark_impl_3_stack_##d, rangemark_impl_settle,             \
-       rangemark_impl_set_field, rangemark_impl_ask_table},                                       \
-      rangemark_impl_begin_formatted, rangemark_impl_start, rangemark_impl_stop_now,              \
+      {rangemark_impl_deliver, rangemark_impl_end_direct, rangemark_impl_deliver,                 \
+       rangemark_impl_3_stack_##d, rangemark_impl_3_stack_##d, rangemark_impl_3_stack_##d,        \
+       rangemark_impl_settle, rangemark_impl_deliver},                                            \
       {RANGEMARK_IMPL_UNREAD | RANGEMARK_IMPL_ASK, {#d, sizeof(#d) - 1}, RANGEMARK_IMPL_NULL,     \
        RANGEMARK_IMPL_NULL},                                                                      \
-      variable, flags, RANGEMARK_IMPL_STYLE(color, category), RANGEMARK_IMPL_ZERO};               \
+      RANGEMARK_IMPL_STYLE(color, category), RANGEMARK_IMPL_NULL, rangemark_impl_end_direct,      \
+      rangemark_impl_method, rangemark_impl_begin_formatted, rangemark_impl_start,                \
+      rangemark_impl_stop_now, variable, flags, RANGEMARK_IMPL_ZERO};                             \
   RANGEMARK_IMPL_C_CLOSE                                                                          \
   __asm__(RANGEMARK_IMPL_TRAMPOLINES_OUTSIDE                                                      \
           ".pushsection .note.rangemark, \"a\", %note\n"                                          \
@@ -1171,13 +1132,6 @@ RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_path(const char *variable) {
   return path && *path ? path : NULL;
 }
 
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text rangemark_impl_text_of(const char *start) {
-  struct rangemark_impl_text text;
-  text.start = start;
-  text.length = start ? strlen(start) : 0;
-  return text;
-}
-
 /* ---- The hub: the page that a process's marked libraries share ---- */
 
 /* The first hub that any slot has wins, else the candidate, and every later slot gets the winner.
@@ -1268,13 +1222,17 @@ RANGEMARK_IMPL_RARE void rangemark_impl_on_unload(struct rangemark_impl_domain *
     (void)rangemark_impl_madvise(hub, 1, dont_need);
 }
 
-/* The collector, if any library has published one. */
+/* The collector, if any library has published one. It takes over the calls that have to be fast. */
 RANGEMARK_IMPL_FUNCTION const struct rangemark_impl_table *
 rangemark_impl_published(struct rangemark_impl_domain *d) {
+  static uint64_t sites[RANGEMARK_IMPL_SITE_WORDS];
   const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(d->found.table);
   struct rangemark_impl_hub *hub = table ? NULL : rangemark_impl_the_hub(d);
+  int action = RANGEMARK_IMPL_DO_FIELD;
   if (hub && (table = RANGEMARK_IMPL_LOAD(hub->table)) != NULL) {
     table->prepare(hub, 0);
+    RANGEMARK_IMPL_STORE(d->sites, &sites[0]);
+    for (; action >= 0; action--) RANGEMARK_IMPL_STORE(d->calls[action], table->calls[action]);
     RANGEMARK_IMPL_STORE(d->found.table, table);
   }
   return table;
@@ -1681,35 +1639,53 @@ RANGEMARK_IMPL_FUNCTION struct rangemark_impl_thread *rangemark_impl_this_thread
   return &thread;
 }
 
-/* Makes one call on each vendor: `id` is one of NVTX's. There is no site for a pop or a stop, and a
- * name only if the site is unnamed. Gives the thread's token, or 0. */
+/* nsys starts a capture only on a name that was registered. A literal is known by its address. */
+RANGEMARK_IMPL_FUNCTION void *rangemark_impl_registered(struct rangemark_impl_domain *d,
+                                                        const char *literal, const char *name) {
+  enum { bits = 11, probes = 16 };
+  static struct {
+    const void *literal, *domain;
+    void *handle;
+  } known[(1 << bits) + probes];
+  void *(*enrol)(void *, const char *) =
+      (void *(*)(void *, const char *))rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_REGISTER);
+  const size_t first = (uintptr_t)literal * 0x9E3779B97F4A7C15u >> (64 - bits);
+  size_t place;
+  for (place = first; literal && enrol && place < first + probes; place++) {
+    const void *there = RANGEMARK_IMPL_LOAD(known[place].literal);
+    if (!there && RANGEMARK_IMPL_REPLACE(known[place].literal, there, (const void *)literal)) {
+      known[place].handle = enrol(RANGEMARK_IMPL_LOAD(d->found.nvtx), name);
+      RANGEMARK_IMPL_STORE(known[place].domain, (const void *)d);
+    }
+    if ((!there || there == literal) && RANGEMARK_IMPL_LOAD(known[place].domain) == d)
+      return known[place].handle;
+  }
+  return NULL;
+}
+
+/* Makes one call on each vendor: `id` is one of NVTX's. A pop and a stop have no name. Gives the
+ * thread's token, or 0. */
 RANGEMARK_IMPL_RARE uint64_t rangemark_impl_call_vendors(struct rangemark_impl_domain *d, int id,
-                                                         struct rangemark_impl_site *site,
-                                                         const char *name,
-                                                         rangemark_handle *handle) {
+                                                         const char *name, const char *literal,
+                                                         uint64_t style, rangemark_handle *handle) {
   typedef const struct rangemark_impl_nvtx_event *attributes;
   struct rangemark_impl_thread *thread = rangemark_impl_this_thread();
   rangemark_impl_function roctx = RANGEMARK_IMPL_LOAD(rangemark_impl_the_vendors()->roctx[id]),
-                          nvtx = rangemark_impl_nvtx(id),
-                          enrol = rangemark_impl_nvtx(RANGEMARK_IMPL_NVTX_REGISTER);
-  struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 1, NULL};
+                          nvtx = rangemark_impl_nvtx(id);
+  struct rangemark_impl_nvtx_event event = {3, sizeof event, 0, 0, 0, 0, 0, 0, 3, NULL};
   void *domain = RANGEMARK_IMPL_LOAD(d->found.nvtx);
-  char buffer[1024];
   int host_errno = errno;
   if (thread->is_busy || !RANGEMARK_IMPL_LOAD(d->found.has_looked) ||
       (id == RANGEMARK_IMPL_NVTX_POP && !thread->open))
     return 0;
   thread->is_busy = 1;
-  if (site && !name) name = site->name_of ? site->name_of(site, buffer).start : site->name.start;
-  if (site && nvtx) {
-    if (site->address && !site->is_unnamed && enrol && !RANGEMARK_IMPL_LOAD(site->registered))
-      RANGEMARK_IMPL_STORE(site->registered,
-                           ((void *(*)(void *, const char *))enrol)(domain, name));
-    if ((event.message = RANGEMARK_IMPL_LOAD(site->registered)) != NULL) event.message_type = 3;
-    else event.message = name;
-    event.color = (uint32_t)site->style;
+  if (name && nvtx) {
+    event.message = rangemark_impl_registered(d, literal, name);
+    if (!event.message) event.message_type = 1;
+    if (!event.message) event.message = name;
+    event.color = (uint32_t)style;
     event.color_type = event.color != 0;
-    event.category = (uint32_t)(site->style >> 32);
+    event.category = (uint32_t)(style >> 32);
   }
   if (name && id == RANGEMARK_IMPL_NVTX_PUSH) {
     thread->open++;
@@ -1842,135 +1818,52 @@ rangemark_impl_collector(struct rangemark_impl_domain *d) {
   return rangemark_impl_published(d);
 }
 
-/* ---- Sites, known by the addresses of their names. A static would break C99's inline functions.
- * ---- */
+/* ---- Delivering a marker: to the collector as it stands, or else to the vendors ---- */
 
-enum { RANGEMARK_IMPL_SITE_BITS = 11, RANGEMARK_IMPL_PROBES = 16 };
-
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_site *rangemark_impl_first_place(const void *address,
-                                                                               uint32_t line) {
-  static struct rangemark_impl_site sites[(1 << RANGEMARK_IMPL_SITE_BITS) + RANGEMARK_IMPL_PROBES];
-  return &sites[((uintptr_t)address + line) * 0x9E3779B97F4A7C15u >>
-                (64 - RANGEMARK_IMPL_SITE_BITS)];
-}
-
-RANGEMARK_IMPL_FUNCTION int rangemark_impl_is_site(struct rangemark_impl_site *site,
-                                                   struct rangemark_impl_domain *d,
-                                                   const void *address, const char *where) {
-  return address && RANGEMARK_IMPL_LOAD(site->address) == address && site->file.start == where &&
-         site->domain.start == d->state.name.start;
-}
-
-/* The "Class::method" in a signature, without the class's template arguments. `keys` is __func__.
- */
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_text
-rangemark_impl_method(const struct rangemark_impl_site *site, char *buffer) {
-  const char *signature = site->name.start, *function = site->keys, *end, *start;
+/* The "Class::method" in a signature, without the class's template arguments. */
+RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_method(const char *signature,
+                                                          const char *function, char *buffer) {
+  const char *end, *start;
   size_t length = strlen(function);
   int depth = 0;
   for (end = strstr(signature, "::"); end; end = strstr(end + 2, "::"))
     if (!strncmp(end + 2, function, length) && end[2 + length] && strchr("([", end[2 + length]))
       break;
-  if (!end) return rangemark_impl_text_of(function);
+  if (!end) return function;
   while (end > signature && (depth || end[-1] == '>')) {
     end--;
     depth += (*end == '>') - (*end == '<');
   }
   for (start = end; start > signature && !strchr(" :*&(){}<>", start[-1]);) start--;
-  return rangemark_impl_text_of(
-      start < end && snprintf(buffer, 1024, "%.*s::%s", (int)(end - start), start, function) > 0
-          ? buffer
-          : function);
+  return start < end && snprintf(buffer, 1024, "%.*s::%s", (int)(end - start), start, function) > 0
+             ? buffer
+             : function;
 }
 
-/* The marker's site, which is `spare` if the places around it are taken. A name that may change has
- * an unnamed site, which is known by the domain's address. */
-RANGEMARK_IMPL_FUNCTION struct rangemark_impl_site *
-rangemark_impl_site_of(RANGEMARK_IMPL_PARAMETERS, struct rangemark_impl_site *spare) {
-  const int is_unnamed = !(impl_form & RANGEMARK_IMPL_LITERAL) || !impl_name;
-  const void *address = is_unnamed ? (const void *)impl_d : impl_name;
-  const uint64_t style =
-      impl_form & RANGEMARK_IMPL_HAS_STYLE && *impl_values ? *impl_values : impl_d->style;
-  struct rangemark_impl_site *site = rangemark_impl_first_place(address, impl_line),
-                             *end = site + RANGEMARK_IMPL_PROBES;
-  for (; site < end; site++) {
-    const char *none = NULL;
-    if (rangemark_impl_is_site(site, impl_d, address, impl_where) && site->line == impl_line &&
-        site->style == style)
-      return site;
-    if (RANGEMARK_IMPL_REPLACE(site->name.start, none, is_unnamed ? "" : impl_name)) break;
-  }
-  if (site == end) {
-    site = (struct rangemark_impl_site *)memset(spare, 0, sizeof *spare);
-    site->name.start = is_unnamed ? "" : impl_name;
-  }
-  site->name.length = is_unnamed ? 0 : strlen(impl_name);
-  site->domain = impl_d->state.name;
-  site->file = rangemark_impl_text_of(impl_where);
-  site->keys = impl_form & RANGEMARK_IMPL_SIGNATURE ? (const char *)*impl_values
-                                                    : impl_where + site->file.length + 1;
-  site->name_of = impl_form & RANGEMARK_IMPL_SIGNATURE ? rangemark_impl_method : NULL;
-  site->line = impl_line;
-  site->is_unnamed = (uint32_t)is_unnamed;
-  site->style = style;
-  if (site != spare) RANGEMARK_IMPL_STORE(site->address, address);
-  return site;
-}
-
-/* ---- Delivering a marker ---- */
-
-/* `where` is the value, and the line is the key's length or 0. */
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_set_field(RANGEMARK_IMPL_PARAMETERS) {
-  enum { innermost = 2 };
-  const struct rangemark_impl_table *table = rangemark_impl_published(impl_d);
-  struct rangemark_impl_field field;
-  field.key.start = ((void)impl_values, impl_name ? impl_name : "(null)");
-  field.key.length = impl_line ? impl_line : strlen(field.key.start);
-  field.kind = (impl_form >> 16 & 15) - 1;
-  field.bits = field.kind == RANGEMARK_IMPL_TEXT ? 0 : (uintptr_t)impl_where;
-  field.text = rangemark_impl_text_of(field.kind != RANGEMARK_IMPL_TEXT ? NULL
-                                      : impl_where                      ? impl_where
-                                                                        : "(null)");
-  if (table) table->field(innermost, &field);
-  return 0;
-}
-
-RANGEMARK_IMPL_RARE uint64_t rangemark_impl_deliver_to(RANGEMARK_IMPL_PARAMETERS,
-                                                       rangemark_handle *handle) {
-  const int ids[4] = {RANGEMARK_IMPL_NVTX_PUSH, RANGEMARK_IMPL_NVTX_PUSH, RANGEMARK_IMPL_NVTX_START,
-                      RANGEMARK_IMPL_NVTX_MARK};
-  const struct rangemark_impl_table *table = rangemark_impl_collector(impl_d);
-  struct rangemark_impl_site spare,
-      *site = rangemark_impl_site_of(RANGEMARK_IMPL_ARGUMENTS, &spare);
-  const char *name = !site->is_unnamed ? NULL : impl_name ? impl_name : "(null)", *key = site->keys;
-  struct rangemark_impl_event event = RANGEMARK_IMPL_ZERO;
-  uint32_t action = impl_form & 255, kinds = impl_form >> 16;
-  uint64_t token;
-  if (!table)
-    return action == RANGEMARK_IMPL_DO_LAUNCH
-               ? 0
-               : rangemark_impl_call_vendors(impl_d, ids[action], site, name, handle);
-  if (kinds && !name) return table->begin_with(site, kinds, impl_values);
-  event.site = site;
-  event.name = rangemark_impl_text_of(name);
-  for (token = table->deliver(action, &event); token && kinds; kinds >>= 4, key += strlen(key) + 1)
-    (void)rangemark_impl_set_field(impl_d, key, (const char *)*impl_values++, kinds << 16, NULL, 0);
-  return token;
+RANGEMARK_IMPL_RARE uint64_t rangemark_impl_forward(struct rangemark_impl_domain *d,
+                                                    const char *name, uint32_t form,
+                                                    const uint64_t *values,
+                                                    rangemark_handle *handle) {
+  const uint32_t action = form & RANGEMARK_IMPL_ACTION;
+  const char *literal = form & RANGEMARK_IMPL_LITERAL ? name : NULL;
+  const int id = action == RANGEMARK_IMPL_DO_BEGIN || action == RANGEMARK_IMPL_DO_PUSH
+                     ? RANGEMARK_IMPL_NVTX_PUSH
+                 : action == RANGEMARK_IMPL_DO_MARK ? RANGEMARK_IMPL_NVTX_MARK
+                                                    : RANGEMARK_IMPL_NVTX_START;
+  char buffer[1024];
+  if (id == RANGEMARK_IMPL_NVTX_START && !handle) return 0;
+  if (form & RANGEMARK_IMPL_SIGNATURE)
+    name = rangemark_impl_method(name, (const char *)*values, buffer);
+  return rangemark_impl_call_vendors(
+      d, id, name ? name : "(null)", literal,
+      form & RANGEMARK_IMPL_HAS_STYLE && *values ? *values : d->style, handle);
 }
 
 RANGEMARK_IMPL_RARE uint64_t rangemark_impl_deliver(RANGEMARK_IMPL_PARAMETERS) {
-  return rangemark_impl_deliver_to(RANGEMARK_IMPL_ARGUMENTS, NULL);
-}
-
-/* The fast path is for a literal whose site has the first place that it could have. */
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_begin(RANGEMARK_IMPL_PARAMETERS) {
   const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
-  struct rangemark_impl_site *site = rangemark_impl_first_place(impl_name, impl_line);
-  if (RANGEMARK_IMPL_RARELY(!table || impl_form & RANGEMARK_IMPL_HAS_STYLE ||
-                            !rangemark_impl_is_site(site, impl_d, impl_name, impl_where)))
-    return rangemark_impl_deliver(RANGEMARK_IMPL_ARGUMENTS);
-  if (impl_form >> 16) return table->begin_with(site, impl_form >> 16, impl_values);
-  return impl_form & RANGEMARK_IMPL_DO_PUSH ? table->push(site) : table->begin(site);
+  if (table || (table = rangemark_impl_collector(impl_d)) != NULL)
+    return table->any(RANGEMARK_IMPL_ARGUMENTS);
+  return rangemark_impl_forward(impl_d, impl_name, impl_form, impl_values, NULL);
 }
 
 __attribute__((__format__(__printf__, 4, 5))) RANGEMARK_IMPL_FUNCTION uint64_t
@@ -2000,47 +1893,35 @@ rangemark_impl_begin_formatted(struct rangemark_impl_domain *d, const char *file
 }
 
 /* The name is the token. */
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_end_now(RANGEMARK_IMPL_PARAMETERS) {
-  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
-  const uint64_t token =
-      ((void)impl_where, (void)impl_form, (void)impl_values, (void)impl_line, (uintptr_t)impl_name);
-  if (token & 1) return table->end(token);
-  return token == rangemark_impl_this_thread()->token &&
-         rangemark_impl_call_vendors(impl_d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, NULL);
+RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_end_direct(RANGEMARK_IMPL_PARAMETERS) {
+  if ((uintptr_t)impl_name & 1) return rangemark_impl_deliver(RANGEMARK_IMPL_ARGUMENTS);
+  return (uintptr_t)impl_name == rangemark_impl_this_thread()->token &&
+         rangemark_impl_call_vendors(impl_d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, 0, NULL);
 }
 
 RANGEMARK_IMPL_FUNCTION rangemark_handle rangemark_impl_start(struct rangemark_impl_domain *d,
                                                               const char *name, const char *file,
                                                               uint32_t form, uint32_t line) {
   rangemark_handle handle = {0, d, 0, 0};
-  handle.impl_token =
-      rangemark_impl_deliver_to(d, name, file, form | RANGEMARK_IMPL_DO_START, NULL, line, &handle);
+  form |= RANGEMARK_IMPL_DO_START;
+  handle.impl_token = rangemark_impl_collector(d)
+                          ? rangemark_impl_deliver(d, name, file, form, NULL, line)
+                          : rangemark_impl_forward(d, name, form, NULL, &handle);
   return handle;
 }
 
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_stop_now(rangemark_handle handle) {
-  if (handle.impl_token & 1) rangemark_impl_published(handle.impl_domain)->stop(handle.impl_token);
-  else
-    (void)rangemark_impl_call_vendors(handle.impl_domain, RANGEMARK_IMPL_NVTX_STOP, NULL, NULL,
-                                      &handle);
-}
-
-RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_ask_table(RANGEMARK_IMPL_PARAMETERS) {
-  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(impl_d->found.table);
-  if (((void)impl_where, (void)impl_form, !table) && !(table = rangemark_impl_collector(impl_d)))
-    return 0;
-  if (impl_line == RANGEMARK_IMPL_MUTE) return table->mute();
-  if (impl_line == RANGEMARK_IMPL_PATH) return (uintptr_t)table->path();
-  table->expect_scope(impl_values[0], impl_name, impl_values[1]);
-  return 0;
+  struct rangemark_impl_domain *d = handle.impl_domain;
+  if (handle.impl_token & 1)
+    (void)rangemark_impl_deliver(d, (const char *)handle.impl_token, NULL, RANGEMARK_IMPL_DO_STOP,
+                                 NULL, 0);
+  else (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_STOP, NULL, NULL, 0, &handle);
 }
 
 /* A pop with no push is the collector's to count, unless it may belong to a push that was not
  * counted. */
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_pop(struct rangemark_impl_domain *d,
                                                 struct rangemark_impl_pushes *pushes) {
-  const struct rangemark_impl_table *table = RANGEMARK_IMPL_LOAD(d->found.table);
-  struct rangemark_impl_site spare;
   if (pushes->depth) {
     uint32_t index = --pushes->depth;
     uint64_t bit = (uint64_t)1 << index % 64;
@@ -2051,14 +1932,13 @@ RANGEMARK_IMPL_FUNCTION void rangemark_impl_pop(struct rangemark_impl_domain *d,
     if (index >= RANGEMARK_IMPL_MAX_DEPTH || !(pushes->delivered[index / 64] & bit)) return;
     pushes->delivered[index / 64] &= ~bit;
     if (is_direct) {
-      (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, NULL);
+      (void)rangemark_impl_call_vendors(d, RANGEMARK_IMPL_NVTX_POP, NULL, NULL, 0, NULL);
       return;
     }
   } else if (RANGEMARK_IMPL_LOAD(d->found.has_uncounted_pushes) || !rangemark_impl_is_on(d, 1)) {
     return;
   }
-  if (table || (table = rangemark_impl_collector(d)) != NULL)
-    table->pop(rangemark_impl_site_of(d, NULL, d->variable, 0, NULL, 0, &spare));
+  (void)rangemark_impl_deliver(d, NULL, NULL, RANGEMARK_IMPL_DO_POP, NULL, 0);
 }
 
 /* A push that is skipped is counted only where one that is delivered may lie outside it. */
@@ -2079,14 +1959,14 @@ RANGEMARK_IMPL_FUNCTION uint64_t rangemark_impl_push_or_pop(RANGEMARK_IMPL_PARAM
   } else if (index = pushes->depth++, (impl_form & 255) == RANGEMARK_IMPL_DO_SKIP) {
     return 0;
   } else if (index >= RANGEMARK_IMPL_MAX_DEPTH) {
-    if (rangemark_impl_published(impl_d)) rangemark_impl_published(impl_d)->count_dropped();
+    (void)rangemark_impl_deliver(impl_d, NULL, NULL, RANGEMARK_IMPL_DO_DROP, NULL, 0);
   } else {
     /* The word may be 0 again after a window, but not while this thread has a pop to make. */
     if (!index && !(word >> 16 & 255)) {
       (void)RANGEMARK_IMPL_ADD(impl_d->state.word, (uint64_t)1 << 32);
       pushes->counted = impl_d;
     }
-    token = rangemark_impl_begin(RANGEMARK_IMPL_ARGUMENTS);
+    token = RANGEMARK_IMPL_LOAD(impl_d->calls[RANGEMARK_IMPL_DO_BEGIN])(RANGEMARK_IMPL_ARGUMENTS);
     if (token) pushes->delivered[index / 64] |= (uint64_t)1 << index % 64;
     if (token && !(token & 1)) pushes->direct = index + 1;
   }

@@ -25,8 +25,19 @@ static void on_fault(int number) {
 }
 
 int main(void) {
-  static struct rangemark_impl_event event;
-  static struct rangemark_impl_site site;
+  /* The table's own Site and Event, which bring the name's length. A C marker would measure it
+   * first. */
+  static struct {
+    void *own[4];
+    struct rangemark_impl_text domain, name, file;
+    void *keys, *name_of;
+    uint32_t line, is_unnamed, style[2];
+  } site;
+  static struct {
+    void *site;
+    struct rangemark_impl_text name, fields;
+  } event;
+  enum { deliver = 3, mark = 3 };
   static struct sigaction action;
   const struct rangemark_impl_table *collector;
   action.sa_handler = on_fault;
@@ -40,6 +51,6 @@ int main(void) {
   site.is_unnamed = 1;
   event.site = &site;
   event.name.start = name;
-  collector->deliver(RANGEMARK_IMPL_DO_MARK, &event);
+  ((void (*)(uint32_t, void *))collector->for_rust[deliver])(mark, &event);
   return !has_stopped;
 }

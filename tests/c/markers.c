@@ -39,6 +39,7 @@ static void tree(void) {
   rangemark_range solve = RANGEMARK_BEGIN(mylib, "solve");
   rangemark_handle upload = RANGEMARK_START(mylib, "upload");
   pthread_t thread;
+  int before;
   RANGEMARK_FIELD(mylib, "bytes", sizeof(double));
   spmv(1);
   spmv(3);
@@ -49,8 +50,11 @@ static void tree(void) {
   RANGEMARK_PUSH(mylib, "old style");
   RANGEMARK_MARK(mylib, "converged");
   RANGEMARK_POP(mylib);
+  /* A profiler wraps these two, and may leave any errno. */
+  before = errno;
   pthread_create(&thread, NULL, stop, &upload);
   pthread_join(thread, NULL);
+  errno = before;
   RANGEMARK_END(solve);
 }
 

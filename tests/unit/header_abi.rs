@@ -1,9 +1,9 @@
 use core::mem::offset_of;
-use rangemark_abi::field::{Field, Text};
+use rangemark_abi::field::Text;
+use rangemark_abi::header::{Domain, SITE_WORDS, form};
 use rangemark_abi::hub::{Hub, Slot, stage};
-use rangemark_abi::site::Site;
 use rangemark_abi::switch::{self, Switch};
-use rangemark_abi::table::{Action, Event, Table};
+use rangemark_abi::table::Table;
 use rangemark_abi::window::{CODE_BYTES, Request};
 use rangemark_format::{MAX_DEPTH, value};
 use rangemark_sink::nvtx::EventAttributes;
@@ -27,10 +27,7 @@ macro_rules! offsets {
 fn rangemark_h_declares_what_this_crate_does() {
     let sizes = [
         ("sizeof(struct rangemark_impl_text)", size_of::<Text<'_>>()),
-        ("sizeof(struct rangemark_impl_field)", size_of::<Field<'_>>()),
-        ("sizeof(struct rangemark_impl_event)", size_of::<Event<'_>>()),
         ("sizeof(struct rangemark_impl_slot)", size_of::<Slot>()),
-        ("sizeof(struct rangemark_impl_site)", size_of::<Site<'_>>()),
         ("sizeof(struct rangemark_impl_switch)", size_of::<Switch>()),
         ("sizeof(struct rangemark_impl_request)", offset_of!(Request, code) + CODE_BYTES),
         ("sizeof(struct rangemark_impl_action)", size_of::<libc::sigaction>()),
@@ -49,11 +46,26 @@ fn rangemark_h_declares_what_this_crate_does() {
         ("RANGEMARK_IMPL_ENROLLED", stage::ENROLLED),
         ("RANGEMARK_IMPL_LOADED", stage::LOADED),
         ("RANGEMARK_IMPL_CLOSED", stage::CLOSED),
-        ("RANGEMARK_IMPL_DO_BEGIN", Action::Begin as usize),
-        ("RANGEMARK_IMPL_DO_PUSH", Action::Push as usize),
-        ("RANGEMARK_IMPL_DO_START", Action::Start as usize),
-        ("RANGEMARK_IMPL_DO_MARK", Action::Mark as usize),
-        ("RANGEMARK_IMPL_DO_LAUNCH", Action::Launch as usize),
+        ("RANGEMARK_IMPL_DO_BEGIN", form::BEGIN as usize),
+        ("RANGEMARK_IMPL_DO_END", form::END as usize),
+        ("RANGEMARK_IMPL_DO_FIELD", form::FIELD as usize),
+        ("RANGEMARK_IMPL_DO_PUSH", form::PUSH as usize),
+        ("RANGEMARK_IMPL_DO_POP", form::POP as usize),
+        ("RANGEMARK_IMPL_DO_MARK", form::MARK as usize),
+        ("RANGEMARK_IMPL_DO_START", form::START as usize),
+        ("RANGEMARK_IMPL_DO_STOP", form::STOP as usize),
+        ("RANGEMARK_IMPL_DO_LAUNCH", form::LAUNCH as usize),
+        ("RANGEMARK_IMPL_DO_FINISH", form::FINISH as usize),
+        ("RANGEMARK_IMPL_DO_PATH", form::PATH as usize),
+        ("RANGEMARK_IMPL_DO_ENTER", form::ENTER as usize),
+        ("RANGEMARK_IMPL_DO_MUTE", form::MUTE as usize),
+        ("RANGEMARK_IMPL_DO_EXPECT", form::EXPECT as usize),
+        ("RANGEMARK_IMPL_DO_DROP", form::DROP as usize),
+        ("RANGEMARK_IMPL_ACTION", form::ACTION as usize),
+        ("RANGEMARK_IMPL_LITERAL", form::LITERAL as usize),
+        ("RANGEMARK_IMPL_SIGNATURE", form::SIGNATURE as usize),
+        ("RANGEMARK_IMPL_HAS_STYLE", form::STYLED as usize),
+        ("RANGEMARK_IMPL_SITE_WORDS", SITE_WORDS),
         ("RANGEMARK_IMPL_MAX_DEPTH", MAX_DEPTH),
         ("RANGEMARK_IMPL_UNSIGNED", value::UNSIGNED as usize),
         ("RANGEMARK_IMPL_SIGNED", value::SIGNED as usize),
@@ -62,15 +74,10 @@ fn rangemark_h_declares_what_this_crate_does() {
     ];
     let facts = [
         &sizes,
-        offsets!(rangemark_impl_table = Table: begin = markers.begin, begin_with = markers.begin_with, end = markers.end,
-            deliver = markers.deliver, stop = markers.stop, path = markers.path, enter = markers.enter,
-            prepare, lend, push, pop, field, finish, count_dropped, mute, expect_scope),
+        offsets!(rangemark_impl_table = Table: prepare, lend, calls = header.begin, any = header.any),
+        offsets!(rangemark_impl_domain = Domain: calls, state, style, sites, end_direct, method),
         offsets!(rangemark_impl_request = Request: asked, taken, answer, until, doubts, signal_frame, allocator, loader, code),
         offsets!(rangemark_impl_hub = Hub: lock, switches, table, members, is_heard, hold, signature, request),
-        offsets!(rangemark_impl_site = Site<'_>: known, shape, registered = label, address = callsite, domain, name, file,
-            keys, name_of, line, is_unnamed = flags, style),
-        offsets!(rangemark_impl_event = Event<'_>: site, name),
-        offsets!(rangemark_impl_field = Field<'_>: key, kind = value.kind, bits = value.bits, text = value.text),
         offsets!(rangemark_impl_slot = Slot: hub, stage, attend),
         offsets!(rangemark_impl_switch = Switch: word, name, next, owner),
         offsets!(rangemark_impl_segment = libc::Elf64_Phdr: address = p_vaddr, size = p_memsz, alignment = p_align),

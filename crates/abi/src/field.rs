@@ -56,6 +56,22 @@ impl Value<'_> {
     pub const fn number(kind: u32, bits: u64) -> Self {
         Self { kind, bits, text: Text::NONE }
     }
+
+    /// A value that a call passes in one word.
+    ///
+    /// # Safety
+    /// A text's bits are null, or the address of a C string that lives as long as the result.
+    #[inline(always)]
+    pub unsafe fn from_c(kind: u32, bits: u64) -> Self {
+        if kind != value::TEXT {
+            return Self::number(kind, bits);
+        }
+        let start = core::ptr::with_exposed_provenance::<core::ffi::c_char>(bits as usize);
+        // SAFETY: the caller's promise.
+        let text =
+            if start.is_null() { c"(null)" } else { unsafe { core::ffi::CStr::from_ptr(start) } };
+        Self { kind, bits: 0, text: Text::new(text.to_bytes()) }
+    }
 }
 
 /// A key without the `r#` of a raw identifier.

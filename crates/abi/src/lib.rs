@@ -9,6 +9,7 @@
 extern crate alloc;
 
 pub mod field;
+pub mod header;
 pub mod hub;
 pub mod note;
 pub mod site;

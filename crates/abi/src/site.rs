@@ -1,6 +1,6 @@
 //! A place in the source that has a marker. It is described once, and each call passes only values.
 
-use crate::field::{Field, Text, Value, value};
+use crate::field::{Field, Text, Value};
 use core::ffi::{CStr, c_char, c_void};
 use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicPtr;
@@ -28,7 +28,7 @@ pub struct Site<'a> {
     pub shape: AtomicPtr<c_void>,
     /// For a copy that forwards to the vendors itself: what it calls the site there.
     pub label: AtomicPtr<c_void>,
-    /// For `GpuLayer`: the callsite of its span. `rangemark.h` keeps the address of the name here.
+    /// For `GpuLayer`: the callsite of its span.
     pub callsite: AtomicPtr<c_void>,
     /// Its domain's name.
     pub domain: Text<'a>,
@@ -94,12 +94,7 @@ impl<'a> Site<'a> {
             // SAFETY: the caller's promise.
             unsafe {
                 let (text, bits) = (CStr::from_ptr(key).to_bytes(), *values.add(count));
-                let mut value = Value::number((kinds & 15) - 1, bits);
-                if value.kind == value::TEXT {
-                    let start = core::ptr::with_exposed_provenance::<c_char>(bits as usize);
-                    let start = if start.is_null() { c"(null)".as_ptr() } else { start };
-                    (value.bits, value.text) = (0, Text::new(CStr::from_ptr(start).to_bytes()));
-                }
+                let value = Value::from_c((kinds & 15) - 1, bits);
                 fields[count] = Field { key: Text::new(crate::field::plain(text)), value };
                 key = key.add(text.len() + 1);
             }

@@ -120,7 +120,7 @@ pub struct Markers {
     pub enter: unsafe extern "C" fn(path: Path) -> u64,
 }
 
-/// The collector. `rangemark.h` knows the functions up to `expect_scope`.
+/// The collector. `rangemark.h` knows it up to `header`.
 #[repr(C)]
 pub struct Table {
     /// What every implementation has.
@@ -130,8 +130,8 @@ pub struct Table {
     pub prepare: extern "C" fn(hub: &'static Hub, is_loading: bool),
     /// The level that a window lends this switch, or 0. It brings the switch's word up to date with that.
     pub lend: extern "C" fn(switch: &Switch) -> u8,
-    /// Begins a range that has its site's name, and keeps the token for `pop`.
-    pub push: extern "C" fn(site: &Site<'_>) -> u64,
+    /// For the markers of `rangemark.h`.
+    pub header: crate::header::Calls,
     /// Ends the innermost range on this thread whose token was kept, in this site's domain.
     pub pop: extern "C" fn(site: &Site<'_>),
     /// Sets a field of a range that is open on this thread.
@@ -141,11 +141,6 @@ pub struct Table {
     pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>),
     /// Counts a marker that its caller could not deliver.
     pub count_dropped: extern "C" fn(),
-    /// For a scope whose level is off: keeps its fields from the range around it, until the token is ended.
-    pub mute: extern "C" fn() -> u64,
-    /// In C++20, before a scope begins or a field is set: where in its function's frame the marker has
-    /// a variable, that function's name, and the scope's own address, which is 0 for a field.
-    pub expect_scope: extern "C" fn(probe: usize, function: *const c_char, scope: usize),
     /// A copy of a name that lasts, as a C string; or null.
     pub keep_name: extern "C" fn(site: &Site<'_>, name: Text<'_>) -> *const c_char,
     /// The name of the counter at `index`, or none past the last.

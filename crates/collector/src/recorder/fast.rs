@@ -75,7 +75,6 @@ impl FastWriter<'_> {
     pub(crate) fn begin(&mut self, site: &Entry, now: u64) {
         self.edge(tag::BEGIN, now);
         self.put(site.id_varint);
-        self.stream.next_slot = format::fields::first_slot(site.id);
     }
 
     /// The integers `flops` and `bytes` of the latest call that follows, each plus 1, or 0 for none.
@@ -88,11 +87,24 @@ impl FastWriter<'_> {
         self.put(bytes);
     }
 
-    /// The next slot's number.
+    /// A slot's number, by its difference from the last.
     #[inline(always)]
-    pub(crate) fn difference(&mut self, difference: u64) {
-        self.stream.next_slot = self.stream.next_slot.wrapping_add(1);
+    pub(crate) fn number(&mut self, difference: u64) {
         self.varint(difference << 2 | tag::NUMBER);
+    }
+
+    /// So many numbers that are what they were, as most are.
+    #[inline(always)]
+    pub(crate) fn unchanged<const COUNT: usize>(&mut self) {
+        if COUNT > 0 {
+            self.put(((tag::NUMBER << 3) * 0x0101_0101, COUNT));
+        }
+    }
+
+    /// Notes the slot that a reader has come to.
+    #[inline(always)]
+    pub(crate) fn point_at(&mut self, slot: u8) {
+        self.stream.next_slot = slot;
     }
 }
 

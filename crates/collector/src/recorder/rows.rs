@@ -97,7 +97,7 @@ impl Row {
 
     #[inline(always)]
     pub(crate) fn key(self) -> Key {
-        [0, 1, 2].map(|index| self.0[index].load(Relaxed))
+        [self.0[0].load(Relaxed), self.0[1].load(Relaxed), self.0[2].load(Relaxed)]
     }
 
     /// Comparing the arrays would go through the stack, and stall on it.

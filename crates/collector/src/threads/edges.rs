@@ -1,7 +1,7 @@
 //! The table's functions for a range's begin, fields and end. Each tries a fast path first.
 
 use super::coroutines::{self, Expected};
-use super::fast_path::{Numbers, Rest, Route, by_route};
+use super::fast_path::{Numbers, Rest, Route, by_route, likely};
 use super::ranges::dropped;
 use super::sites;
 use super::stack::{MUTED, OpenFrame};
@@ -11,7 +11,7 @@ use crate::shapes::{self, Shape};
 use core::ffi::c_char;
 use core::sync::atomic::Ordering::Release;
 use rangemark_abi::field::{Field, Text};
-use rangemark_abi::site::{Kinds, Site};
+use rangemark_abi::site::{Kinds, MAX_VALUES, Site};
 use rangemark_abi::table::{Action, Event, INNERMOST};
 
 /// Gives the token of `fast`, once what that has left is done; or else that of `in_full`.
@@ -69,11 +69,13 @@ extern "C" fn begin_on<const ROUTE: u8>(site: &Site<'_>, is_kept: bool) -> u64 {
 }
 
 pub(super) extern "C" fn begin(site: &Site<'_>) -> u64 {
-    by_route!(begin_on(site, false))
+    begin_kept_if(site, false)
 }
 
-pub(super) extern "C" fn push(site: &Site<'_>) -> u64 {
-    by_route!(begin_on(site, true))
+/// A token that is kept is for [`pop`].
+#[inline(always)]
+pub(super) fn begin_kept_if(site: &Site<'_>, is_kept: bool) -> u64 {
+    by_route!(begin_on)(site, is_kept)
 }
 
 pub(super) unsafe extern "C" fn begin_with(
@@ -83,6 +85,9 @@ pub(super) unsafe extern "C" fn begin_with(
 ) -> u64 {
     #[inline(never)]
     unsafe extern "C" fn in_full(site: &Site<'_>, kinds: Kinds, values: *const u64) -> u64 {
+        if kinds == 0 {
+            return begin(site);
+        }
         // SAFETY: the table's contract.
         let (fields, count) = unsafe { site.fields(kinds, values) };
         if sites::shape(site).is_none_or(|shape| shape.kinds != kinds) {
@@ -113,42 +118,43 @@ pub(super) unsafe extern "C" fn begin_with(
             )
         }
     }
-    #[inline(always)]
-    unsafe fn by_count<const ROUTE: u8>(
+    /// roctx takes no fields.
+    unsafe extern "C" fn on_roctx(
         site: &Site<'_>,
         shape: &'static Shape,
         values: *const u64,
     ) -> u64 {
-        // SAFETY: the table's contract.
-        unsafe {
-            match shape.count {
-                _ if ROUTE == Route::Roctx as u8 => begin_on_roctx(site, shape, values),
-                2 => on::<ROUTE, 2>(site, shape, values),
-                count if count < 2 => on::<ROUTE, 1>(site, shape, values),
-                3 => on::<ROUTE, 3>(site, shape, values),
-                _ => on::<ROUTE, 4>(site, shape, values),
-            }
-        }
-    }
-    /// roctx takes no fields.
-    unsafe fn begin_on_roctx(site: &Site<'_>, shape: &'static Shape, values: *const u64) -> u64 {
         try_fast(
             |thread| thread.fast_begin::<0>(Route::Roctx as u8, shape.site, None, false),
             // SAFETY: the table's contract.
             || unsafe { in_full(site, shape.kinds, values) },
         )
     }
+    type On = unsafe extern "C" fn(&Site<'_>, &'static Shape, *const u64) -> u64;
+    /// By the remainder of the count.
+    const fn counts<const ROUTE: u8>() -> [On; MAX_VALUES] {
+        [on::<ROUTE, 4>, on::<ROUTE, 1>, on::<ROUTE, 2>, on::<ROUTE, 3>]
+    }
+    static ROUTES: [[On; MAX_VALUES]; 4] =
+        [counts::<0>(), counts::<1>(), counts::<2>(), [on_roctx; MAX_VALUES]];
     // SAFETY: the table's contract.
     unsafe {
         match sites::shape(site).filter(|shape| shape.kinds == kinds) {
-            Some(shape) => by_route!(by_count(site, shape, values)),
-            None if kinds == 0 => begin(site),
+            Some(shape) => {
+                ROUTES[likely()][usize::from(shape.count) % MAX_VALUES](site, shape, values)
+            }
             None => in_full(site, kinds, values),
         }
     }
 }
 
 pub(super) extern "C" fn end(token: u64) {
+    end_by_route(token);
+}
+
+/// Gives 0, so that a caller which must give a number can jump here.
+#[inline(always)]
+pub(super) fn end_by_route(token: u64) -> u64 {
     #[inline(never)]
     extern "C" fn on<const ROUTE: u8>(token: u64) -> u64 {
         try_fast(
@@ -157,7 +163,7 @@ pub(super) extern "C" fn end(token: u64) {
             || end_in_full(token),
         )
     }
-    by_route!(on(token));
+    by_route!(on)(token)
 }
 
 #[inline(never)]
@@ -175,14 +181,14 @@ extern "C" fn end_in_full(token: u64) -> u64 {
     0
 }
 
-pub(super) extern "C" fn mute() -> u64 {
+pub(super) fn mute() -> u64 {
     thread::with_any(|thread| {
         thread.take_expected().map(|place| place.open(0)).or_else(|| thread.stack.mute())
     })
     .unwrap_or(0)
 }
 
-pub(super) extern "C" fn expect_scope(probe: usize, function: *const c_char, scope: usize) {
+pub(super) fn expect_scope(probe: usize, function: *const c_char, scope: usize) {
     if let Some(place) = Expected::at(probe, function.addr(), scope) {
         thread::with(|thread| thread.expect(place));
     }
@@ -204,7 +210,7 @@ pub(super) extern "C" fn pop(site: &Site<'_>) {
         )
     }
     let entry = sites::known(site).or_else(|| thread::with(|thread| thread.entry(site)));
-    entry.map(|site| by_route!(on(site)));
+    entry.map(|site| by_route!(on)(site));
 }
 
 pub(super) extern "C" fn field(token: u64, field: &Field<'_>) {
@@ -231,5 +237,5 @@ pub(super) extern "C" fn field(token: u64, field: &Field<'_>) {
             || in_full(token, field),
         )
     }
-    by_route!(on(token, field));
+    by_route!(on)(token, field);
 }

@@ -19,13 +19,11 @@ pub static TABLE: Table = Table {
     markers: Markers { begin, begin_with, end, deliver, stop, resume, path, enter },
     prepare: lifecycle::prepare,
     lend: windows::lend,
-    push: edges::push,
+    header: super::header::CALLS,
     pop: edges::pop,
     field: edges::field,
     finish,
     count_dropped,
-    mute: edges::mute,
-    expect_scope: edges::expect_scope,
     keep_name,
     counter_name,
     counters,
@@ -62,19 +60,19 @@ extern "C" fn resume(handle: u64) -> u64 {
     if handle == 0 { 0 } else { thread::with(|thread| thread.resume(handle)) }
 }
 
-extern "C" fn stop(handle: u64) {
+pub(super) extern "C" fn stop(handle: u64) {
     if handle != 0 {
         thread::with(|thread| thread.stop(handle, &[], None));
     }
 }
 
-extern "C" fn path() -> Path {
+pub(super) extern "C" fn path() -> Path {
     let is_recording = Outputs::get().is_some_and(Outputs::is_recording);
     let path = if is_recording { thread::with(|thread| thread.current_path()) } else { None };
     path.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast())
 }
 
-unsafe extern "C" fn enter(path: Path) -> u64 {
+pub(super) unsafe extern "C" fn enter(path: Path) -> u64 {
     // SAFETY: the path is null or came from this table, and entries are never freed.
     let path = unsafe { path.cast::<Entry>().as_ref() };
     path.map_or(0, |path| thread::with(|thread| thread.enter(path)))
@@ -135,7 +133,7 @@ extern "C" fn count_dropped() {
     super::ranges::dropped();
 }
 
-extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>) {
+pub(super) extern "C" fn finish(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>) {
     // A thread that only finishes work needs no state. Within a marker the work stays untimed.
     if ticket != 0 && !is_in_marker() {
         let _deferred = Deferred::new();

@@ -10,7 +10,7 @@ use crate::recorder::clock::Clock;
 use crate::shapes::Shape;
 use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use rangemark_abi::field::Field;
-use rangemark_format::tag;
+use rangemark_format::{fields::first_slot, tag};
 use rangemark_sink::Owed;
 
 /// Which fast path a thread's ranges may take.
@@ -28,27 +28,22 @@ pub(super) enum Route {
 }
 
 /// The route that a thread chose last, which is the one worth trying. Each checks for itself.
-static LIKELY: AtomicU8 = AtomicU8::new(Route::General as u8);
+static LIKELY: AtomicU8 = AtomicU8::new(Route::Timeline as u8);
 static IS_ROCTX_FORBIDDEN: AtomicBool = AtomicBool::new(false);
 
-/// Calls a function whose constant is the likely route. Apart, each route needs few registers.
+/// The function whose constant is the likely route. Apart, each route needs few registers.
 macro_rules! by_route {
-    ($function:ident($($argument:expr),*)) => {{
-        use $crate::threads::fast_path::{Route, likely};
-        match likely() {
-            route if route == Route::Timeline as u8 => $function::<{ Route::Timeline as u8 }>($($argument),*),
-            route if route == Route::Totals as u8 => $function::<{ Route::Totals as u8 }>($($argument),*),
-            route if route == Route::Roctx as u8 => $function::<{ Route::Roctx as u8 }>($($argument),*),
-            _ => $function::<{ Route::Metered as u8 }>($($argument),*),
-        }
-    }};
+    ($function:ident) => {
+        (&const { [$function::<0>, $function::<1>, $function::<2>, $function::<3>] })
+            [$crate::threads::fast_path::likely()]
+    };
 }
 
 pub(super) use by_route;
 
 #[inline(always)]
-pub(super) fn likely() -> u8 {
-    LIKELY.load(Relaxed)
+pub(super) fn likely() -> usize {
+    usize::from(LIKELY.load(Relaxed) % Route::General as u8)
 }
 
 /// That route would send foreign ranges back to roctx.
@@ -151,10 +146,16 @@ impl Thread {
         // SAFETY: `edge_time` has checked, and there are at most `MAX_VALUES`.
         let mut writer = unsafe { self.stream.fast() };
         writer.begin(site, now);
-        for (index, &difference) in differences.iter().enumerate() {
-            self.slots.change(first.wrapping_add(index as u8), difference);
-            writer.difference(difference);
+        if differences.iter().fold(0, |all, difference| all | difference) == 0 {
+            writer.unchanged::<COUNT>();
+        } else {
+            let slots = &mut *self.slots;
+            for (index, &difference) in differences.iter().enumerate() {
+                slots.change(first.wrapping_add(index as u8), difference);
+                writer.number(difference);
+            }
         }
+        writer.point_at(first_slot(site.id).wrapping_add(COUNT as u8));
         drop(writer);
         Some((self.stack.push(frame), self.rest(is_metered, false)))
     }
@@ -243,7 +244,10 @@ impl Thread {
         (!is_metered || !self.meter.may_have_faulted(&self.stream)).then_some(())?;
         self.slots.change(slot, difference);
         // SAFETY: checked above.
-        unsafe { self.stream.fast() }.difference(difference);
+        let mut writer = unsafe { self.stream.fast() };
+        writer.number(difference);
+        writer.point_at(slot.wrapping_add(1));
+        drop(writer);
         Some(self.rest(is_metered, false))
     }
 }

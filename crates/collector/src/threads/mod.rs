@@ -6,6 +6,7 @@ mod edges;
 mod entry_points;
 mod exchanges;
 mod fast_path;
+mod header;
 mod lifecycle;
 mod mail;
 mod pool;
