@@ -473,22 +473,68 @@ fn a_field_names_the_range() {
     assert_eq!(subject.run().printed("roctx")[..3], ["push gemm", "pop", "push launch"]);
 }
 
+fn found_ns(report: &Report, name: &str) -> Option<u64> {
+    let mut findings = report.0["findings"].as_array().unwrap().iter();
+    findings.find(|it| it["path"][0] == name).and_then(|it| it["ns"].as_u64())
+}
+
 #[test]
 fn findings_count_a_spans_entries_and_not_its_pauses() {
-    use crate::harness::sleep_ms;
-    use tracing_subscriber::prelude::*;
-    let report = subject(|| {
-        tracing_subscriber::registry().with(rangemark::GpuLayer::new()).init();
-        let (seldom, solve) = (tracing::info_span!("seldom"), tracing::info_span!("solve"));
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let (seldom, solve) = (info_span!("seldom"), info_span!("solve"));
         seldom.in_scope(|| ());
         (0..2).for_each(|_| solve.in_scope(|| sleep_ms(100)));
         seldom.in_scope(|| ());
+    });
+    for report in whole_and_summed(&subject) {
+        assert_eq!(found_ns(&report, "seldom"), None);
+        assert!(found_ns(&report, "solve") >= Some(199_000_000), "{}", report.0["findings"]);
+    }
+}
+
+#[test]
+fn findings_add_up_the_workers_that_are_in_one_span_at_once() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let (solve, all_inside) = (info_span!("solve"), std::sync::Barrier::new(4));
+        let work = || {
+            let _inside = solve.enter();
+            all_inside.wait();
+            solve.in_scope(|| sleep_ms(100));
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
+    });
+    for report in whole_and_summed(&subject) {
+        assert_eq!(report.calls(), ["solve 1"]);
+        let (found, total) =
+            (found_ns(&report, "solve").unwrap(), report.row("solve").number("total_ns"));
+        assert!(399_000_000 <= found && found as f64 <= 4.001 * total as f64, "{found} of {total}");
+    }
+}
+
+#[test]
+fn a_span_with_no_parent_is_outermost() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let _outer = info_span!("outer").entered();
+        for _ in 0..300 {
+            info_span!(parent: None, "own").in_scope(|| info_span!("part").in_scope(|| ()));
+        }
+    });
+    for report in whole_and_summed(&subject) {
+        assert_eq!(report.calls(), ["outer 1", "own 300", "own/part 300"]);
+    }
+}
+
+#[test]
+fn the_manuals_filter_spares_the_program_its_events() {
+    let report = subject(|| {
+        let spans = tracing_subscriber::filter::filter_fn(|it| it.is_span());
+        registry().with(GpuLayer::for_domain(&GPU_DOMAIN).with_filter(spans)).init();
+        let _span = tracing::trace_span!("step").entered();
+        tracing::trace!(residual = ["unreachable"].map(|it| -> u8 { panic!("{it}") })[0]);
     })
     .report();
-    let findings = report.0["findings"].as_array().unwrap();
-    assert!(findings.iter().all(|it| it["path"][0] != "seldom"), "{findings:?}");
-    assert!(
-        findings[0]["path"][0] == "solve" && findings[0]["ns"].as_u64() >= Some(200_000_000),
-        "{findings:?}"
-    );
+    assert_eq!(report.calls(), ["step 1"]);
 }

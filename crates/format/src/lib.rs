@@ -115,6 +115,8 @@ pub mod row {
     pub const ABANDONED: u64 = 5;
     /// Calls of one function of MPI within a path. The path is [packed](pack) with the ranks, and the name with the bytes.
     pub const EXCHANGE: u64 = 6;
+    /// The self ticks of calls that ran in polls or entries, and the self ticks of those polls and entries.
+    pub const ENTERED: u64 = 7;
     /// Plus the id of a kind of work: that work, of one name and one path.
     pub const WORK: u64 = 16;
 

@@ -97,7 +97,7 @@ impl GpuLayer {
             attributes.record(&mut values);
             span.extensions_mut().replace(values);
         }
-        let names_parent = attributes.parent().is_some();
+        let names_parent = !attributes.is_contextual();
         if names_parent || !known.is_plain() {
             self.share(&span, known, names_parent);
         }
@@ -111,7 +111,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for GpuLayer {
         let Some(known) = self.is_on().then(|| self.known(metadata, false)).flatten() else {
             return;
         };
-        let is_plain = known.is_plain() && attributes.parent().is_none();
+        let is_plain = known.is_plain() && attributes.is_contextual();
         key.set_entered(false);
         if is_plain && is_marker(metadata) {
             local().newest.set((key, None));

@@ -108,14 +108,15 @@ impl GpuLayer {
         })
     }
 
-    /// Gives a new span its state.
+    /// Gives a new span its state. One that `names_parent` may name none, and is then outermost.
     pub(super) fn share<S: for<'a> LookupSpan<'a>>(
         &self,
         span: &SpanRef<'_, S>,
         known: &'static Known,
         names_parent: bool,
     ) {
-        let parent = span.parent().filter(|_| names_parent).map(|parent| self.lend(&parent));
+        let parent =
+            names_parent.then(|| span.parent().map_or(ptr::null(), |parent| self.lend(&parent)));
         let mut shared = Shared::new(known, self.path(span, parent));
         shared.names_parent = parent.is_some();
         span.extensions_mut().replace(shared);

@@ -58,6 +58,13 @@ pub(crate) enum Event<'a> {
         start: (u32, u64),
         amounts: &'a [(usize, Result<i128, usize>)],
     },
+    /// The self time of polls or entries that no [`Call::polled_ns`] has, and the self time of their calls.
+    Entered {
+        node: NodeId,
+        start: Option<(u32, u64)>,
+        replaces_ns: u64,
+        ns: u64,
+    },
     /// From this time on the thread is in this path. Each thread's come in the order of time.
     Position {
         thread: u32,

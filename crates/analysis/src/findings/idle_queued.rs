@@ -52,6 +52,10 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             "{name} itself took {}, so look for a slow launch, as one that loads the kernel's code is.",
             duration(tally.ns)
         ),
+        // Only a library's own kernels are known then, and their launch may be before their submission.
+        (false, None) if !evidence.profile.coverage.untraced.is_empty() => {
+            "That work was submitted later than it was launched, or waited for work that was not timed.".into()
+        }
         (false, None) => {
             "The host was not late. That work waited for another queue, device or process, \
                   or for work that the input lacks."

@@ -200,7 +200,8 @@ impl Gate {
             Event::Mark(mark) | Event::SummedMark(mark) => {
                 begins(mark).then_some(Event::Mark(mark))
             }
-            Event::Elsewhere { path, start: (thread, ns), .. } => {
+            Event::Elsewhere { path, start: (thread, ns), .. }
+            | Event::Entered { node: path, start: Some((thread, ns)), .. } => {
                 admits(Launch { node: Some(path), thread, ns: Some(ns) }).then_some(event)
             }
             Event::Values { launch, .. }

@@ -118,6 +118,11 @@ impl Row {
         self.0[row::BEGUN].store(self.0[row::BEGUN].load(Relaxed).saturating_sub(1), Relaxed);
     }
 
+    /// Adds to its first sums.
+    pub(crate) fn add<const COUNT: usize>(self, amounts: [u64; COUNT]) {
+        self.update(|sums| amounts.into_iter().for_each(|more| _ = sums.add(more)));
+    }
+
     #[inline(always)]
     pub(crate) fn update(self, change: impl FnOnce(&mut Sums<'_>)) {
         let copies = &self.0[HEAD_WORDS..];

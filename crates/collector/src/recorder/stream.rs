@@ -285,6 +285,11 @@ impl Stream {
         self.numbers(record::CONTEXT, Time::Now, [path.id]);
     }
 
+    /// A context whose time is that of the span at `path`.
+    pub(crate) fn entry(&mut self, path: &Entry) {
+        self.numbers(record::CONTEXT, Time::Now, [path.id, 1]);
+    }
+
     /// A field of the next begin, start or mark, or of the frame with `above` frames inside it.
     #[inline(always)]
     pub(crate) fn field(&mut self, above: Option<usize>, key: &Entry, value: &Value<'_>) {

@@ -1,6 +1,6 @@
 //! The table's functions for a [`Span`]: a started range whose entries are its polls.
 //!
-//! Only one entry at a time is a poll. The entries that overlap with it are contexts.
+//! Only one entry at a time is a poll. The entries that overlap with it are contexts that keep their time.
 
 use super::ranges::dropped;
 use super::thread;

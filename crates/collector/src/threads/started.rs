@@ -107,7 +107,7 @@ impl Thread {
         // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
         let range = unsafe { (*slot.range.get()).assume_init_ref() };
         let path = range.path.unwrap_or(&names::ROOT);
-        self.open_poll(&Marker::plain(range.site), path, Some(handle), false)
+        self.open_poll(&Marker::plain(range.site), path, Some(handle), None)
     }
 
     /// Within its parent, the entry takes from that range's self time as any child does.
@@ -118,17 +118,40 @@ impl Thread {
         handle: Option<u64>,
     ) -> u64 {
         let around = self.unmetered(|thread| thread.stack.path());
-        self.open_poll(marker, path, handle, around.is_some_and(|it| it.id == path.parent_id()))
+        self.open_poll(
+            marker,
+            path,
+            handle,
+            Some(around.is_some_and(|it| it.id == path.parent_id())),
+        )
     }
 
-    /// It is a context unless the handle's range is in the open recording.
+    /// A span's entry that is no poll, as another thread has that. Its time still counts as the span's work,
+    /// unless this thread is within the span already.
+    fn record_entry(&mut self, path: &'static Entry) {
+        let mut depths = 1..=self.stack.open().len();
+        let is_at = |depth| self.stack.path_within(depth).is_some_and(|it| it.id == path.id);
+        if depths.any(is_at) || self.is_paused {
+            self.record_context(path);
+        } else if self.is_aggregating() {
+            let row = self.aggregator.entered_row(path);
+            self.aggregate_open(FrameKind::Entry(row), Work::default());
+        } else {
+            self.record_counters();
+            self.stream.entry(path);
+        }
+    }
+
+    /// It is a context unless the handle's range is in the open recording. Of a span, `covers` says
+    /// whether the entry is within its parent.
     fn open_poll(
         &mut self,
         marker: &Marker<'_>,
         path: &'static Entry,
         handle: Option<u64>,
-        covers: bool,
+        covers: Option<bool>,
     ) -> u64 {
+        let (is_span, covers) = (covers.is_some(), covers == Some(true));
         if self.stack.is_full() {
             return dropped();
         }
@@ -139,6 +162,7 @@ impl Thread {
         self.unmetered(|thread| {
             thread.push_to_sinks(marker);
             match handle.zip(handle.and_then(open_slot).filter(is_recorded)) {
+                None if is_span => thread.record_entry(path),
                 None => thread.record_context(path),
                 Some((handle, _)) if thread.is_aggregating() => {
                     thread.aggregate_open(FrameKind::Poll { handle, covers }, Work::default())
@@ -233,6 +257,9 @@ impl Thread {
         if let Some(row) = self.aggregator.row_of(path) {
             let times = EndedCall { measures, lost: range.lost, work: range.work }.add_to(row);
             self.record_latest(tag, end, row, times, range.work);
+            if let ([[_, polled], ..], latest::STARTED) = (polls, tag) {
+                self.aggregator.entered_row(path).inspect(|row| row.add([times[1], *polled]));
+            }
         }
         self.stream.keep_totals(time);
     }

@@ -150,6 +150,9 @@ impl Analysis for PathTotals {
             Event::Unpolled { node, thread, by } => {
                 self.update(context, (node, thread, by), |totals| totals.has_unpolled = true)
             }
+            Event::Entered { node, replaces_ns, ns, .. } if origin.pass == 0 => {
+                self.get_mut(node).add_polled([replaces_ns, ns])
+            }
             Event::Elsewhere { path, until, amounts, .. } => {
                 for node in context.names.tree.lineage(path).take_while(|&node| node != until) {
                     let totals = self.get_mut(node);

@@ -84,7 +84,7 @@ impl Totals {
         }
     }
 
-    fn add_polled(&mut self, more: [u64; 2]) {
+    pub(super) fn add_polled(&mut self, more: [u64; 2]) {
         self.polled_ns
             .get_or_insert_default()
             .iter_mut()

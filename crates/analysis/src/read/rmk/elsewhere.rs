@@ -25,7 +25,7 @@ pub(super) fn credit(
     for (place, frame) in frames.open.iter().enumerate().skip(first) {
         let path = match frame.kind {
             FrameKind::Range(_) => continue,
-            FrameKind::Context => frame.node,
+            FrameKind::Context { .. } => frame.node,
             FrameKind::Resume { .. } => feed.names.tree.parent(frame.node),
         };
         let mut counted_from = Tree::ROOT;

@@ -7,7 +7,10 @@ use rangemark_format::nesting::{self, Measure, Role};
 #[derive(Clone, Copy)]
 pub(super) enum FrameKind {
     Range(LabelId),
-    Context,
+    /// A span's entry that overlaps with another thread's is a context whose time is that span's work.
+    Context {
+        is_entry: bool,
+    },
     /// One poll of the started range with this id. A span's entry within its parent covers that.
     Resume {
         id: u64,
@@ -29,7 +32,7 @@ impl ReplayedFrame {
     fn role(&self) -> Role {
         match self.kind {
             FrameKind::Range(_) => Role::Range,
-            FrameKind::Context => Role::Context,
+            FrameKind::Context { .. } => Role::Context,
             FrameKind::Resume { .. } => Role::Poll,
         }
     }

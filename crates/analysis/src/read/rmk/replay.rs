@@ -313,11 +313,11 @@ impl<'a> Replay<'a> {
                 let kind = FrameKind::Resume { id, covers: payload.varint() == Some(1) };
                 thread.begin(kind, node, Fields::default(), outputs.meters)?;
             }
-            record::CONTEXT => thread.frames.push(
-                FrameKind::Context,
-                self.index.names.path(payload.index()?)?,
-                Fields::default(),
-            )?,
+            record::CONTEXT => {
+                let node = self.index.names.path(payload.index()?)?;
+                let kind = FrameKind::Context { is_entry: payload.varint() == Some(1) };
+                thread.frames.push(kind, node, Fields::default())?
+            }
             record::COVERED => {
                 let mut amounts = payload.all_wides()?;
                 *amounts.first_mut()? = self.index.ns_past_limit(self.clock, *amounts.first()?);
@@ -370,7 +370,12 @@ impl<'a> Replay<'a> {
         let Thread { frames, ledger, lost, tid, .. } = thread;
         frames.settle(index);
         let frame = &frames.open[index];
-        if !matches!(frame.kind, FrameKind::Context) {
+        if let FrameKind::Context { is_entry: true } = frame.kind {
+            let (start, ns) =
+                (Some((*tid, frames.start_ns(index))), frames.values(index).next()?.1);
+            let entered = Event::Entered { node: frame.node, start, replaces_ns: 0, ns };
+            outputs.feed.emit(&self.index.origin, entered);
+        } else if !matches!(frame.kind, FrameKind::Context { .. }) {
             let mut values = frames.values(index);
             let (total_ns, self_ns) = values.next()?;
             self.counted.clear();
@@ -386,7 +391,7 @@ impl<'a> Replay<'a> {
             if ledger.has_taps() {
                 let inside = frames.open[index + 1..].iter();
                 let above =
-                    inside.filter(|frame| !matches!(frame.kind, FrameKind::Context)).count();
+                    inside.filter(|frame| !matches!(frame.kind, FrameKind::Context { .. })).count();
                 self.shares.clear();
                 ledger.end(
                     (above, frames.now[0]),
@@ -427,7 +432,7 @@ impl<'a> Replay<'a> {
         }
         for (index, frame) in thread.frames.open.iter().enumerate() {
             let (node, ns) = (frame.node, thread.frames.start_ns(index));
-            if !matches!(frame.kind, FrameKind::Context) && !thread.has_exited {
+            if !matches!(frame.kind, FrameKind::Context { .. }) && !thread.has_exited {
                 feed.emit(&self.index.origin, Event::Inside { thread: thread.tid, node, ns });
             }
             if let FrameKind::Resume { id, .. } = frame.kind {

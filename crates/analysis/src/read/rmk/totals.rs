@@ -184,6 +184,12 @@ impl Reader<'_> {
                     _ => feed.emit(origin, Event::Counts { node, open: 0, marks: row.begun }),
                 }
             }
+            (row::ENTERED, &[replaced, own, ..]) => {
+                let node = feed.names.tree.child(names.path(row.path)?, names.site(row.name)?);
+                let [replaces_ns, ns] =
+                    [replaced, own].map(|ticks| self.index.ns_past_limit(self.clock, ticks));
+                feed.emit(origin, Event::Entered { node, start: None, replaces_ns, ns });
+            }
             (row::VALUES, &[count, bits, ..]) => {
                 let name = feed.names.work[names.text(row.name)? as usize].clone();
                 let sum = [(feed.names.launch_column(&name, origin.pass), f64::from_bits(bits))];

@@ -15,6 +15,8 @@ pub(in crate::threads) enum FrameKind {
     /// None if it was dropped.
     Range(Option<Row>),
     Context,
+    /// A context that adds its self time to this [`ENTERED`](rangemark_format::row::ENTERED) row.
+    Entry(Option<Row>),
     /// Of the started range with this handle. A span's entry within its parent covers that.
     Poll {
         handle: u64,
@@ -112,7 +114,7 @@ impl MeasuredFrames {
     pub(super) fn settle(&mut self, index: usize, stack: &mut Stack) {
         let role = |index: usize| match self.open[index].kind {
             FrameKind::Range(_) | FrameKind::Poll { covers: true, .. } => Role::Range,
-            FrameKind::Context => Role::Context,
+            FrameKind::Context | FrameKind::Entry(_) => Role::Context,
             // The reader credits an inherited frame to the one below it.
             FrameKind::Poll { .. } | FrameKind::Inherited => Role::Poll,
         };

@@ -115,6 +115,11 @@ impl Aggregator {
         row
     }
 
+    /// The row of the time for which a path's futures or spans were running.
+    pub(super) fn entered_row(&mut self, path: &Entry) -> Option<Row> {
+        self.rows.find([row::ENTERED, path.parent_id(), path.site_id()], 2)
+    }
+
     /// The row of a started range.
     pub(super) fn row_of(&mut self, path: &Entry) -> Option<Row> {
         self.row(row::RANGE, Some(path.parent_id()), path.site_id())
@@ -237,9 +242,7 @@ impl Thread {
             rows.find(sized.unwrap_or(key(path, 0)), 2)
         });
         match row {
-            Some(row) => {
-                row.update(|sums| [1, ticks].into_iter().for_each(|more| _ = sums.add(more)))
-            }
+            Some(row) => row.add([1, ticks]),
             None => tallies::count(tally::DROPPED),
         }
         self.stream.keep_totals(end);
@@ -257,7 +260,10 @@ impl Thread {
                 let (times, work) = (frames.call(index).add_to(row), frames.open[index].work);
                 self.record_latest(latest::RANGE, time, row, times, work);
             }
-            FrameKind::Range(None) | FrameKind::Context => {}
+            FrameKind::Entry(Some(row)) => {
+                row.add([0, frames.call(index).measures.next().map_or(0, |[_, own]| own)])
+            }
+            FrameKind::Range(None) | FrameKind::Entry(None) | FrameKind::Context => {}
             FrameKind::Poll { handle, .. } => {
                 super::started::add_poll(handle, frames.width(), frames.call(index))
             }
