@@ -73,7 +73,16 @@ await visit(file, async (page) => {
   await page.getByLabel("by", { exact: true }).selectOption("cpu:time");
   assert.match((await texts(page, "#flame button"))[0], /^all +\d/);
 
+  // A blank cell says why, also without a pointer, and a warning names no path.
+  await page.getByLabel("Filter").fill("converged");
+  await page.locator("#body .mark .name").click();
+  assert.match(await page.locator("#body .mark > *").nth(2).getAttribute("title"), /^No total: a mark is an instant/);
+  assert.match(await page.locator("#details").innerText(), /No total, self.*: a mark is an instant/);
+  assert.deepEqual((await texts(page, "#warnings li")).filter((text) => /ranks?\b|\w\/\w/.test(text)), ["missing ranks in run 1 of 2: 2; missing ranks in run 2 of 2: 2"]);
+
   // Charts say what they show.
+  const [levels, times] = [await texts(page, "#charts .chart > .axis:first-child span"), await texts(page, "#charts .chart > .axis:last-child span")];
+  assert.ok(new Set(levels).size === 3 && times.length === 3 && times.every((text) => /^[\d.]+ .?s$/.test(text)), `${levels} ${times}`);
   await page.locator("#heat .plot").focus();
   await press(page, "ArrowRight", "ArrowRight");
   assert.deepEqual(await texts(page, "#heat p.hint"), ["solve, rank 2: no call ended"]);
@@ -92,5 +101,7 @@ await visit(diff, async (page) => {
   await checkHostileNames(page, ["Changes", "Tree"]);
   const headings = await texts(page, "#headings button");
   assert.ok(headings.includes("spread before") && headings.includes("spread after"), `${headings}`);
+  assert.deepEqual(headings.slice(1).filter((text) => /verdict|GPU difference|calls/.test(text)).slice(-2), ["GPU difference", "calls"]);
+  assert.ok((await texts(page, "#warnings li")).every((text) => !/\w\/\w/.test(text)));
 });
 await browser.close();

@@ -112,6 +112,18 @@ await visit(process.argv[2], async (page) => {
   await tap(plot.x + plot.width - 2, plot.y + 30);
   assert.match(await page.locator("#details").innerText(), /Calls from .* to 6\.\d\d ms: 1/);
 
+  // What tells two long names apart is in sight.
+  const blocks = page.locator("#body .name").filter({ hasText: "FSDP::" });
+  const inSight = await blocks.evaluateAll((names) => names.map((name) => {
+    const piece = [...name.children].find((piece) => /blocks\.\d/.test(piece.textContent));
+    const [letter, at] = [globalThis.document.createRange(), piece.textContent.search(/\d/)];
+    letter.setStart(piece.firstChild, at);
+    letter.setEnd(piece.firstChild, at + 1);
+    const [own, room] = [letter, piece].map((box) => box.getBoundingClientRect());
+    return own.left >= room.left && own.right <= Math.min(room.right, name.getBoundingClientRect().right);
+  }));
+  assert.deepEqual(inSight, [true, true]);
+
   await page.locator("#chooser summary").click();
   const menu = await page.locator("#columns").boundingBox();
   assert.ok(menu.x >= 0 && menu.x + menu.width <= 400);

@@ -47,3 +47,11 @@ fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
 fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
 }
+
+/// Of an even number of values, the mean of the middle two.
+fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_unstable();
+    let last = values.len().checked_sub(1)?;
+    Some(values[last / 2].midpoint(values[last.div_ceil(2)]))
+}

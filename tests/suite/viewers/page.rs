@@ -147,7 +147,10 @@ fn steps_with_gaps() -> String {
             operator("matmul", 7, at(load + 100), 50.0),
         ];
         let name = if number == 3 { "rare" } else { "gemm" };
-        ranges.into_iter().chain(launched(name, start + load + 110, 1500.0))
+        let block =
+            format!("FSDP::pre_forward_and_unshard (blocks.{number}.attention.output_projection)");
+        let block = (number < 2).then(|| operator(&block, 7, at(load + 1000), 10.0));
+        ranges.into_iter().chain(block).chain(launched(name, start + load + 110, 1500.0))
     };
     trace((0..5).flat_map(step))
 }
@@ -212,6 +215,11 @@ fn the_page_has_the_roofline_and_each_ranks_waiting() {
     let page =
         data(&shell.output("rangemark report demo --peak flops=50G,bytes=20G --format html"));
     let number = |cell: &Value| page["cells"][0][cell.as_u64().unwrap() as usize].as_f64().unwrap();
+    let texts =
+        Vec::from_iter(page["cells"][1].as_array().unwrap().iter().filter_map(Value::as_str));
+    for unit in ["FLOP/s", "B/s", "FLOP/B"] {
+        assert!(texts.iter().any(|text| text.ends_with(unit)), "{unit}");
+    }
     assert_eq!([0, 1].map(|place| number(&page["roofline"]["roofs"][0][place])), [50e9, 20e9]);
     let intensity = shell.report("demo").row("solve/iteration/spmv").0["roofline"]["intensity"]
         .as_f64()
@@ -229,4 +237,28 @@ fn the_page_has_the_roofline_and_each_ranks_waiting() {
         &shell.output(&format!("rangemark report {}/two-ranks --format html", real.display())),
     );
     assert!(page["ranks"]["late"] == 1 && page["ranks"]["bars"].as_array().unwrap().len() == 2);
+}
+
+#[test]
+fn by_a_counter_each_path_has_its_own_part_of_a_kernel() {
+    let shell = Shell::new();
+    let markers = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n\
+                   MARKER_CORE_RANGE_API,setup,1,1,1,0,100\nMARKER_CORE_RANGE_API,solve,1,1,3,200,300\n";
+    let calls = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n\
+                 HIP_RUNTIME_API,hipLaunchKernel,1,1,2,10,20\nHIP_RUNTIME_API,hipLaunchKernel,1,1,4,210,220\n";
+    let counters = "Correlation_Id,Dispatch_Id,Agent_Id,Queue_Id,Process_Id,Thread_Id,Kernel_Name,Counter_Name,\
+                    Counter_Value,Start_Timestamp,End_Timestamp\n\
+                    2,1,Agent 1,1,1,1,gemm,SQ_WAVES,30,30,40\n4,2,Agent 1,1,1,1,gemm,SQ_WAVES,500,230,240\n";
+    shell.write("out/1_marker_api_trace.csv", markers);
+    shell.write("out/1_hip_api_trace.csv", calls);
+    shell.write("out/1_counter_collection.csv", counters);
+    let page = data(&shell.output("rangemark report out --format html"));
+    let measure = page["measures"].as_array().unwrap().last().unwrap();
+    let rows = page["tables"]["tree"]["rows"].as_array().unwrap().iter().take(2);
+    let cells = rows.map(|row| &row["own"][0][measure["kernels"].as_u64().unwrap() as usize]);
+    let mut waves = Vec::from_iter(
+        cells.map(|cell| page["cells"][0][cell.as_u64().unwrap() as usize].as_u64()),
+    );
+    waves.sort_unstable();
+    assert_eq!(waves, [Some(30), Some(500)]);
 }

@@ -44,6 +44,11 @@ impl Diff {
         let first = ["verdict", "gpu_difference", "change"];
         let column = |(name, heading, json): (_, String, _)| Column {
             shown: first.iter().position(|it| *it == name).or(Some(first.len())),
+            blank: match name {
+                "before_spread" | "after_spread" => "it takes several runs on that side",
+                "verdict" => "its change is too small to name",
+                _ => "a side does not have the number, or had none of it before",
+            },
             ..Column::new(name, &heading, json)
         };
         named.into_iter().chain(counters).map(column).collect()

@@ -118,7 +118,6 @@ pub(crate) struct Lanes {
     pub(crate) processes: IndexMap<usize, bool, RandomState>,
     wanted_pids: Vec<u32>,
     late_rank: Option<u64>,
-    is_communication: Vec<Option<bool>>,
     /// What the slices' subjects are in.
     pub(crate) names: Names,
     pub(crate) paths: Vec<PathBuf>,
@@ -198,20 +197,14 @@ impl Lanes {
         }
     }
 
-    fn kind(&mut self, names: &Names, work: &Work) -> Option<(Place, Activity)> {
+    fn kind(&self, names: &Names, work: &Work) -> Option<(Place, Activity)> {
         let (queue, thread) =
             (Place::Queue(work.device, work.queue), Place::Thread(work.launch.thread));
-        let communicates =
-            || rangemark_vocabulary::kernels::is_communication(names.text(work.name));
         Some(match work.class {
-            Class::Kernel | Class::OwnKernel => {
-                match *crate::slot(&mut self.is_communication, work.name as usize)
-                    .get_or_insert_with(communicates)
-                {
-                    true => (queue, Activity::Communication),
-                    false => (queue, Activity::Compute),
-                }
-            }
+            Class::Kernel | Class::OwnKernel => match names.is_communication(work.name) {
+                true => (queue, Activity::Communication),
+                false => (queue, Activity::Compute),
+            },
             Class::Memory => (queue, Activity::Copy),
             Class::Copy => (Place::Copies(work.device), Activity::Copy),
             Class::Wait | Class::Exchange => (thread, Activity::Waiting),

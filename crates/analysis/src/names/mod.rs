@@ -49,7 +49,7 @@ pub(crate) struct Names {
     pub(crate) field_lists: Option<fields::FieldLists>,
     /// By name of work, once it has been asked: whether a kernel of that name communicates.
     #[serde(skip)]
-    pub(crate) communicates: Vec<Option<bool>>,
+    pub(crate) communicates: std::cell::RefCell<Vec<Option<bool>>>,
 }
 
 /// Our index for each of another's. Each gives None for an index that leads nowhere.
@@ -114,9 +114,9 @@ impl Names {
     }
 
     #[inline]
-    pub(crate) fn is_communication(&mut self, kernel: NameId) -> bool {
+    pub(crate) fn is_communication(&self, kernel: NameId) -> bool {
         let find = || rangemark_vocabulary::kernels::is_communication(&self.work[kernel as usize]);
-        *crate::slot(&mut self.communicates, kernel as usize).get_or_insert_with(find)
+        *crate::slot(&mut self.communicates.borrow_mut(), kernel as usize).get_or_insert_with(find)
     }
 
     pub(crate) fn is_mpi(&self, work: &Work) -> bool {

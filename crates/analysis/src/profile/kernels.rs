@@ -1,8 +1,9 @@
 //! Each kernel's launches, time and counters, whichever ranges launched it.
 
-use super::{Metric, Profile, Subject, SubjectKind};
+use super::{Metric, Profile, Shown, Subject, SubjectKind};
 use crate::analyses::launches::Spread;
-use crate::analyses::totals::{GpuSum, GpuTotals, Tally, Totals};
+use crate::analyses::totals::{GpuSum, GpuTotals, Totals};
+use crate::event::Number;
 use crate::names::{NameId, NodeId, Tree};
 use foldhash::HashMap;
 
@@ -27,6 +28,17 @@ impl Kernel {
     }
 }
 
+/// Of one kernel's launches in `sum`. It takes the durations out of `spread`.
+fn totals_of(sum: &GpuSum, id: NameId, spread: &mut Spread) -> Totals {
+    let tally = sum.kernels.get(&id).copied().unwrap_or_default();
+    let mut own = sum.measured.get(&id).cloned().unwrap_or_default();
+    (own.ns, own.untimed, *crate::slot(&mut own.launches, 0)) =
+        (tally.ns, sum.untimed, tally.count);
+    let (extremes, durations) =
+        (spread.extremes_ns.unwrap_or_default(), std::mem::take(&mut spread.durations));
+    Totals::of_kernel(GpuTotals { all: own.clone(), own }, extremes, durations)
+}
+
 impl Profile {
     /// The kernels that the nodes which pass `is_taken` launched, in no order.
     fn kernels_of(&self, is_taken: impl Fn(NodeId) -> bool) -> Vec<Kernel> {
@@ -43,19 +55,24 @@ impl Profile {
             }
         }
         let whole_ns = sum.kernel_and_copy_ns()[0];
-        let kernel = |(&id, tally): (&NameId, &Tally)| {
-            let mut own = sum.measured.get(&id).cloned().unwrap_or_default();
-            (own.ns, own.untimed, *crate::slot(&mut own.launches, 0)) =
-                (tally.ns, sum.untimed, tally.count);
+        let kernel = |&id: &NameId| {
             let mut spread = spreads.remove(&id).unwrap_or_default();
-            let totals = Totals::of_kernel(
-                GpuTotals { all: own.clone(), own },
-                spread.extremes_ns.unwrap_or_default(),
-                std::mem::take(&mut spread.durations),
-            );
+            let totals = totals_of(&sum, id, &mut spread);
             Kernel { name: self.names.demangled(id), id, totals, spread, whole_ns }
         };
-        sum.kernels.iter().map(kernel).collect()
+        sum.kernels.keys().map(kernel).collect()
+    }
+
+    /// A counter's total over the launches of one kernel that are in `sum`.
+    pub(crate) fn kernel_counter(
+        &self,
+        sum: &GpuSum,
+        id: NameId,
+        counter: &Shown<'_>,
+    ) -> Option<Number> {
+        let totals = totals_of(sum, id, &mut Spread::default());
+        let subject = Subject { kind: SubjectKind::Kernel, ..Subject::of(self, &totals) };
+        Some(subject.counter(counter)?.ok()?.total)
     }
 
     pub(crate) fn all_kernels(&self) -> Vec<Kernel> {

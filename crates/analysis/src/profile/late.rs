@@ -53,13 +53,6 @@ impl Place {
     }
 }
 
-fn median(values: impl Iterator<Item = u64>) -> u64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_unstable();
-    let last = values.len().saturating_sub(1);
-    values.get(last / 2).map_or(0, |low| low.midpoint(values[last.div_ceil(2)]))
-}
-
 impl Profile {
     /// For each of some groups of paths: the late rank's time in it, and the median of the others'.
     fn compared<G: IntoIterator<Item = NodeId>>(
@@ -87,7 +80,7 @@ impl Profile {
         }
         let place = |(node, (ns, all)): (_, (_, Vec<u64>))| Place {
             node,
-            ns: [ns, median(all.into_iter())],
+            ns: [ns, crate::median(all.into_iter()).unwrap_or(0)],
             is_on_gpu,
         };
         times.into_iter().map(place).collect()
@@ -152,7 +145,9 @@ impl Profile {
             all.iter().rev().max_by_key(|(_, times)| work_ns(times)).ok_or(UNKNOWN)?;
         let others =
             Vec::from_iter(all.iter().filter(|&(&its, _)| its != rank).map(|(_, times)| times));
-        let usual = |ns: &dyn Fn(&RankTimes) -> u64| median(others.iter().map(|times| ns(times)));
+        let usual = |ns: &dyn Fn(&RankTimes) -> u64| {
+            crate::median(others.iter().map(|times| ns(times))).unwrap_or(0)
+        };
         let (usual_work, usual_wait) = (usual(&work_ns), usual(&|times| times.wait_ns));
         // Kernels run beside the host, so more of their time may be all that a late rank shows.
         let on_gpu = Place {

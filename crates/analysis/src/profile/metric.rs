@@ -235,6 +235,36 @@ impl<'a> Metric<'a> {
         }
     }
 
+    /// What its numbers count, where their text leaves that to the heading.
+    pub(crate) fn symbol(&self) -> &'static str {
+        match (self.unit, &*self.name) {
+            _ if self.group == Group::Counter => "",
+            (Unit::PerSecond, name) if name.contains("flop") => "FLOP/s",
+            (Unit::PerSecond, _) => "B/s",
+            (_, "flops") => "FLOP",
+            (_, "intensity") => "FLOP/B",
+            _ => "",
+        }
+    }
+
+    /// Why a range that has calls, or a kernel, can be blank in it.
+    pub(crate) fn why_blank(&self) -> &'static str {
+        match (&*self.name, self.symbol()) {
+            _ if self.group == Group::Counter => "the counter has no such part here",
+            ("job_flops_per_second", _) => "it takes a rate of flops on several ranks",
+            ("bound" | "roof_share", _) => "it takes flops, bytes and the device's peaks",
+            (_, "FLOP/B") => "it takes both flops and bytes",
+            (_, "FLOP" | "FLOP/s") => "it has no flops, or no time to divide them by",
+            ("bytes", _) | (_, "B/s") => "it has no bytes, or no time to divide them by",
+            ("file" | "line" | "source", _) => "the input does not say where its marker stands",
+            ("grid" | "block" | "global_size" | "sizes", _) => {
+                "the input has no size for its launches"
+            }
+            _ if self.group == Group::Ranks => "no call of it ended on a rank",
+            _ => "the input does not have it",
+        }
+    }
+
     /// The name of the counter that it is a part of.
     pub(crate) fn counter(&self) -> Option<&str> {
         match self.formula {

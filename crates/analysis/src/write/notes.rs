@@ -279,9 +279,12 @@ fn timeline_end(profile: &Profile) -> Option<String> {
 }
 
 fn ranks(job: &crate::profile::Job, what: &str, ranks: &[u64], count: usize) -> Option<String> {
-    (!ranks.is_empty()).then(|| {
-        format!("{what} ranks, of {}: {}", job.expected, listed(ranks, count.max(ranks.len())))
-    })
+    let (count, all) = (count.max(ranks.len()), job.expected);
+    match ranks {
+        [] => None,
+        [rank] if count == 1 => Some(format!("rank {rank} is {what}; the job has {all} ranks")),
+        _ => Some(format!("{count} of the job's {all} ranks are {what}: {}", listed(ranks, count))),
+    }
 }
 
 pub(super) fn missing_ranks(profile: &Profile) -> Option<String> {

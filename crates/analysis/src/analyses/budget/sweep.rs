@@ -11,7 +11,6 @@ use crate::names::Names;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use rangemark_vocabulary::kernels::is_communication;
 
 /// A framework takes up to about half of this from one launch to the next.
 const LONG_GAP_NS: u64 = 1_000_000;
@@ -127,7 +126,7 @@ pub(super) fn sweep(timelines: &mut [Timeline], names: &Names, causes: &mut Caus
             let used_for = match source {
                 Source { is_skipped: true, .. } => Use::Skipped,
                 Source { is_kernel: false, .. } => Use::Copy,
-                _ if is_communication(names.text(source.name)) => Use::Communication,
+                _ if names.is_communication(source.name) => Use::Communication,
                 _ => Use::Compute,
             };
             let thread = threads.insert_full((timeline.process, source.thread)).0;

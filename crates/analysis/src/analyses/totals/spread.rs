@@ -33,10 +33,7 @@ impl Times {
 
     /// Of an even number, the mean of the middle two.
     pub(crate) fn median_ns(&self) -> Option<u64> {
-        let mut times = Vec::from_iter(self.0.iter().map(|&(_, ns)| ns));
-        times.sort_unstable();
-        let last = times.len().checked_sub(1)?;
-        Some(times[last / 2].midpoint(times[last.div_ceil(2)]))
+        crate::median(self.0.iter().map(|&(_, ns)| ns))
     }
 
     pub(crate) fn spread(&self) -> Option<Spread> {

@@ -54,6 +54,11 @@ impl Pool {
     }
 
     pub(crate) fn cell(&mut self, cell: &Cell, unit: Unit<'_>) -> usize {
+        self.with_symbol(cell, unit, "")
+    }
+
+    /// A number's text ends with `symbol`, since a cell is also shown far from its heading.
+    pub(crate) fn with_symbol(&mut self, cell: &Cell, unit: Unit<'_>, symbol: &str) -> usize {
         let reason = match cell {
             Cell::Blank => return 0,
             Cell::Text(text) => return self.labelled(None, text),
@@ -61,7 +66,12 @@ impl Pool {
             Cell::Fields(fields) if fields.is_empty() => return 0,
             _ => 0,
         };
-        self.cells.insert_full((cell.number(), cut(&columns::text(cell, unit)), reason)).0
+        let mut text = cut(&columns::text(cell, unit));
+        if cell.number().is_some() && !symbol.is_empty() {
+            text += if text.contains(' ') { "" } else { " " };
+            text += symbol;
+        }
+        self.cells.insert_full((cell.number(), text, reason)).0
     }
 
     /// For what is read only once its row is selected. A name with one path shares that path's.
@@ -88,6 +98,8 @@ pub(crate) struct Column {
     pub(crate) counter: Option<String>,
     /// Its place among the columns that are shown at first. Equal places keep their order.
     pub(crate) shown: Option<usize>,
+    /// Why a row can have nothing in it.
+    pub(crate) blank: &'static str,
 }
 
 impl Column {
@@ -99,6 +111,7 @@ impl Column {
             json,
             counter: None,
             shown: Some(0),
+            blank: "the input does not have it",
         }
     }
 }
@@ -177,8 +190,8 @@ pub(crate) struct Measure {
     /// The cells of the whole and of each row of the tree.
     pub(crate) whole: usize,
     pub(crate) widths: Vec<usize>,
-    /// If kernels have boxes of their own, the column of their table that has the widths.
-    pub(crate) kernels: Option<String>,
+    /// If kernels have boxes of their own, the place of the width among the cells of a range's own kernel.
+    pub(crate) kernels: Option<usize>,
     /// Of the widths, unless they are times.
     pub(crate) unit: Option<String>,
     /// The column that gives the colour, and its values that get a full blue and a full red.

@@ -3,10 +3,10 @@
 use super::{Entry, Pool, longest, ranges};
 use crate::Profile;
 use crate::analyses::slowest::{self, SlowCall};
-use crate::analyses::totals::Tally;
+use crate::analyses::totals::{GpuSum, Tally};
 use crate::event::Number;
 use crate::names::{Label, NameId, NodeId};
-use crate::profile::{Listing, Row, Subject};
+use crate::profile::{Listing, Row, Shown, Subject};
 use crate::table::{Cell, Unit};
 use crate::write::{json_row::TOP_KERNELS, kernels};
 use foldhash::HashMap;
@@ -22,6 +22,8 @@ pub(super) struct Details<'a> {
     /// Each kernel's short name, by its whole one.
     pub(super) short: HashMap<String, String>,
     demangled: Vec<String>,
+    /// The counters that kernels have.
+    counters: Vec<Shown<'a>>,
     /// The slowest calls, the longest first.
     by_path: HashMap<NodeId, Vec<&'a SlowCall>>,
     by_label: HashMap<&'a Label, Vec<&'a SlowCall>>,
@@ -52,21 +54,29 @@ impl<'a> Details<'a> {
         let demangled =
             (0..profile.names.work.len() as NameId).map(|id| profile.names.demangled(id));
         let short = kernels::short_names(profile, NAME_WIDTH);
-        Self { profile, short, demangled: demangled.collect(), by_path, by_label }
+        let mut counters = profile.shown();
+        counters.retain(Shown::is_of_kernels);
+        Self { profile, short, demangled: demangled.collect(), counters, by_path, by_label }
     }
 
-    /// Each one's name, launches and time.
+    /// Each one's name, launches and time. With the sum that they are all of, also its counters.
     fn kernels(
         &self,
         row: &Subject<'_>,
-        ranked: &[(NameId, Tally)],
+        (ranked, sum): (&[(NameId, Tally)], Option<&GpuSum>),
         pool: &mut Pool,
     ) -> Option<Value> {
         let bound = if row.gpu_reason().is_some() { Cell::AtLeast } else { Cell::Exact };
         let each = ranked.iter().map(|&(id, Tally { count, ns })| {
             let [count, ns] = [(count, Unit::Count), (ns, Unit::Of("ns"))]
                 .map(|(number, unit)| pool.cell(&bound(Number::Integer(number.into())), unit));
-            json!([pool.name(&self.short[&self.demangled[id as usize]]), count, ns])
+            let name = pool.name(&self.short[&self.demangled[id as usize]]);
+            let counters = sum.iter().flat_map(|sum| self.counters.iter().map(move |it| (sum, it)));
+            let counters = counters.map(|(sum, counter)| {
+                let total = self.profile.kernel_counter(sum, id, counter);
+                pool.cell(&total.map_or(Cell::Blank, Cell::Exact), Unit::Of(counter.unit))
+            });
+            Value::from_iter([name, count, ns].into_iter().chain(counters))
         });
         (!ranked.is_empty()).then(|| each.collect())
     }
@@ -84,8 +94,18 @@ impl<'a> Details<'a> {
         }
         add("ranks", spread(&totals.ranks.0, |rank| rank, pool));
         if let Some(work) = &totals.gpu {
-            add("kernels", self.kernels(row, &work.all.top_kernels(names, TOP_KERNELS), pool));
-            add("own", self.kernels(row, &work.own.top_kernels(names, usize::MAX), pool));
+            add(
+                "kernels",
+                self.kernels(row, (&work.all.top_kernels(names, TOP_KERNELS), None), pool),
+            );
+            add(
+                "own",
+                self.kernels(
+                    row,
+                    (&work.own.top_kernels(names, usize::MAX), Some(&work.own)),
+                    pool,
+                ),
+            );
         }
         add("bound", row.gpu_reason().map(|reason| json!(pool.name(&reason))));
     }

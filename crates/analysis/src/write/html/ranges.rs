@@ -20,18 +20,27 @@ pub(super) struct Listed<'a> {
     pub(super) left_out: usize,
 }
 
+/// The page shows the tree's and the flat list's shares side by side.
+fn heading<'a>(listing: Listing, metric: &'a Metric<'_>) -> &'a str {
+    if listing == Listing::Flat && metric.name == "share" { "self share" } else { &metric.heading }
+}
+
 fn described(listing: Listing, metrics: &[Metric<'_>], rows: &[Subject<'_>]) -> Vec<Column> {
     let chosen = rows.first().map(|row| columns::chosen(row.profile, listing, metrics, rows));
     let column = |metric: &Metric<'_>| Column {
         counter: metric.counter().map(printable),
         shown: chosen.iter().flatten().position(|other| std::ptr::eq(*other, metric)),
-        ..Column::new(&metric.name, &metric.heading, metric.json)
+        blank: metric.why_blank(),
+        ..Column::new(&metric.name, heading(listing, metric), metric.json)
     };
     metrics.iter().map(column).collect()
 }
 
 fn cells(metrics: &[Metric<'_>], row: &Subject<'_>, pool: &mut Pool) -> Vec<usize> {
-    metrics.iter().map(|metric| pool.cell(&metric.measured(row), metric.unit)).collect()
+    metrics
+        .iter()
+        .map(|metric| pool.with_symbol(&metric.measured(row), metric.unit, metric.symbol()))
+        .collect()
 }
 
 /// The longest rows that a page takes, with their ancestors.

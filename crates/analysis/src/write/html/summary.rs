@@ -15,6 +15,8 @@ use std::cmp::Reverse;
 
 const TOP: usize = 5;
 const DEVICES: usize = 64;
+/// Its place among the cells of a range's own kernel. The kernel's counters follow it.
+const KERNEL_TIME: usize = 2;
 
 pub(super) fn headline(profile: &Profile, page: &mut Page) {
     let (pool, processes) = (&mut page.pool, &profile.coverage.processes);
@@ -156,7 +158,7 @@ pub(super) fn measures(
         name: "GPU time".into(),
         whole,
         widths,
-        kernels: Some("gpu_ns".into()),
+        kernels: Some(KERNEL_TIME),
         unit: None,
         legend,
         tint: None,
@@ -172,6 +174,8 @@ pub(super) fn measures(
     }));
     for counter in shown {
         let name = printable(counter.name);
+        let of_kernels =
+            shown.iter().filter(|it| it.is_of_kernels()).position(|it| it.name == counter.name);
         let outside = tree.outside.map(|_| Subject::outside(profile));
         let rows = tree
             .ranges
@@ -194,7 +198,7 @@ pub(super) fn measures(
                 Some(Measure {
                     whole,
                     widths: column(&name).unwrap_or_default(),
-                    kernels: Some(name.clone()),
+                    kernels: of_kernels.map(|place| KERNEL_TIME + 1 + place),
                     unit: (counter.unit != "ns").then(|| printable(counter.unit)),
                     name,
                     ..Measure::default()

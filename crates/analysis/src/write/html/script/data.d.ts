@@ -11,12 +11,14 @@ interface Column {
   counter: string | null;
   /** Its place among those that are shown at first. */
   shown: number | null;
+  /** Why a row can have nothing in it. */
+  blank: string;
 }
 
 /** How many threads or ranks there are, and the number and time of those with the most. */
 type Spread = [number, [number, Cell][]];
-/** A kernel, its launches and its time. */
-type Launched = [Name, Cell, Cell];
+/** A kernel, its launches and its time. Of a range's own kernels, their counters too. */
+type Launched = [Name, Cell, Cell, ...Cell[]];
 
 interface Row {
   name: Name;
@@ -57,7 +59,8 @@ interface Measure {
   name: string;
   whole: Cell;
   widths: Cell[];
-  kernels: string | null;
+  /** The place of a width in a `Launched`. */
+  kernels: number | null;
   unit: string | null;
   tint: [string, number, number] | null;
   legend: string;

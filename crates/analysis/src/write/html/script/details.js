@@ -2,7 +2,7 @@
 
 import { drawHistogram } from "./charts.js";
 import { add, addLine, byId, redraw } from "./dom.js";
-import { cellOf, kernelPlaces, launchedIn, listOf, nameOf, page, pathOf, reasonOf, textOf, valueOf } from "./model.js";
+import { cellOf, kernelPlaces, launchedIn, listOf, nameOf, page, pathOf, reasonOf, textOf, valueOf, whyBlank } from "./model.js";
 import { choose, currentView, goTo, rowAt, state, viewNamed } from "./state.js";
 
 const MOST_LAUNCHERS = 30;
@@ -97,7 +97,7 @@ function addLaunchers(kernel) {
   const tree = page.tables.tree;
   const launchers = tree.rows.flatMap((row, place) => {
     const launched = launchedIn(row, kernel);
-    return launched ? [{ place, cells: launched.slice(1) }] : [];
+    return launched ? [{ place, cells: launched.slice(1, 3) }] : [];
   });
   launchers.sort((a, b) => Number(valueOf(b.cells[1])) - Number(valueOf(a.cells[1])));
   addTitle("Launched by");
@@ -148,6 +148,10 @@ function fillDetails() {
   addNumbers(table, row, (name) => !isGrouped || Object.values(GROUPS).every((group) => !group.test(name)));
   if (isGrouped) addGroups(table, row);
   addCounters(table, row);
+  const blank = table.columns.filter(({ shown }, place) => shown !== null && !textOf(row.cells[place]));
+  for (const [reason, columns] of Map.groupBy(blank, (column) => whyBlank(table, row, column))) {
+    addHint(`No ${columns.map(({ heading }) => heading).join(", ")}: ${reason}.`);
+  }
   if (row.kind === "kernel" && viewNamed("tree")) addLaunchers(row);
   if (row.full && row.full !== row.name) {
     addTitle("Its full name");

@@ -78,17 +78,39 @@ export function addLine(parent, texts, fill, open) {
   if (open) line.addEventListener("click", open);
 }
 
+const [LIKE_LETTERS, TAIL_LETTERS] = [12, 16];
+/** By their first letters: one of the long names that start so, and how many letters all of them share. */
+const alike = new Map();
+
+/** @param {string[]} names */
+export function noteNames(names) {
+  for (const name of names.filter(({ length }) => length > 2 * LIKE_LETTERS)) {
+    const [other, most] = alike.get(name.slice(0, LIKE_LETTERS)) ?? [name, name.length];
+    let shared = LIKE_LETTERS;
+    while (shared < most && name[shared] === other[shared]) shared++;
+    alike.set(name.slice(0, LIKE_LETTERS), [other, shared]);
+  }
+}
+
 /**
- * A name that loses its middle where there is no room, since paths and kernels often differ only at the end.
+ * Where there is no room, a name keeps its end and the place at which it starts to differ from names like it.
  * @param {Element} parent
  * @param {string} text
  */
 export function addName(parent, text) {
   const [name, letters] = [add(parent, "span", { class: "name" }), [...text]];
+  const addPiece = (/** @type {string} */ kind, /** @type {number} */ count) => add(name, "span", { class: kind }, letters.splice(0, count).join(""));
+  const shared = alike.get(text.slice(0, LIKE_LETTERS))?.[1] ?? Infinity;
+  const differsEarly = shared < letters.length - TAIL_LETTERS;
+  if (differsEarly) {
+    const word = /[\w.]{0,8}$/.exec(text.slice(0, shared))?.[0].length ?? 0;
+    addPiece("cut shared", shared - word);
+    addPiece("telling", word + 3);
+  }
   // A short name stays in one piece, so that the browser's search finds it.
-  const tail = letters.length > 18 ? letters.splice(letters.length - Math.min(16, letters.length >> 1)) : [];
-  add(name, "span", { class: "cut" }, letters.join(""));
-  add(name, "span", {}, tail.join(""));
+  const tail = letters.length > 18 ? Math.min(TAIL_LETTERS, letters.length >> 1) : 0;
+  addPiece("cut", letters.length - tail);
+  addPiece(differsEarly ? "yielding" : "", tail);
 }
 
 /**

@@ -34,16 +34,12 @@ function itemAt(place) {
 }
 
 /**
- * A kernel's counters are known only for all of its launches, so it has a box only where one range made them all.
  * @param {Launched} launched
  * @returns {Item}
  */
-function kernelItem([kernel, launches, time]) {
-  const [column, table] = [currentMeasure().kernels, page.tables.kernels];
-  const row = table?.rows[kernelPlaces.get(kernel) ?? ROOT];
-  const hasAll = column && row && valueOf(row.cells[0]) === valueOf(launches);
-  const cell = column === "gpu_ns" ? time : hasAll ? cellOf(table, row, column) : 0;
-  return { kernel, cell, size: valueOf(cell) ?? 0 };
+function kernelItem(launched) {
+  const cell = launched[currentMeasure().kernels ?? ROOT] ?? 0;
+  return { kernel: launched[0], cell, size: valueOf(cell) ?? 0 };
 }
 
 /** @param {Item[]} items */
@@ -89,7 +85,7 @@ function addBox(given, width) {
   const room = Math.floor((width * flamePixels) / 660);
   const short = room < label.length ? label.replace(/^\w+(::|(?=<))/, "…") : label;
   const text = room < short.length && room > 24 ? `${short.slice(0, room >> 1)}…${short.slice(2 - (room >> 1))}` : short;
-  const box = { ...given, element: add(byId("flame"), "button", { ...attributes, "aria-label": label }, text) };
+  const box = { ...given, element: add(byId("flame"), "button", { ...attributes, "aria-label": text === label ? label : `${text}: ${label}` }, text) };
   box.element.addEventListener("click", () => openBox(box));
   box.element.addEventListener("keydown", (event) => moveAmongBoxes(event, box));
   box.element.addEventListener("pointerenter", () => (byId("flame-readout").textContent = label));

@@ -1,10 +1,11 @@
 // The page's data, and ways through its tables.
 
-import { byId } from "./dom.js";
+import { byId, noteNames } from "./dom.js";
 
 /** @type {Page} */
 export const page = JSON.parse(byId("data").textContent ?? "");
 const [cellValues, cellTexts, cellReasons] = page.cells;
+noteNames(Object.values(page.tables).flatMap(({ rows }) => rows.map(({ name }) => page.names[name])));
 
 /** @param {Cell | undefined} cell */
 export const valueOf = (cell) => cellValues[cell ?? 0];
@@ -28,6 +29,18 @@ export const listOf = (list) => JSON.parse(page.lists[list]);
  * @param {string} name
  */
 export const cellOf = (table, row, name) => row.cells[table.columns.findIndex((column) => column.name === name)] ?? 0;
+
+/**
+ * @param {Table} table
+ * @param {Row} row
+ * @param {Column} column
+ */
+export function whyBlank(table, row, column) {
+  if (row.kind === "mark") return "a mark is an instant, and has only a count";
+  if (row.kind === "outside") return "this row has only what no range caused";
+  if (!row.cells.length) return "the filter leaves this range out";
+  return row.kind !== "kernel" && valueOf(cellOf(table, row, "calls")) === 0 ? "no call of this range ended" : column.blank;
+}
 
 /**
  * A row's ancestors and then itself, as places in the table.

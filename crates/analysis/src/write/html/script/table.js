@@ -2,7 +2,7 @@
 
 import { add, addName, byId, clamp, dispatchKey } from "./dom.js";
 import { callee, currentTable, foldedRows, foldsKey, labelOf, listLines, shownColumns } from "./listing.js";
-import { lineage, nameOf, page, reasonOf, textOf, valueOf } from "./model.js";
+import { lineage, nameOf, page, reasonOf, textOf, valueOf, whyBlank } from "./model.js";
 import { choose, currentView, rowAt, state, watch } from "./state.js";
 
 const ROW_PIXELS = 26;
@@ -59,7 +59,7 @@ function drawLine(index, columns) {
     const [cell, { name, heading }] = [row.cells[column], table.columns[column]];
     const kind = name === "share" ? "filled" : textOf(cell) === "FAILS" ? "fails" : ["fields", "source"].includes(name) ? "words cut" : "";
     const style = name === "share" ? `--fill:${valueOf(cell) ?? 0}%` : undefined;
-    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) || `Nothing that gives "${heading}" was recorded for this row` }, textOf(cell));
+    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) || `No ${heading}: ${whyBlank(table, row, table.columns[column])}` }, textOf(cell));
   }
 }
 
