@@ -31,7 +31,7 @@ impl Context {
         Self(runtime::Path::current())
     }
 
-    /// Makes the ranges that begin on this thread children of that path, until the guard drops.
+    /// Makes the ranges that begin on this thread children of the context's path, until the guard drops.
     ///
     /// It adds no call to the report, and sends nothing to roctx or NVTX.
     ///

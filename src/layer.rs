@@ -5,7 +5,7 @@ use crate::runtime::spans::Presence;
 use core::time::Duration;
 use std::vec::Vec;
 
-/// As many as the sampler itself keeps.
+/// As many samples as the sampler itself keeps.
 pub(crate) const MAX_SAMPLES: usize = (1 << 16) - 1;
 /// As in a report, a share of fewer sample periods is mostly interpolation.
 pub(crate) const LEAST_PERIODS: u64 = 10;
@@ -129,10 +129,10 @@ pub(crate) struct Tally {
     pub(crate) series: [&'static str; 2],
     pub(crate) period_ns: u64,
     pub(crate) is_gauge: bool,
-    /// Of a gauge, its level times nanoseconds.
+    /// The count, or for a gauge the level times nanoseconds.
     pub(crate) sum: f64,
     pub(crate) entered_ns: u64,
-    /// The part of that time which has samples.
+    /// The part of `entered_ns` that has samples.
     pub(crate) covered_ns: u64,
 }
 
@@ -168,7 +168,7 @@ pub struct Share {
 pub enum Basis {
     /// No other thread was in a span meanwhile.
     Sampled,
-    /// Another thread was, and the value includes its part.
+    /// Another thread was in a span meanwhile, and the value includes that thread's part.
     Shared,
 }
 
@@ -243,7 +243,7 @@ impl SpanCounters {
         &self.samples[self.samples.len().saturating_sub(MAX_SAMPLES)..]
     }
 
-    /// How many samples came before those.
+    /// How many earlier samples were not kept.
     ///
     /// ```
     /// assert_eq!(rangemark::SpanCounters::default().missed_samples(), 0);

@@ -50,7 +50,7 @@ impl Arguments {
         Ok(arguments)
     }
 
-    /// Whether they are `skip`, which leaves an item out of its `impl` or `mod`.
+    /// Whether the arguments are `skip`, which leaves an item out of its `impl` or `mod`.
     pub(crate) fn is_skip(stream: &TokenStream) -> bool {
         stream.to_string() == "skip"
     }

@@ -9,10 +9,10 @@ const QUALIFIERS: [&str; 7] = ["pub", "default", "const", "async", "unsafe", "sa
 
 /// An item, or for one that holds no function, some of its tokens.
 struct Item<'a> {
-    /// Each is `#` and a group.
+    /// Each attribute is `#` and a group.
     attributes: &'a [TokenTree],
     rest: &'a [TokenTree],
-    /// Its place in `rest`: after the visibility and the qualifiers.
+    /// The keyword's index in `rest`: after the visibility and the qualifiers.
     keyword: usize,
 }
 
@@ -123,7 +123,7 @@ fn with_marked_body(
             let is_naked = named(attribute, "unsafe")
                 .is_some_and(|all| arguments_of(&all).to_string() == "naked");
             is_left |= own.is_some() || is_naked;
-            // Without it, a module need not import the attribute.
+            // A `skip` attribute is removed, so that a module need not import the attribute.
             if !own.is_some_and(|own| Arguments::is_skip(&arguments_of(&own))) {
                 marked.extend(attribute.iter().cloned());
             }

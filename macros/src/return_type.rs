@@ -13,7 +13,7 @@ fn last_name(path: &[TokenTree]) -> Option<(String, &[TokenTree])> {
     Some((names.last()?.to_string(), &arguments[..closing]))
 }
 
-/// Whether it is `impl Future` or a boxed future.
+/// Whether the type is `impl Future` or a boxed future.
 pub(crate) fn is_future(written: &[TokenTree]) -> bool {
     match written {
         [only] if as_group(only, Delimiter::Parenthesis).is_some() => {

@@ -17,7 +17,7 @@ pub(crate) struct Domain {
 
 #[pymethods]
 impl Domain {
-    /// A switch is never freed, so there is one for each name.
+    /// A switch is never freed, so each name gets only one domain.
     #[new]
     fn get(py: Python<'_>, name: &str, variable: &str) -> PyResult<Py<Self>> {
         static ALL: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
@@ -34,7 +34,7 @@ impl Domain {
         Ok(all.call_method1("setdefault", (name, domain))?.cast_into()?.unbind())
     }
 
-    /// What reports call it.
+    /// The domain's name in reports.
     #[getter]
     fn name(&self) -> &str {
         self.made.name()
@@ -67,7 +67,7 @@ impl Domain {
         function.map_or(Ok(decorator.clone()), |function| decorator.call1((function,)))
     }
 
-    /// Says where the ranges of this name stand.
+    /// Records the source location of the ranges of this name.
     fn _locate<'py>(
         &self,
         name: Bound<'py, pyo3::types::PyString>,

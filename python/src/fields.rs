@@ -8,7 +8,7 @@ use rangemark_abi::field::{Field, Text, ToValue, Value};
 use rangemark_abi::site::{Kinds, MAX_VALUES};
 use std::borrow::Cow;
 
-/// Whether it may be a field's value: text, or a number of any library. This runs none of its code.
+/// Whether an object may be a field's value: text, or a number of any library. This runs none of its code.
 #[inline(always)]
 pub(crate) fn is_value(value: &Bound<'_, PyAny>) -> bool {
     // SAFETY: the object is live.
@@ -33,7 +33,7 @@ enum Held {
 pub(crate) struct OwnedField(pub(crate) Py<PyString>, Held);
 
 impl OwnedField {
-    /// It cannot fail, as a program must not meet an error only because it is being recorded.
+    /// Never fails, as a program must not meet an error only because it is being recorded.
     pub(crate) fn new(key: Bound<'_, PyString>, value: &Bound<'_, PyAny>) -> Self {
         let number =
             |value: &dyn ToValue| Held::Number(value.to_value().kind, value.to_value().bits);

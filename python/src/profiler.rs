@@ -11,7 +11,7 @@ pub(crate) fn imported<'py>(name: &Bound<'py, PyString>) -> Option<Bound<'py, Py
     MODULES.import(name.py(), "sys", "modules").ok()?.get_item(name).ok()?
 }
 
-/// It ends when it is dropped. A PyTorch that works otherwise gets none, and the program no exception.
+/// The annotation ends when dropped. A PyTorch that works otherwise gets no annotation, and the program no exception.
 pub(crate) struct Annotation(Py<PyAny>);
 
 impl Annotation {

@@ -65,7 +65,7 @@ impl Range {
         Self { domain, name, fields, open: Mutex::default() }
     }
 
-    /// Where it stands.
+    /// The marker's file and line.
     fn source<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<(Bound<'py, PyString>, u32)> {
         let py = name.py();
         if let Some(known) = sources(py).get_item((self.domain.name(), name))? {
@@ -84,7 +84,7 @@ impl Range {
         ))
     }
 
-    /// Gives 0 if the domain has been switched off since.
+    /// Gives 0 if the domain has been switched off since the marker was made.
     fn deliver(&self, py: Python<'_>, annotation: &Option<Annotation>, action: Action) -> u64 {
         let Some(table) = (self.domain.level() > 0).then(collector).flatten() else { return 0 };
         if annotation.is_some() {
@@ -156,7 +156,7 @@ impl Range {
         Ok(())
     }
 
-    /// As a range that may be suspended. None if nothing started.
+    /// Starts the marker as a range that may be suspended. None if nothing started.
     fn _start(&self, py: Python<'_>) -> Option<Started> {
         let annotation = Annotation::begin(self.name.bind(py));
         Started::new(self.deliver(py, &annotation, Action::Start), annotation)

@@ -8,7 +8,7 @@ use rangemark_abi::field::Text;
 use rangemark_abi::site::Site;
 use std::sync::OnceLock;
 
-/// Names may be made without end, and no site is ever freed. The later ones are passed with each call.
+/// Names may be made without end, and no site is ever freed. Names that find no place are passed with each call.
 const PLACES: usize = 1 << 13;
 const PROBES: usize = 8;
 

@@ -6,14 +6,14 @@ use rangemark::__ffi::published;
 use std::sync::{Mutex, PoisonError};
 
 struct State {
-    /// 0 once it has stopped.
+    /// 0 once the range has stopped.
     handle: u64,
-    /// The address of its path, which lasts. 0 until it has been resumed.
+    /// The address of the range's path, which is never freed. 0 until the range has been resumed.
     path: usize,
     annotation: Option<Annotation>,
 }
 
-/// Threads may share it through a context variable. No Python code runs under its lock.
+/// Threads may share the range through a context variable. No Python code runs under its lock.
 #[pyclass(frozen, module = "rangemark._native")]
 pub(crate) struct Started(Mutex<State>);
 
@@ -26,7 +26,7 @@ impl Started {
 
 #[pymethods]
 impl Started {
-    /// Makes it the parent of this thread's ranges, also after it has stopped. Gives a token for `leave`.
+    /// Makes the range the parent of this thread's ranges, also after it has stopped. Gives a token for `leave`.
     fn enter(&self) -> u64 {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(table) = published() else { return 0 };

@@ -1,4 +1,4 @@
-//! [`capture`](crate::testing::capture): a table that takes the markers of the threads that are within one.
+//! [`capture`](crate::testing::capture): a table that takes the markers of the threads that are within a capture.
 //!
 //! A context or a handle may outlive its capture, so what a capture has counted is never freed.
 
@@ -21,19 +21,19 @@ use std::string::String;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
-/// The low bits of its tokens, handles and paths.
+/// The low bits of a capture's tokens, handles and paths.
 const TAG: u64 = 6;
 
 /// One path of one capture.
 #[derive(Default)]
 struct Node {
-    /// None for the empty path, which stands for the capture.
+    /// The capture's empty path, which stands for the capture. None in that node itself.
     root: Option<&'static Node>,
     /// The domain and the name of its innermost range.
     key: [String; 2],
     begun: AtomicU64,
     calls: AtomicU64,
-    /// Each with its place in the order of their first calls.
+    /// Each child, with its place in the order of first calls.
     children: Mutex<BTreeMap<[String; 2], (usize, &'static Node)>>,
     /// Of the empty path: the domains that have been switched off.
     disabled: Mutex<Vec<Vec<u8>>>,
@@ -96,7 +96,7 @@ struct Frame {
     children: &'static Node,
 }
 
-/// Runs `work` on this thread's frames, unless a marker in the allocator has interrupted that.
+/// Runs `work` on this thread's frames, unless a marker in the allocator has interrupted a use of the frames.
 fn with_frames<R>(work: impl FnOnce(&mut Vec<Frame>) -> Option<R>) -> Option<R> {
     // With no destructor, asking costs other threads nothing. The last frame frees the memory.
     std::thread_local! {
@@ -123,7 +123,7 @@ fn enter_node(node: &'static Node) -> u64 {
     with_frames(|frames| Some(push(frames, None, node))).unwrap_or(0)
 }
 
-/// How a switch reaches the capture. Only `capture` names them, so a library that never captures lacks the code.
+/// How a switch reaches the capture. Only `capture` names the hooks, so a library that never captures lacks the code.
 pub(super) struct Hooks {
     /// A domain's level, within a capture.
     pub(super) level: fn(&[u8]) -> Option<u8>,
@@ -135,7 +135,7 @@ static HOOKS: AtomicPtr<Hooks> = AtomicPtr::new(ptr::null_mut());
 /// None before the first capture.
 #[inline(always)]
 pub(super) fn hooks() -> Option<&'static Hooks> {
-    // SAFETY: it is null or a `static`.
+    // SAFETY: the pointer is null or to a `static`.
     unsafe { HOOKS.load(SeqCst).as_ref() }
 }
 
@@ -176,7 +176,7 @@ pub(crate) fn capture(work: impl FnOnce()) -> Vec<Row> {
     let root = Root(enter_node(node));
     work();
     drop(root);
-    // No marker in the allocator can ask for a node's lock there.
+    // Within `with_frames`, no marker in the allocator can ask for a node's lock.
     with_frames(|_| Some(node.rows())).unwrap_or_default()
 }
 

@@ -1,6 +1,6 @@
 //! With the feature `std`, a process that has no `librangemark.so` gets this copy's own collector.
 //!
-//! So no marker is ever forwarded, and what `forwarding` does for that is empty here.
+//! So no marker is ever forwarded, and the counterparts of `forwarding`'s functions are empty here.
 
 use core::sync::atomic::Ordering::SeqCst;
 use rangemark_abi::site::Site;

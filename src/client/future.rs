@@ -15,7 +15,7 @@ macro_rules! __instrument_async {
 
 /// A future within a started range.
 pub struct Instrumented<F> {
-    /// Declared first, so that what it holds is dropped before the range stops.
+    /// Declared first, so that what the future holds is dropped before the range stops.
     future: F,
     range: Started,
 }

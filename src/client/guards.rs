@@ -3,7 +3,7 @@
 use super::{join, route};
 use rangemark_abi::table;
 
-/// Of a range on this thread. A multiple of 8 stands for none, too.
+/// The token of a range on this thread. A multiple of 8 also stands for no range.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token(pub(super) u64);
 
@@ -16,7 +16,7 @@ impl Token {
     }
 }
 
-/// Of a range from `start!` or an `async fn`, which any thread may resume or stop.
+/// The handle of a range from `start!` or an `async fn`, which any thread may resume or stop.
 #[derive(Debug)]
 pub(crate) struct Handle(pub(super) u64);
 
@@ -40,7 +40,7 @@ impl Handle {
     }
 }
 
-/// Of a kernel from `launch!`, which only a collector has a use for.
+/// The ticket of a kernel from `launch!`, which only a collector has a use for.
 #[derive(Debug)]
 pub(crate) struct Ticket(pub(super) u64);
 

@@ -37,7 +37,7 @@ pub fn published() -> Option<&'static Table> {
     unsafe { JOINED.load(Acquire).as_ref() }.or_else(adopt)
 }
 
-/// The collector, which is started if there is none yet and can be one.
+/// The collector. Starts one if none exists yet and one can be started.
 #[inline(always)]
 pub fn collector() -> Option<&'static Table> {
     published().or_else(|| look(Occasion::Call))
@@ -50,7 +50,7 @@ pub(super) fn for_marker(domain: &[u8]) -> Option<&'static Table> {
     published().or_else(|| may_look().then(|| look(Occasion::Marker(domain)))?)
 }
 
-/// In a process that is to record: loads now what a marker would have to.
+/// In a process that is to record: loads now what the first marker would otherwise load.
 pub(super) fn while_loading() {
     published().or_else(|| look(Occasion::Loading)).inspect(|table| (table.prepare)(hub(), true));
 }
@@ -71,7 +71,7 @@ fn look(occasion: Occasion<'_>) -> Option<&'static Table> {
     }
     let _guest = (ErrnoLocation::here().keep(), Uncancellable::new());
     stack::on_roomy(&mut || {
-        // A library that is about to go can still be opened there.
+        // Within `dlclose`, a library that is about to be unloaded can still be opened.
         if !library::is_in_dlclose() {
             match (shared_library(occasion).or_else(fallback::collector), occasion) {
                 (Some(table), _) => {

@@ -4,11 +4,11 @@ use crate::Domain;
 use rangemark_abi::site::{Site, UNNAMED};
 use std::string::String;
 
-/// Its markers have names that are made at run time too.
+/// A domain made at run time, as its markers' names are.
 pub struct MadeDomain {
-    /// Its switch.
+    /// The domain's switch.
     pub switch: Domain,
-    /// The site of those markers.
+    /// The unnamed site that the domain's markers share.
     pub site: Site<'static>,
 }
 
@@ -18,7 +18,7 @@ impl MadeDomain {
         (1..=Domain::MAX_VARIABLE).contains(&variable.len())
     }
 
-    /// Its texts are never freed. None unless it [takes](Self::takes) the variable.
+    /// The copies of the texts are never freed. None unless a domain [takes](Self::takes) the variable.
     pub fn new(name: &str, variable: &str) -> Option<Self> {
         let [name, variable] = Self::takes(variable)
             .then(|| [name, variable].map(|text| &*String::from(text).leak()))?;
@@ -28,7 +28,7 @@ impl MadeDomain {
         })
     }
 
-    /// What reports call it.
+    /// The domain's name in reports.
     pub fn name(&self) -> &'static str {
         self.switch.name
     }

@@ -54,7 +54,7 @@ extern "C" fn name_of<'a>(site: &'a site::Site<'_>, buffer: &'a mut NameBuffer) 
     };
     let name = function_name::from_type_name(whole.type_name.map_or("", |type_name| type_name()));
     buffer.iter_mut().zip(name.as_bytes()).for_each(|(place, &byte)| _ = place.write(byte));
-    // SAFETY: the buffer is as large as the name's, so this many of its bytes have been written.
+    // SAFETY: the buffer is as large as the name's, so the whole name has been written to it.
     Text::new(unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast(), name.as_bytes().len()) })
 }
 

@@ -4,7 +4,7 @@
 //! arguments into saved registers, which its prologue has to push: up to ten instructions that run
 //! even when the call does not. Here a trampoline saves those registers, only when it is called.
 
-/// Defines `$name`, which calls `$callee` that way. The callee is `extern "C"`, so it cannot
+/// Defines `$name`, which calls `$callee` through the trampoline. The callee is `extern "C"`, so it cannot
 /// unwind. It takes one pointer or integer, and gives a `u64` or nothing.
 // APX has sixteen more registers that a callee may overwrite, which `asm!` cannot name.
 #[cfg(all(target_arch = "x86_64", not(target_feature = "apxf")))]

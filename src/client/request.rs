@@ -22,7 +22,7 @@ pub(super) fn hand_on(request: &'static Request) -> bool {
         return false;
     }
     let _errno = ErrnoLocation::here().keep();
-    // Finding out takes long, so after many doubts most markers do not try.
+    // Looking for a signal handler takes long, so after many doubts most markers do not look.
     let doubts = request.doubts.load(Relaxed);
     if (doubts > 256 && !doubts.is_multiple_of(1024))
         || signals::may_be_in_handler(request.signal_frame.load(Relaxed))

@@ -22,7 +22,7 @@ static FIRST: AtomicPtr<Markers> = AtomicPtr::new((&raw const UNJOINED).cast_mut
 
 #[inline(always)]
 pub(super) fn first() -> &'static Markers {
-    // SAFETY: it is never null, and a table lives as long as this copy.
+    // SAFETY: the pointer is never null, and a table lives as long as this copy.
     unsafe { &*FIRST.load(Acquire) }
 }
 
@@ -36,11 +36,11 @@ pub(super) fn from(place: usize) -> &'static Markers {
 
 pub(super) fn install(place: usize, table: &'static Markers) {
     PLACES[place].store(ptr::from_ref(table).cast_mut(), SeqCst);
-    // Another thread may be installing one too.
+    // Another thread may be installing a table too.
     while !ptr::eq(FIRST.swap(ptr::from_ref(from(0)).cast_mut(), SeqCst), from(0)) {}
 }
 
-/// [`Markers::begin_with`], for a table that does it by [`Markers::deliver`].
+/// [`Markers::begin_with`], for a table that implements it with [`Markers::deliver`].
 ///
 /// # Safety
 /// As for [`Site::fields`].

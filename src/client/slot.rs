@@ -1,6 +1,6 @@
 //! This copy's [`Slot`], and its constructor and destructor, which join and leave the process's [`Hub`].
 //!
-//! Only they walk the loader's objects. So no marker and no toggle waits for a lock of the loader's.
+//! Only the constructor and the destructor walk the loader's objects. So no marker and no toggle waits for a lock of the loader's.
 
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
@@ -38,7 +38,7 @@ pub(super) fn own() -> &'static Slot {
     &SLOT
 }
 
-// The priority is the first that a program may use, so these run before and after the library's own.
+// The priority is the first that a program may use, so `on_load` and `on_unload` run before and after the library's own.
 #[used]
 // SAFETY: the section holds functions that take no argument that they rely on.
 #[unsafe(link_section = ".init_array.00101")]
@@ -77,12 +77,12 @@ extern "C" fn on_unload() {
     }
     let is_idle = hub.table.load(Acquire).is_null() && hub.request.taken.load(SeqCst) == 0;
     if hub.members.fetch_sub(1, SeqCst) == 1 && is_idle && ptr::eq(hub, own().hub.load(Acquire)) {
-        // SAFETY: the page is the hub's alone, and all-zero is a new one. Its address stays taken.
+        // SAFETY: the page is the hub's alone, and all-zero is a new hub. Its address stays taken.
         unsafe { libc::madvise(own().hub.load(Acquire).cast(), 1, libc::MADV_DONTNEED) };
     }
 }
 
-/// The process's, or one of this copy's own if there was no memory for that.
+/// The process's hub, or a hub of this copy's own if there was no memory for a shared one.
 pub fn hub() -> &'static Hub {
     // SAFETY: all-zero is a new hub.
     static LONE: Hub = unsafe { core::mem::zeroed() };

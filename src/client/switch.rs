@@ -96,7 +96,7 @@ impl Switch {
         switch::own(word)
     }
 
-    /// Lists it, and visits the other switches of its name under the list's lock.
+    /// Lists this switch, and visits the other switches of its name under the list's lock.
     fn among_namesakes(&'static self, visit: &mut dyn FnMut(&switch::Switch)) {
         let (_errno, hub, own) = (ErrnoLocation::here().keep(), hub(), slot::own());
         let (listed, shared) = (Listed::lock(hub), &self.shared);
@@ -112,7 +112,7 @@ impl Switch {
             .for_each(visit);
     }
 
-    /// Takes the state of a namesake that has been used, or else the level `otherwise`. Says whether it has one now.
+    /// Takes the state of a namesake that has been used, or else the level `otherwise`. Says whether the switch has a level now.
     #[cold]
     fn adopt(&'static self, otherwise: Option<u8>) -> bool {
         let (place, mut found) = (&self.shared.word, None);

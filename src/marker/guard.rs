@@ -71,7 +71,7 @@ impl Drop for Started {
 pub struct Launch(pub(crate) runtime::Ticket);
 
 impl Launch {
-    /// Whether a recording waits for its times. If not, the library need not measure them.
+    /// Whether a recording waits for the kernel's times. If not, the library need not measure them.
     ///
     /// ```
     /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");
@@ -83,7 +83,7 @@ impl Launch {
         self.0.is_live()
     }
 
-    /// Gives the kernel's start and end, in nanoseconds on the device's own clock. Any thread may.
+    /// Gives the kernel's start and end, in nanoseconds on the device's own clock. Any thread may call this.
     ///
     /// ```
     /// # static GPU_DOMAIN: rangemark::Domain = rangemark::Domain::new("mylib", "MYLIB_ROCTX");

@@ -56,7 +56,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Timer {
-    /// It makes nothing on the device until a pass is recorded.
+    /// Makes a timer, which creates nothing on the device until a pass is recorded.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
         let clock = device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| {
             let wgpu::AdapterInfo { name, device_pci_bus_id, .. } = device.adapter_info();
@@ -136,7 +136,7 @@ impl Timer {
         is_due.then(|| std::mem::take(&mut *done))
     }
 
-    /// It takes only passes that have run, as `encoder` may be submitted before any other.
+    /// Takes only passes that have run, as `encoder` may be submitted before any other encoder.
     fn read_back(&self, encoder: &mut wgpu::CommandEncoder, mut passes: Vec<Done>) {
         let Some(clock) = self.clock.clone() else { return };
         passes.sort_unstable_by_key(|pass| pass.pair.number);

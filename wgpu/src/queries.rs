@@ -66,7 +66,7 @@ impl Drop for Pair {
     }
 }
 
-/// Encodes a copy of these pairs into a buffer that can be mapped. Gives it, and each pair's offset in it.
+/// Encodes a copy of these pairs into a buffer that can be mapped. Gives the buffer, and each pair's offset in it.
 pub(crate) fn resolve(
     device: &wgpu::Device,
     encoder: &mut wgpu::CommandEncoder,

@@ -51,7 +51,7 @@ pub type Call = unsafe extern "C" fn(
     line: u32,
 ) -> u64;
 
-/// The first three replace a domain's own once it has found the collector.
+/// The collector's functions. The first three replace a domain's own once the domain has found the collector.
 #[repr(C)]
 pub struct Calls {
     /// For [`form::BEGIN`] and [`form::PUSH`].
@@ -70,11 +70,11 @@ pub const SITE_WORDS: usize = 16 * (2048 + 16);
 /// The start of a domain.
 #[repr(C)]
 pub struct Domain {
-    /// What its ELF note points at.
+    /// What the domain's ELF note points at.
     pub slot: Slot,
-    /// What its markers call, by the low byte of the form.
+    /// What the domain's markers call, by the low byte of the form.
     pub calls: [AtomicPtr<c_void>; 8],
-    /// Its switch, which has its name.
+    /// The domain's switch, which has the domain's name.
     pub state: Switch,
     /// NVTX's colour in the low half, and its category.
     pub style: u64,

@@ -11,7 +11,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 /// What an ELF note points at. All-zero is a copy whose constructor has not run.
 #[repr(C)]
 pub struct Slot {
-    /// Null if there was no memory for one.
+    /// Null if there was no memory for a hub.
     pub hub: AtomicPtr<Hub>,
     /// One of [`stage`].
     pub stage: AtomicUsize,
@@ -21,11 +21,11 @@ pub struct Slot {
 
 /// How far a [`Slot`] has come.
 pub mod stage {
-    /// It counts among the hub's members.
+    /// The slot counts among the hub's members.
     pub const ENROLLED: usize = 1;
-    /// Its constructor has run.
+    /// The copy's constructor has run.
     pub const LOADED: usize = 2;
-    /// Its destructor has run, so its switches are no longer listed.
+    /// The copy's destructor has run, so its switches are no longer listed.
     pub const CLOSED: usize = 3;
 }
 
@@ -47,7 +47,7 @@ pub struct Hub {
     /// half, and a second of the Unix epoch. A destructor that has taken its switches off the list
     /// waits until this is 0 or that second is over, so no library goes between a look and a write.
     pub hold: AtomicU64,
-    /// Its [`signature`], from when a slot is enrolled.
+    /// The hub's [`signature`], from when a slot is enrolled.
     pub signature: AtomicU64,
     /// What `rangemark attach` asks for.
     pub request: Request,

@@ -1,4 +1,4 @@
-//! The ELF note by which a slot is found: its content is the slot's distance from it, in 32 bits.
+//! The ELF note by which a slot is found: the note's content is the distance from that content to the slot, in 32 bits.
 
 /// The note's name. Its type is the [`VERSION`](crate::VERSION) that its library was built for.
 pub const NAME: &[u8] = b"rangemark\0";

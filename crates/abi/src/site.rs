@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicPtr;
 
 /// The site's name is a format or a placeholder, and each [`Event`](crate::table::Event) has the real one.
 pub const UNNAMED: u32 = 1;
-/// Its markers come from roctx or NVTX calls, so they go to neither.
+/// The site's markers come from roctx or NVTX calls, so they go to neither.
 pub const FOREIGN: u32 = 2;
 
 /// The most values that a call passes without their keys.
@@ -19,26 +19,26 @@ pub type Kinds = u32;
 /// Room for a name that has to be worked out.
 pub type NameBuffer = [MaybeUninit<u8>; 1024];
 
-/// Nothing in it is used after a call, so it may be on the stack. It is quicker if it lasts.
+/// Nothing in a site is used after a call, so a site may be on the stack. A site that lasts is quicker.
 #[repr(C)]
 pub struct Site<'a> {
     /// The collector's own: its entry for the name.
     pub known: AtomicPtr<c_void>,
     /// The collector's own: its entry for the name with these keys.
     pub shape: AtomicPtr<c_void>,
-    /// For a copy that forwards to the vendors itself: what it calls the site there.
+    /// For a copy that forwards to the vendors itself: the site's name as the vendors take it.
     pub label: AtomicPtr<c_void>,
-    /// For `GpuLayer`: the callsite of its span.
+    /// For `GpuLayer`: the callsite of the site's span.
     pub callsite: AtomicPtr<c_void>,
     /// Its domain's name.
     pub domain: Text<'a>,
-    /// Its name, unless `name_of` has it.
+    /// The site's name, unless `name_of` gives it.
     pub name: Text<'a>,
-    /// Where it stands, or none.
+    /// The marker's source file, or none.
     pub file: Text<'a>,
     /// C strings, one after another: a key for each value that its calls pass.
     pub keys: *const c_char,
-    /// Works out the name, as that of a function has to be.
+    /// Works out the name, where that has to be done at run time, as for a function.
     pub name_of: Option<for<'b> extern "C" fn(&'b Site<'_>, &'b mut NameBuffer) -> Text<'b>>,
     /// Its line in `file`.
     pub line: u32,
@@ -79,7 +79,7 @@ impl<'a> Site<'a> {
         work(self.name_of.map_or(self.name, |name_of| name_of(self, &mut buffer)).bytes())
     }
 
-    /// A call's values with their keys: the first so many of the array.
+    /// A call's values with their keys: an array of fields, and how many of them are filled.
     ///
     /// # Safety
     /// The site has a key and `values` a value for each of `kinds`. A text is a C string that lives for `'a`.

@@ -18,7 +18,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64};
 pub const ASK: u8 = 255;
 /// Off by a call. `rangemark.h` counts its pushes from then on.
 pub const DISABLED: u64 = 1 << 8;
-/// Its variables have not been read.
+/// The switch's variables have not been read.
 pub const UNREAD: u64 = 1 << 9;
 /// The bits of the lent level.
 pub const LENT: u64 = 0xFF << 24;
@@ -28,11 +28,11 @@ pub const ALERT: u64 = LENT | ASK as u64;
 /// One library's switch.
 #[repr(C)]
 pub struct Switch {
-    /// As above.
+    /// The bits that the module's table describes.
     pub word: AtomicU64,
     /// The domain's name. Switches of one name are kept equal.
     pub name: Text<'static>,
-    /// The next in the hub's list.
+    /// The next switch in the hub's list.
     pub next: AtomicPtr<Switch>,
     /// The slot of its library, from when it is listed.
     pub owner: AtomicPtr<crate::hub::Slot>,
@@ -44,7 +44,7 @@ unsafe impl Sync for Switch {}
 unsafe impl Send for Switch {}
 
 impl Switch {
-    /// One that has not been used.
+    /// A switch that has not been used.
     pub const fn new(name: &'static str) -> Self {
         Self {
             word: AtomicU64::new(UNREAD | ASK as u64),
@@ -55,13 +55,13 @@ impl Switch {
     }
 }
 
-/// Its own level.
+/// The switch's own level.
 #[inline(always)]
 pub const fn own(word: u64) -> u8 {
     (word >> 16) as u8
 }
 
-/// The level that a window has lent it.
+/// The level that a window has lent the switch.
 #[inline(always)]
 pub const fn lent(word: u64) -> u8 {
     (word >> 24) as u8

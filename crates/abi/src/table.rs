@@ -38,7 +38,7 @@ pub enum Action {
 /// A marker in its general form. Nothing in it is used after the call.
 #[repr(C)]
 pub struct Event<'a> {
-    /// Where it stands.
+    /// The marker's site.
     pub site: &'a Site<'a>,
     /// A name made at run time, or none.
     pub name: Text<'a>,
@@ -59,7 +59,7 @@ impl<'a> Event<'a> {
         if self.field_count == 0 {
             &[]
         } else {
-            // SAFETY: they came from a slice that lives for `'a`, or from C, which gives null only for none.
+            // SAFETY: the fields came from a slice that lives for `'a`, or from C, which gives null only for none.
             unsafe { core::slice::from_raw_parts(self.fields, self.field_count) }
         }
     }
@@ -68,7 +68,7 @@ impl<'a> Event<'a> {
 /// One value, as the collector's table hands it out.
 #[repr(C)]
 pub struct Sample {
-    /// With the backend's name.
+    /// The counter's name, with the backend's name.
     pub counter: Text<'static>,
     /// The device's name.
     pub device: Text<'static>,
@@ -89,13 +89,13 @@ pub struct Sample {
 pub struct Span {
     /// From [`Table::span_path`]. It does not change once the span has been entered.
     pub path: Path,
-    /// How often it has been entered, which the caller counts.
+    /// How often the span has been entered, which the caller counts.
     pub entries: u64,
     /// Its started range, or 0.
     pub handle: u64,
     /// The token of the entry that has its fields and counters, or 0. Other entries only lend its path.
     pub poll: u64,
-    /// On the recorder's clock.
+    /// When the span was last exited, on the recorder's clock.
     pub last_exit: u64,
 }
 
@@ -125,8 +125,8 @@ pub struct Markers {
 pub struct Table {
     /// What every implementation has.
     pub markers: Markers,
-    /// Tells it of the hub that has published it. `is_loading` says that a constructor is calling, so
-    /// that it may load now what the first marker would.
+    /// Tells the collector of the hub that has published it. `is_loading` says that a constructor is calling, so
+    /// that the collector may load now what the first marker would.
     pub prepare: extern "C" fn(hub: &'static Hub, is_loading: bool),
     /// The level that a window lends this switch, or 0. It brings the switch's word up to date with that.
     pub lend: extern "C" fn(switch: &Switch) -> u8,
@@ -136,7 +136,7 @@ pub struct Table {
     pub pop: extern "C" fn(site: &Site<'_>),
     /// Sets a field of a range that is open on this thread.
     pub field: extern "C" fn(token: u64, field: &Field<'_>),
-    /// Gives a kernel its start and end in nanoseconds, or says that it will have none. Any thread may.
+    /// Gives a kernel its start and end in nanoseconds, or says that it will have none. Any thread may call this.
     /// Each name of a device has its own clock.
     pub finish: extern "C" fn(ticket: u64, time: Option<&[u64; 2]>, device: Text<'_>),
     /// Counts a marker that its caller could not deliver.
@@ -147,7 +147,7 @@ pub struct Table {
     pub counter_name: extern "C" fn(index: usize) -> Text<'static>,
     /// Writes the counters at this thread's last edge, and gives one bit for each that counts.
     pub counters: unsafe extern "C" fn(values: *mut u64, capacity: usize) -> u64,
-    /// Writes the numbers of the oldest sample that is kept and of the next. Says if any are taken.
+    /// Writes the numbers of the oldest sample that is kept and of the next. Says whether anything is sampled.
     pub samples_kept: extern "C" fn(numbers: &mut [u64; 2]) -> bool,
     /// Writes the sample with this number, and says if it is still kept.
     pub sample: extern "C" fn(number: u64, sample: &mut Sample) -> bool,
@@ -160,7 +160,7 @@ pub struct Table {
     pub enter_span: unsafe extern "C" fn(span: &mut Span, event: &Event<'_>, is_call: bool) -> u64,
     /// Ends an entry.
     pub exit_span: extern "C" fn(span: &mut Span, token: u64),
-    /// Ends the call.
+    /// Ends the span's call.
     pub close_span: extern "C" fn(span: &Span),
     /// The recorder's clock, for `exchange`.
     pub now: extern "C" fn() -> u64,
@@ -175,9 +175,9 @@ pub struct Table {
     pub open_window: extern "C" fn(window: &Window<'_>, refusal: &mut Refusal) -> u32,
     /// Ends the window of this run.
     pub close_window: extern "C" fn(run: u32),
-    /// Writes how to join the window that is open, and says if one is.
+    /// Writes how to join the window that is open, and says whether a window is open.
     pub invite: extern "C" fn(invitation: &mut Invitation) -> bool,
-    /// Leaves out of the recording whatever begins from now on, or no longer.
+    /// Pauses or resumes the recording. Whatever begins during a pause is left out.
     pub pause: extern "C" fn(is_paused: bool),
     /// Finishes the recording as `exit` does, in a process that is about to end without it.
     pub conclude: extern "C" fn(),

@@ -31,22 +31,22 @@ pub type Invitation = [u32; 3];
 pub type Refusal = i32;
 /// The process is recording already.
 pub const BUSY: Refusal = -1;
-/// It cannot load `librangemark.so`.
+/// The process cannot load `librangemark.so`.
 pub const NO_LIBRARY: Refusal = -2;
-/// It cannot start a thread.
+/// The process cannot start a thread.
 pub const NO_THREAD: Refusal = -3;
 
 /// The values of [`Request::answer`] besides 0, for none yet, and a [`Refusal`] as an `i64`.
 pub mod answer {
     /// The window is open.
     pub const OPEN: u64 = 1 << 32;
-    /// It has ended, and its files are finished.
+    /// The window has ended, and its files are finished.
     pub const CLOSED: u64 = 2 << 32;
 }
 
 /// Room for a request's texts.
 pub const TEXT_BYTES: usize = 3000;
-/// Room for the first instructions of its thread.
+/// Room for the first instructions of a request's thread.
 pub const CODE_BYTES: usize = 512;
 
 /// The command writes its part while `asked` is 0, and `asked` last.
@@ -56,11 +56,11 @@ pub struct Request {
     pub asked: AtomicU64,
     /// From the marker that has started the thread: a copy of `asked`.
     pub taken: AtomicU64,
-    /// From that thread, or from the marker if there can be none.
+    /// From the window's thread, or from the marker if no thread can be started.
     pub answer: AtomicU64,
     /// From the command: the second of the Unix epoch after which the request is void and its window ends.
     pub until: AtomicU64,
-    /// From markers: how many have left the request to a later one, as they may be in a signal handler.
+    /// From markers: how many have left the request to a later marker, as they may be in a signal handler.
     pub doubts: AtomicU64,
     /// From the command: the complement of a word that every signal frame on a stack has.
     pub signal_frame: AtomicU64,
@@ -72,16 +72,16 @@ pub struct Request {
     /// From the command: where the thread starts. The marker runs it from a page of its own, since
     /// the marker's library may be unloaded before the thread is scheduled.
     pub code: UnsafeCell<[u8; CODE_BYTES]>,
-    /// From the command: the flags with which that code opens the library.
+    /// From the command: the flags with which `code` opens the library.
     pub flags: AtomicU64,
     /// From the command: the function to call, counted from that library's base. With 0 it is
     /// `rangemark_attend_3`, and with no library it is an address.
     pub entry: AtomicU64,
-    /// From the command: whether that code gives its thread a table of descriptors of its own.
+    /// From the command: whether `code` gives its thread a table of descriptors of its own.
     pub is_apart: AtomicU64,
-    /// From that code: a copy of `taken`, until the thread has loaded all that it will.
+    /// From `code`: a copy of `taken`, until the thread has loaded all that it will.
     pub loading: AtomicU64,
-    /// From that code: its handler of `fork`, which waits for that, once it is registered. 1 for none.
+    /// From `code`: its handler of `fork`, once registered, which waits for the loading to end. 1 for no handler.
     pub fork_guard: AtomicU64,
     /// From the command: as in a [`Window`].
     pub level: AtomicU64,

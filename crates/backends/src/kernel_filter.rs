@@ -12,7 +12,7 @@ use regex_lite::Regex;
 use std::sync::{Mutex, OnceLock};
 
 pub(crate) struct KernelFilter {
-    /// None if the text is no pattern. Nothing matches it.
+    /// None if the text is no pattern. Then no kernel matches.
     pattern: Option<Regex>,
     state: Mutex<State>,
 }

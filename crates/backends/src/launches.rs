@@ -1,6 +1,6 @@
 //! Launches whose work a vendor has yet to report, by the id that it will report.
 //!
-//! One launch, as of a graph, may have many records. So it is kept until it has had one and many
+//! One launch, as of a graph, may have many records. So a launch is kept until it has had a record and many
 //! later launches have been made.
 
 use foldhash::HashMap;
@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) const NOT_REPORTED: &[u8] = b"(not reported)";
 /// Far more than a device's queues hold.
 const GENERATION: usize = 1 << 16;
-/// Old launches that have had no record. Past this, those that are not owed one are let go.
+/// The most old launches with no record. Past this, launches that are owed no record are let go.
 const MAX_WAITING: usize = 1 << 18;
 
 /// What a launch is still to get from the vendor.
@@ -23,7 +23,7 @@ pub(crate) enum Owed {
     NoKernel,
     Kernel,
     Copy,
-    /// A record, unless there was nothing to do. It is taken for that if a later launch has had one.
+    /// A record, unless there was nothing to do. That is assumed if a later launch has had a record.
     ProbablyKernel,
     /// A copy's record, unless there was nothing to copy.
     ProbablyCopy,
@@ -93,7 +93,7 @@ impl Launches {
         self.entry(id).into_iter().for_each(|entry| entry.has_had_record = true);
     }
 
-    /// Takes out those whose record never came.
+    /// Takes out the launches whose record never came.
     fn take_owed(&mut self) -> Vec<(u64, Entry)> {
         let all = self.generations.iter_mut().flat_map(|generation| generation.drain());
         let is_missing = |(id, entry): &(u64, Entry)| match entry.owed {
@@ -105,8 +105,8 @@ impl Launches {
         all.filter(is_missing).collect()
     }
 
-    /// Records those as work without a time, which makes their ranges lower bounds. Says whether
-    /// the records of kernels stopped for good.
+    /// Records the launches that are still owed a record as work without a time, which makes their ranges lower bounds.
+    /// Says whether the records of kernels stopped for good.
     pub(crate) fn give_up(&mut self, journal: &Journal, [kernel, copy]: [&WorkKind; 2]) -> bool {
         let mut has_stopped = false;
         for (correlation, Entry { launch, owed, .. }) in self.take_owed() {

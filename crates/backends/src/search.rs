@@ -38,7 +38,7 @@ pub(crate) fn environments() -> Vec<PathBuf> {
     command.into_iter().chain(named).chain(python).chain(local).collect()
 }
 
-/// What matches `pattern` among the packages of those environments.
+/// What matches `pattern` among the packages of Python's `environments`.
 pub(crate) fn in_python_packages(pattern: &str) -> Vec<PathBuf> {
     under(environments(), &format!("lib/python*/*-packages/{pattern}"))
 }

@@ -12,7 +12,7 @@ pub type Probe = fn() -> Result<String>;
 /// One line of `doctor`.
 #[derive(Clone, Copy)]
 pub struct Check {
-    /// Of the part.
+    /// The name of the part that is checked.
     pub name: &'static str,
     /// Looks for the part.
     pub probe: Probe,
@@ -33,13 +33,13 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// Whether some counter's name starts so.
+    /// Whether some counter's name starts with `prefix`.
     pub(crate) fn counts(&self, prefix: &str) -> bool {
         self.counters.iter().any(|name| name.to_lowercase().starts_with(prefix))
     }
 }
 
-/// Each one's name and value.
+/// Each variable's name and value.
 pub type Variables = Vec<(&'static str, OsString)>;
 
 /// One vendor's library.
@@ -48,7 +48,7 @@ pub struct Vendor {
     /// Its sources of counters in a host, and in the command, which may start a driver to ask it things.
     pub(crate) in_host: &'static [&'static dyn Backend],
     pub(crate) in_command: &'static [&'static dyn Backend],
-    /// What has its runtime call us as it starts, so that no work comes before we are there. An error
+    /// The variables that make its runtime call us as it starts, so that no work comes before we are there. An error
     /// is for the user to read, and the program runs all the same.
     pub variables: fn(&Request<'_>) -> Result<Variables>,
     /// Its lines of `doctor`.
@@ -56,7 +56,7 @@ pub struct Vendor {
 }
 
 impl Vendor {
-    /// It supplies nothing.
+    /// A vendor that supplies nothing.
     pub(crate) const NOTHING: Self = Self {
         runtime: None,
         in_host: &[],

@@ -10,7 +10,7 @@ use rangemark_sys::time;
 use std::time::Instant;
 
 const PERIOD: Duration = Duration::from_millis(2);
-/// How many of those pass between two looks at whether the process waits for this thread alone.
+/// How many periods pass between two looks at whether the process waits for this thread alone.
 const ROUNDS: u32 = 128;
 
 /// Records the window of a request that has been taken. `table` is the process's collector.

@@ -32,7 +32,7 @@ pub(crate) fn is_alone() -> bool {
             == Some(RUNNING.load(Relaxed) + 1)
 }
 
-/// In a forked child, which has none of them.
+/// In a forked child, which has none of our threads.
 pub(crate) fn forget() {
     RUNNING.store(0, Relaxed);
 }

@@ -19,7 +19,7 @@ struct Shared {
     until: AtomicU64,
 }
 
-/// Each window's page stands here in turn, since any thread may be about to read the last one's.
+/// Each window's page stands here in turn, since any thread may be about to read the last window's page.
 static PAGE: AtomicPtr<Shared> = AtomicPtr::new(ptr::null_mut());
 /// The page's descriptor, or 0. It is sealed, so that nobody can truncate the page away.
 static DESCRIPTOR: AtomicI32 = AtomicI32::new(0);
@@ -92,7 +92,7 @@ pub(crate) fn prepare(run: u32, host: Option<&Invitation>) -> Result<(), Errno> 
         // SAFETY: the page came from `zeroed`, and any bytes are a valid value.
         unsafe { memory::share_at(page, file, host.is_none()) }
     };
-    // SAFETY: it was opened just now.
+    // SAFETY: the descriptor was opened just now.
     map().inspect_err(|_| unsafe { descriptor::close(file) })?;
     DESCRIPTOR.store(file, Relaxed);
     RUN.store(run, SeqCst);

@@ -1,6 +1,6 @@
 //! Every domain, site, field key and path, each kept once and never freed.
 //!
-//! Looking one up takes no lock. A new one is in the recording before any other thread can find it.
+//! Looking an entry up takes no lock. A new entry is in the recording before any other thread can find it.
 
 use crate::tallies;
 use core::ffi::CStr;
@@ -16,7 +16,7 @@ use rangemark_sys::text::StackText;
 
 /// The memory that names made at run time and paths may take: about 600,000 short ones.
 const RUN_TIME_BUDGET: usize = 80 << 20;
-/// Literal names may still be added after that.
+/// Literal names may still be added past `RUN_TIME_BUDGET`.
 const BUDGET: usize = RUN_TIME_BUDGET + (16 << 20);
 /// Sources are kept only for the first sites, and leave the room to names.
 const SOURCE_BUDGET: usize = 4 << 20;
@@ -32,7 +32,7 @@ pub(crate) struct Entry {
     pub(crate) kind: u64,
     /// A site's domain, a path's parent, or the runtime of a kind of work.
     pub(crate) parent: Option<&'static Entry>,
-    /// A path's innermost site. [`ROOT`] here tells a foreign domain from one of ours of its name.
+    /// A path's innermost site. [`ROOT`] here tells a foreign domain from our own domain of the same name.
     site: Option<&'static Entry>,
     /// How many sites a path has.
     depth: usize,
@@ -105,7 +105,7 @@ impl Entry {
         self.site.map_or(0, |site| site.id)
     }
 
-    /// None for a foreign marker's, which has reached its vendor already.
+    /// None for a foreign marker, which has reached its vendor already.
     #[inline(always)]
     pub(crate) fn label_for_sinks(&self) -> Option<&Label> {
         (!self.is_foreign).then_some(&self.label)
@@ -156,7 +156,7 @@ static BYTES: AtomicUsize = AtomicUsize::new(0);
 
 static LISTENER: OnceRef<'static, fn()> = OnceRef::new();
 
-/// Has `listener` called after each new entry, before any other thread can find that.
+/// Has `listener` called after each new entry, before any other thread can find the entry.
 pub(crate) fn listen(listener: &'static fn()) {
     let _ = LISTENER.set(listener);
 }

@@ -13,7 +13,7 @@ pub(crate) struct Outputs {
     pub(crate) sinks: Sinks,
     pub(crate) counters: Selection,
     pub(crate) recorder: Settings,
-    /// A window's, each with its list of counters. Threads may use them at any time, so they stay.
+    /// A chain of windows' outputs, each with its list of counters. Threads may use them at any time, so they stay.
     next: OnceBox<(Vec<u8>, Outputs)>,
 }
 
@@ -21,7 +21,7 @@ static OWN: OnceBox<Outputs> = OnceBox::new();
 /// Null while there is no window.
 static OF_WINDOW: AtomicPtr<Outputs> = AtomicPtr::new(ptr::null_mut());
 
-/// Finding them may load the vendors' libraries, so it is done once.
+/// Finding the sinks may load the vendors' libraries, so it is done once.
 pub(crate) fn sinks() -> Sinks {
     static SINKS: OnceBox<Sinks> = OnceBox::new();
     *SINKS.get_or_init(|| Box::new(Sinks::find()))
@@ -35,10 +35,10 @@ impl Outputs {
         unsafe { OF_WINDOW.load(Acquire).as_ref() }.or_else(|| OWN.get())
     }
 
-    /// The process's own. Runs `prepare` first, unless they have been found already.
+    /// The process's own outputs. Runs `prepare` first, unless they have been found already.
     ///
     /// Threads that race here each look for themselves, and the first to finish wins. Waiting
-    /// instead would deadlock with one that holds the loader's lock in a constructor.
+    /// instead would deadlock with a thread that holds the loader's lock in a constructor.
     pub(crate) fn find(prepare: fn()) -> &'static Self {
         OWN.get_or_init(|| {
             let _uncancellable = Uncancellable::new();
@@ -59,7 +59,7 @@ impl Outputs {
         Self { sinks, counters, recorder, next: OnceBox::new() }
     }
 
-    /// Like these, for a window with this list of counters.
+    /// Outputs like `self`, for a window with this list of counters.
     pub(crate) fn for_window(&'static self, list: &[u8]) -> &'static Self {
         let mut last = self;
         loop {

@@ -29,7 +29,7 @@ pub(crate) fn marked_children(hub: &Hub, is_attach: bool) -> Vec<u32> {
     for (slot, switch) in slots.iter_mut().zip(Listed::lock(hub).switches()) {
         *slot = switch.owner.load(Relaxed).cast_const();
     }
-    // That finds only libraries that have been used. A walk finds all, but the host of an attach may
+    // The list of switches finds only libraries that have been used. A walk finds all, but the host of an attach may
     // fork meanwhile, and its child would inherit the loader's lock.
     if !is_attach {
         each_slot(&mut |slot| slots.push(slot));
@@ -48,7 +48,7 @@ pub(crate) fn marked_children(hub: &Hub, is_attach: bool) -> Vec<u32> {
 }
 
 /// Marks the files of a run's guests as finished. An idle guest has every record in its file already, and
-/// leaves the file alone once it finds this mark. One that cannot map its file finishes it at its next marker.
+/// leaves the file alone once it finds this mark. A guest that cannot map its file finishes it at its next marker.
 pub(crate) fn seal(directory: &Path, run: u32) {
     let (suffix, offset) = (format!("-{run:08x}.rmk"), state::OFFSET as u64);
     let seal = |path: &Path| {
@@ -64,7 +64,7 @@ pub(crate) fn seal(directory: &Path, run: u32) {
     };
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().ends_with(suffix.as_bytes()) {
-            // If that fails, the report says that the recording is incomplete.
+            // If sealing fails, the report says that the recording is incomplete.
             let _ = seal(&entry.path());
         }
     }

@@ -10,7 +10,7 @@ use rangemark_format::{fields, value};
 /// In place of an index, or of a type.
 pub(crate) const ABSENT: u32 = u32::MAX;
 
-/// Each is kept once, and never freed.
+/// Each shape is kept once, and never freed.
 pub(crate) struct Shape {
     pub(crate) kinds: Kinds,
     pub(crate) count: u8,

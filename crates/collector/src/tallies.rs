@@ -11,7 +11,7 @@ pub(crate) type Tallies = [AtomicU64; tally::COUNT];
 static STAND_IN: Tallies = [const { AtomicU64::new(0) }; tally::COUNT];
 static CURRENT: AtomicPtr<Tallies> = AtomicPtr::new(ptr::from_ref(&STAND_IN).cast_mut());
 
-/// Sends later counts to `tallies`, with those so far.
+/// Sends later counts to `tallies`, with the counts so far.
 pub(crate) fn publish(tallies: &'static Tallies) {
     CURRENT.store(ptr::from_ref(tallies).cast_mut(), Release);
     for (theirs, early) in tallies.iter().zip(&STAND_IN) {
@@ -19,12 +19,12 @@ pub(crate) fn publish(tallies: &'static Tallies) {
     }
 }
 
-/// Before a window: what was counted since the last one is none of its business.
+/// Before a window: what was counted since the last window does not belong in the new one.
 pub(crate) fn forget_early() {
     STAND_IN.iter().for_each(|early| early.store(0, Relaxed));
 }
 
-/// Where the published tallies are the parent process's, or those of a window that has ended.
+/// Sends later counts to the stand-in, when the published tallies are the parent process's, or those of a window that has ended.
 pub(crate) fn withdraw() {
     CURRENT.store(ptr::from_ref(&STAND_IN).cast_mut(), Release);
 }

@@ -42,7 +42,7 @@ fn finish() {
     lease::end();
 }
 
-/// Gives its run. `own` are the process's outputs.
+/// Opens a window, and gives its run. `own` are the process's outputs.
 pub(crate) fn open(window: &Window<'_>, own: &'static Outputs, hub: &Hub) -> Result<u32, Refusal> {
     if own.is_recording() {
         return Err(window::BUSY);
@@ -50,7 +50,7 @@ pub(crate) fn open(window: &Window<'_>, own: &'static Outputs, hub: &Hub) -> Res
     let fresh = time::read(libc::CLOCK_REALTIME).unwrap_or(0) as u32 ^ host::pid() << 12;
     let run = window.host.map_or(window.run, |&[.., run]| run);
     let run = if run == 0 { fresh.max(1) } else { run };
-    // These use the heap, which a holder of the lock does not.
+    // These calls use the heap, which a holder of the lock does not.
     let outputs = own.for_window(window.counters.bytes());
     let destination = Destination::new(window.directory.bytes(), format!("{run:08x}").as_bytes());
     let workers = relatives::marked_children(hub, window.run != 0);
@@ -116,7 +116,7 @@ pub(crate) fn still_lent(switch: &Switch) -> Option<u8> {
     (lent != ASK && lease::run() != 0 && !lease::has_expired()).then_some(lent)
 }
 
-/// Writes into the switch what the window lends it, if one is open. The lock orders this against the alert of a new one.
+/// Writes into the switch what the window lends it, if one is open. The lock orders this against the alert of a new window.
 pub(crate) fn lend(switch: &Switch) -> u8 {
     catch_up();
     let open = OPEN.lock();

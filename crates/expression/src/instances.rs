@@ -70,12 +70,12 @@ impl Instances {
         *self.0.entry(Self::place(suffix).unwrap_or_default()).or_default() += value;
     }
 
-    /// Over all instances.
+    /// The sum over all instances.
     pub fn sum(&self) -> f64 {
         self.0.values().sum()
     }
 
-    /// Instance by instance. A single value goes with each of the other side's.
+    /// Applies the operator instance by instance. A single value goes with each of the other side's.
     pub(crate) fn apply(&self, operator: Operator, right: &Self) -> Result<Self> {
         let at = |side: &Self, place: &Place| {
             let only = side.0.values().next().filter(|_| side.0.len() == 1);

@@ -15,7 +15,7 @@ pub(crate) fn is_number(token: &str) -> bool {
     token.starts_with(|c: char| c.is_ascii_digit() || c == '.')
 }
 
-/// Takes a name, a number or one other character off `text`. It is empty at the end.
+/// Takes a name, a number or one other character off `text`. The token is empty at the end.
 pub(crate) fn next<'a>(text: &mut &'a str) -> &'a str {
     *text = text.trim_start();
     while let Some(comment) = text.strip_prefix("//") {

@@ -17,7 +17,7 @@ pub const fn first_slot(site: u64) -> u8 {
     (site as u8).wrapping_mul(2)
 }
 
-/// Between a value's bits and a slot's, in either direction. Round doubles differ in their high bytes.
+/// Converts between a value's bits and a slot's, in either direction. Round doubles differ in their high bytes.
 #[inline(always)]
 pub const fn reordered(kind: u32, bits: u64) -> u64 {
     if kind == value::FLOAT { bits.swap_bytes() } else { bits }

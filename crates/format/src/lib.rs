@@ -95,7 +95,7 @@ pub mod block {
     pub const SAMPLES: u32 = 33;
     /// Where the timeline ends.
     pub const LIMIT: u32 = 48;
-    /// Rows of totals of what came after that.
+    /// Rows of totals of what came after the timeline's end.
     pub const TOTALS: u32 = 49;
     /// Some of a thread's latest calls, laid out as its other records. See [`latest`](crate::latest).
     pub const LATEST: u32 = 50;
@@ -130,7 +130,7 @@ pub mod row {
     pub const NO_THREAD: u64 = 1 << 63;
     /// Some call had a summed field as an integer.
     pub const HAS_INTEGER: u64 = 1;
-    /// Some call had it as a float.
+    /// Some call had a summed field as a float.
     pub const HAS_FLOAT: u64 = 2;
 
     /// The low bits of a packed word, which hold a name's id.
@@ -217,7 +217,7 @@ pub mod tag {
     pub const BEGIN: u64 = 1;
     /// A number on the innermost frame. In place of an advance it has what [`fields`](crate::fields) says.
     pub const NUMBER: u64 = 2;
-    /// What that tag is in version 1: a mark, whose site follows.
+    /// What the tag 2 means in version 1: a mark, whose site follows.
     pub const MARK_1: u64 = 2;
     /// A kind, a length and that many bytes follow.
     pub const EXTENDED: u64 = 3;
@@ -253,7 +253,7 @@ pub mod record {
     pub const COUNTER_LOST: u64 = 4;
     /// Starts a range that may stop on any thread.
     pub const START: u64 = 5;
-    /// Stops such a range.
+    /// Stops a started range.
     pub const STOP: u64 = 6;
     /// Opens a frame in which a started range runs: one poll of a future.
     pub const RESUME: u64 = 7;
@@ -297,11 +297,11 @@ pub mod record {
 pub mod value {
     /// Up to eight bytes, without the high zero bytes.
     pub const UNSIGNED: u32 = 0;
-    /// Two's complement, stored likewise.
+    /// Two's complement, stored as `UNSIGNED` is.
     pub const SIGNED: u32 = 1;
-    /// The bits of an IEEE 754 double, stored likewise.
+    /// The bits of an IEEE 754 double, stored as `UNSIGNED` is.
     pub const FLOAT: u32 = 2;
-    /// 0 or 1, stored likewise.
+    /// 0 or 1, stored as `UNSIGNED` is.
     pub const BOOL: u32 = 3;
     /// Bytes.
     pub const TEXT: u32 = 4;

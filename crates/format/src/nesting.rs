@@ -10,7 +10,7 @@ pub enum Role {
     /// Adds its name to the path, and covers the frame below for as long as it is open.
     #[default]
     Range,
-    /// Sets the path. What its children cover counts for the frame below only if that has the same path.
+    /// Sets the path. What its children cover counts for the frame below only if that frame has the same path.
     Context,
     /// One poll of a started range. It sets the path, and covers nothing.
     Poll,
@@ -27,7 +27,7 @@ pub fn reparented<F>(inside: &mut [F], role: impl Fn(&F) -> Role) -> impl Iterat
 pub struct Measure {
     start: u64,
     covered: u64,
-    /// How much of it has been credited to the frame below.
+    /// How much this frame has credited to the frame below so far.
     credited: u64,
 }
 

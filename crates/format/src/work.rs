@@ -21,7 +21,7 @@ pub enum Class {
     Call,
     /// A call in which the host waited for a device. It starts when its launch says.
     Wait,
-    /// A call in which the host exchanged data with other ranks, or waited for them. It starts likewise.
+    /// A call in which the host exchanged data with other ranks, or waited for them. It starts as a `Wait` does.
     Exchange,
 }
 
@@ -37,7 +37,7 @@ impl Class {
         (Self::Exchange, "exchange"),
     ];
 
-    /// The word that stands for it.
+    /// The word that stands for the class.
     pub fn word(self) -> &'static str {
         Self::WORDS[self as usize].1
     }

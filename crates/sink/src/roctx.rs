@@ -1,6 +1,6 @@
 //! AMD's roctx.
 //!
-//! What it returns from a push is ignored: a range that was pushed is popped, once.
+//! What roctx returns from a push is ignored: a range that was pushed is popped, once.
 
 use core::ffi::{CStr, c_char, c_int};
 use rangemark_sys::env;

@@ -22,7 +22,7 @@ pub struct Owed {
 
 /// A frame that is open on a thread.
 pub trait Pushed {
-    /// Its site, if the vendors were given it.
+    /// The frame's site, if the vendors were given the frame.
     fn label(&self) -> Option<&'static Label>;
     fn owed(&mut self) -> &mut Owed;
 }
@@ -63,7 +63,7 @@ impl Sinks {
 
     /// Pops a frame that has ended while the frames `above` it are still open.
     ///
-    /// A vendor can pop only its innermost range. Where ours is not that, the pop is left to the
+    /// A vendor can pop only its innermost range. Where the frame is not the innermost, the pop is left to the
     /// next frame on the same stack: roctx has one stack per thread, NVTX one per domain too.
     #[inline(always)]
     pub fn pop<F: Pushed>(&self, mut frame: F, above: &mut [F]) {

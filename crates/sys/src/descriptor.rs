@@ -76,7 +76,7 @@ pub fn is_safe_to_map(descriptor: c_int) -> bool {
     }
 }
 
-/// Writing past `RLIMIT_FSIZE` raises SIGXFSZ, which ends the host.
+/// Whether `length` is within `RLIMIT_FSIZE`. Writing past that limit raises SIGXFSZ, which ends the host.
 pub fn fits_size_limit(length: u64) -> bool {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the pointer is to a live local.

@@ -3,7 +3,7 @@
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-/// Leaks `value`, and keeps it where a leak checker in the host finds it. One would not look in our own pages.
+/// Leaks `value`, and keeps it where a leak checker in the host finds it. A checker would not look in our own pages.
 pub fn leak<T>(value: T) -> &'static mut T {
     static LATEST: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
     let (earlier, value) = Box::leak(Box::new((ptr::null_mut::<()>(), value)));

@@ -12,7 +12,7 @@ pub struct Library(NonNull<c_void>);
 
 // SAFETY: the loader's handles may be used on any thread.
 unsafe impl Send for Library {}
-// SAFETY: and by several at once.
+// SAFETY: the loader's handles may be used by several threads at once.
 unsafe impl Sync for Library {}
 
 impl Library {
@@ -78,7 +78,7 @@ impl Library {
 
 /// The reason for this thread's last failure to load.
 fn take_error() -> String {
-    // SAFETY: it gives null, or a C string that lasts until this thread next calls the loader.
+    // SAFETY: `dlerror` gives null, or a C string that lasts until this thread next calls the loader.
     let reason = NonNull::new(unsafe { libc::dlerror() });
     // SAFETY: as above.
     reason.map_or(c"", |text| unsafe { CStr::from_ptr(text.as_ptr()) }).to_string_lossy().into()

@@ -22,7 +22,7 @@ impl<T> Default for List<T> {
 }
 
 impl<T: Copy> List<T> {
-    /// Empties it. None if it cannot have this capacity.
+    /// Empties the list. None if it cannot have this capacity.
     pub fn reset(&mut self, capacity: usize) -> Option<()> {
         self.length = 0;
         if self.places.len() < capacity {

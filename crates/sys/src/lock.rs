@@ -36,7 +36,7 @@ impl Drop for Uncancellable {
 
 /// The part of a lock that does not depend on what it protects.
 pub struct RawLock {
-    /// Its waiters sleep, and ThreadSanitizer sees what it orders.
+    /// A pthread mutex's waiters sleep, and ThreadSanitizer sees what it orders.
     mutex: UnsafeCell<libc::pthread_mutex_t>,
     /// The holder's `pthread_self`, or 0.
     holder: AtomicUsize,
@@ -109,7 +109,7 @@ impl<T> Lock<T> {
         lock
     }
 
-    /// A lock that spares the two system calls. A handler that jumps out of its holder leaves it held.
+    /// A lock that leaves signals unblocked, sparing two system calls. A handler that jumps out of its holder leaves it held.
     pub const fn interruptible(value: T) -> Self {
         let mutex = UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER);
         let raw =

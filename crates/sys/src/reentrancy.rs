@@ -1,4 +1,4 @@
-//! A thread-local pointer that leads to a thread's state, and says when that is in use.
+//! A thread-local pointer that leads to a thread's state, and says when the state is in use.
 //!
 //! It has no destructor, so markers work in other destructors.
 
@@ -25,9 +25,9 @@ impl<T> StatePointer<T> {
     /// A marker within another is further down the same stack, or on an alternate one.
     #[cold]
     pub fn drop_if_abandoned(&self, here: usize) {
-        /// Markers at one depth of the host's differ by less, and a signal's frame takes more.
+        /// In bytes: markers at one depth of the host's stack differ by less, and a signal's frame takes more.
         const SLACK: usize = 1024;
-        /// Each state that is given up stays in memory.
+        /// How many more states may be given up. Each stays in memory.
         static LEFT: AtomicUsize = AtomicUsize::new(256);
         let there = self.0.get().addr();
         let is_abandoned = there != Self::BUSY.addr() && here.saturating_add(SLACK) >= there;
@@ -53,7 +53,7 @@ impl<T> StatePointer<T> {
 #[macro_export]
 macro_rules! state_pointer {
     (fn $name:ident() -> $state:ty) => {
-        /// It only makes the variable's symbol unique.
+        /// Exists only to make the variable's symbol unique.
         static ANCHOR: u8 = 0;
         core::arch::global_asm!(
             ".pushsection .tbss.{0}_state, \"awT\", @nobits",

@@ -2,7 +2,7 @@
 
 /// The field with this number in proc(5), from the third on.
 pub fn field(status: &[u8], number: usize) -> Option<&str> {
-    // The second is the program's name, in parentheses, and may hold any byte.
+    // The second field is the program's name, in parentheses, and may hold any byte.
     let after_name = status.rsplit(|&byte| byte == b')').next()?;
     str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(number - 3)
 }

@@ -9,7 +9,7 @@ const NO_KEY: u64 = u64::MAX;
 /// The handler's code must be pinned before it is installed.
 pub struct ThreadExit {
     key: AtomicU64,
-    /// The host's `pthread_setspecific`, from before there is a key.
+    /// The host's `pthread_setspecific`, stored before the key is.
     set: AtomicPtr<()>,
     handler: extern "C" fn(*mut c_void),
 }
@@ -43,11 +43,11 @@ impl ThreadExit {
         }
     }
 
-    /// Has the handler called when this thread exits, unless `state` is null. In the handler, it
+    /// Has the handler called when this thread exits, unless `state` is null. A call from the handler
     /// asks for another round; POSIX grants four.
     #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the pointer is only kept")]
     pub fn watch(&self, state: *mut c_void) {
-        // SAFETY: the call refuses a key that is not valid, and `install` stored it before the key.
+        // SAFETY: the call refuses a key that is not valid, and `install` stored the function before the key.
         self.key().map(|key| unsafe {
             core::mem::transmute::<*mut (), SetKey>(self.set.load(Relaxed))(key, state)
         });

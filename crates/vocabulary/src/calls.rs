@@ -24,7 +24,7 @@ impl Waiting {
 /// None if the function is of another interface, such as HSA, whose waits lie within those of HIP.
 ///
 /// A copy that is not asynchronous counts as a whole, and freeing memory waits for all work. OpenCL's
-/// transfers block only if they are asked to, and we record the calls of only those.
+/// transfers block only if they are asked to, and we record the calls of only the blocking transfers.
 pub fn waits(name: &str) -> Option<Waiting> {
     let api = ["cuda", "cu", "hip", "cl", "ur", "ze", "synchronize"]
         .into_iter()

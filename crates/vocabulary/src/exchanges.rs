@@ -5,7 +5,7 @@ pub fn is_mpi(name: &str) -> bool {
     name.starts_with("MPI_")
 }
 
-/// It waits for the last rank, and exchanges none of the program's data.
+/// This call waits for the last rank, and exchanges none of the program's data.
 pub const FINALIZE: &str = "MPI_Finalize";
 
 /// What the time in a call says of its rank.
@@ -19,7 +19,7 @@ pub enum Role {
     Work,
 }
 
-/// Of a call of MPI, or an operator of gloo.
+/// The role of a call of MPI, or of an operator of gloo.
 pub fn role(name: &str) -> Role {
     let is_file = name.starts_with("MPI_File_read") || name.starts_with("MPI_File_write");
     match name {

@@ -2,7 +2,7 @@
 //!
 //! It needs no MPI to build, and serves any: every argument is an integer, a handle or a pointer, and
 //! so one word that a wrapper only copies. It stands before both `MPI_X` and `PMPI_X`, since Fortran's
-//! bindings and a tool that is linked into the program call the second. Only the outermost call counts.
+//! bindings and a tool that is linked into the program call `PMPI_X`. Only the outermost call counts.
 
 mod functions;
 mod narrow;

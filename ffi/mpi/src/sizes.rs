@@ -41,7 +41,7 @@ queries! {
 /// Reads a call's arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Counts {
-    /// Whether they are `MPI_Count`s, and not `int`s.
+    /// Whether the counts are `MPI_Count`s, and not `int`s.
     pub(crate) are_large: bool,
 }
 

@@ -35,7 +35,7 @@ impl Timed {
 impl Drop for Timed {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the flag lives as long as this thread, which a raw pointer keeps this on.
+        // SAFETY: the flag lives as long as this thread, and the raw pointer keeps a `Timed` on this thread.
         unsafe { (*self.is_in_call).set(false) };
     }
 }

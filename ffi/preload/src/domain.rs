@@ -23,7 +23,7 @@ thread_local! {
 
 pub(crate) struct Domain {
     index: usize,
-    /// It never changes, so pushes and pops stay paired.
+    /// Never changes, so pushes and pops stay paired.
     is_on: bool,
     site: Site<'static>,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
-/// roctx counts its ids up, so this many can be open at once.
+/// roctx counts its ids up, so this many ranges can be open at once.
 const PLACES: usize = 1 << 16;
 const PROBES: usize = 1 << 10;
 
@@ -27,7 +27,7 @@ pub(crate) fn keep(id: u64, start: impl FnOnce() -> u64) {
     }
 }
 
-/// The handle to stop. For an id that never started it is one that the collector counts as stray.
+/// The handle to stop. For an id that never started it is a handle that the collector counts as stray.
 pub(crate) fn take(id: u64) -> u64 {
     const STRAY: u64 = 2;
     match places(id).find(|[key, _]| key.load(Acquire) == id.wrapping_add(1)) {

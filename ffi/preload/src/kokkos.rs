@@ -18,7 +18,7 @@ impl Space {
     }
 }
 
-/// Kokkos before 3.7 finds its tool by another variable, of which later ones warn.
+/// Kokkos before 3.7 finds its tool by another variable, of which later releases warn.
 #[used]
 // SAFETY: the section holds functions that take no argument that they rely on.
 #[unsafe(link_section = ".init_array")]
@@ -66,7 +66,7 @@ macro_rules! spans {
             unsafe { id.write(guarded(|| Domain::kokkos().begin(bytes(name), &[Field::new("kind", $kind)]))) }
         }
 
-        /// Ends it.
+        /// Ends the range that has this token.
         #[unsafe(no_mangle)]
         pub extern "C" fn $end(id: u64) {
             domain::end(id);
@@ -123,7 +123,7 @@ pub unsafe extern "C" fn kokkosp_begin_deep_copy(
     });
 }
 
-/// Ends it.
+/// Ends the deep copy's range.
 #[unsafe(no_mangle)]
 pub extern "C" fn kokkosp_end_deep_copy() {
     kokkosp_pop_profile_region();
@@ -168,7 +168,7 @@ pub unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id:
     unsafe { id.write(guarded(add).unwrap_or(0)) }
 }
 
-/// Starts it, unless it is running.
+/// Starts a section, unless it is running.
 #[unsafe(no_mangle)]
 pub extern "C" fn kokkosp_start_profile_section(id: u32) {
     guarded(|| {
@@ -179,7 +179,7 @@ pub extern "C" fn kokkosp_start_profile_section(id: u32) {
     });
 }
 
-/// Stops it.
+/// Stops a section.
 #[unsafe(no_mangle)]
 pub extern "C" fn kokkosp_stop_profile_section(id: u32) {
     guarded(|| {
@@ -187,7 +187,7 @@ pub extern "C" fn kokkosp_stop_profile_section(id: u32) {
     });
 }
 
-/// Stops it, and frees its id.
+/// Stops a section, and frees its id.
 #[unsafe(no_mangle)]
 pub extern "C" fn kokkosp_destroy_profile_section(id: u32) {
     kokkosp_stop_profile_section(id);

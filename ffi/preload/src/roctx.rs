@@ -1,4 +1,4 @@
-//! roctx's markers, and its pause and resume. Each goes on to the real one, and gives what that gave.
+//! roctx's markers, and its pause and resume. Each calls the real function, and gives its result.
 
 use crate::domain::{self, Domain, is_foreign};
 use crate::ids;
@@ -41,7 +41,7 @@ unsafe fn next<F: Copy>(name: &CStr) -> Option<F> {
 
 /// Whether the call is the program's, and where it goes next.
 ///
-/// The collector may call before any roctx is loaded. It keeps that answer, so its pops find their pushes.
+/// The collector may call before any roctx is loaded. The collector's route then stays as found, so its pops find their pushes.
 fn route() -> (bool, Next) {
     static NEXT: [OnceBox<Next>; 2] = [const { OnceBox::new() }; 2];
     // SAFETY: the fields' types are the signatures in `roctx.h`.
@@ -138,7 +138,7 @@ pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
 fn set_paused(is_paused: bool, name: &CStr, thread: u64) -> c_int {
     let next = guarded(|| {
         collector().inspect(|table| (table.pause)(is_paused));
-        // SAFETY: that is the signature of both in `rocprofiler-sdk-roctx/roctx.h`.
+        // SAFETY: that is the signature of both functions in `rocprofiler-sdk-roctx/roctx.h`.
         unsafe { next::<extern "C" fn(u64) -> c_int>(name) }
     });
     next.map_or(0, |next| next(thread))

@@ -1,7 +1,7 @@
 //! `librangemark_rocm.so`, for `ROCP_TOOL_LIBRARIES`.
 //!
 //! ROCm's runtimes load rocprofiler-sdk into any program in which they see `rocprofiler_configure`,
-//! and abort it where there is none. So `librangemark.so`, which programs link, must not export that.
+//! and abort the program if there is no SDK. So `librangemark.so`, which programs link, must not export that symbol.
 
 use std::ffi::{c_char, c_void};
 

@@ -20,7 +20,7 @@ use thread::Forwarder;
 
 /// Only `librangemark.so` can answer `rangemark attach` for this copy.
 pub(super) const ATTEND: *const () = ptr::null();
-/// The low bits of its tokens and handles.
+/// The low bits of a forwarded range's token or handle.
 const TAG: u64 = 2;
 
 struct Found {
@@ -33,7 +33,7 @@ static FOUND: AtomicPtr<Found> = AtomicPtr::new(ptr::null_mut());
 
 #[inline(always)]
 fn found() -> Option<&'static Found> {
-    // SAFETY: it is never freed.
+    // SAFETY: a `Found` is never freed.
     unsafe { FOUND.load(Acquire).as_ref() }
 }
 
@@ -79,7 +79,7 @@ fn forward<R>(work: impl FnOnce(&mut Forwarder) -> Option<R>) -> Option<R> {
 /// The site's name as the sinks take it, from its first use on.
 #[inline(always)]
 fn label(site: &Site<'_>) -> Option<&'static Label> {
-    // SAFETY: only `deliver` stores it, and a label is never freed.
+    // SAFETY: only `deliver` stores the pointer, and a label is never freed.
     unsafe { site.label.load(Acquire).cast::<Label>().as_ref() }
 }
 
@@ -148,9 +148,9 @@ fn started(handle: u64) -> Option<*mut Started> {
 /// None unless the handle is one of ours.
 ///
 /// # Safety
-/// It has not been stopped.
+/// The range has not been stopped.
 pub(super) unsafe fn stop(handle: u64) -> Option<()> {
-    // SAFETY: the caller's promise, and it came from a box.
+    // SAFETY: the caller's promise, and the handle came from a box.
     let Started(site, ids) = *unsafe { Box::from_raw(started(handle)?) };
     forward(|forwarder| {
         forwarder.sinks.stop(site, ids);

@@ -63,7 +63,7 @@ fn create(sinks: &Sinks) -> *mut Forwarder {
     unsafe {
         (&raw mut (*state).sinks).write(*sinks);
         (&raw mut (*state).errno).write(ErrnoLocation::here());
-        // No other state's tokens match these.
+        // No other state's tokens match this state's.
         (*state).last_token = (THREADS.fetch_add(1, Relaxed) % (1 << 15)) << 48 | super::TAG;
     }
     THREAD_EXIT.watch(state.cast());
@@ -126,7 +126,7 @@ impl Forwarder {
         Some(label)
     }
 
-    /// A label that lasts. NVTX is told of it if it `is_literal`.
+    /// Makes a label that is never freed. NVTX is told of the label if `is_literal`.
     #[cold]
     pub(super) fn label(
         &mut self,

@@ -1,6 +1,6 @@
 //! A marker's `tracing` callsite, made at its first use under a layer.
 //!
-//! It cannot be a `static`: a function's default name is not known at compile time.
+//! The callsite cannot be a `static`: a function's default name is not known at compile time.
 
 use crate::layer::NAME_FIELD;
 use core::sync::atomic::{AtomicU8, Ordering::*};
@@ -17,7 +17,7 @@ use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, callsite, dispatch
 
 /// Its address tells a marker's span from any other with the same target. The module is the marker's domain.
 static TARGET: [u8; 9] = *b"rangemark";
-/// The fields that other layers see. The collector gets them all.
+/// How many fields other layers see. The collector gets every field.
 const MAX_FIELDS: usize = 32;
 
 #[inline]
@@ -80,7 +80,7 @@ impl Callsite {
 
 #[inline(always)]
 fn known(site: &Site<'_>) -> Option<&'static Callsite> {
-    // SAFETY: in this copy's sites only `register` stores it, and a callsite is never freed.
+    // SAFETY: in this copy's sites only `register` stores the pointer, and a callsite is never freed.
     unsafe { site.callsite.load(Acquire).cast::<Callsite>().as_ref() }
 }
 
@@ -142,7 +142,7 @@ impl Typed<'_> {
     }
 }
 
-/// `tracing` takes values as an array, so the one here is padded to `N` with absent ones.
+/// `tracing` takes values as an array, so the array is padded to `N` with absent values.
 fn with_values<const N: usize>(
     call: &Event<'_>,
     metadata: &Metadata<'_>,

@@ -18,7 +18,7 @@ struct Edge {
     values: [Option<u64>; MAX_COUNTERS],
     /// The numbers of the oldest sample that is kept, and of the next.
     samples: [u64; 2],
-    /// If counters are sampled: the time on their clock.
+    /// If counters are sampled: the time on the samples' clock.
     sampling: Option<(u64, Busy)>,
 }
 
@@ -59,11 +59,11 @@ fn series(given: &Given) -> [&'static str; 2] {
     [given.counter, given.device].map(|text| name(text).unwrap_or_default())
 }
 
-/// Adds an entry to each series' share. `first` is the number of the first sample within it.
+/// Adds an entry to each series' share. `first` is the number of the first sample within the entry.
 fn add_shares(counters: &mut SpanCounters, first: u64, entry: [u64; 2]) -> Option<()> {
     let (table, mut kept) = (published()?, [0; 2]);
     (table.samples_kept)(&mut kept);
-    // Against a long entry, a sample of its own end costs nothing.
+    // Compared with a long entry, an extra sample at the entry's end costs nothing.
     if entry[1] - entry[0] >= LEAST_PERIODS * given(kept[1].checked_sub(1)?)?.period_ns {
         (table.take_samples)();
         (table.samples_kept)(&mut kept);
@@ -138,7 +138,7 @@ impl Reading {
             (before.samples, after.samples, counters.samples.len());
         counters.samples.extend((first.max(oldest)..end).filter_map(|it| sample(&given(it)?)));
         counters.missed_samples += end - first - (counters.samples.len() - had) as u64;
-        // Waiting until there are twice too many keeps the cost of a sample constant.
+        // Waiting until there are twice `MAX_SAMPLES` keeps the cost of a sample constant.
         if counters.samples.len() > 2 * MAX_SAMPLES {
             let surplus = counters.samples.drain(..counters.samples.len() - MAX_SAMPLES);
             counters.missed_samples += surplus.len() as u64;

@@ -56,7 +56,7 @@ impl GpuLayer {
         self.domain.is_none_or(Domain::is_enabled)
     }
 
-    /// None if the layer has no domain of its own, and the target's is not chosen.
+    /// None if the layer has no domain of its own, and the target's domain is not chosen.
     #[inline(always)]
     pub(super) fn known(
         &self,

@@ -83,7 +83,7 @@ fn inside(enter: impl FnOnce(&Local) -> bool, begin: impl FnOnce() -> u64) -> u6
     token
 }
 
-/// On the route from the first layer on. It does nothing while there is none.
+/// The spans' table, on the route from the first layer on. It makes no spans while no layer exists.
 pub(super) static TABLE: Markers =
     Markers { begin, begin_with, end, deliver, stop, resume, path, enter };
 /// The low bits of a handle that has a span.

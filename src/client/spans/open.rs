@@ -84,7 +84,7 @@ std::thread_local! {
 
 #[inline(always)]
 pub(super) fn local() -> &'static Local {
-    // SAFETY: it lives as long as this thread, and is not `Sync`, so the reference stays on it.
+    // SAFETY: `LOCAL` lives as long as this thread, and is not `Sync`, so the reference stays on it.
     unsafe { &*LOCAL.with(ptr::from_ref) }
 }
 
@@ -92,7 +92,7 @@ pub(super) fn local() -> &'static Local {
 pub(super) struct Stack<T>(ManuallyDrop<RefCell<Vec<T>>>);
 
 impl<T> Stack<T> {
-    /// Says whether [`Self::push`] has room. It has none once the thread is exiting.
+    /// Says whether [`Self::push`] has room. There is no room once the thread is exiting.
     #[inline(always)]
     pub(super) fn make_room(&self) -> bool {
         #[cold]

@@ -19,12 +19,12 @@ use tracing_subscriber::registry::{ExtensionsMut, LookupSpan, SpanRef};
 pub(super) struct Shared {
     span: Span,
     known: &'static Known,
-    /// False if its first entry came before this state.
+    /// False if the span was first entered before this state was made.
     is_call: bool,
     names_parent: bool,
     /// Whether another span or thread has asked for its path.
     is_lent: bool,
-    /// How many of its values had been set when the collector last got them.
+    /// How many of the span's values had been set when the collector last got them.
     edits: u64,
 }
 
@@ -64,7 +64,7 @@ impl Shared {
 
 impl Key {
     /// Where a span that keeps no state is noted as entered. A registry's ids differ in their high bits
-    /// each time that it uses a place again, so without those a span overwrites only a closed one.
+    /// each time that it uses a place again, so without those bits a span overwrites only a closed span's note.
     #[inline(always)]
     fn note(self) -> &'static AtomicU64 {
         static ENTERED: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];

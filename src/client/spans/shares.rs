@@ -4,7 +4,7 @@ use crate::layer::Tally;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use rangemark_abi::table::Sample;
 
-/// In the low half, how many threads are in a span. In the high half, how often one has joined another.
+/// In the low half, how many threads are in a span. In the high half, how often one such thread has joined another.
 static BUSY: AtomicU64 = AtomicU64::new(0);
 std::thread_local!(static DEPTH: core::cell::Cell<u32> = const { core::cell::Cell::new(0) });
 

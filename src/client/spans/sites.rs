@@ -13,7 +13,7 @@ use tracing_core::Metadata;
 #[derive(Clone, Copy)]
 pub(super) struct Source {
     pub(super) metadata: &'static Metadata<'static>,
-    /// Without one, the target names the domain.
+    /// If None, the target names the domain.
     pub(super) domain: Option<&'static Domain>,
     /// Whether each call brings its name.
     pub(super) is_unnamed: bool,
@@ -24,7 +24,7 @@ pub(super) struct Known {
     pub(super) site: Site<'static>,
     /// Whether `RANGEMARK_DOMAINS` is set and leaves the site's domain out.
     pub(super) is_left_out: bool,
-    /// How many of its spans have been entered at most once, and were no parent by name.
+    /// How many of the site's spans have been entered at most once, and were no parent by name.
     plain_spans: AtomicU32,
     next: *mut Known,
 }

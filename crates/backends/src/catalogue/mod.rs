@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// One counter. What its source does not say is null.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
-    /// As its source spells it.
+    /// The counter's name, as its source spells it.
     pub name: String,
     /// Where it comes from.
     pub backend: String,
@@ -67,12 +67,12 @@ pub trait Catalogue {
     /// Every counter.
     fn list(&self) -> Result<Vec<Entry>>;
 
-    /// All that is known of one.
+    /// All that is known of one counter.
     fn show(&self, name: &str) -> Result<Entry> {
         find(&self.list()?, name).cloned()
     }
 
-    /// The passes for these counters, or with none for all.
+    /// The passes for these counters, or for all counters if `names` is empty.
     fn plan(&self, names: &[String]) -> Result<Plan>;
 
     /// A derived counter from the values of its inputs, each written as `counters compute` takes it.
@@ -100,7 +100,7 @@ pub trait Catalogue {
     }
 }
 
-/// By name, with or without the backend's. The exact spelling goes first, as AMD has names that
+/// Finds a counter by name, with or without the backend's name. The exact spelling goes first, as AMD has names that
 /// differ only in case.
 pub(crate) fn find<'a>(entries: &'a [Entry], name: &str) -> Result<&'a Entry> {
     let short = |entry: &Entry| {

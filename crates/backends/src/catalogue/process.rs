@@ -82,7 +82,7 @@ pub struct Runs {
     pub counters: Vec<Vec<String>>,
     /// How often a kernel runs in all. One counter may need it several times in one run.
     pub pass_count: usize,
-    /// Why these may be too few.
+    /// Why these runs may be too few.
     pub warning: Option<String>,
 }
 

@@ -31,7 +31,7 @@ pub(super) enum Call {
 }
 
 impl Call {
-    /// By name, so that the functions of later drivers are followed too.
+    /// Classifies a function by name, so that the functions of later drivers are followed too.
     pub(super) fn named(name: &str) -> Option<Self> {
         let starts = [
             ("cuLaunchHostFunc", None),

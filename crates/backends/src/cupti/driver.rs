@@ -13,7 +13,7 @@ pub(crate) struct Driver(Cuda);
 
 pub(crate) struct Device {
     pub(crate) name: String,
-    /// What gives its peaks, under the names of its properties. 0 where the driver does not say.
+    /// The numbers that give the device's peaks, under the names of its properties. 0 where the driver does not say.
     pub(super) numbers: [(&'static str, u64); 5],
     /// In hexadecimal. Empty if the driver gives none.
     pub(super) uuid: String,
@@ -47,7 +47,7 @@ impl Driver {
         self.check("cuInit", unsafe { (self.0.cuInit)(0) })
     }
 
-    /// Such as 12090. It needs no start.
+    /// The driver's version of CUDA, such as 12090. Needs no `start`.
     pub(crate) fn version(&self) -> u32 {
         let mut version = u32::MAX;
         // SAFETY: see above.
@@ -90,7 +90,7 @@ impl Driver {
         (0..count).map(device).collect()
     }
 
-    /// It lasts as long as the process, so it is not for a host.
+    /// The first device's context. It lasts as long as the process, so it is not for a host.
     pub(super) fn first_context(&self) -> Result<*mut std::ffi::c_void> {
         let mut context = ptr::null_mut();
         // SAFETY: see above.
@@ -111,7 +111,7 @@ impl Driver {
         Ok(Cupti::load_for(driver.map_or(u32::MAX, Self::version))?.path().unwrap_or_default())
     }
 
-    /// The first device's chip. Needs a start.
+    /// The first device's chip. Needs `start` first.
     pub(crate) fn first_chip(&self) -> Result<String> {
         chip_of(&Cupti::load_for(self.version())?, 0)
     }

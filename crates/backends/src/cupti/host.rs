@@ -45,7 +45,7 @@ impl<'a> Host<'a> {
             unsafe { cupti.call(asked) }.map(|given| given.counterAvailabilityImageSize)
         };
         let mut image = vec![0; ask(None).unwrap_or(0)];
-        // It may be refused, as while another profiler has the device.
+        // CUPTI may refuse the list of counters, as while another profiler has the device.
         match !image.is_empty() && ask(Some(&mut image)).is_ok() {
             true => Self::open(cupti, &chip, image),
             false => Self::new(cupti, &chip),
@@ -214,7 +214,7 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// The metrics of one range. One that was not collected is NaN.
+    /// The metrics of one range. A metric that was not collected is NaN.
     ///
     /// # Safety
     /// The image is whole, or the process may crash.

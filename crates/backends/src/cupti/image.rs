@@ -37,11 +37,11 @@ pub struct ImageRange {
     pub index: usize,
     /// The path, joined by the delimiter.
     pub name: String,
-    /// The last of the path.
+    /// The last part of the path.
     pub leaf: String,
     /// Its descriptions, outermost first.
     pub path: Vec<String>,
-    /// None for one that was not collected.
+    /// None for a metric that was not collected.
     pub metrics: IndexMap<String, Option<f64>>,
 }
 
@@ -84,7 +84,7 @@ fn guarded(path: &Path) -> Result<&'static [u8]> {
 /// Reads an image.
 ///
 /// # Safety
-/// A damaged image makes the process crash, or write where it should not. It must be one of its own.
+/// A damaged image makes the process crash, or write where it should not. Call this only in a process of its own.
 pub unsafe fn decode(path: &Path, metrics: &[String], delimiter: &str) -> Result<Image> {
     const DAMAGED: &str = "it is cut short or damaged";
     let cannot_read = || format!("cannot read {}", path.display());

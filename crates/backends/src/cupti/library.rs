@@ -52,7 +52,7 @@ impl Cupti {
         Self::load_for(u32::MAX)
     }
 
-    /// One that is no newer than the driver, whose version is as `cuDriverGetVersion` gives it.
+    /// Loads a CUPTI that is no newer than the driver, whose version is as `cuDriverGetVersion` gives it.
     pub(super) fn load_for(driver: u32) -> Result<Self> {
         let library = Search {
             variable: c"RANGEMARK_CUPTI_LIBRARY",

@@ -10,13 +10,13 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rangemark_collector::devices::Journal;
 
-/// It stands in for the kernel's own record. Beside a few metrics it takes a pass of its own.
+/// This metric stands in for the kernel's own record. Beside a few metrics it takes a pass of its own.
 const DURATION: &str = "gpu__time_duration.sum";
 
 enum Recipe {
     Sum,
     Single,
-    /// The factor times the first over the second.
+    /// The factor times the first metric over the second.
     Ratio(f64, [String; 2]),
 }
 
@@ -59,8 +59,8 @@ pub(super) fn inputs(host: &Host<'_>, names: &[&str]) -> Vec<String> {
     inputs.into_iter().collect()
 }
 
-/// Tells the recording how each counter comes about. Gives the number of each input's name that
-/// it is to have.
+/// Tells the recording how each counter comes about. For each input that the recording
+/// is to have, gives the number of the input's name.
 pub(super) fn declare(host: &Host<'_>, names: &[&str], journal: &Journal) -> IndexMap<String, u64> {
     let recorded = |metric: &str| format!("{NAME}:{}", metric.to_lowercase());
     let mut numbers = IndexMap::new();

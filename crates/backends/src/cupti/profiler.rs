@@ -133,7 +133,7 @@ impl Profiler {
         .map(drop)
     }
 
-    /// The kernels that ran since the start, and whether those are all of them.
+    /// The kernels that ran since the start, and whether the list is complete.
     pub(super) fn stop(&mut self, setup: &Setup) -> Result<(Vec<Measured>, bool)> {
         let (cupti, object, mut kernels) = (self.cupti, self.object, Vec::new());
         // SAFETY: see above. The image is CUPTI's own work, and whole.

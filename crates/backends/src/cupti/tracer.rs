@@ -146,7 +146,7 @@ impl Tracer {
                 Ok(()) if !sees_kernels => bail!("CUPTI shows no call that launches a kernel"),
                 other => other?,
             }
-            // These two only give notices.
+            // These two callbacks only give notices.
             enable(sys::DOMAIN_STATE, sys::FATAL_ERROR);
             enable(sys::DOMAIN_RESOURCE, sys::CONTEXT_DESTROY_STARTING);
             let code =
@@ -170,7 +170,7 @@ impl Tracer {
     }
 }
 
-/// Once in a process, and never in the child of one that has.
+/// Attaches once in a process, and never in the child of a process that has attached.
 fn attach(driver: Driver) -> Result<(), String> {
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
     if IS_TAKEN.swap(true, Relaxed) {
@@ -208,7 +208,7 @@ fn find() -> Result<(), Refusal> {
     attach(driver.map_err(|error| Refusal::Absent(error.to_string()))?).map_err(Refusal::Failed)
 }
 
-/// For the driver to call as it starts, once the collector has.
+/// For the driver to call as it starts, once the collector has started.
 pub(super) fn inject() {
     if devices::is_wanted() {
         let attached = Driver::load().map_err(|error| error.to_string()).and_then(attach);
@@ -223,7 +223,7 @@ pub(super) fn flush() {
     }
 }
 
-/// It does not wait for the device, since the program did not. A kernel that is still running, or
+/// At exit. Does not wait for the device, since the program did not. A kernel that is still running, or
 /// whose record was lost, is recorded without a time.
 extern "C" fn finish() {
     let Some(tracer) = Tracer::get() else { return };

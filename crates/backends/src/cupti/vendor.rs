@@ -25,7 +25,7 @@ pub(crate) const VENDOR: Vendor = Vendor {
     ],
 };
 
-/// The driver calls this in the library that `CUDA_INJECTION64_PATH` names. It takes 1 for success.
+/// The driver calls this in the library that `CUDA_INJECTION64_PATH` names. The driver takes 1 for success.
 // SAFETY: the name is the one that the driver looks for.
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
@@ -41,7 +41,7 @@ fn variables(request: &Request<'_>) -> Result<Variables> {
     Ok(shared().filter(|_| injects).map(|path| (INJECTION, path.into())).into_iter().collect())
 }
 
-/// With the driver's version of CUDA.
+/// Lists the devices, with the driver's version of CUDA.
 fn devices() -> Result<String> {
     let driver = Driver::load()?;
     driver.start()?;

@@ -14,7 +14,7 @@ fn check(status: Status) -> Result<()> {
     Ok(())
 }
 
-/// It stays open, as the process is short-lived.
+/// The context stays open, as the process is short-lived.
 pub(super) struct Context {
     pub(super) table: Table,
     pub(super) major_version: u32,

@@ -44,7 +44,7 @@ impl Gpa {
         let (context, table) = (&self.0, &self.0.table);
         let named =
             |names: &[&str], number: u32| names.get(number as usize).map(|&name| name.into());
-        // It is an enumeration before 4.0, and a set of bits since.
+        // The sample type is an enumeration before 4.0, and a set of bits since.
         let sample_types = match context.major_version {
             3 => &["discrete"][..],
             _ => &["none", "discrete", "streaming", "discrete, streaming"],
@@ -112,7 +112,7 @@ impl Catalogue for Gpa {
             })
         };
         // The library gives 0 for a division by zero. A true 0 grows with the inputs that are 0,
-        // and that one does not.
+        // and a 0 from such a division does not.
         let nudged = |small: u64| {
             let nudge = |&value: &u64| if value == 0 { small } else { value.saturating_mul(1024) };
             result(&values.iter().map(nudge).collect::<Vec<_>>()).map(f64::abs)

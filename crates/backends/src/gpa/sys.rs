@@ -25,7 +25,7 @@ pub(super) struct HardwareInfo {
     pub(super) vendor: u32,
     pub(super) device: u32,
     pub(super) revision: u32,
-    /// Each a type and a value.
+    /// Each attribute is a type and a value.
     pub(super) attributes: *mut [u32; 2],
     pub(super) attribute_count: u32,
 }

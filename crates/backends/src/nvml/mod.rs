@@ -86,7 +86,7 @@ pub(crate) fn devices() -> Result<Vec<(String, Handle)>, String> {
         let nvml = &*leak(nvml_wrapper::Nvml::init()?);
         let named =
             |index| nvml.device_by_index(index).and_then(|device| Ok((device.uuid()?, device)));
-        // A container may hide some.
+        // A container may hide some devices.
         let all = (0..nvml.device_count()?).map(named);
         all.filter(|device| !matches!(device, Err(NvmlError::NoPermission)))
             .collect::<Result<_, _>>()

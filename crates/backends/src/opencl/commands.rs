@@ -32,7 +32,7 @@ unsafe fn three(sizes: Sizes, dimensions: u32) -> [u64; 3] {
 }
 
 /// # Safety
-/// Both are as for [`three`].
+/// Both of `sizes` are as for [`three`].
 unsafe fn kernel(kernel: Handle, dimensions: u32, sizes: [Sizes; 2]) -> Command {
     // SAFETY: the caller's promise.
     let [[x, y, z], [a, b, c]] = sizes.map(|sizes| unsafe { three(sizes, dimensions) });
@@ -76,7 +76,7 @@ describers! {
 }
 
 /// `call` takes the place for the event, and gives the status. `describe` runs only after a success,
-/// which has shown the arguments to be valid. With no queue, the event has it.
+/// which has shown the arguments to be valid. With no queue, the event gives the queue.
 ///
 /// # Safety
 /// `event` is null or writable.

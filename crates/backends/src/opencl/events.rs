@@ -1,7 +1,7 @@
 //! From a command's event to its times, and the calls that wait for events.
 //!
 //! A callback for each event would cost more than its launch. So we keep a reference to each, and read
-//! those that have finished in batches: after a wait, every so many launches, and at each flush.
+//! the finished events in batches: after a wait, after each batch of launches, and at each flush.
 
 use super::layer::is_tracing;
 use super::sys::{self, Dispatch, Handle, entry, next, query, value};
@@ -100,7 +100,7 @@ pub(super) fn record<'a>(
     describe: impl FnOnce(&Journal) -> Work<'a>,
 ) {
     if OWNER.load(Relaxed) == 0 && OWNER.swap(std::process::id(), AcqRel) == 0 {
-        // SAFETY: the handler's code is pinned. It is later than the driver's, and so runs before them.
+        // SAFETY: the handler's code is pinned. It is registered after the driver's handlers, and so runs before them.
         unsafe { rangemark_sys::host::at_exit(close) };
         devices::flush_regularly();
     }
@@ -182,7 +182,7 @@ unsafe extern "C" fn profiling_info(
     buffer: *mut c_void,
     needed: *mut usize,
 ) -> i32 {
-    // The driver checks the event here as it would there.
+    // The driver checks the event in this query as it would in the program's.
     match value(query!(clGetEventInfo(event, sys::EVENT_COMMAND_QUEUE))) {
         Some(queue) if queues::hides_profiling(queue) => sys::PROFILING_INFO_NOT_AVAILABLE,
         _ => query!(clGetEventProfilingInfo(event, question))(size, buffer, needed),

@@ -1,6 +1,6 @@
 //! Extensions' functions, which a program takes by name and then calls past every layer.
 //!
-//! For those that enqueue work it gets a wrapper: Intel's unified shared memory, which SYCL copies with,
+//! For functions that enqueue work the program gets a wrapper: Intel's unified shared memory, which SYCL copies with,
 //! and command buffers.
 
 use super::NAME;

@@ -44,7 +44,7 @@ unsafe extern "C" fn clGetLayerInfo(
 /// The loader calls this next, to exchange dispatch tables.
 ///
 /// A second loader in the process, or a second mention in `OPENCL_LAYERS`, calls through the first
-/// one's table too. That finds each object's driver as well as its own would, and cannot lead back here.
+/// loader's table too. That table finds each object's driver as well as the second's would, and cannot lead back here.
 ///
 /// # Safety
 /// `target` has `count` entries.
@@ -101,7 +101,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
     unsafe { clInitLayer(count, target, our_count, our_table) }
 }
 
-/// Such a loader calls this at exit, before it unloads the drivers.
+/// A loader of 2026 calls this at exit, before it unloads the drivers.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> i32 {
     guarded(|| events::close());

@@ -20,7 +20,7 @@ pub(super) fn names_us() -> bool {
     layers.contains("librangemark.so")
 }
 
-/// A loader has no call that says so, but one that takes layers holds the variable's name.
+/// A loader has no call that says whether it takes layers, but a loader that takes layers holds the variable's name.
 fn check_for_layers(loader: &Path) -> Result<()> {
     let (bytes, name) = (std::fs::read(loader)?, VARIABLE.to_bytes());
     ensure!(
@@ -51,7 +51,7 @@ fn open() -> Result<Library> {
     Library::open(FILE).map_err(|_| anyhow!("there is no OpenCL loader (libOpenCL.so.1)"))
 }
 
-/// The file of the loader, if it takes our layer. It is for a process of its own.
+/// The file of the loader, if it takes our layer. Call this only in a process of its own.
 pub(crate) fn with_layers() -> Result<PathBuf> {
     let layer = shared().unwrap_or_default();
     // SAFETY: a probe's process has no other thread.

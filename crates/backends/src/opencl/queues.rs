@@ -14,7 +14,7 @@ use std::sync::{LazyLock, Mutex};
 
 #[derive(Clone, Default)]
 struct Queue {
-    /// Our numbers for its device and for itself.
+    /// Our numbers for the queue's device and for the queue.
     place: [u64; 2],
     hides_profiling: bool,
     /// The program's own list of properties, if we passed another.
@@ -83,7 +83,7 @@ fn remember(handle: Handle, device: Handle, queue: Queue) -> [u64; 2] {
 /// Our numbers for a valid queue's device, and for the queue.
 pub(super) fn place_of(queue: Handle) -> [u64; 2] {
     let known = lock(&KNOWN).queues.get(&queue.addr()).map(|queue| queue.place);
-    // An extension has made it. Its work has times only if the program asked for them.
+    // An extension has made the queue. Its work has times only if the program asked for them.
     known.unwrap_or_else(|| {
         let device = value(query!(clGetCommandQueueInfo(queue, sys::QUEUE_DEVICE)));
         remember(queue, device.unwrap_or_default(), Queue::default())
@@ -94,7 +94,7 @@ pub(super) fn hides_profiling(queue: Handle) -> bool {
     lock(&KNOWN).queues.get(&queue.addr()).is_some_and(|queue| queue.hides_profiling)
 }
 
-/// `make` creates the queue with profiling added, or as the program asked. The second gives any error.
+/// `make` creates the queue with profiling added, or as the program asked. The second try gives any error.
 fn create(
     device: Handle,
     flags: u64,

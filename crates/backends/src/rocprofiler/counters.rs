@@ -18,13 +18,13 @@ pub(super) struct Recipe {
     /// Whether it divides by anything but a constant, so that its values cannot be added.
     pub(super) is_ratio: bool,
     /// For a derived counter that the report can compute: its expression over hardware counters,
-    /// and those.
+    /// and those counters' names and ids.
     pub(super) parts: Option<(String, Vec<(String, u64)>)>,
 }
 
 pub(super) struct Counters<'a> {
     agent: &'a Agent,
-    /// Each with its id and expression, which is empty for a hardware counter.
+    /// Each counter, with its id and expression, which is empty for a hardware counter.
     all: IndexMap<String, (u64, String)>,
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Definitions {
     elsewhere: Vec<String>,
 }
 
-/// Newer releases of ROCm have the second.
+/// Newer releases of ROCm have the second file.
 const FILES: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
 
 /// The file of definitions in the installation at `root`.

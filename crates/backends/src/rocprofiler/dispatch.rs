@@ -23,7 +23,7 @@ struct Plan {
     config: Option<u64>,
     /// The recording's name for each of the SDK's.
     names: HashMap<String, String>,
-    /// The number of that name with its instance, by a record's id.
+    /// The number of the recording's name with its instance, by a record's id.
     numbers: HashMap<u64, Option<u64>>,
 }
 

@@ -13,7 +13,7 @@ use std::sync::{LazyLock, Mutex};
 
 /// The name of the runtime's platform.
 pub(crate) const PLATFORM: &str = "AMD Accelerated Parallel Processing";
-/// Of one kernel. More than that have not been dispatched only if the SDK sees none.
+/// The most launches of one kernel that wait for a dispatch. More pile up only if the SDK sees no dispatch.
 const MOST_WAITING: usize = 1 << 16;
 
 type Waiting = HashMap<Box<[u8]>, VecDeque<Launch>>;

@@ -126,7 +126,7 @@ impl Tool {
 
     /// HSA's functions of this kind that wait.
     pub(super) fn waiting_functions(&self, kind: u32) -> Vec<u32> {
-        /// More than HSA has.
+        /// More functions than HSA has.
         const MOST: u32 = 512;
         let waits =
             |name: &[u8]| str::from_utf8(name).is_ok_and(|name| name.contains("signal_wait"));

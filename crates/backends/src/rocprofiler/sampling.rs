@@ -1,6 +1,6 @@
 //! The device counting service: one context for each GPU, configured before HSA starts.
 //!
-//! The SDK starts each when HSA does, and asks for its counters then. Its values only grow.
+//! The SDK starts each context when HSA does, and asks for its counters then. Its values only grow.
 
 use super::agents::Agent;
 use super::counters::{Counters, Recipe};

@@ -38,7 +38,7 @@ pub(super) fn system_roots() -> impl Iterator<Item = PathBuf> {
 }
 
 impl Sdk {
-    /// The variable is the one by which ROCm's runtimes find it too.
+    /// The variable is the one by which ROCm's runtimes find the SDK too.
     pub(crate) fn load() -> Result<Self> {
         // A wheel's SDK aborts a process in which another has been named.
         let is_named = search::variable(c"ROCPROFILER_REGISTER_LIBRARY").is_some();

@@ -28,7 +28,7 @@ pub(super) struct Tool {
     pub(super) dispatches: dispatch::Counting,
     pub(super) samplers: OnceLock<Result<Vec<&'static sampling::Sampler>, String>>,
     buffer: AtomicU64,
-    /// False from when the SDK starts to go away. It is held during calls that nothing of the SDK's
+    /// False from when the SDK starts to go away. The lock is held during calls that nothing of the SDK's
     /// has caused.
     is_running: Mutex<bool>,
     pid: u32,

@@ -1,8 +1,8 @@
 //! When a thread's CPU time, faults and switches are known without asking the kernel.
 //!
-//! A thread that has stayed on its processor has used as much CPU time as the clock shows. It has if
+//! A thread that has stayed on its processor has used as much CPU time as the clock shows. It has stayed if
 //! too little time has passed for a switch, or if the kernel's page for it has not changed. Perf does
-//! not see every fault that `getrusage` counts, so only time rules out one of those.
+//! not see every fault that `getrusage` counts, so only time rules out a fault.
 
 use super::cpu::page::Page;
 use crate::recorder::clock::Clock;
@@ -21,11 +21,11 @@ pub(super) struct Forecast {
     changes: u32,
     /// The tick up to which the counters are known.
     pub(super) at: u64,
-    /// It holds until this tick, and not at all if that is 0.
+    /// The forecast holds until this tick, and not at all if that is 0.
     until: u64,
-    /// Nanoseconds in 2^32 ticks, or 0 until that is known.
+    /// Nanoseconds in 2^32 ticks, or 0 until the rate is known.
     pub(super) rate: u64,
-    /// The ticks and nanoseconds that the rate is measured from, and the tick at which it is next.
+    /// The ticks and nanoseconds that the rate is measured from, and the tick at which the rate is next measured.
     origin: [u64; 2],
     next_measure: u64,
 }
@@ -63,7 +63,7 @@ impl Forecast {
         now >= self.until
     }
 
-    /// Whether nothing but the clock has moved from `since`, up to which it held, until `now`.
+    /// Whether nothing but the clock has moved from `since`, up to which the forecast held, until `now`.
     #[inline(always)]
     pub(super) fn holds(&self, since: u64, now: u64) -> bool {
         now.wrapping_sub(since) <= self.clock.shorter_than_a_fault.into()
@@ -89,7 +89,7 @@ impl Forecast {
         self.changes = self.page.as_ref().map_or(0, Page::changes);
     }
 
-    /// After that. `is_ahead` says that earlier forecasts have given more than the kernel counted.
+    /// After the kernel was asked. `is_ahead` says that earlier forecasts have given more than the kernel counted.
     pub(super) fn resume(&mut self, is_ahead: bool) {
         self.at = self.clock.now();
         if self.at >= self.next_measure {
@@ -99,7 +99,7 @@ impl Forecast {
         self.until = longest.map_or(0, |ticks| self.at + ticks);
     }
 
-    /// Over spans that double, up to about a second.
+    /// Measures the clock's rate over spans that double, up to about a second.
     #[cold]
     fn measure(&mut self) {
         let [ticks, ns, ..] = self.clock.pair();

@@ -15,7 +15,7 @@ struct Slot {
     /// What the backend gave last, and what has been forecast since.
     raw: u64,
     pace: Pace,
-    /// Whether that is more than the backend has now.
+    /// Whether `raw` is more than the backend has now.
     is_ahead: bool,
     wraps_at: u64,
     /// The least that the counter advances from one read to the next.
@@ -32,7 +32,7 @@ struct Slot {
 enum State {
     Counting,
     Failed,
-    /// `new_failure` has handed it out.
+    /// `new_failure` has handed the failure out.
     KnownToHaveFailed,
 }
 
@@ -66,9 +66,9 @@ impl Slot {
 #[derive(Default)]
 pub(crate) struct Meter {
     slots: Vec<Slot>,
-    /// Each with the index of its first slot.
+    /// Each reader, with the index of its first slot.
     readers: Vec<(usize, Box<dyn Reader>)>,
-    /// Shows both to a leak checker.
+    /// Shows `slots` and `readers` to a leak checker.
     addresses: Option<&'static mut [usize; 2]>,
     /// Only if some counter has a known pace.
     forecast: Option<Forecast>,

@@ -82,15 +82,15 @@ pub enum Pace {
 
 /// Counters that have been configured.
 pub trait Reader: Send {
-    /// Reads them all. A thread's reader does so without the heap. A device's may leave some out.
+    /// Reads every counter. A thread's reader does so without the heap. A device's may leave some out.
     fn read(&mut self, give: Give<'_>);
 
-    /// Of the counter at this place.
+    /// The pace of the counter at this place.
     fn pace(&self, _: usize) -> Pace {
         Pace::Unknown
     }
 
-    /// Reads those whose pace is unknown.
+    /// Reads the counters whose pace is unknown.
     fn read_unpaced(&mut self, give: Give<'_>) {
         self.read(give);
     }
@@ -107,7 +107,7 @@ pub struct Device {
 }
 
 impl Device {
-    /// One that has all of `counters`.
+    /// A device that has all of `counters`.
     pub fn with_all(name: String, counters: &[Counter], reader: Box<dyn Reader>) -> Self {
         let counters = counters.iter().map(|counter| counter.wraps_at).enumerate().collect();
         Self { name, counters, reader }

@@ -20,14 +20,14 @@ fn vendors() -> &'static [&'static dyn Backend] {
 
 /// The built-in backends, the vendors', and the plug-ins in `RANGEMARK_BACKENDS`.
 pub struct Registry {
-    /// In that order.
+    /// The built-in backends, then the vendors', then the plug-ins.
     pub backends: Vec<&'static dyn Backend>,
     /// One message for each plug-in that cannot be used.
     pub problems: Vec<String>,
 }
 
 impl Registry {
-    /// The one that this process's collector uses.
+    /// The registry that this process's collector uses.
     pub(crate) fn shared() -> &'static Self {
         static SHARED: OnceBox<Registry> = OnceBox::new();
         SHARED.get_or_init(|| Box::new(Self::load()))

@@ -12,9 +12,9 @@ const TOO_LATE: &str =
 
 /// One item of the list.
 pub(crate) struct Chosen {
-    /// With the backend's name.
+    /// The counter's name, with the backend's name.
     pub(crate) name: String,
-    /// Or why it is not collected, which the report is to say.
+    /// The counter, or why it is not collected, which the report is to say.
     pub(crate) counter: Result<Counter, String>,
 }
 
@@ -22,23 +22,23 @@ pub(crate) struct Chosen {
 pub(crate) struct Group {
     pub(crate) backend: &'static dyn Backend,
     pub(crate) counters: Vec<Counter>,
-    /// With the backend's name.
+    /// The counters' names, with the backend's name.
     pub(crate) names: Vec<String>,
 }
 
 #[derive(Default)]
 pub(crate) struct Selection {
-    /// Each once, with those of one backend together.
+    /// Each counter once, with the counters of one backend together.
     pub(crate) chosen: Vec<Chosen>,
     pub(crate) at_edges: Vec<Group>,
     pub(crate) sampled: Vec<Group>,
     pub(crate) per_launch: Vec<Group>,
-    /// By `RANGEMARK_GPU`, or by a counter that is measured for each kernel.
+    /// Whether GPU work is asked for: by `RANGEMARK_GPU`, or by a counter that is measured for each kernel.
     pub(crate) wants_gpu: bool,
 }
 
 impl Selection {
-    /// Also gives what is wrong with the list, or with the plug-ins.
+    /// Parses the list. Also gives what is wrong with the list, or with the plug-ins.
     fn of(list: &[u8], is_late: bool) -> (Self, Vec<String>) {
         let mut selection = Self::default();
         let written: Vec<_> =
@@ -48,7 +48,7 @@ impl Selection {
         let mut by_backend: Vec<(&dyn Backend, Vec<Counter>)> = Vec::new();
         let mut unknown: Vec<Chosen> = Vec::new();
         for name in written {
-            // Looking one up may load the vendor's library.
+            // Looking a counter up may load the vendor's library.
             let found = if is_late && registry.is_of_vendor(&name) {
                 Err(TOO_LATE.into())
             } else {
@@ -71,7 +71,7 @@ impl Selection {
                 }
                 Err(_) if unknown.iter().any(|other| other.name == name) => {}
                 Err(reason) => {
-                    // It is likely one of a plug-in that has had its message.
+                    // The counter likely belongs to a plug-in whose failure has been reported already.
                     let cause = registry.problems.first();
                     let reason = match cause.filter(|_| registry.backend_of(&name).is_none()) {
                         Some(cause) => format!("not collected: {cause}"),
@@ -113,7 +113,7 @@ impl Selection {
         selection
     }
 
-    /// The host's stderr hears nothing of it; the recording has each reason.
+    /// Prints nothing on the host's stderr; the recording has each reason.
     pub(crate) fn for_window(list: &[u8]) -> Self {
         Self::of(list, true).0
     }

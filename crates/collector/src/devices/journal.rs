@@ -29,7 +29,7 @@ struct Output {
     own_devices: List<[u64; 2]>,
 }
 
-/// It is taken for each piece of work. Markers defer signals themselves, and a runtime's calls are
+/// The lock is taken for each piece of work. Markers defer signals themselves, and a runtime's calls are
 /// not safe to jump out of in any case.
 static OUTPUT: Lock<Option<Output>> = Lock::interruptible(None);
 
@@ -163,7 +163,7 @@ impl Journal {
     /// Keeps work that has been launched until [`complete`](Self::complete) gets the ticket, and gives
     /// it a correlation id. What has not completed at exit is recorded without a time.
     pub fn expect(&self, work: &Work<'_>) -> u64 {
-        // It goes on in a forked child, where the parent's tickets must find nothing.
+        // The serial keeps counting in a forked child, where the parent's tickets must find nothing.
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let mut ticket = None;
         self.output(|output| {

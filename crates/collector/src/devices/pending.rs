@@ -65,7 +65,7 @@ impl Pending {
         Some(expected)
     }
 
-    /// Takes out one of those that are left, and accepts no more.
+    /// Takes out one piece of work that is still pending, and accepts no more.
     pub(super) fn close(&mut self) -> Option<Expected> {
         (self.is_closed, self.first_free) = (true, None);
         core::iter::from_fn(|| self.places.pop()).find(|place| place.work.correlation != 0)

@@ -20,12 +20,12 @@ impl Wait {
         Self { launch, since: now() }
     }
 
-    /// How long it has lasted.
+    /// How long the wait has lasted.
     pub fn ns(&self) -> u64 {
         now().saturating_sub(self.since)
     }
 
-    /// Records it under the name of the function that waited.
+    /// Records the wait under the name of the function that waited.
     pub fn end(self, kind: &WorkKind, function: &[u8]) {
         let time = Some([0, self.ns()]);
         Journal::with(|journal| {

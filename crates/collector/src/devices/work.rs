@@ -20,7 +20,7 @@ impl Launch {
         Self { path: path.id as u32 + 1, thread, ticks }
     }
 
-    /// One whose work is not to be recorded, as it came during a pause or is recorded in another way.
+    /// A launch whose work is not to be recorded, as it came during a pause or is recorded in another way.
     pub fn left_out(thread: u32) -> Self {
         Self { path: u32::MAX, thread, ticks: 0 }
     }
@@ -59,7 +59,7 @@ impl WorkKind {
         Self { runtime, class, name, details, id: OnceRef::new() }
     }
 
-    /// What records call it. The first call describes it in the recording.
+    /// The kind's id in records. The first call describes the kind in the recording.
     pub fn id(&self, _: &super::Journal) -> KindId {
         let define =
             || KindId::define(self.runtime.as_bytes(), self.class, self.name, self.details);
@@ -90,7 +90,7 @@ pub struct Work<'a> {
     pub kind: KindId,
     /// From [`Journal::text`](super::Journal::text).
     pub name: u64,
-    /// What caused it.
+    /// The launch that caused the work.
     pub launch: Launch,
     /// Its start and end in nanoseconds on the runtime's clock, if it was timed.
     pub time: Option<[u64; 2]>,
@@ -100,10 +100,10 @@ pub struct Work<'a> {
     pub queue: u64,
     /// The runtime's number for the call that launched it.
     pub correlation: u64,
-    /// Copied or set.
+    /// The bytes that were copied or set.
     pub bytes: u64,
-    /// Further copies that were done as one with it. The detail `count` has to take them in.
+    /// Further copies that were done in one batch with this copy. The detail `count` has to take them in.
     pub batched: u64,
-    /// The first of those that its kind names.
+    /// The values of the first details that the work's kind names.
     pub details: &'a [u64],
 }

@@ -1,6 +1,6 @@
 //! A live chunk: the block that one thread at a time writes its records into.
 //!
-//! At every instant its header describes valid records, since the process may be killed at any.
+//! At every instant its header describes valid records, since the process may be killed at any instant.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
@@ -33,7 +33,7 @@ pub(super) fn block_header(kind: u32, length: usize) -> [u8; format::BLOCK_HEADE
 pub(super) struct Chunk {
     memory: NonNull<u8>,
     pub(super) bytes: u32,
-    /// Its place among the recording's.
+    /// The chunk's index among the recording's live chunks.
     pub(super) index: u32,
 }
 
@@ -78,7 +78,7 @@ impl Chunk {
         self.head().tid.load(Relaxed)
     }
 
-    /// Of a chunk that is empty.
+    /// Sets the thread of a chunk that is empty.
     pub(super) fn set_tid(self, tid: u32) {
         self.head().tid.store(tid, Release);
     }
@@ -150,7 +150,7 @@ impl Chunk {
     }
 
     /// # Safety
-    /// No recording has it any more, and no thread uses it again.
+    /// No recording has the chunk any more, and no thread uses it again.
     pub(super) unsafe fn unmap(self) {
         // SAFETY: the caller's promise, and see `new`.
         unsafe { rangemark_sys::memory::unmap(self.memory, self.bytes as usize) };

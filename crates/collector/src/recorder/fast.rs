@@ -37,7 +37,7 @@ impl Stream {
         self.owes_pair
     }
 
-    /// Whether [`keep_totals`](Self::keep_totals) may have.
+    /// Whether [`keep_totals`](Self::keep_totals) may have work to do.
     #[inline(always)]
     pub(crate) fn owes_totals(&self, now: u64) -> bool {
         recording::is_pair_due(now)
@@ -93,7 +93,7 @@ impl FastWriter<'_> {
         self.varint(difference << 2 | tag::NUMBER);
     }
 
-    /// So many numbers that are what they were, as most are.
+    /// Writes `COUNT` numbers that equal their slots' last values, as most numbers do.
     #[inline(always)]
     pub(crate) fn unchanged<const COUNT: usize>(&mut self) {
         if COUNT > 0 {

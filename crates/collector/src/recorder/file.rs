@@ -18,25 +18,25 @@ const WRITABLE: libc::mode_t = 0o222;
 
 pub(super) struct File {
     pub(super) path: Path,
-    /// The one that was used last.
+    /// The descriptor that was used last.
     descriptor: c_int,
-    /// Its maker's, and the other threads'. The thread of `rangemark attach` has a table of its own.
+    /// One descriptor for the thread that made the file, one for the others: the thread of `rangemark attach` has its own table.
     descriptors: [c_int; 2],
     maker: libc::pthread_t,
     identity: (u64, u64),
-    /// The permissions that it was created with.
+    /// The permissions that the file was created with.
     mode: libc::mode_t,
     pub(super) length: u64,
     /// Whether pages of this file are mapped, or kept in memory and written out.
     pub(super) is_mapped: bool,
-    /// The process that has the page which holds its lock, and that page's address.
+    /// The process that has the page which holds the file's lock, and that page's address.
     anchor: Option<(u32, usize)>,
 }
 
 /// A descriptor of the host's threads that a finished file has left open, and that file's identity.
 static LEFT_OPEN: Lock<Option<(c_int, (u64, u64))>> = Lock::new(None);
 
-/// On a thread of the host's.
+/// Closes the descriptor in `LEFT_OPEN`. Called on a thread of the host's.
 pub(crate) fn close_what_is_left_open() {
     if let Some((file, its)) = LEFT_OPEN.try_lock().and_then(|mut left| left.take())
         && identity(file) == Ok(its)
@@ -81,7 +81,7 @@ impl File {
             is_mapped,
             anchor: None,
         };
-        // Truncating it, as `cp` onto it does, would raise SIGBUS at the host's next marker.
+        // Truncating the file, as `cp` onto it does, would raise SIGBUS at the host's next marker.
         if is_mapped {
             file.set_mode(mode & !WRITABLE);
         }
@@ -108,7 +108,7 @@ impl File {
         }
     }
 
-    /// Whether a window's host has marked it as finished, or someone has emptied it since.
+    /// Whether a window's host has marked the file as finished, or someone has emptied it since.
     pub(super) fn is_sealed(&mut self) -> bool {
         let mut bits = state::EXITED;
         // SAFETY: the read stays within the number.
@@ -121,7 +121,7 @@ impl File {
     fn reopen(&mut self, flags: c_int) -> Result<c_int, Errno> {
         let reopened = descriptor::open(self.path.as_c_str(), flags)?;
         if identity(reopened) != Ok(self.identity) {
-            // SAFETY: it was opened just now.
+            // SAFETY: the descriptor was opened just now.
             unsafe { descriptor::close(reopened) };
             return Err(Errno(libc::ESTALE));
         }
@@ -145,7 +145,7 @@ impl File {
             if self.is_mapped {
                 self.set_mode(self.mode & !WRITABLE);
             }
-            // SAFETY: it was opened just now.
+            // SAFETY: the descriptor was opened just now.
             unsafe { descriptor::close(self.descriptor) };
             self.descriptor = writable?;
             self.descriptors[own] = self.descriptor;
@@ -190,9 +190,9 @@ impl File {
     pub(super) fn reserve(&mut self, head: &[u8], bytes: usize) -> Result<u64, Errno> {
         /// No two threads write to one cache line.
         const ALIGNMENT: u64 = 64;
-        /// With atomics it takes no room in the library's file.
+        /// With atomics the array takes no room in the library's file.
         static ZEROS: [AtomicU8; chunk::LARGE] = [const { AtomicU8::new(0) }; chunk::LARGE];
-        // SAFETY: nothing ever writes them.
+        // SAFETY: nothing ever writes the zeros.
         let zeros = unsafe { core::slice::from_raw_parts(ZEROS.as_ptr().cast(), ZEROS.len()) };
         let after_header = self.length + BLOCK_HEADER_BYTES as u64;
         let start = after_header.next_multiple_of(ALIGNMENT);

@@ -23,7 +23,7 @@ const _: () = assert!(size_of::<Header>() == format::HEADER_BYTES);
 
 const _: () = assert!(core::mem::offset_of!(Header, state) == format::state::OFFSET);
 
-/// Each recording's header stands here in turn, since any thread may be about to count in the last one's.
+/// Each recording's header stands here in turn, since any thread may be about to count in the last recording's header.
 static PAGE: AtomicPtr<u8> = AtomicPtr::new(ptr::null_mut());
 
 impl Header {
@@ -41,7 +41,7 @@ impl Header {
 
     /// Lets go of the file.
     pub(super) fn close(&'static self) {
-        // SAFETY: the header is at the start of the page, and all-zero is a valid one.
+        // SAFETY: the header is at the start of the page, and all-zero is a valid header.
         unsafe { memory::make_private(NonNull::from(self).cast(), 1) };
     }
 

@@ -1,11 +1,11 @@
-//! Which GPU libraries the process has loaded. Where one's work is not traced, a range's time on
+//! Which GPU libraries the process has loaded. Where a library's work is not traced, a range's time on
 //! the host says nothing of how fast its work ran, and the report has to know.
 //!
-//! It reads the kernel's list of mappings, which takes neither the loader's lock nor the heap.
+//! This module reads the kernel's list of mappings, which takes neither the loader's lock nor the heap.
 
 use rangemark_sys::descriptor;
 
-/// How each one's file is named, what the report calls it, and whether `--gpu` traces its work.
+/// How each library's file is named, what the report calls it, and whether `--gpu` traces its work.
 const LIBRARIES: [(&[u8], &str, bool); 5] = [
     (b"/libcuda.so", "CUDA", true),
     (b"/libamdhip64", "HIP", true),
@@ -13,10 +13,10 @@ const LIBRARIES: [(&[u8], &str, bool); 5] = [
     (b"/libvulkan", "Vulkan", false),
     (b"/libze_loader", "Level Zero", false),
 ];
-/// More than the longest of those names, so that one which two reads share is found.
+/// More than the longest file name above, so that a name which is split between two reads is found.
 const OVERLAP: usize = 16;
 
-/// The names of those whose work is not traced.
+/// The names of the loaded libraries whose work is not traced.
 #[inline(never)]
 pub(super) fn untraced(wants_gpu: bool) -> impl Iterator<Item = &'static str> {
     let (mut is_loaded, mut text) = ([false; LIBRARIES.len()], [0u8; 512]);
@@ -35,7 +35,7 @@ pub(super) fn untraced(wants_gpu: bool) -> impl Iterator<Item = &'static str> {
             }
             text.copy_within(count..count + OVERLAP, 0);
         }
-        // SAFETY: it was opened just now.
+        // SAFETY: the descriptor was opened just now.
         unsafe { descriptor::close(maps) };
     }
     let loaded = LIBRARIES.iter().zip(is_loaded).filter(|(_, is_loaded)| *is_loaded);

@@ -10,7 +10,7 @@ const DEFAULT: u64 = 256 << 20;
 
 static IS_REACHED: AtomicBool = AtomicBool::new(false);
 
-/// From then on, markers and GPU work go to [`Rows`](super::Rows), and samples nowhere.
+/// Past the limit, markers and GPU work go to [`Rows`](super::Rows), and samples nowhere.
 #[inline(always)]
 pub(crate) fn is_past_limit() -> bool {
     IS_REACHED.load(Relaxed)

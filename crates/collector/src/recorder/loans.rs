@@ -8,7 +8,7 @@ use rangemark_sys::list::List;
 #[derive(Clone, Copy)]
 pub(super) struct Loan {
     pub(super) chunk: Chunk,
-    /// How far it had got when it was last flushed.
+    /// How far the chunk had got when it was last flushed.
     pub(super) copied: [u32; 3],
     next_free: Option<u32>,
 }
@@ -17,7 +17,7 @@ pub(super) struct Loan {
 pub(super) struct Loans {
     /// A free chunk is empty.
     pub(super) all: List<Loan>,
-    /// The first of the small ones that are free, and of the large ones.
+    /// The first free small chunk, and the first free large chunk.
     free: [Option<u32>; 2],
 }
 
@@ -52,7 +52,7 @@ impl Loans {
         self.all.iter().for_each(|loan| loan.chunk.disown());
     }
 
-    /// Unmaps the free chunks. Each thread sees to its own.
+    /// Unmaps the free chunks. Each thread unmaps its own chunk.
     pub(super) fn close(self) {
         for first in self.free {
             for index in core::iter::successors(first, |&index| self.all[index as usize].next_free)

@@ -48,7 +48,7 @@ use std::path::PathBuf;
 pub(crate) struct Destination {
     /// Absolute, as the host may change its working directory.
     directory: PathBuf,
-    /// For a mirror, or empty.
+    /// The local directory for a mirror, or empty.
     local: Vec<u8>,
     process: process::Process,
     /// Bytes of timeline.
@@ -99,7 +99,7 @@ pub(crate) struct Settings {
 struct State {
     /// Where the next file goes.
     destination: Option<Destination>,
-    /// Whether this process has tried to create one there.
+    /// Whether this process has tried to create a file there.
     has_tried: bool,
     recording: Option<Recording>,
 }
@@ -129,7 +129,7 @@ fn release(chunk: chunk::Chunk) {
     }
 }
 
-/// Says where to record. Gives back the place that is not used.
+/// Says where to record. Gives back the destination that is not used.
 pub(crate) fn aim_at(destination: Destination) -> Option<Destination> {
     names::listen(&(write_new_names as fn()));
     let mut state = STATE.lock();
@@ -156,7 +156,7 @@ fn open(settings: &Settings, era: u32) {
 }
 
 impl State {
-    /// Apart from its caller, which every thread runs, as its frame is large.
+    /// Not inlined: its stack frame is large, and every thread runs its caller.
     #[inline(never)]
     fn create(&mut self, settings: &Settings, era: u32) -> Result<(), Errno> {
         self.has_tried = true;
@@ -165,7 +165,7 @@ impl State {
     }
 }
 
-/// Creates the file of a window, which is to be the next era. Gives back the last one's place, for
+/// Creates the file of a window, which is to be the next era. Gives back the previous destination, for
 /// the caller to free.
 pub(crate) fn open_window(
     destination: Destination,
@@ -196,7 +196,7 @@ pub(crate) fn write_left_out(pid: u32) {
     with(|recording| recording.write_small_block(format::block::LEFT_OUT, describe, &[]));
 }
 
-/// Finishes the window's file, unless that `is_sealed`.
+/// Finishes the window's file, unless the file `is_sealed`.
 pub(crate) fn close_window(is_sealed: bool) {
     let mut state = STATE.lock();
     state.recording.iter_mut().for_each(|recording| recording.close(is_sealed));
@@ -223,7 +223,7 @@ pub(crate) fn write_source(backend: &str, reason: &str) {
     with(|recording| recording.write_block(format::block::SOURCE, describe, reason.as_bytes()));
 }
 
-/// Says so if the calling thread, whose id this is, is one of autograd's.
+/// Notes in the recording if the calling thread, whose id is `tid`, is one of autograd's.
 pub(crate) fn describe_thread(tid: u32) {
     let mut name = [0u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.

@@ -10,7 +10,7 @@ use rangemark_format::value;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    /// Of its key and type, or 0.
+    /// The identity of the slot's key and type, or 0.
     identity: usize,
     key: Option<&'static Entry>,
     /// The key's length and the value's type.
@@ -26,7 +26,7 @@ pub(crate) struct Slots {
     slots: [Slot; SLOTS],
 }
 
-/// Never 0.
+/// A key's length and a value's type in one word, which is never 0.
 #[inline(always)]
 fn form(key: &[u8], kind: u32) -> u64 {
     (key.len() as u64) << 32 | u64::from(kind) << 1 | 1
@@ -80,7 +80,7 @@ impl Slots {
         self.slots[usize::from(slot)].bits ^= difference;
     }
 
-    /// Makes the slots from `first` on fit the fields. None if those are not a few numbers.
+    /// Makes the slots from `first` on fit the fields. None if the fields are not a few numbers.
     pub(crate) fn prepare(
         &mut self,
         first: u8,

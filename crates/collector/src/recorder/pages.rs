@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 192 << 20;
 #[derive(Clone, Copy)]
 struct Page {
     words: &'static [AtomicU64],
-    /// Of its first word, in the file.
+    /// The offset of the page's first word in the file.
     offset: u64,
 }
 
@@ -44,7 +44,7 @@ pub(super) unsafe fn unmap(words: &[AtomicU64]) {
 }
 
 impl Pages {
-    /// A page of zeros, unless they take too much already.
+    /// A page of zeros, unless the pages take too much room already.
     pub(super) fn add(
         &mut self,
         bytes: usize,

@@ -15,7 +15,7 @@ pub(super) struct Process {
     run: Vec<u8>,
     /// Set by `rangemark run --replay`, from 1; else 0.
     pass: u32,
-    /// Processes that have the same one have the same `CLOCK_MONOTONIC`.
+    /// The boot's id. Processes with the same id have the same `CLOCK_MONOTONIC`.
     boot: Vec<u8>,
 }
 

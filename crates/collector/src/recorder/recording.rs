@@ -49,9 +49,9 @@ pub(super) struct Recording {
     last_name: &'static Entry,
     threads: u32,
     loans: Loans,
-    /// The length at which the timeline ends, until it has.
+    /// The file's length at which the timeline ends. None once the timeline has ended.
     limit: Option<u64>,
-    /// From then on, the offset of the clock pair that is kept up to date.
+    /// Past the limit, the offset of the clock pair that is kept up to date.
     last_pair: Option<u64>,
     pages: Pages,
     /// Only where the timeline keeps the latest calls.
@@ -246,7 +246,7 @@ impl Recording {
         })
     }
 
-    /// One that starts with a single number, which takes little of the caller's stack.
+    /// Appends a block that starts with a single number, which takes little of the caller's stack.
     pub(super) fn write_small_block(
         &mut self,
         kind: u32,
@@ -316,7 +316,7 @@ impl Recording {
         self.write_pair_if_due()
     }
 
-    /// Empties a thread's chunk, and gives the one that it is to go on with, which has `room`.
+    /// Empties a thread's chunk, and gives the chunk that the thread is to go on with, which has `room`.
     pub(super) fn rotate(&mut self, chunk: Chunk, base: u64, room: usize) -> Option<Chunk> {
         /// A thread that has filled a small chunk this often is busy.
         const BUSY: u32 = 8;

@@ -10,7 +10,7 @@ use rangemark_sys::list::List;
 #[derive(Clone, Copy)]
 struct Place {
     offset: u64,
-    /// No record in it is later.
+    /// No record in this place is later than this tick.
     until: u64,
 }
 
@@ -21,7 +21,7 @@ struct Places {
 }
 
 pub(super) struct Ring {
-    /// Of the whole file.
+    /// The limit on the size of the whole file.
     pub(super) limit: u64,
     /// For small chunks, and for large ones.
     places: [Places; 2],

@@ -34,7 +34,7 @@ impl Sums<'_> {
         before
     }
 
-    /// Leaves the next `count` as they were.
+    /// Leaves the next `count` sums as they were.
     #[inline(always)]
     pub(crate) fn keep(&mut self, count: usize) {
         for _ in 0..count {
@@ -42,7 +42,7 @@ impl Sums<'_> {
         }
     }
 
-    /// Passes over `count` that are all 0 in both copies for as long as the first of them is.
+    /// Passes over `count` sums that are all 0 in both copies for as long as the first of them is.
     #[inline(always)]
     pub(crate) fn keep_unless_unused(&mut self, count: usize) {
         match self.from.get(self.next).map(|first| first.load(Relaxed)) {
@@ -63,7 +63,7 @@ impl Sums<'_> {
 }
 
 impl Row {
-    /// Tells it from the other rows of its writer.
+    /// Tells the row from the other rows of its writer.
     #[inline(always)]
     pub(crate) fn address(self) -> usize {
         self.0.as_ptr().addr()
@@ -88,7 +88,7 @@ impl Row {
         self.set_from_end(1, tid.into());
     }
 
-    /// Counts a range that begins on that thread.
+    /// Counts a range that begins on the row's thread.
     #[inline(always)]
     pub(crate) fn begin(self, now: u64) {
         self.set_from_end(2, now);
@@ -148,7 +148,7 @@ pub(crate) struct Rows {
     pages: List<&'static [AtomicU64]>,
     /// What is left of the last page.
     free: &'static [AtomicU64],
-    /// The size of that page. Each is twice the one before, up to a large chunk's.
+    /// The size of the last page. Each page is twice the one before, up to a large chunk's.
     page_bytes: usize,
     pub(crate) era: u32,
 }
@@ -163,7 +163,7 @@ impl Drop for Rows {
 }
 
 impl Rows {
-    /// None so far, and no memory.
+    /// An empty set of rows, which takes no memory yet.
     pub(crate) fn new(era: u32) -> Self {
         Self { slots: List::new(), count: 0, pages: List::new(), free: &[], page_bytes: 0, era }
     }

@@ -12,7 +12,7 @@ use rangemark_sys::memory;
 
 pub(super) struct Store {
     file: File,
-    /// A header, and then for each part its offset in the file, its length, padding and itself.
+    /// A header, and then for each part its offset in the file, its length, padding and its bytes.
     mirror: Option<File>,
 }
 
@@ -92,7 +92,7 @@ impl Store {
             return memory::shared(bytes, self.file.descriptor()?, offset);
         }
         let memory = memory::zeroed(bytes)?;
-        // SAFETY: the copy stays within both, and fresh pages overlap nothing.
+        // SAFETY: the copy stays within both buffers, and fresh pages overlap nothing.
         unsafe { memory.as_ptr().copy_from_nonoverlapping(head.as_ptr(), head.len().min(bytes)) };
         Ok(memory)
     }

@@ -67,7 +67,7 @@ impl Stream {
         stream
     }
 
-    /// The id of the thread that opened it.
+    /// The id of the thread that opened the stream.
     pub(crate) fn tid(&self) -> Option<u32> {
         self.chunk.map(Chunk::tid)
     }
@@ -119,7 +119,7 @@ impl Stream {
         }
     }
 
-    /// Like [`keep_time`](Self::keep_time), after an update of totals. It writes them where they are not mapped.
+    /// Like [`keep_time`](Self::keep_time), after an update of totals. It writes the totals where they are not mapped.
     #[inline]
     pub(crate) fn keep_totals(&self, now: u64) {
         if self.writes_through {
@@ -151,7 +151,7 @@ impl Stream {
     /// Writes one record of at most `room` bytes. `time` is asked only once there is room.
     #[inline(always)]
     fn write(&mut self, room: usize, tag: u64, time: Time, rest: impl FnOnce(&mut Encoder<'_>)) {
-        // The fast path stops that short of the end, and would not start again.
+        // The fast path stops `FAST_ROOM` short of the chunk's end, and would not start again.
         let room = room.max(FAST_ROOM + 1);
         if let Some(chunk) = self.chunk.filter(|chunk| self.length + room > chunk.capacity()) {
             self.rotate(chunk, room);
@@ -379,8 +379,8 @@ impl Stream {
 enum Time {
     Now,
     At(u64),
-    /// With the record before it.
+    /// At the time of the record before it.
     Unchanged,
-    /// With the record before it, and this number stands in place of the advance.
+    /// At the time of the record before it, and this number stands in place of the advance.
     Replaced(u64),
 }

@@ -10,7 +10,7 @@ use rangemark_sys::{heap, time};
 
 struct Open {
     reader: Box<dyn Reader>,
-    /// By a counter's place: its series and that one's number in the recording, until it fails.
+    /// By a counter's place: its series and the series' number in the recording, until it fails.
     series: Vec<Option<(&'static Series, u64)>>,
 }
 

@@ -62,7 +62,7 @@ pub(crate) fn start(outputs: &'static Outputs) {
 
 fn launch(control: &'static Control, outputs: &'static Outputs) {
     let period = period::from_environment();
-    // They are never closed, as a vendor's library may have shut down first.
+    // The devices are never closed, as a vendor's library may have shut down first.
     let devices = heap::leak(Devices::new(outputs, period));
     if !devices.sample() {
         return;

@@ -12,7 +12,7 @@ use rangemark_format::{tally, value};
 use rangemark_sys::list::List;
 use rangemark_sys::lock::{Lock, RawLock};
 
-/// Set in the token of such a scope, which is otherwise its probe plus 1.
+/// Set in the token of a coroutine's scope, which is otherwise its probe plus 1.
 pub(super) const TOKEN: u64 = 1 << 63;
 const MAX_OPEN: usize = 1 << 20;
 const MAX_FIELDS: usize = 8;
@@ -37,7 +37,7 @@ struct Scope {
     fields: [Option<KeptField>; MAX_FIELDS],
 }
 
-/// By probe.
+/// The open scopes, sorted by probe.
 struct Open(List<Scope>);
 
 // SAFETY: the fields' texts are names, which never change.
@@ -57,7 +57,7 @@ fn is_on_stack(address: usize) -> bool {
 }
 
 impl Expected {
-    /// Keeps its scope, and gives the token that ends that.
+    /// Keeps this marker's scope open, and gives the token that ends the scope.
     #[cold]
     pub(super) fn open(self, id: u64) -> u64 {
         let Open(open) = &mut *OPEN.lock();
@@ -101,7 +101,7 @@ impl Thread {
         }
     }
 
-    /// Gives the token of the range that is to have the field, unless a started one has kept it.
+    /// Gives the token of the range that is to have the field, unless a started range has kept it.
     #[cold]
     pub(super) fn field_in_coroutine(&mut self, place: Expected, field: &Field<'_>) -> Option<u64> {
         let text = match field.value.kind {

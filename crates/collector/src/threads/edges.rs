@@ -14,7 +14,7 @@ use rangemark_abi::field::{Field, Text};
 use rangemark_abi::site::{Kinds, MAX_VALUES, Site};
 use rangemark_abi::table::{Action, Event, INNERMOST};
 
-/// Gives the token of `fast`, once what that has left is done; or else that of `in_full`.
+/// Gives the token from `fast`, after doing the work that `fast` has left; or else the token from `in_full`.
 #[inline(always)]
 fn try_fast(
     fast: impl FnOnce(&mut Thread) -> Option<(u64, Rest)>,
@@ -131,7 +131,7 @@ pub(super) unsafe extern "C" fn begin_with(
         )
     }
     type On = unsafe extern "C" fn(&Site<'_>, &'static Shape, *const u64) -> u64;
-    /// By the remainder of the count.
+    /// Indexed by the count of values modulo `MAX_VALUES`.
     const fn counts<const ROUTE: u8>() -> [On; MAX_VALUES] {
         [on::<ROUTE, 4>, on::<ROUTE, 1>, on::<ROUTE, 2>, on::<ROUTE, 3>]
     }

@@ -27,11 +27,11 @@ pub(super) enum Route {
     General,
 }
 
-/// The route that a thread chose last, which is the one worth trying. Each checks for itself.
+/// The route that a thread chose last, which is the one worth trying. Each fast path checks for itself.
 static LIKELY: AtomicU8 = AtomicU8::new(Route::Timeline as u8);
 static IS_ROCTX_FORBIDDEN: AtomicBool = AtomicBool::new(false);
 
-/// The function whose constant is the likely route. Apart, each route needs few registers.
+/// The function whose constant is the likely route. Compiled separately, each route needs few registers.
 macro_rules! by_route {
     ($function:ident) => {
         (&const { [$function::<0>, $function::<1>, $function::<2>, $function::<3>] })
@@ -46,7 +46,7 @@ pub(super) fn likely() -> usize {
     usize::from(LIKELY.load(Relaxed) % Route::General as u8)
 }
 
-/// That route would send foreign ranges back to roctx.
+/// The route `Roctx` would send foreign ranges back to roctx.
 pub(super) fn forbid_only_roctx() {
     if !IS_ROCTX_FORBIDDEN.swap(true, SeqCst) {
         crate::epoch::advance();
@@ -60,7 +60,7 @@ pub(super) struct Numbers<'a, const COUNT: usize> {
     pub(super) values: &'a [u64; COUNT],
 }
 
-/// What is left for the general path to do once a fast one has done its part.
+/// What is left for the general path to do once a fast path has done its part.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub(super) enum Rest {
@@ -93,7 +93,7 @@ impl Thread {
         }
     }
 
-    /// Its route, if that is `likely`.
+    /// The thread's route, if it is the `likely` one.
     #[inline(always)]
     fn route_if(&self, likely: u8) -> Option<Route> {
         let all = [Route::Timeline, Route::Metered, Route::Totals, Route::Roctx];
@@ -223,7 +223,7 @@ impl Thread {
         }
     }
 
-    /// Sets a number of the innermost frame, if `is_it` picks that.
+    /// Sets a number of the innermost frame, if `is_it` picks the frame.
     #[inline(always)]
     pub(super) fn fast_field(
         &mut self,

@@ -24,14 +24,14 @@ const _: () = assert!(FIRST_PLACES.is_power_of_two());
 #[repr(C)]
 struct Place {
     site: UnsafeCell<MaybeUninit<Site<'static>>>,
-    /// Whoever sets it writes the site.
+    /// Whoever sets `domain` writes the site.
     domain: AtomicPtr<Domain>,
-    /// Of the name, or for an unnamed site of the domain. It is set once the site has been written.
+    /// The address of the name, or for an unnamed site that of the domain. Set once the site has been written.
     address: AtomicPtr<c_char>,
 }
 
 impl Place {
-    /// Its site, if that is of this name, domain and file. `address` is not null.
+    /// The place's site, if the site has this name, domain and file. `address` is not null.
     #[inline(always)]
     fn site(
         &self,
@@ -40,7 +40,7 @@ impl Place {
         file: *const c_char,
     ) -> Option<&Site<'_>> {
         (ptr::eq(self.address.load(Acquire), address) && ptr::eq(self.domain.load(Relaxed), domain))
-            // SAFETY: the address says that it has been written, and it never is again.
+            // SAFETY: the address says that the site has been written, and a site is never written again.
             .then(|| unsafe { (*self.site.get()).assume_init_ref() })
             .filter(|site| site.file.bytes().as_ptr() == file.cast())
     }
@@ -52,7 +52,7 @@ impl Place {
 unsafe fn places(domain: &Domain, address: *const c_char, line: u32) -> &[Place; PROBES] {
     let hash = (address.addr() + line as usize).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let first = hash >> (usize::BITS - FIRST_PLACES.ilog2());
-    // SAFETY: the caller's promise, and the words have room for so many places after the last first one.
+    // SAFETY: the caller's promise, and the words have room for `PROBES` places from any `first` on.
     unsafe { &*domain.sites.load(Relaxed).cast::<Place>().add(first).cast() }
 }
 
@@ -86,7 +86,7 @@ unsafe fn with_site(
 ) -> u64 {
     let is_named = form & form::LITERAL != 0 && !name.is_null();
     let address = if is_named { name } else { ptr::from_ref(domain).cast() };
-    // SAFETY: the caller's promise. The texts of a site last as long as the library, and so as its places.
+    // SAFETY: the caller's promise. The texts of a site last as long as the library, as the library's places do.
     unsafe {
         let style = (form & form::STYLED != 0).then(|| *values).filter(|&style| style != 0);
         let style = [0, 32].map(|shift| (style.unwrap_or(domain.style) >> shift) as u32);

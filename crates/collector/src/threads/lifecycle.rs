@@ -32,7 +32,7 @@ pub(super) extern "C" fn prepare(hub: &'static Hub, is_loading: bool) {
     if is_loading {
         let load = || {
             let _loaded = (outputs::sinks(), Registry::shared());
-            // A fork that waits for this may hold the lock under which handlers are registered.
+            // A fork that waits for the loading may hold the lock under which handlers are registered.
             hub.request.loading.store(0, core::sync::atomic::Ordering::SeqCst);
             install();
         };
@@ -57,7 +57,7 @@ pub(super) fn watch(thread: *mut Thread) {
     THREAD_EXIT.watch(thread.cast());
 }
 
-/// Runs `work` on this thread's state, if it has one, after that has taken in its last ends.
+/// Runs `work` on this thread's state, if it has one, after the state has taken in its last ends.
 /// `work` gives the state to keep.
 fn at_the_end(work: impl FnOnce(&'static mut Thread) -> *mut Thread) {
     thread::while_busy(|state| {
@@ -106,7 +106,7 @@ pub(super) extern "C" fn on_exit() {
     });
 }
 
-/// In the order in which they may nest.
+/// The collector's locks, in the order in which they may nest.
 fn locks() -> [&'static RawLock; 8] {
     [
         window::lock(),

@@ -19,7 +19,7 @@ pub(super) struct End {
 }
 
 static WAITING: Lock<List<End>> = Lock::new(List::new());
-/// How many wait for each group of stacks, which spares the others the lock.
+/// How many ends wait for each group of stacks, which spares the other groups the lock.
 static COUNTS: [AtomicU32; GROUPS] = [const { AtomicU32::new(0) }; GROUPS];
 
 pub(super) fn lock() -> &'static RawLock {
@@ -30,7 +30,7 @@ fn count(stack: u64) -> &'static AtomicU32 {
     &COUNTS[stack as usize % GROUPS]
 }
 
-/// None if too many are waiting.
+/// None if too many ends are waiting.
 pub(super) fn post(end: End) -> Option<()> {
     let mut waiting = WAITING.lock();
     waiting.make_room(MAX_WAITING)?;

@@ -30,7 +30,7 @@ pub(super) struct Marker<'a> {
 }
 
 impl<'a> Marker<'a> {
-    /// The marker as `sinks` get it, if they are to.
+    /// The marker as `sinks` get it, if they are to get it.
     #[inline(always)]
     pub(super) fn message(&self, sinks: &Sinks) -> Option<Message<'a>> {
         let site = sinks.any().then(|| self.site.label_for_sinks())??;
@@ -127,7 +127,7 @@ impl Thread {
         }
     }
 
-    /// Such a range reaches the sinks. In the recording it is a context that changes no path.
+    /// A range that begins during a pause reaches the sinks. In the recording it is a context that changes no path.
     #[cold]
     fn begin_while_paused(&mut self, marker: &Marker<'_>) -> u64 {
         self.unmetered(|thread| {

@@ -12,13 +12,13 @@ use rangemark_abi::table::{Event, MAX_NAME};
 
 #[inline(always)]
 pub(super) fn known(site: &Site<'_>) -> Option<&'static Entry> {
-    // SAFETY: only `register` stores it, and entries are never freed.
+    // SAFETY: only `register` stores the pointer, and entries are never freed.
     unsafe { site.known.load(Acquire).cast::<Entry>().as_ref() }
 }
 
 #[inline(always)]
 pub(super) fn shape(site: &Site<'_>) -> Option<&'static Shape> {
-    // SAFETY: only `begin_with` stores it, and shapes are never freed.
+    // SAFETY: only `begin_with` stores the pointer, and shapes are never freed.
     unsafe { site.shape.load(Acquire).cast::<Shape>().as_ref() }
 }
 
@@ -27,7 +27,7 @@ fn source<'a>(site: &Site<'a>) -> Option<(&'a [u8], u32)> {
 }
 
 impl Thread {
-    /// An unnamed site's is called `(null)`, and only gives the domain.
+    /// An unnamed site's entry is called `(null)`, and only gives the domain.
     #[inline(always)]
     pub(super) fn entry(&mut self, site: &Site<'_>) -> Option<&'static Entry> {
         known(site).or_else(|| self.unmetered(|thread| thread.register(site)))

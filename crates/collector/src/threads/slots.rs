@@ -20,13 +20,13 @@ pub(super) struct Slot {
     /// The handle while the range is open, else 0.
     pub(super) handle: AtomicU64,
     generation: AtomicU64,
-    /// Its polls that are in the timeline.
+    /// How many of the range's polls are in the timeline.
     pub(super) resumes: AtomicU64,
     next_free: AtomicU32,
     /// How many pairs `sums` has room for.
     width: AtomicU32,
     pub(super) range: UnsafeCell<core::mem::MaybeUninit<StartedRange>>,
-    /// Room for the sums of its other polls, once it has had any.
+    /// Room for the sums of the range's polls that are not in the timeline, once it has had any.
     sums: AtomicPtr<[u64; 2]>,
 }
 

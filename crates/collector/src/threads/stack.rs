@@ -19,7 +19,7 @@ pub(super) struct OpenFrame {
     pub(super) role: Role,
     /// Whether its caller keeps no token, and will ask for a pop.
     pub(super) is_kept: bool,
-    /// How many scopes whose level is off are open right inside it. Their fields are not its own.
+    /// How many scopes whose level is off are open right inside it. Their fields are not this frame's.
     pub(super) muted: u16,
     pub(super) owed: Owed,
 }
@@ -30,7 +30,7 @@ impl OpenFrame {
         Self { site: Some(site), ..Self::default() }
     }
 
-    /// Whether a pop in this site's domain is for it.
+    /// Whether a pop in this site's domain is for this frame.
     #[inline(always)]
     pub(super) fn is_kept_in(&self, site: &Entry) -> bool {
         self.is_kept && self.site.is_some_and(|own| core::ptr::eq(own.domain(), site.domain()))
@@ -128,7 +128,7 @@ impl Stack {
         self.open().iter().rev().position(|frame| frame.token == token)
     }
 
-    /// How many frames are open inside the innermost one that is no context, unless that is muted.
+    /// How many frames are open inside the innermost one that is no context, unless that frame is muted.
     pub(super) fn count_above_range(&mut self) -> Option<usize> {
         let mut heard = self.open().iter().rev().take_while(|frame| frame.muted == 0);
         heard.position(|frame| frame.site.is_some())

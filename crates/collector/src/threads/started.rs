@@ -21,7 +21,7 @@ pub(super) struct StartedRange {
     path: Option<&'static Entry>,
     vendor_ids: Ids,
     era: u32,
-    /// When it started, if that was past the limit on the timeline.
+    /// When the range started, if that was past the limit on the timeline.
     aggregated_at: Option<u64>,
     /// The counters that failed in its polls past the limit, or `NO_THREAD` before the first.
     lost: u64,
@@ -61,7 +61,7 @@ impl Thread {
         self.unmetered(|thread| thread.try_start(marker, None)).unwrap_or_else(dropped)
     }
 
-    /// The vendors get only its entries.
+    /// The vendors get only a span's entries.
     pub(super) fn start_span(&mut self, marker: &Marker<'_>, path: &'static Entry) -> u64 {
         self.unmetered(|thread| thread.try_start(marker, Some(path))).unwrap_or_else(dropped)
     }
@@ -110,7 +110,7 @@ impl Thread {
         self.open_poll(&Marker::plain(range.site), path, Some(handle), None)
     }
 
-    /// Within its parent, the entry takes from that range's self time as any child does.
+    /// Within its parent, the entry takes from the parent's self time as any child does.
     pub(super) fn enter_span(
         &mut self,
         marker: &Marker<'_>,
@@ -126,7 +126,7 @@ impl Thread {
         )
     }
 
-    /// A span's entry that is no poll, as another thread has that. Its time still counts as the span's work,
+    /// A span's entry that is no poll, as another thread has the poll. Its time still counts as the span's work,
     /// unless this thread is within the span already.
     fn record_entry(&mut self, path: &'static Entry) {
         let mut depths = 1..=self.stack.open().len();
@@ -142,7 +142,7 @@ impl Thread {
         }
     }
 
-    /// It is a context unless the handle's range is in the open recording. Of a span, `covers` says
+    /// The frame is a context unless the handle's range is in the open recording. Of a span, `covers` says
     /// whether the entry is within its parent.
     fn open_poll(
         &mut self,
@@ -177,7 +177,7 @@ impl Thread {
         })
     }
 
-    /// `fields` have been set since it started. A `span` has ended at its last exit.
+    /// `fields` have been set since the range started. A `span` has ended at its last exit.
     pub(super) fn stop(&mut self, handle: u64, fields: &[Option<KeptField>], span: Option<&Span>) {
         let time = self.stream.is_open().then(|| self.stream.clock.now());
         let Some(slot) = Slot::of(handle)

@@ -26,7 +26,7 @@ const NEVER: u64 = u64::MAX;
 
 static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
-/// Each thread sees it at its next marker.
+/// Each thread sees the change at its next marker.
 pub(super) fn set_paused(is_paused: bool) {
     IS_PAUSED.store(is_paused, SeqCst);
     epoch::advance();
@@ -37,7 +37,7 @@ pub(super) fn set_paused(is_paused: bool) {
 pub(super) struct Thread {
     pub(super) stream: Stream,
     pub(super) stack: Stack,
-    /// When it last caught up.
+    /// The epoch at which the thread last caught up.
     epoch: u64,
     pub(super) route: Route,
     pub(super) is_paused: bool,
@@ -61,7 +61,7 @@ pub(super) struct Thread {
 }
 
 impl Launch {
-    /// By the calling thread, now. Unknown unless there is a recording.
+    /// A launch by the calling thread, now. Unknown unless there is a recording.
     pub fn here() -> Self {
         with(Thread::launch).unwrap_or_default()
     }
@@ -106,7 +106,7 @@ pub(super) fn with_ready<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Opti
     )
 }
 
-/// Runs `work` on this thread's state. Where that cannot be, it counts a dropped marker.
+/// Runs `work` on this thread's state. If the state cannot be had, counts a dropped marker.
 #[inline(always)]
 pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
     let result = while_busy(
@@ -138,7 +138,7 @@ pub(super) fn with<R: Default>(work: impl FnOnce(&mut Thread) -> R) -> R {
     })
 }
 
-/// Gives this thread a state if it has none, and brings that up to date. None if that cannot be.
+/// Gives this thread a state if it has none, and brings the state up to date. None on failure.
 ///
 /// # Safety
 /// `state` is null or this thread's, and nothing else reaches it meanwhile.
@@ -147,7 +147,7 @@ unsafe fn prepare(state: &mut *mut Thread) -> Option<()> {
     let _errno = ErrnoLocation::here().keep();
     lifecycle::settle_after_raw_fork()?;
     window::catch_up();
-    // It is read first, so a change from here on sends the thread back.
+    // The epoch is read first, so a change from here on sends the thread back.
     let seen = epoch::current();
     fence(SeqCst);
     // SAFETY: the caller's promise.

@@ -15,7 +15,7 @@ const MODULES: usize = sys::MODULE_SIZES.len();
 
 type Slot = AtomicPtr<c_void>;
 
-/// The tool's functions. It leaves null those that it does not want.
+/// The tool's functions. The tool leaves null the slots that it does not want.
 static SLOTS: [[Slot; TABLE_LENGTH]; MODULES] =
     [const { [const { Slot::new(ptr::null_mut()) }; TABLE_LENGTH] }; MODULES];
 /// What the tool is given: pointers to the slots.

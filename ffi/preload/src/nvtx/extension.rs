@@ -83,7 +83,7 @@ extern "C" fn is_enabled(domain: Handle) -> u8 {
     guarded(|| domain.unwrap_or_else(Domain::nvtx).is_on().into())
 }
 
-/// Each library calls this once for each extension of NVTX that it uses. It takes 0 for a refusal,
+/// Each library calls this once for each extension of NVTX that it uses. NVTX takes 0 for a refusal,
 /// and turns off the slots that are left empty.
 ///
 /// # Safety

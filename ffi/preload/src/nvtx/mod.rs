@@ -20,11 +20,11 @@ type Handle = Option<&'static Domain>;
 /// A way in which NVTX passes a name.
 trait Message: Copy {
     /// # Safety
-    /// It is as the module says.
+    /// The message is as the module says.
     unsafe fn name<'a>(self) -> Cow<'a, [u8]>;
 
     /// # Safety
-    /// Likewise.
+    /// The message is as the module says.
     unsafe fn payload(self) -> Option<Field<'static>> {
         None
     }
@@ -195,7 +195,7 @@ unsafe fn fill(callbacks: &sys::Callbacks, module: usize, functions: &[(usize, *
     }
 }
 
-/// Each library that carries NVTX calls this once. It takes anything but 0 for success.
+/// Each library that carries NVTX calls this once. NVTX takes anything but 0 for success.
 ///
 /// # Safety
 /// `export_table` is an NVTX client's.

@@ -78,7 +78,7 @@ struct Schema {
     /// The domain's address, and the id.
     key: (usize, u64),
     name: Box<[u8]>,
-    /// Its offset and form.
+    /// The message's offset and form.
     message: Option<(usize, Form)>,
 }
 
@@ -97,7 +97,7 @@ impl Entry {
         }
     }
 
-    /// Its size and alignment. None if the size is not fixed, or is that of another schema.
+    /// The entry's size and alignment. None if the size is not fixed, or is that of another schema.
     fn layout(&self) -> Option<[usize; 2]> {
         let size = match (self.kind, self.text_form()) {
             (_, Some(Form::Inline(length))) => {
@@ -153,7 +153,7 @@ pub(super) unsafe fn register(domain: &Domain, attributes: &Attributes) -> u64 {
     let id =
         if has(HAS_ID) && attributes.id != 0 { attributes.id } else { FIRST_ID + place as u64 };
     let count = if has(HAS_ENTRIES) && has(HAS_COUNT) { attributes.entry_count } else { 0 };
-    // SAFETY: there are that many entries.
+    // SAFETY: the schema has `count` entries.
     let entries = (0..count).map_while(|index| unsafe { attributes.entries.add(index).as_ref() });
     let packing = Some(attributes.alignment).filter(|&bytes| has(HAS_ALIGNMENT) && bytes > 0);
     let message = find_message(entries, packing.unwrap_or(8));

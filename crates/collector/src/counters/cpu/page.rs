@@ -1,7 +1,7 @@
 //! The page that the kernel shares for a perf event, through which it is read without a system call.
 //!
-//! The kernel counts it as locked memory, so a process takes few, and none that would come out of
-//! its own allowance. A forked child does not get its parent's.
+//! The kernel counts the page as locked memory, so a process takes few, and none that would come out of
+//! its own allowance. A forked child does not get its parent's pages.
 
 use super::sys::{self, UserPage};
 use core::ffi::c_int;
@@ -44,7 +44,7 @@ fn status(key: &[u8]) -> Option<u32> {
 }
 
 impl Page {
-    /// It outlives the descriptor.
+    /// Maps an event's page, which outlives the descriptor.
     pub(super) fn of(event: c_int) -> Option<Self> {
         let pinned = has_room().then(|| status(b"VmPin:"))??;
         // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
@@ -66,16 +66,16 @@ impl Page {
         let place =
             (status(b"VmPin:") == Some(pinned)).then(|| places().iter().find(take)).flatten();
         if place.is_none() {
-            // SAFETY: it was mapped just now.
+            // SAFETY: the page was mapped just now.
             unsafe { memory::unmap(start.cast(), 1) };
         }
         Some(Self { start, place: place?, pid: std::process::id() })
     }
 
-    /// One whose [`changes`](Self::changes) move whenever the calling thread gets back on a processor.
+    /// A page whose [`changes`](Self::changes) move whenever the calling thread gets back on a processor.
     pub(in crate::counters) fn of_switches() -> Option<Self> {
         static HAS_MOVED: AtomicBool = AtomicBool::new(false);
-        // A filter may end the process for a call that its user did not ask for.
+        // A seccomp filter may end the process for a call that its user did not ask for.
         (has_room() && status(b"Seccomp:") == Some(0)).then_some(())?;
         let event = sys::Attributes {
             kind: sys::TYPE_SOFTWARE,
@@ -84,7 +84,7 @@ impl Page {
         };
         let event = event.open(None).ok()?;
         let page = Self::of(event);
-        // SAFETY: it was opened just now.
+        // SAFETY: the descriptor was opened just now.
         unsafe { descriptor::close(event) };
         let (before, page) = (page.as_ref()?.changes(), page?);
         if !HAS_MOVED.load(Relaxed) {
@@ -96,7 +96,7 @@ impl Page {
 
     #[inline(always)]
     fn content(&self) -> &UserPage {
-        // SAFETY: it is mapped until this drops. A thread in a forked child drops it before its next read.
+        // SAFETY: the page is mapped until this drops. A thread in a forked child drops it before its next read.
         unsafe { self.start.as_ref() }
     }
 
@@ -143,7 +143,7 @@ impl Drop for Page {
     fn drop(&mut self) {
         if self.pid == std::process::id() {
             self.place.store(ptr::null_mut(), Release);
-            // SAFETY: this process mapped it, and this was the only reference.
+            // SAFETY: this process mapped the page, and this was the only reference.
             unsafe { memory::unmap(self.start.cast(), 1) };
         }
     }
@@ -158,7 +158,7 @@ pub(crate) fn leave_parents_pages(is_in_marker: bool) {
     {
         if is_in_marker {
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
-            // SAFETY: the flag keeps it from replacing anything.
+            // SAFETY: the flag keeps the mapping from replacing anything.
             unsafe { libc::mmap(start.cast(), 1, libc::PROT_READ, flags, -1, 0) };
         }
     }

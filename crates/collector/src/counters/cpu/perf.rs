@@ -61,7 +61,7 @@ impl Group {
         Ok(())
     }
 
-    /// Starts all events together. One added to a group that is running would not count at once.
+    /// Starts all events together. An event added to a group that is running would not count at once.
     pub(super) fn start(&self, mut fail: impl FnMut(usize, Failure)) {
         let events = &self.events[..self.count];
         // SAFETY: the descriptor was opened just now, and the request takes no pointer.

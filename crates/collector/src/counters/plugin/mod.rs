@@ -106,7 +106,7 @@ impl Plugin {
                 RANGEMARK_COUNTER_THREAD => Kind::Thread,
                 RANGEMARK_COUNTER_CUMULATIVE => Kind::Cumulative,
                 RANGEMARK_COUNTER_GAUGE => Kind::Gauge,
-                // A later release's.
+                // A kind from a later release.
                 _ => continue,
             };
             let [name, group, description, unit] =
@@ -204,7 +204,7 @@ struct Session {
     values: Vec<BackendValue>,
 }
 
-// SAFETY: the table's contract says on which thread a session is read, and one at a time does.
+// SAFETY: the table's contract says on which thread a session is read, and only one thread reads it at a time.
 unsafe impl Send for Session {}
 
 impl Session {

@@ -18,7 +18,7 @@ impl Reader for (usize, NoZone) {
     }
 }
 
-/// One device for each zone whose name starts with `wanted`, or one that says that there is none.
+/// One device for each zone whose name starts with `wanted`, or one device that reports that there is no such zone.
 pub(super) fn devices(class: &Path, wanted: &str, place: usize) -> Vec<Device> {
     let zone = |entry: fs::DirEntry| {
         // `intel-rapl-mmio` shows the same packages again.

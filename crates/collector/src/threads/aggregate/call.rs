@@ -44,13 +44,13 @@ impl Work {
         are_counts.then_some(Self { kinds: [value::UNSIGNED; 2], bits: self.bits })
     }
 
-    /// Whether a field has another key than these.
+    /// Whether a field's key is neither `flops` nor `bytes`.
     #[inline(always)]
     pub(super) fn leaves_out(field: &Field<'_>) -> bool {
         KEYS.iter().all(|key| field.key.bytes() != *key)
     }
 
-    /// As a record of amounts has them, if they can be.
+    /// `flops` and `bytes` as a record of amounts holds them. None if they do not fit such a record.
     #[inline(always)]
     pub(super) fn amounts(&self) -> Option<[u64; 2]> {
         let amount = |index: usize| match self.kinds[index] {

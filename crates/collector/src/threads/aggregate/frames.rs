@@ -12,12 +12,12 @@ use rangemark_sys::list::List;
 #[derive(Clone, Copy)]
 pub(in crate::threads) enum FrameKind {
     Inherited,
-    /// None if it was dropped.
+    /// None if the range was dropped.
     Range(Option<Row>),
     Context,
     /// A context that adds its self time to this [`ENTERED`](rangemark_format::row::ENTERED) row.
     Entry(Option<Row>),
-    /// Of the started range with this handle. A span's entry within its parent covers that.
+    /// A poll of the started range with this handle. A span's entry within its parent covers the parent.
     Poll {
         handle: u64,
         covers: bool,
@@ -34,7 +34,7 @@ pub(super) struct MeasuredFrame {
 
 pub(super) struct MeasuredFrames {
     pub(super) open: List<MeasuredFrame>,
-    /// `width` for each open frame.
+    /// `width` measures for each open frame.
     measures: List<Measure>,
     width: usize,
     /// Ticks, then each counter.
@@ -51,7 +51,7 @@ impl Default for MeasuredFrames {
 }
 
 impl MeasuredFrames {
-    /// None without the memory.
+    /// None if there is no memory for the frames.
     pub(super) fn reset(&mut self, counters: usize, inherited: usize) -> Option<()> {
         (self.width, self.now[0]) = (1 + counters.min(MAX_COUNTERS), 0);
         self.open.reset(MAX_DEPTH)?;
@@ -98,7 +98,7 @@ impl MeasuredFrames {
         self.now[0]
     }
 
-    /// Settles and takes off the innermost frame, which is such a range.
+    /// Settles and takes off the innermost frame, which is a range without counters.
     #[inline(always)]
     pub(super) fn pop_range(&mut self, time: u64) -> Option<[u64; 2]> {
         self.now[0] = time.max(self.now[0]);
@@ -122,7 +122,7 @@ impl MeasuredFrames {
         nesting::settle(&mut self.measures, now, frames, role, |index| stack.continues_path(index));
     }
 
-    /// Of a frame that has been settled.
+    /// The call of a frame that has been settled.
     #[inline(always)]
     pub(super) fn call(&self, index: usize) -> EndedCall<impl Iterator<Item = [u64; 2]>> {
         let measures = self.measures[index * self.width..][..self.width].iter().zip(&self.now);

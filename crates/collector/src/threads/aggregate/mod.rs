@@ -26,10 +26,10 @@ use rangemark_sys::list::List;
 pub(super) struct Aggregator {
     /// Whether this thread has seen the limit.
     pub(super) is_on: bool,
-    /// How many of the outermost frames began before it.
+    /// How many of the outermost frames began before the limit.
     inherited: usize,
     frames: MeasuredFrames,
-    /// They pass with the state to the next thread.
+    /// The rows pass with the thread's state to the next thread.
     rows: Rows,
     shortcuts: List<fast::Shortcut>,
     /// Open only where the timeline keeps the latest calls.
@@ -80,7 +80,7 @@ impl Aggregator {
         }
     }
 
-    /// Of the frame that has `above` inside it. The latest calls keep all their fields, and these are
+    /// Sets a field of the frame with `above` frames inside it. The latest calls keep all their fields, and these are
     /// written at once, since they have to be there if the call never ends.
     pub(super) fn set_field(&mut self, above: usize, field: &Field<'_>) {
         let Some(frame) = self.frames.open.iter_mut().nth_back(above) else { return };
@@ -151,7 +151,7 @@ impl Thread {
         }
     }
 
-    /// Puts a call that has been added to `row` into the timeline too, if that keeps the latest.
+    /// Puts a call that has been added to `row` into the timeline too, if the timeline keeps the latest calls.
     #[inline]
     pub(super) fn record_latest(
         &mut self,
