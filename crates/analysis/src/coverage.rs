@@ -22,7 +22,7 @@ pub(crate) struct Coverage {
     pub(crate) anomalies: BTreeMap<Anomaly, u64>,
     /// Whether any process had its GPU work traced.
     pub(crate) is_traced: bool,
-    /// Why some did not, or lost part of it.
+    /// Why some processes' work was not traced, or was partly lost.
     pub(crate) gaps: IndexSet<String>,
     /// Whether some process's work was traced, and its waiting was not.
     pub(crate) lacks_waits: bool,
@@ -75,24 +75,24 @@ impl Coverage {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Process {
-    /// None if the file ends before it.
+    /// None if the file ends before the pid.
     pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ranks: Option<u64>,
     pub(crate) complete: bool,
-    /// Why it is not complete.
+    /// Why the recording is not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
     pub(crate) host: String,
     pub(crate) program: String,
-    /// From 1, under `run --replay`.
+    /// The pass's number, from 1, under `run --replay`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) pass: Option<u32>,
-    /// How long after its start the timeline reached its limit, if it did.
+    /// How long after the process's start the timeline reached its limit, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) timeline_end_ns: Option<u64>,
-    /// How long after its start the timeline begins, if that has the latest calls.
+    /// How long after the process's start the timeline begins, if the timeline keeps the latest calls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) timeline_start_ns: Option<u64>,
     #[serde(skip)]
@@ -100,7 +100,7 @@ pub(crate) struct Process {
     /// An id that every copy of its recording has, and empty if that is not known.
     #[serde(skip)]
     pub(crate) identity: String,
-    /// Which run of the command it is a part of, from 0.
+    /// Which run of the command the process is a part of, from 0.
     #[serde(skip)]
     pub(crate) run: usize,
 }

@@ -23,7 +23,7 @@ pub(crate) struct Feed {
     pub(crate) gate: Option<Box<Gate>>,
     /// An export's writer, or its first error.
     timeline: Option<Result<Box<dyn Timeline>>>,
-    /// The events that analyses have derived, and the others have not seen yet.
+    /// The events that analyses have derived, and the other analyses have not seen yet.
     derived: Vec<Event<'static>>,
 }
 
@@ -63,13 +63,13 @@ impl Feed {
         }
     }
 
-    /// Whether a reader that sums calls itself has to give this one whole all the same.
+    /// Whether a reader that sums calls itself has to give this call whole all the same.
     #[inline(always)]
     pub(crate) fn wants_call(&self, node: NodeId, ns: u64) -> bool {
         self.analyses.wants_call(node, ns)
     }
 
-    /// It is inlined so that each analysis's match on the kind of event folds away.
+    /// Inlined so that each analysis's match on the kind of event folds away.
     #[inline(always)]
     pub(crate) fn emit(&mut self, origin: &Origin, event: Event<'_>) {
         let fields = match event {
@@ -152,7 +152,7 @@ impl Feed {
         }
     }
 
-    /// After the work of all the files that are read together.
+    /// Called after the work of all the files that are read together.
     pub(crate) fn end_work(&mut self) {
         self.emit(&Origin::default(), Event::WorkDone);
         self.update_needs();

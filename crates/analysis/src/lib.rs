@@ -1,5 +1,5 @@
 //! The inside of the `rangemark` command. Readers give events, analyses consume them, findings are
-//! drawn from the results, and writers render those.
+//! drawn from the results, and writers render the results and findings.
 //!
 //! Programs should use the command's JSON; this crate's Rust interface may change in any release.
 
@@ -29,7 +29,7 @@ pub use {
     write::{Format, printable, replace_file},
 };
 
-/// The place at `index`, after growing the list to have one.
+/// The item at `index`, after growing the list to reach that index.
 #[inline(always)]
 fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
     #[cold]
@@ -48,7 +48,7 @@ fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
 }
 
-/// Of an even number of values, the mean of the middle two.
+/// The median. With an even number of values, the mean of the middle two.
 fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
     let mut values = Vec::from_iter(values);
     values.sort_unstable();

@@ -19,7 +19,7 @@ use std::io::{self, Write};
 
 /// How a totals file starts.
 pub(crate) const MAGIC: &[u8] = br#"{"rangemark_totals":"#;
-/// Of the format of a totals file.
+/// The version of the format of a totals file.
 pub const VERSION: u32 = 3;
 const DAMAGED: &str = "it is cut short or damaged";
 
@@ -33,7 +33,7 @@ struct Saved<N, C, A> {
     analyses: A,
 }
 
-/// One run, on a line of its own.
+/// Writes one run, on a line of its own.
 pub(crate) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let Profile { names, coverage, analyses, .. } = profile;
     let identities = coverage.processes.iter().map(|process| process.identity.clone()).collect();
@@ -42,7 +42,7 @@ pub(crate) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     writeln!(output)
 }
 
-/// Their indexes are not checked until they are merged into other results.
+/// Reads one run's results. Their indexes are not checked until the results are merged into other results.
 pub(crate) fn read(bytes: &[u8]) -> Result<Results> {
     #[derive(Deserialize)]
     struct Version {
@@ -61,7 +61,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Results> {
             .context(DAMAGED)?,
     };
     coverage.processes.iter_mut().zip(identities).for_each(|(one, its)| one.identity = its);
-    // Whoever merges the file finds these again.
+    // Whoever merges the file finds mismatches between passes again.
     coverage.anomalies.remove(&Anomaly::PassMismatch);
     Ok(Results { names, coverage, analyses })
 }
@@ -128,7 +128,7 @@ impl From<EarlierDevice> for Device {
 }
 
 impl Earlier {
-    /// None where it is damaged.
+    /// Converts to the current version. None where the file is damaged.
     fn migrated(self) -> Option<Saved<Names, Coverage, Analyses>> {
         let (mut names, mut analyses) = (Names::default(), Analyses::default());
         names.tree.naming = crate::Naming::NONE;

@@ -6,9 +6,9 @@ use std::borrow::Cow;
 
 #[derive(Clone)]
 pub(crate) enum Cell {
-    /// It does not apply.
+    /// The column does not apply to the row.
     Blank,
-    /// With the reason.
+    /// The value is not known, for this reason.
     Unknown(Cow<'static, str>),
     Exact(Number),
     AtLeast(Number),
@@ -16,7 +16,7 @@ pub(crate) enum Cell {
     Flag(bool),
     /// Names, outermost first.
     Path(Vec<String>),
-    /// In rising order.
+    /// Ranks, in rising order.
     Ranks(Vec<u64>),
     /// A size along three axes.
     Size([u64; 3]),
@@ -24,7 +24,7 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
-    /// A lower bound too.
+    /// The cell's number, whether exact or a lower bound.
     pub(crate) fn number(&self) -> Option<Number> {
         if let Self::Exact(number) | Self::AtLeast(number) = self { Some(*number) } else { None }
     }
@@ -116,7 +116,7 @@ impl OwnedUnit {
 /// Where a terminal shows a table. The JSON has every table.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Placement {
-    /// It was asked for, and takes the place of the ranges, in the CSV too.
+    /// The table was asked for, and takes the place of the ranges, in the CSV too.
     Alone,
     /// Under the ranges.
     Below,
@@ -128,15 +128,15 @@ pub(crate) enum Placement {
 
 #[derive(Default)]
 pub(crate) struct Table {
-    /// Its key in the JSON.
+    /// The table's key in the JSON.
     pub(crate) key: &'static str,
-    /// Its tab on the page. Empty for none.
+    /// The table's tab on the page. Empty for none.
     pub(crate) title: &'static str,
     pub(crate) placement: Placement,
     /// The heading of the rows' names.
     pub(crate) subject: &'static str,
     /// The keys of the JSON and the CSV. The end of a key gives its unit, and a `?` after it leaves
-    /// it out of the JSON where its cell is blank.
+    /// the key out of the JSON where its cell is blank.
     pub(crate) keys: &'static [&'static str],
     /// The key and the heading of each column that a person is shown.
     pub(crate) headings: &'static [(&'static str, &'static str)],
@@ -144,7 +144,7 @@ pub(crate) struct Table {
     pub(crate) rows: Vec<(String, Vec<Cell>)>,
     /// What to say in place of no rows.
     pub(crate) if_empty: &'static str,
-    /// The notes that go with it.
+    /// The notes that go with the table.
     pub(crate) notes: Vec<String>,
 }
 
@@ -152,7 +152,7 @@ pub(crate) struct Column {
     pub(crate) key: &'static str,
     pub(crate) heading: &'static str,
     pub(crate) unit: Unit<'static>,
-    /// Its place among a row's cells.
+    /// The column's place among a row's cells.
     pub(crate) place: usize,
 }
 

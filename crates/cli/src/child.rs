@@ -60,7 +60,7 @@ pub(crate) fn is_asked_to_stop() -> bool {
     IS_ASKED_TO_STOP.load(Relaxed)
 }
 
-/// Calls `tend` about once a second.
+/// Runs the command, and calls `tend` about once a second.
 pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     // SAFETY: all-zero is a valid signal set, every pointer is to a live local, and the closure
     // makes only async-signal-safe calls.
@@ -92,7 +92,8 @@ pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<E
         if let Some(status) = child.try_wait()? {
             break status;
         }
-        // SAFETY: as above. The child has not been reaped, so its pid is still its own.
+        // SAFETY: all-zero is a valid `siginfo_t`, and every pointer is to a live local.
+        // The child has not been reaped, so its pid is still its own.
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             let signal =
@@ -114,7 +115,8 @@ pub(crate) fn run(command: &mut Command, tend: &mut dyn FnMut()) -> io::Result<E
         }
     };
     drop(witness);
-    // SAFETY: as above. Signals that came with the command's end are not meant for the report.
+    // SAFETY: all-zero is a valid `timespec`, and every pointer is null or to a live local.
+    // Signals that came with the command's end are not meant for the report.
     unsafe {
         while let signal @ 1.. = libc::sigtimedwait(&awaited, ptr::null_mut(), &mem::zeroed()) {
             has_sigint |= signal == libc::SIGINT;

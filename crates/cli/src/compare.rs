@@ -71,7 +71,7 @@ impl Side {
         Ok(Self { directory, recorder, log, runs: Vec::new() })
     }
 
-    /// Gives the run's files.
+    /// Runs the side's command once, and gives the run's files.
     fn run(&mut self, name: &str) -> Result<Vec<PathBuf>> {
         let log = File::create(&self.log)?;
         self.recorder.command.stdout(log.try_clone()?).stderr(log);

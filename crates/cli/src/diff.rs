@@ -8,7 +8,7 @@ use rangemark_analysis::{Asked, Diff, Listing, Profile, Threshold, Verdict};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// In each side's directory, it says that `compare` took the runs.
+/// A file in each side's directory that says that `compare` took the runs.
 pub(crate) const PAIRED: &str = "paired.txt";
 
 /// Compare two runs, path by path

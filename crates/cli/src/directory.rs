@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// The one that was chosen, or else a new one.
+/// The directory that was chosen, or else a new directory.
 pub(crate) fn ready(chosen: Option<&Path>) -> Result<PathBuf> {
     match chosen {
         Some(directory) => prepare(directory)
@@ -44,7 +44,7 @@ pub(crate) fn new_run() -> String {
     format!("{:08x}", (RandomState::new().hash_one(std::process::id()) as u32).max(1))
 }
 
-/// From the name of a recording of a [`new_run`], which ends in `-PID-NONCE-RUN.rmk`.
+/// The pid in the name of a recording of a [`new_run`], which ends in `-PID-NONCE-RUN.rmk`.
 pub(crate) fn pid_of(recording: &Path) -> Option<u32> {
     recording.file_name()?.to_str()?.rsplit('-').nth(2)?.parse().ok()
 }
@@ -54,7 +54,7 @@ pub(crate) fn recordings(directory: &Path, runs: &[String]) -> Result<Vec<PathBu
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.with_context(|| format!("cannot read {}", directory.display()))?;
     let mut files: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-    // An empty file is from a process that was killed as it made it.
+    // An empty file is from a process that was killed as it made the file.
     files.retain(|file| {
         suffixes
             .iter()

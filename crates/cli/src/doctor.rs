@@ -45,7 +45,7 @@ const AFTER_VENDORS: [Check; 3] = [
 
 fn shared_library() -> Result<String> {
     let path = libraries::shared().context("it is not beside this command")?;
-    // SAFETY: its constructors are our own, and it is never unloaded.
+    // SAFETY: the library's constructors are our own, and the library is never unloaded.
     std::mem::forget(unsafe { libloading::Library::new(&path) }?);
     Ok(path.display().to_string())
 }
@@ -61,7 +61,7 @@ fn nsys() -> Result<String> {
     Ok(found.context("it is not on PATH")?.display().to_string())
 }
 
-/// Reads it once.
+/// Reads the counter once.
 fn counter(name: &str) -> Result<String> {
     let (backend, counter) = Registry::load().find(name).map_err(|why| anyhow!(why))?;
     let readers = match counter.kind {

@@ -123,7 +123,7 @@ impl Question {
     }
 }
 
-/// An easy slip would put the output in place of what cannot be recorded again.
+/// Refuses to overwrite an input: an easy slip would replace what cannot be recorded again.
 pub(crate) fn check_output(path: &Path) -> Result<()> {
     ensure!(
         !analysis::is_input(path),
@@ -133,7 +133,7 @@ pub(crate) fn check_output(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// To the file of `-o`, or else to stdout.
+/// Writes to the file of `-o`, or else to stdout.
 pub(crate) fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-/// Runs `work` in a child process, whose stdout is our stderr. If it dies, the error is `crash`.
+/// Runs `work` in a child process, whose stdout is our stderr. If the child dies, the error is `crash`.
 /// The command must not have started a thread.
 pub(crate) fn isolated<T: Serialize + DeserializeOwned>(
     crash: &str,

@@ -4,7 +4,7 @@ use rangemark_sys::status;
 use std::env;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-/// What names a job in each launcher, the inner ones first. Of each, the first has to be set.
+/// The variables that name a job in each launcher, the inner launchers first. A launcher's first variable has to be set.
 const NAMES: [&[&str]; 6] = [
     &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
     &["OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_hnp_uri"],
@@ -16,7 +16,7 @@ const NAMES: [&[&str]; 6] = [
 
 pub(crate) struct Rank {
     pub(crate) is_first: bool,
-    /// Whether MPI's launcher started it, which lets each rank call `MPI_Init` once.
+    /// Whether MPI's launcher started this process, which lets each rank call `MPI_Init` once.
     pub(crate) is_of_mpi: bool,
     /// A name that all of the job's ranks agree on, or at least the ranks of one machine.
     pub(crate) directory: String,

@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 enum Seen {
     Ours,
     Other,
-    /// It may have left a child that is newer than our list.
+    /// The process may have left a child that is newer than our list.
     Ended,
     /// During `exec`, the kernel gives none of the environment, or only its start.
     InExec,

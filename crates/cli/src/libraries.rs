@@ -42,7 +42,7 @@ pub(crate) fn preloading(
     has_foreign: bool,
     has_mpi: bool,
 ) -> Result<Vec<(&'static str, OsString)>> {
-    // We set the first of each. Kokkos has read it since 3.7, and warns of the second, its old name.
+    // We set each tool's first variable. Kokkos has read its first since 3.7, and warns of the second, the old name.
     const TOOLS: [(&str, &[&str]); 2] = [
         ("NVTX", &["NVTX_INJECTION64_PATH"]),
         ("Kokkos", &["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"]),

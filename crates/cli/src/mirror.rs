@@ -34,7 +34,7 @@ fn lock(folder: &Path) -> Option<fs::File> {
     (unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0).then_some(file)
 }
 
-/// Removes this user's mirrors whose `run` was killed. An empty one may be about to be locked.
+/// Removes this user's mirrors whose `run` was killed. An empty mirror may be about to be locked.
 fn sweep(place: &Path) {
     for entry in fs::read_dir(place).into_iter().flatten().flatten() {
         // SAFETY: the call has no precondition.
@@ -69,7 +69,7 @@ fn parts(mirror: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
 }
 
 impl Mirror {
-    /// None if the directory needs none, or if nothing local can be mapped either.
+    /// None if the directory needs no mirror, or if nothing local can be mapped either.
     pub(crate) fn of(directory: &Path) -> Option<Self> {
         let places = (!can_be_mapped(directory)).then(|| ["/dev/shm".into(), env::temp_dir()])?;
         let local = places.iter().filter(|place| can_be_mapped(place)).find_map(|place| {

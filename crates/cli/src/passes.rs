@@ -6,7 +6,7 @@ use rangemark_analysis::Definition;
 use rangemark_backends::catalogue;
 use std::env;
 
-/// At least one run. Several are refused without `may_replay`.
+/// Plans at least one run. Several runs are refused without `may_replay`.
 pub(crate) fn plan(
     given: &[String],
     derived: &[Definition],
@@ -31,7 +31,7 @@ pub(crate) fn plan(
     Ok(runs.counters)
 }
 
-/// `--kernel` chooses among kernels for the counters that are measured for each.
+/// `--kernel` chooses among kernels for the counters that are measured for each kernel.
 pub(crate) fn check_for_kernels(counters: &[String], has_pattern: bool) -> Result<()> {
     let is_per_kernel = |name: &String| {
         ["cupti:", "rocprofiler:"].iter().any(|prefix| name.to_lowercase().starts_with(prefix))

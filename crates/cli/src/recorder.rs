@@ -77,7 +77,7 @@ impl Plan<'_> {
 }
 
 impl Recorder {
-    /// Gives the run's id. It stops at the first pass that fails, and calls `rewind` before each.
+    /// Runs each pass and gives the run's id. Stops at the first pass that fails, and calls `rewind` before each pass.
     pub(crate) fn run(
         &mut self,
         rewind: impl FnMut() -> io::Result<()>,

@@ -80,7 +80,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(status.into())
 }
 
-/// Stops at the first run that fails. Adds each one's id to `runs`.
+/// Stops at the first run that fails. Adds each run's id to `runs`.
 fn repeat(mut recorder: Recorder, count: usize, runs: &mut Vec<String>) -> io::Result<ExitStatus> {
     // Each run and pass reads stdin from the same place, if that is a file.
     let mut stdin = io::stdin().as_fd().try_clone_to_owned().map(fs::File::from).ok();

@@ -1,6 +1,6 @@
 //! Telling a signal that was sent to our process group from one that was sent to us alone.
 //!
-//! The kernel says nothing of that. So a process that does nothing else stays in the group with its
+//! The kernel does not say which way a signal was sent. So a process that does nothing else stays in the group with its
 //! signals blocked, and says whether it got the signal too.
 
 use std::ffi::c_int;
@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::{mem, ptr};
 
-/// The kernel signals a group's members one after another, so the witness's may come a little later.
+/// The kernel signals a group's members one after another, so the witness's signal may come a little later.
 const PATIENCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 pub(crate) struct Witness {
@@ -18,7 +18,7 @@ pub(crate) struct Witness {
 }
 
 impl Witness {
-    /// It blocks the signals that the calling thread blocks.
+    /// Starts the witness, which blocks the signals that the calling thread blocks.
     pub(crate) fn start() -> io::Result<Self> {
         let (line, theirs) = UnixStream::pair()?;
         // SAFETY: the child makes only async-signal-safe calls on its own locals, and never returns.
@@ -41,7 +41,7 @@ impl Witness {
         }
     }
 
-    /// Whether it has got this signal since it was last asked.
+    /// Whether the witness has got this signal since it was last asked.
     pub(crate) fn has_got(&mut self, signal: c_int) -> bool {
         let mut answer = [0];
         let asked = self.line.write_all(&[signal as u8]);

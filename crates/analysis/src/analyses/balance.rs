@@ -18,11 +18,11 @@ use std::collections::BTreeMap;
 #[serde(from = "[u64; 4]", into = "[u64; 4]")]
 pub(crate) struct Own {
     self_ns: u64,
-    /// In calls that wait for a device, or start the job.
+    /// Time in calls that wait for a device, or start the job.
     other_wait_ns: u64,
-    /// In calls that wait for other ranks.
+    /// Time in calls that wait for other ranks.
     pub(crate) wait_ns: u64,
-    /// Of the work that it launched, without communication.
+    /// The time of the work that the path launched, without communication.
     gpu_ns: u64,
 }
 
@@ -47,7 +47,7 @@ impl Own {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct RankTimes {
-    /// Without the start of the job.
+    /// The rank's elapsed time, without the start of the job.
     pub(crate) elapsed_ns: u64,
     pub(crate) wait_ns: u64,
     /// In the order of the paths.
@@ -84,7 +84,7 @@ impl RankTimes {
 struct Reading {
     alive: Option<[u64; 2]>,
     start_ns: u64,
-    /// None until it has exchanged anything.
+    /// None until the rank has exchanged anything.
     wait_ns: Option<u64>,
     paths: HashMap<NodeId, Own>,
     /// The thread that started MPI, and each thread's time in calls that exchange data.

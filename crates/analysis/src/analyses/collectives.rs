@@ -22,7 +22,7 @@ pub(crate) struct Collectives(
 );
 
 impl Collectives {
-    /// The most bytes that a call of this collective had. None if it is no collective, or some size is not known.
+    /// The most bytes that a call of this collective had. None if the name is no collective, or some size is not known.
     pub(crate) fn most_bytes(&self, is_named: impl Fn(NameId) -> bool) -> Option<u64> {
         self.0
             .keys()

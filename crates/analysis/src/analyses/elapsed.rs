@@ -16,7 +16,7 @@ pub(crate) struct Elapsed {
     runs: HashMap<(usize, usize), Span>,
     /// The spans of the runs in totals files.
     saved: Vec<Span>,
-    /// Whether some totals file does not say.
+    /// Whether some totals file does not say when its runs were.
     is_unknown: bool,
 }
 
@@ -37,7 +37,7 @@ impl Elapsed {
         self.runs.get(&(run, pass)).map_or(0, |[start, _]| *start)
     }
 
-    /// A run's number and its span, or those of the first run. None if some are only in totals.
+    /// The number and span of `run`, by default the first. None if some runs are only in totals.
     pub(crate) fn span(&self, run: Option<usize>) -> Option<(usize, Span)> {
         let run = run.or_else(|| self.runs.keys().map(|(run, _)| *run).min())?;
         Some((

@@ -6,7 +6,7 @@ use crate::names::{NodeId, Places};
 use crate::{Options, slot};
 use serde::{Deserialize, Serialize};
 
-/// Of each path. At this many, two in three are dropped. An even stride would miss every other call.
+/// The most calls kept for each path. At this limit, two in three are dropped: an even stride would miss every other call.
 const SAMPLE: usize = 48;
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(crate) struct Example {
 struct Calls {
     slowest: Option<Example>,
     sample: Vec<Example>,
-    /// How many calls are passed over between two of the sample, and how many still are before the next.
+    /// How many calls are passed over between two sampled calls, and how many remain before the next sampled call.
     gap: u64,
     due: u64,
 }
@@ -58,7 +58,7 @@ fn add(calls: &mut Calls, origin: &Origin, start: u64, ns: u64) {
 }
 
 impl Examples {
-    /// A call whose duration is near this one, and the slowest call. Both are of one run.
+    /// A call whose duration is near `typical_ns`, and the slowest call. Both are of one run.
     pub(crate) fn of(&self, node: NodeId, typical_ns: u64) -> Option<[Example; 2]> {
         let calls = self.paths.as_ref()?.get(node.index())?;
         let slowest = calls.slowest?;

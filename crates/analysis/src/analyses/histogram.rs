@@ -23,7 +23,7 @@ fn bucket(ns: u64) -> usize {
     ((shift as usize) << BITS) + (ns >> shift) as usize
 }
 
-/// A bucket's first duration, and how many it has.
+/// A bucket's first duration, and how many durations the bucket spans.
 fn extent(bucket: usize) -> [u64; 2] {
     let shift = (bucket >> BITS).saturating_sub(1);
     [((bucket - (shift << BITS)) as u64) << shift, 1 << shift]

@@ -1,5 +1,5 @@
 //! Which code kept a device idle: the host's part of each gap goes to the paths that the launching
-//! thread was in during it.
+//! thread was in during the gap.
 
 use super::budget::Intervals;
 use super::{Analysis, Context, Needs};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Gaps {
     pub(crate) process: usize,
     pub(crate) thread: u32,
-    /// Whether it is the time before the process's first work or after its last, which is in no budget.
+    /// Whether these gaps are before the process's first work or after its last, which is in no budget.
     pub(crate) is_outside_span: bool,
     pub(crate) intervals: Intervals,
 }
@@ -27,7 +27,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Takes out the time before `ns`, of this many gaps at most. Gives when that begins, and how much it is.
+    /// Takes out the time before `ns`, from at most `gaps` gaps. Gives the start and the sum of the time taken out.
     fn take_until(&mut self, ns: u64, gaps: usize) -> Option<(u64, u64)> {
         let (first, mut sum) = (self.next.filter(|&[from, _]| from < ns)?[0], 0u64);
         for _ in 0..gaps {
@@ -41,7 +41,7 @@ impl Cursor {
 
 struct Thread {
     node: NodeId,
-    /// When its next gap begins.
+    /// When the thread's next gap begins.
     due: u64,
     /// One for each device.
     cursors: Vec<Cursor>,

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
-/// Of one kernel. Past this, which size is the most common is not known.
+/// The most sizes counted for one kernel. Past this limit, the most common size is not known.
 const MAX_SIZES: usize = 1024;
 
 /// A launch's threads along each axis, and then those of one block. 0 where the input does not say.
@@ -18,12 +18,12 @@ const MAX_SIZES: usize = 1024;
 pub(crate) struct Size(pub(crate) [u64; 6]);
 
 impl Size {
-    /// An input with one number for all axes has 0 for the others.
+    /// An input with one number for all axes has 0 for the other two axes.
     fn axes(self, first: usize) -> Option<[u64; 3]> {
         (self.0[first] > 0).then(|| [0, 1, 2].map(|axis| self.0[first + axis].max(1)))
     }
 
-    /// In threads.
+    /// The launch's size in threads.
     pub(crate) fn global(self) -> Cell {
         self.axes(0).map_or(Cell::Blank, Cell::Size)
     }
@@ -32,7 +32,7 @@ impl Size {
         self.axes(3).map_or(Cell::Blank, Cell::Size)
     }
 
-    /// In blocks.
+    /// The launch's size in blocks.
     pub(crate) fn grid(self) -> Cell {
         self.axes(0).zip(self.axes(3)).map_or(Cell::Blank, |(all, block)| {
             Cell::Size([0, 1, 2].map(|axis| all[axis].div_ceil(block[axis])))
@@ -42,7 +42,7 @@ impl Size {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Spread {
-    /// The shortest and the longest.
+    /// The shortest and the longest launch.
     pub(crate) extremes_ns: Option<[u64; 2]>,
     pub(crate) durations: Histogram,
     #[serde(with = "indexmap::map::serde_seq")]
@@ -74,7 +74,7 @@ impl Spread {
         self.has_more_sizes |= more.has_more_sizes;
     }
 
-    /// The most common size, and how many different ones there are. None past the limit on those.
+    /// The most common size, and how many different sizes there are. None past `MAX_SIZES`.
     pub(crate) fn usual_size(&self) -> Option<(Size, u64)> {
         let (&size, _) = self.sizes.iter().max_by_key(|&(size, count)| (count, Reverse(size)))?;
         (!self.has_more_sizes).then_some((size, self.sizes.len() as u64))

@@ -1,4 +1,4 @@
-//! The most memory that was allocated on each device, and the range in which that was first reached.
+//! The most memory that was allocated on each device, and the range in which that peak was first reached.
 
 use super::{Analysis, Context};
 use crate::Profile;
@@ -14,7 +14,7 @@ const FEW: usize = 4;
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Peak {
     bytes: u64,
-    /// What the allocator held at that time.
+    /// What the allocator held at the peak.
     reserved: Option<u64>,
     node: NodeId,
 }

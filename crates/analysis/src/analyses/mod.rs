@@ -37,11 +37,11 @@ bitflags::bitflags! {
 pub(crate) struct Context<'a> {
     pub(crate) origin: &'a Origin,
     pub(crate) names: &'a mut Names,
-    /// What is put here goes to every analysis next.
+    /// Events that are put here go to every analysis next.
     pub(crate) derived: &'a mut Vec<Event<'static>>,
 }
 
-/// A totals file holds what it serializes, so the names of those members are the file's format.
+/// A totals file holds what an analysis serializes, so the names of those members are the file's format.
 pub(crate) trait Analysis: Default + Serialize + DeserializeOwned {
     fn new(_: &Options) -> Self {
         Self::default()
@@ -57,13 +57,13 @@ pub(crate) trait Analysis: Default + Serialize + DeserializeOwned {
         false
     }
 
-    /// It should be inlined, and only choose what to call.
+    /// Should be inlined, and should only choose what to call.
     fn on_event(&mut self, event: &Event<'_>, context: &mut Context<'_>);
 
     /// Adds the results of other files. None at an index that leads nowhere.
     fn merge(&mut self, other: Self, places: &Places) -> Option<()>;
 
-    /// Once every file has been merged.
+    /// Called once every file has been merged.
     fn finish(&mut self, _: &Names) {}
 
     fn table(&self, _: &Profile) -> Option<Table> {

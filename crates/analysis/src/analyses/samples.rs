@@ -1,4 +1,4 @@
-//! Where each device's delta went. Ranges, shared, outside and withheld always add up to it.
+//! Where each device's delta went. Ranges, shared, outside and withheld always add up to the delta.
 
 use super::{Analysis, Context};
 use crate::event::{Event, Number};
@@ -15,7 +15,7 @@ pub(crate) struct Account {
     pub(crate) host: String,
     pub(crate) device: String,
     pub(crate) column: usize,
-    /// What was sampled while no thread had a range open, one did, and several did.
+    /// What was sampled while no thread had a range open, one thread had, and several had.
     pub(crate) outside: i128,
     pub(crate) alone: i128,
     pub(crate) shared: i128,
@@ -102,7 +102,7 @@ impl Analysis for Samples {
 }
 
 impl Profile {
-    /// One for each device that has a cumulative counter.
+    /// One split for each device that has a cumulative counter.
     pub(crate) fn splits<'a>(&'a self) -> Vec<Split<'a>> {
         let split = |account: &'a Account| {
             let (key, column) = self.names.columns.get_index(account.column)?;
@@ -135,7 +135,7 @@ impl Profile {
 
     /// What was sampled outside any range: a count over all devices, or a gauge's mean.
     pub(crate) fn outside(&self, column: usize) -> Option<Number> {
-        // It is known only for the whole run.
+        // What was sampled outside ranges is known only for the whole run.
         self.selection.is_none().then_some(())?;
         let accounts = self
             .analyses

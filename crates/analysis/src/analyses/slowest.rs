@@ -10,13 +10,13 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
-/// How many a page has of all calls, and of each path's.
+/// How many slow calls a page lists overall, and for each path.
 const ON_PAGE: [usize; 2] = [100, 5];
 
 pub(crate) struct SlowCall {
     pub(crate) node: NodeId,
     duration_ns: u64,
-    /// From 1, in the order of their starts. None where earlier calls may be missing.
+    /// The call's number among its path's calls, from 1, in the order of their starts. None where earlier calls may be missing.
     number: Option<u64>,
     pid: Option<u32>,
     rank: Option<u64>,
@@ -24,38 +24,38 @@ pub(crate) struct SlowCall {
     fields: FieldList,
     process: usize,
     run: usize,
-    /// On the process's clock, and on `CLOCK_REALTIME`.
+    /// The start on the process's clock, and on `CLOCK_REALTIME`.
     start: u64,
     real_start: u64,
 }
 
-/// One path's calls so far, in the process that gave the last.
+/// One path's calls so far, in the process that gave the latest call.
 #[derive(Default)]
 struct Arrivals {
     process: usize,
     last_start: u64,
     count: u64,
-    /// Whether they came in another order than they began in, so that the count is no number.
+    /// Whether the calls came in another order than they began in, so that `count` does not give a call's number.
     is_mixed: bool,
     is_shown: Option<bool>,
     /// No shorter call can be among the path's own slowest.
     floor_ns: u64,
 }
 
-/// The start and thread of a slow call, and how many calls began after the slow one before it, up to itself.
+/// A slow call's start and thread, and how many calls began after the previous slow call, up to and including this call.
 type Interval = ((u64, u32), u64);
 
 #[derive(Default)]
 pub(crate) struct Kept {
-    /// So many are kept of all calls, and so many of each path's.
+    /// How many calls are kept overall, and how many for each path.
     wanted: usize,
     pub(crate) of_each_path: usize,
-    /// False where a page has them only as a detail.
+    /// False where a page has the slowest calls only as a detail.
     pub(crate) is_asked: bool,
     pub(crate) calls: Vec<SlowCall>,
-    /// How many were kept when they were last weeded.
+    /// How many calls were left after the last weeding.
     weeded_to: usize,
-    /// No shorter call can be among them.
+    /// No shorter call can be among the slowest overall.
     floor_ns: u64,
     /// By node.
     arrivals: Vec<Arrivals>,
@@ -67,7 +67,7 @@ pub(crate) struct Kept {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Slowest {
-    /// None if there is no use for any.
+    /// None if nothing needs the slowest calls.
     #[serde(skip)]
     pub(crate) kept: Option<Box<Kept>>,
 }
@@ -153,8 +153,8 @@ impl Kept {
         self.weeded_to = self.calls.len();
     }
 
-    /// Once the files have been read. Says whether the calls' numbers take a second reading, in
-    /// which every call is skipped, and prepares for it.
+    /// Called once the files have been read. Says whether numbering the calls takes a second reading, in
+    /// which every call is skipped, and prepares for that reading.
     pub(crate) fn start_recount(&mut self) -> bool {
         if !self.calls.iter().any(|call| self.arrivals[call.node.index()].is_mixed) {
             return false;

@@ -28,7 +28,7 @@ struct SlowLaunch {
 struct Kept {
     wanted: usize,
     launches: Vec<SlowLaunch>,
-    /// No shorter launch can be among them.
+    /// No shorter launch can be among the slowest.
     floor_ns: u64,
     filter: Filter,
     renames: Vec<Rename>,
@@ -39,7 +39,7 @@ struct Kept {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SlowestLaunches {
-    /// None unless they were asked for.
+    /// None unless the slowest launches were asked for.
     #[serde(skip)]
     kept: Option<Box<Kept>>,
 }

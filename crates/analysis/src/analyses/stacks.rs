@@ -15,17 +15,17 @@ use std::time::SystemTime;
 #[derive(Default)]
 struct Stack {
     count: u64,
-    /// Of the thread that has been there longest.
+    /// How long the thread that entered first has been in the range.
     age_ns: u64,
     /// Whether some process is not known to run, so that the age is a lower bound.
     has_ended: bool,
     ranks: BTreeSet<u64>,
 }
 
-/// Of a process that is being read. Its times are on `CLOCK_REALTIME`.
+/// The threads of a process that is being read. Times are on `CLOCK_REALTIME`.
 #[derive(Default)]
 struct Threads {
-    /// When each one's innermost range began, and that range.
+    /// When each thread's innermost range began, and that range.
     inside: HashMap<u32, (u64, NodeId)>,
     last_seen: u64,
 }
@@ -38,7 +38,7 @@ struct Asked {
     stale: usize,
 }
 
-/// None unless they were asked for.
+/// None unless the stacks were asked for.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Stacks {
     #[serde(skip)]

@@ -31,7 +31,7 @@ impl Script {
         self.feed.emit(&self.origin, event);
     }
 
-    /// Of a path such as `solve/spmv`.
+    /// The node of a path such as `solve/spmv`.
     pub(crate) fn node(&mut self, path: &str) -> NodeId {
         let tree = &mut self.feed.names.tree;
         path.split_terminator('/').fold(Tree::ROOT, |parent, name| {
@@ -60,7 +60,7 @@ impl Script {
         self.emit(Event::Call(node, &Self::call_at(times)));
     }
 
-    /// One whose launch is not known.
+    /// A kernel whose launch is not known.
     pub(crate) fn kernel(&mut self, name: &str, [start, end]: [u64; 2]) -> Work {
         let [runtime, name] = ["test", name].map(|name| self.feed.names.name(name));
         let ns = Some(end - start);
@@ -87,7 +87,7 @@ impl Script {
     }
 }
 
-/// As if each script were a file.
+/// Merges the scripts as if each script were a file.
 pub(crate) fn merged_with(options: &Options, scripts: impl IntoIterator<Item = Script>) -> Profile {
     let mut all = Results::new(options);
     for mut script in scripts {

@@ -23,7 +23,7 @@ fn ranks(run: &Profile) -> Vec<u64> {
         .collect()
 }
 
-/// Whether the runs are whole, and of like jobs.
+/// Checks that the runs are whole, and of like jobs.
 pub(super) fn runs(sides: [&[Profile]; 2], judges_gpu: bool) -> Result<()> {
     let incomplete =
         |run: &Profile| run.coverage.processes.iter().filter(|it| !it.complete).count();
@@ -73,7 +73,7 @@ pub(super) fn runs(sides: [&[Profile]; 2], judges_gpu: bool) -> Result<()> {
     Ok(())
 }
 
-/// Whether each text of the filter matches something.
+/// Checks that each text of the filter matches something.
 pub(super) fn filter(sides: [&[Profile]; 2]) -> Result<()> {
     let Some((_, first)) = each(sides).next() else { return Ok(()) };
     let Filter { domains, names, within, .. } = &first.filter;
@@ -99,7 +99,7 @@ pub(super) fn filter(sides: [&[Profile]; 2]) -> Result<()> {
     Ok(())
 }
 
-/// A path that only one side has is judged with its parent. An outermost one has none.
+/// A path that only one side has is judged with its parent. An outermost path has no parent.
 pub(super) fn outermost(judge: &Judge, percent: f64) -> Result<()> {
     let tree = &judge.tree;
     let is_chosen = |node: NodeId| {

@@ -1,7 +1,7 @@
 //! What one run says of each row's time, with as little of the machine's noise as can be.
 //!
 //! Noise only adds time, and to few calls. So a row has three totals: its calls times its typical call,
-//! the same with the slow tail but without the very slowest calls, and the total as it was measured.
+//! a total with the slow tail but without the very slowest calls, and the total as it was measured.
 
 use crate::Profile;
 use crate::analyses::totals::Totals;
@@ -18,25 +18,25 @@ pub(super) const MEASURED: usize = 2;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Three {
     pub(super) totals: [f64; 3],
-    /// Whether they are lower bounds.
+    /// Whether the totals are lower bounds.
     pub(super) at_least: bool,
-    /// The part of the second that is no descendant's.
+    /// The part of the second total that is no descendant's.
     pub(super) own: f64,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Estimate {
-    /// On the host, and on the GPU. A column that was asked for stands in the first place, as all three.
+    /// On the host, and on the GPU. A column that was asked for stands in the first place, as all three totals.
     pub(super) times: [Option<Three>; 2],
     pub(super) calls: u64,
-    /// Whether the filter lets it through.
+    /// Whether the filter lets the row through.
     pub(super) is_chosen: bool,
 }
 
 /// By node of the tree that all runs share. Where names or kernels are listed, the root has their sum.
 pub(super) type Estimates = HashMap<NodeId, Estimate>;
 
-/// What the first two totals are of the third.
+/// Each of the three totals as a fraction of the measured total.
 fn parts(totals: &Totals) -> [f64; 3] {
     let means = totals.robust_means().filter(|_| totals.total_ns > 0);
     let [typical, with_tail] = means.map_or([1.0; 2], |means| {
@@ -57,7 +57,7 @@ fn sum(into: &mut Option<Three>, more: Three) {
 }
 
 impl Profile {
-    /// By node of its own tree.
+    /// Each path's times on the host and on the GPU, by node of the run's own tree.
     fn times_of_paths(&self) -> Vec<[Option<Three>; 2]> {
         let (tree, kernels) = (&self.names.tree, self.all_kernels());
         let kernels = HashMap::from_iter(
@@ -68,7 +68,7 @@ impl Profile {
         for node in tree.paths().rev() {
             let totals = self.totals(node);
             let [on_host, on_gpu] = children[node.index()].map(Option::unwrap_or_default);
-            // A parent with few calls has no typical one, but its children may.
+            // A parent with few calls has no typical call, but its children may.
             let host = (totals.calls > 0).then(|| {
                 let mut times = parts(totals).map(|part| part * totals.total_ns as f64);
                 for kind in [TYPICAL, WITH_TAIL] {
@@ -184,7 +184,7 @@ impl Profile {
                 if listing != Listing::Flat {
                     all.entry(nodes[node.index()]).and_modify(|estimate| estimate.times = times);
                 } else if places[node.index()].is_shown() {
-                    // A name is judged by its own time, as the flat view is sorted by that.
+                    // A name is judged by its own time, as the flat view is sorted by own time.
                     let label = tree.label(&own.label_of(node).domain, &own.label_of(node).name);
                     let Some(estimate) = all.get_mut(&tree.child(Tree::ROOT, label)) else {
                         continue;
@@ -200,7 +200,7 @@ impl Profile {
                 }
             }
         }
-        // Own times have no parent that would show a new row's.
+        // Own times have no parent that would show a new row's time.
         if column.map_or(listing != Listing::Tree, |name| name.ends_with("self_ns")) {
             let mut whole =
                 Estimate { is_chosen: self.filter.top.is_none(), ..Estimate::default() };

@@ -131,7 +131,7 @@ impl Diff {
         if self.judge.judges_elapsed { "the elapsed time" } else { "the sum of all rows" }
     }
 
-    /// For a failure that no row explains.
+    /// The sentence for a failure that no row explains.
     fn on_whole_failure(&self) -> Option<String> {
         (self.of_whole == Some(Verdict::Fail) && self.ranges.iter().all(|row| row.cause.is_none()))
             .then_some(())?;

@@ -12,9 +12,9 @@ use indexmap::IndexMap;
 /// When a change fails a build.
 #[derive(Clone, Copy)]
 pub struct Threshold {
-    /// A number may get worse by this much.
+    /// A number may get worse by this many percent.
     pub percent: f64,
-    /// And a time by any amount while it stays under this.
+    /// A time may get worse by any amount while it stays under this floor.
     pub floor_ns: u64,
 }
 
@@ -88,7 +88,7 @@ impl Judge {
         (if self.column.is_some() { MEASURED } else { TYPICAL })..=MEASURED
     }
 
-    /// By how many percent it has got worse.
+    /// By how many percent a number has got worse.
     fn worsening(&self, [before, after]: [f64; 2]) -> f64 {
         let change = if self.is_rate { before - after } else { after - before };
         if change == 0.0 { 0.0 } else { 100.0 * change / before.abs() }
@@ -103,7 +103,7 @@ impl Judge {
         !if is_over == self.is_rate { after } else { before }
     }
 
-    /// None if a lower bound hides where it has landed. A row that one run lacks is judged with its parent.
+    /// None if a lower bound hides where the pair has landed. A row that one run lacks is judged with its parent.
     fn landing(&self, sides: [Option<Three>; 2], kind: usize) -> Option<Landing> {
         let under = Landing { is_over: false, distance: 0.0 };
         let [Some(before), Some(after)] = sides else { return Some(under) };
@@ -111,7 +111,7 @@ impl Judge {
         let distance = ((100.0 + percent) / (100.0 + self.threshold.percent)).ln().abs();
         let distance = if distance.is_nan() { f64::INFINITY } else { distance };
         let landing = Landing { is_over: percent > self.threshold.percent, distance };
-        // A stall before the change has to weigh as much as one after it, which would be over the floor.
+        // A stall before the change has to weigh as much as a stall after the change, which would be over the floor.
         let is_stall_before = !landing.is_over && distance >= STALL;
         let is_excused = self.is_under_floor(after.totals[kind]) && !is_stall_before;
         let landing = if is_excused { under } else { landing };
@@ -192,7 +192,7 @@ impl Judge {
         ])
     }
 
-    /// By the least and the most that the runs' quartiles say it has got worse. It fails only by more than they differ.
+    /// Judges by the least and the most worsening that the runs' quartiles allow. To fail takes a margin of half that interval.
     fn clear_cut(&self, [least, most]: [f64; 2], at_least: [bool; 2]) -> Verdict {
         let (limit, margin) =
             (self.threshold.percent, if most > least { (most - least) / 2.0 } else { 0.0 });
@@ -214,7 +214,7 @@ impl Judge {
         };
         let ratios =
             Vec::from_iter(nodes.iter().filter_map(ratio).filter(|ratio| ratio.is_normal()));
-        // The one that has changed least, if all have gone one way.
+        // The ratio that has changed least, if all have gone one way.
         let [least, most] = [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick));
         Some(1f64.clamp(least?, most?)).filter(|_| ratios.len() > 1 && self.column.is_none())
     }
@@ -248,7 +248,7 @@ impl Judge {
         Some(if depends_on_drift { Verdict::Undecided } else { verdict })
     }
 
-    /// Each row's verdicts on the host and on the GPU, for those that both sides have.
+    /// Each row's verdicts on the host and on the GPU, for the rows that both sides have.
     pub(super) fn verdicts(&self, order: Order) -> HashMap<NodeId, [Option<Verdict>; 2]> {
         let all = self.runs.iter().flatten().flatten();
         let chosen =
@@ -266,7 +266,7 @@ impl Judge {
                 }
                 _ => self.without_test(number, order, factor)?,
             };
-            // The other two totals decide where the measured one is too noisy to.
+            // The other two totals decide where the measured total is too noisy to decide.
             Some(verdict).filter(|&it| {
                 it != Verdict::Undecided || number.2 != MEASURED || self.column.is_some()
             })

@@ -38,7 +38,7 @@ pub struct Asked {
     pub listing: Listing,
     /// The column to compare and judge, in place of the time on the host and on the GPU.
     pub metric: Option<String>,
-    /// With none, nothing is judged.
+    /// With no threshold, nothing is judged.
     pub threshold: Option<Threshold>,
     /// Whether the runs were taken in pairs, each in a random order.
     pub is_paired: bool,
@@ -52,7 +52,7 @@ struct Runs {
     after: usize,
 }
 
-/// The causes of failures first, and then the largest changes of own time.
+/// A comparison. Its rows have the causes of failures first, and then the largest changes of own time.
 #[derive(Serialize)]
 pub struct Diff {
     #[serde(skip)]
@@ -89,7 +89,7 @@ pub struct Diff {
     shows_all: bool,
 }
 
-/// The runs are in turns if, in the order of their starts, each two are one of each side.
+/// The runs are in turns if, in the order of their starts, each pair of runs has one run of each side.
 fn order(sides: [&[Profile]; 2]) -> Order {
     let starts = (0..2)
         .flat_map(|side| sides[side].iter().map(move |run| (run.analyses.elapsed.first(), side)));
@@ -215,7 +215,7 @@ impl Diff {
             let verdict = verdicts.get(&row.node).and_then(|both| both[0].max(both[1]));
             (row.fails, row.undecided) =
                 (verdict == Some(Verdict::Fail), verdict == Some(Verdict::Undecided));
-            // Where both have grown alike, the host has most often waited for the GPU.
+            // Where host and GPU time have grown alike, the host has most often waited for the GPU.
             let places = if 2.0 * row.own_change(1) >= row.own_change(0) { [1, 0] } else { [0, 1] };
             row.cause = places.into_iter().find(|&place| causes[place].contains(&row.node));
             row.within_noise = row.undecided
@@ -295,7 +295,7 @@ impl Diff {
         &self.judge.tree
     }
 
-    /// Writes the JSON. A path is made only as it is written, since all of a recursion's grow with the square of its depth.
+    /// Writes the JSON. A path is made only as it is written, since a recursion's paths grow with the square of its depth.
     pub fn write_json(&self, output: &mut dyn Write) -> io::Result<()> {
         #[derive(Serialize)]
         struct Row<'a> {
@@ -324,7 +324,7 @@ impl Diff {
         writeln!(output)
     }
 
-    /// Of a range or a kernel.
+    /// The name of a range or a kernel.
     fn name(&self, change: &Change) -> String {
         self.tree().label_of(change.node).name.to_string()
     }
@@ -334,7 +334,7 @@ impl Diff {
         self.verdict
     }
 
-    /// To go on with more pairs.
+    /// Gives the judge back, to go on with more pairs.
     pub fn into_judge(self) -> Judge {
         self.judge
     }

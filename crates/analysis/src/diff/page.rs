@@ -40,7 +40,7 @@ impl Diff {
             ("verdict", "verdict".into(), ""),
         ];
         let counters = self.counters().into_iter().map(|name| (&**name, name.clone(), ""));
-        // A narrow screen shows only the first few.
+        // A narrow screen shows only the first few columns.
         let first = ["verdict", "gpu_difference", "change"];
         let column = |(name, heading, json): (_, String, _)| Column {
             shown: first.iter().position(|it| *it == name).or(Some(first.len())),

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 /// One row's cells in one run: its calls, total and self time, and then those of [`Columns`].
 pub(super) type Cells = Vec<Cell>;
 
-/// The names of the columns that a row needs: the metric, the GPU time that it shows, and that of its own.
+/// The names of the columns that a row needs: the metric, the GPU time that the row shows, and its own GPU time.
 pub(super) struct Columns<'a> {
     pub(super) names: [&'a str; 3],
     pub(super) counters: Vec<&'a str>,
@@ -41,11 +41,11 @@ pub(super) struct Side {
     pub(super) calls: Option<Number>,
     pub(super) total_ns: Option<Number>,
     self_ns: Option<Number>,
-    /// None unless all of it is known.
+    /// None unless all of the GPU time is known.
     pub(super) gpu_ns: Option<Number>,
     gpu: Option<Sample>,
     gpu_self: Option<Sample>,
-    /// Totals, or null for those that are unavailable.
+    /// Totals, or null for the counters that are unavailable.
     pub(super) counters: IndexMap<String, Option<Number>>,
     pub(super) runs: usize,
     metric: Option<Sample>,
@@ -81,16 +81,16 @@ pub(super) struct Change {
     pub(super) status: &'static str,
     pub(super) before: Option<Side>,
     pub(super) after: Option<Side>,
-    /// Of the total time, the GPU time and the metric. None where there was none before.
+    /// The change of the total time, the GPU time and the metric. None where there was nothing before.
     change_percent: Option<f64>,
     pub(super) gpu_change_percent: Option<f64>,
     pub(super) metric_change_percent: Option<f64>,
     pub(super) fails: bool,
-    /// If its own time is what makes it or an ancestor fail: 0 for that on the host, and 1 on the GPU.
+    /// Set if the row's own time makes the row or an ancestor fail: 0 for time on the host, and 1 for time on the GPU.
     #[serde(serialize_with = "is_some")]
     pub(super) cause: Option<usize>,
     pub(super) undecided: bool,
-    /// Whether it is undecided although its median is beyond the threshold.
+    /// Whether the row is undecided although its median is beyond the threshold.
     pub(super) within_noise: bool,
 }
 
@@ -99,7 +99,7 @@ fn is_some<S: Serializer>(place: &Option<usize>, serializer: S) -> Result<S::Ok,
 }
 
 impl Change {
-    /// With no verdict.
+    /// A row with no verdict yet.
     pub(super) fn new(node: NodeId, found: &[Vec<Cells>; 2], columns: &Columns<'_>) -> Self {
         let [before, after] = found.each_ref().map(|runs| Side::new(runs, columns));
         let sides = [before.as_ref(), after.as_ref()];
@@ -137,7 +137,7 @@ impl Change {
         self.sides().map(|side| side?.gpu)
     }
 
-    /// What was added to its self time: in place 0 on the host, and in place 1 on the GPU.
+    /// What was added to the row's self time: in place 0 on the host, and in place 1 on the GPU.
     pub(super) fn own_change(&self, place: usize) -> f64 {
         let own = |side: &Side| [side.self_ns, side.gpu_self.map(|it| it.median)][place];
         let [before, after] =

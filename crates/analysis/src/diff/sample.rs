@@ -7,7 +7,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Sample {
     pub(super) median: Number,
-    /// From the lower quartile to the upper one. Of four runs or fewer, from the least to the most.
+    /// The distance between the quartiles. With four runs or fewer, the distance from the least to the most.
     pub(super) spread: f64,
     /// Whether some run has only a lower bound.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -50,18 +50,18 @@ impl Sample {
     }
 }
 
-/// None where there was nothing before.
+/// The change in percent. None where there was nothing before.
 pub(super) fn percent(sides: [Number; 2]) -> Option<f64> {
     let [before, after] = sides.map(Number::to_f64);
     (before != 0.0).then(|| 100.0 * (after - before) / before)
 }
 
-/// Of the medians, if both are exact.
+/// The change of the medians in percent, if both medians are exact.
 pub(super) fn change([before, after]: [Option<Sample>; 2]) -> Option<f64> {
     percent([before?.exact()?, after?.exact()?])
 }
 
-/// What was added. It is a lower bound if only the later figure is, and unknown if the earlier is.
+/// What was added: a lower bound if only the later figure is a lower bound, and unknown if the earlier figure is one.
 pub(super) fn difference([before, after]: [Option<Sample>; 2]) -> Cell {
     let Some(earlier) = before.map_or(Some(0.0), |it| Some(it.exact()?.to_f64())) else {
         return Cell::Blank;

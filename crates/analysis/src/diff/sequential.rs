@@ -9,21 +9,21 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// It has not got worse by more than the threshold.
+    /// The number has not got worse by more than the threshold.
     Pass,
     /// The runs cannot tell.
     Undecided,
-    /// It has.
+    /// The number has got worse by more than the threshold.
     Fail,
 }
 
-/// The chance of passing a change at the threshold, and of failing any of the numbers that are there or under it.
+/// The chance of passing a change at the threshold, and of failing any of the numbers that are at or under the threshold.
 const ALPHA: f64 = 0.05;
-/// A pair in which one side took three times as long as the threshold allows the other. This is a logarithm.
+/// The log of the ratio that makes a pair a stall: one side took three times as long as the threshold allows the other.
 pub(super) const STALL: f64 = 1.1;
 /// Each gambler stakes this part of its wealth, on the pairs that land within these distances of the threshold.
 /// A pair that is far off is most often one in which the machine was busy for one side. The last gambler
-/// bets on those alone, and finds a stall that only some runs have.
+/// bets on far-off pairs alone, and finds a stall that only some runs have.
 const GAMBLERS: [(f64, [f64; 2]); 7] = [
     (0.95, [0.0, f64::INFINITY]),
     (0.5, [0.0, f64::INFINITY]),
@@ -47,7 +47,7 @@ pub(super) struct Sequential {
     wealth: [[f64; GAMBLERS.len()]; 2],
     /// How many pairs were under the threshold, and over it.
     counts: [u32; 2],
-    /// How many of each were stalls.
+    /// How many of the pairs under the threshold, and over it, were stalls.
     stalls: [u32; 2],
     pub(super) verdict: Verdict,
 }
@@ -64,7 +64,7 @@ impl Default for Sequential {
 }
 
 impl Sequential {
-    /// `numbers` is how many may fail. One that `is_noisy` passes as soon as a third of its pairs are under
+    /// `numbers` is how many numbers may fail. A number that `is_noisy` passes as soon as a third of its pairs are under
     /// the threshold, since waiting for certainty would take most of the time. A verdict stays.
     pub(super) fn add(
         &mut self,

@@ -99,7 +99,7 @@ impl Diff {
         ("whole", rows.iter().map(|row| row.label.into()).collect(), columns)
     }
 
-    /// Also gives how many rows are left out.
+    /// The cells of the table of ranges, and how many rows are left out.
     fn range_cells(&self, quote: Quote) -> (Cells, usize) {
         let most = if self.shows_all { usize::MAX } else { ROWS };
         let rows = self
@@ -124,7 +124,7 @@ impl Diff {
         let mut columns = vec![
             column("", rows, |row| row.verdict().into()),
             column(if self.by_kernel { "launches" } else { "calls" }, rows, |row| row.calls()),
-            // Beside the GPU's columns there is no room for it.
+            // Beside the GPU's columns there is no room for the time before.
             column("before", rows, |row| text(row.metrics()[0].filter(|_| !has_gpu), unit)),
             column(if has_gpu { "host after" } else { "after" }, rows, |row| {
                 text(row.metrics()[1], unit)
@@ -210,7 +210,7 @@ impl Diff {
     }
 }
 
-/// A deep recursion's rows would otherwise grow with the square of its depth.
+/// Abridges a long path. A deep recursion's rows would otherwise grow with the square of its depth.
 pub(super) fn abridged(path: &[&str]) -> String {
     const ENDS: usize = 8;
     match path.len().saturating_sub(2 * ENDS) {

@@ -60,7 +60,7 @@ pub(super) fn figures(sides: [&[Profile]; 2]) -> Vec<Figure> {
     all.into_iter().map(figure).filter(has_any).collect()
 }
 
-/// What differs, with what each side has.
+/// The facts that differ between the sides, with what each side has.
 pub(super) fn differences(sides: [&[Profile]; 2]) -> Vec<(&'static str, [String; 2])> {
     type Fact = (&'static str, fn(&Profile) -> String);
     let facts: [Fact; 3] = [

@@ -4,21 +4,21 @@ use super::Number;
 use crate::names::Fields;
 use serde::{Deserialize, Serialize};
 
-/// One counter, in one call or summed. Only a sampled one has more than a total and a self value.
+/// One counter, in one call or summed. Only a sampled counter has more than a total and a self value.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Amount {
-    /// Without what was shared.
+    /// The total, without what was shared.
     pub(crate) total: i128,
     pub(crate) own: i128,
     pub(crate) shared: i128,
-    /// How long samples covered: in all, without children, and while it was shared.
+    /// How long samples covered: in all, without children, and while the device was shared.
     pub(crate) ns: u64,
     pub(crate) own_ns: u64,
     pub(crate) shared_ns: u64,
-    /// How long they did not, and the reason if one is known.
+    /// How long samples were missing, and the reason if one is known.
     pub(crate) missed_ns: u64,
     pub(crate) lost: Option<usize>,
-    /// What other threads counted under its path. For such a counter, `lost` is why one of them did not.
+    /// What other threads counted under the call's path. For such a counter, `lost` is why some thread did not count.
     #[serde(default)]
     pub(crate) elsewhere: i128,
 }
@@ -44,20 +44,20 @@ impl Amount {
 pub(crate) type Counted = Result<Amount, usize>;
 
 pub(crate) struct Call<'a> {
-    /// The thread that it began on, and when.
+    /// The thread that the call began on, and when.
     pub(crate) start: (u32, u64),
-    /// Whether it could stop on any thread.
+    /// Whether the call could stop on any thread.
     pub(crate) is_started: bool,
-    /// Each thread that it was open on, from when and until when.
+    /// Each thread that the call was open on, from when and until when.
     pub(crate) spans: &'a [(u32, u64, u64)],
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
-    /// If it ran in polls or entries: the sum of their self times, which has no pauses.
+    /// If the call ran in polls or entries: the sum of their self times, which has no pauses.
     pub(crate) polled_ns: Option<u64>,
     pub(crate) fields: &'a Fields,
     /// By index into `Names::columns`.
     pub(crate) counters: &'a [(usize, Counted)],
-    /// Its self values again, by the number of an [`Event::Account`](super::Event::Account).
+    /// The call's self values again, by the number of an [`Event::Account`](super::Event::Account).
     pub(crate) shares: &'a [(usize, i128)],
 }
 

@@ -30,7 +30,7 @@ pub(crate) enum Event<'a> {
         start_ns: u64,
         ns: u64,
     },
-    /// With their thread, if each call's [`Event::Duration`] has been given.
+    /// Calls in sums. They come with their thread, if each call's [`Event::Duration`] has been given.
     Sums(NodeId, &'a Sums<'a>, Option<u32>),
     /// A range that never ended.
     Open(Moment<'a>),
@@ -65,7 +65,7 @@ pub(crate) enum Event<'a> {
         replaces_ns: u64,
         ns: u64,
     },
-    /// From this time on the thread is in this path. Each thread's come in the order of time.
+    /// From this time on the thread is in this path. Each thread's positions come in the order of time.
     Position {
         thread: u32,
         node: NodeId,
@@ -102,7 +102,7 @@ pub(crate) enum Event<'a> {
     /// One kernel's counters, by column. The ids are its correlation's and its dispatch's.
     Values {
         launch: Launch,
-        /// Its name, and its time if that is known.
+        /// The kernel's name, and its time if that is known.
         kernel: Option<(NameId, Option<u64>)>,
         ids: [u64; 2],
         values: &'a [(usize, f64)],
@@ -153,26 +153,26 @@ pub(crate) struct Moment<'a> {
 /// The process that events come from.
 #[derive(Clone, Default)]
 pub(crate) struct Origin {
-    /// Tells it from the others.
+    /// Tells the process from the others.
     pub(crate) number: usize,
-    /// Which run of the command it is a part of.
+    /// Which run of the command the process is a part of.
     pub(crate) run: usize,
-    /// The place of its pass in `Names::passes`.
+    /// The place of the process's pass in `Names::passes`.
     pub(crate) pass: usize,
     /// The pass's own number, if there are passes.
     pub(crate) pass_number: Option<u32>,
     pub(crate) has_gpu: bool,
     pub(crate) has_mpi: bool,
-    /// Its devices, as it numbers them.
+    /// The process's devices, under its own numbers for them.
     pub(crate) agents: Vec<Agent>,
     pub(crate) pid: Option<u32>,
     pub(crate) rank: Option<u64>,
     /// How many ranks its job has.
     pub(crate) ranks: Option<u64>,
-    /// What added to its times, wrapping, gives `CLOCK_BOOTTIME` and `CLOCK_REALTIME`.
+    /// The offsets that, added to the process's times with wrapping, give `CLOCK_BOOTTIME` and `CLOCK_REALTIME`.
     pub(crate) to_boot_time: u64,
     pub(crate) to_real_time: u64,
-    /// The time from which it has only totals, if there is one.
+    /// The time from which the process has only totals, if its timeline ends early.
     pub(crate) timeline_end: Option<u64>,
     /// Whether its timeline has the latest calls, which its totals have too.
     pub(crate) keeps_last: bool,

@@ -9,11 +9,11 @@ use std::str::FromStr;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Precision {
     Fp64,
-    /// On the matrix units.
+    /// fp64 on the matrix units.
     Fp64Matrix,
     Fp32,
     Tf32,
-    /// Also bfloat16.
+    /// fp16, and also bfloat16.
     Fp16,
     Fp8,
 }

@@ -12,7 +12,7 @@ pub(crate) const MIGRATION: &str = "migration";
 /// Where work came from.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Launch {
-    /// None if it is not known.
+    /// None if the launching path is not known.
     pub(crate) node: Option<NodeId>,
     pub(crate) thread: u32,
     pub(crate) ns: Option<u64>,
@@ -22,33 +22,33 @@ pub(crate) struct Launch {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Collective {
     pub(crate) name: NameId,
-    /// 0 if it is not known.
+    /// 0 if the number of ranks is not known.
     pub(crate) ranks: u32,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Work {
-    /// The runtime that numbers its device.
+    /// The runtime that numbers the work's device.
     pub(crate) runtime: NameId,
     pub(crate) class: Class,
     /// What the runtime calls this kind of work, if not by its class.
     pub(crate) kind: Option<NameId>,
     pub(crate) name: NameId,
     pub(crate) launch: Launch,
-    /// On the clock of the process's ranges, if times are needed.
+    /// The start on the clock of the process's ranges, if times are needed.
     pub(crate) start_ns: u64,
-    /// On a clock that all work of its device shares, so that the gaps between are exact.
+    /// The start on a clock that all work of the device shares, so that the gaps between pieces of work are exact.
     pub(crate) device_start_ns: u64,
-    /// From its launch to its start. None if the launch is not known.
+    /// The time from the work's launch to its start. None if the launch is not known.
     pub(crate) queued_ns: Option<u64>,
-    /// None if it was not timed.
+    /// None if the work was not timed.
     pub(crate) ns: Option<u64>,
     pub(crate) device: u64,
     pub(crate) queue: u64,
-    /// 0 if it is not known.
+    /// 0 if the stream is not known.
     pub(crate) stream: u64,
     pub(crate) correlation: u64,
-    /// None if it is not known.
+    /// None if the size is not known.
     pub(crate) bytes: Option<u64>,
     /// In the order in which `format::work` lists them for its class, and 0 where they are not known.
     pub(crate) details: [u64; 13],
@@ -56,7 +56,7 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    /// Whether it took a device's time, which goes to the range that launched it.
+    /// Whether the work took a device's time, which goes to the range that launched it.
     pub(crate) fn is_launched(&self) -> bool {
         !matches!(self.class, Class::Call | Class::Wait | Class::Exchange | Class::Scratch)
     }
@@ -80,7 +80,7 @@ impl Work {
         }
     }
 
-    /// A batch of copies is one record.
+    /// How many operations the record stands for: a batch of copies is one record.
     pub(crate) fn count(&self) -> u64 {
         if self.class == Class::Copy { self.details[2].max(1) } else { 1 }
     }
@@ -95,7 +95,7 @@ impl Work {
     }
 }
 
-/// rocprofiler-sdk's numbers and names for the interface that a call is of, which is its first detail.
+/// rocprofiler-sdk's numbers and names for the interface that a call is of, whose number is the call's first detail.
 pub(crate) const CALL_DOMAINS: [(u64, &str); 7] = [
     (1, "HSA_CORE_API"),
     (2, "HSA_AMD_EXT_API"),
@@ -110,7 +110,7 @@ pub(crate) const CALL_DOMAINS: [(u64, &str); 7] = [
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Agent {
     pub(crate) host: String,
-    /// The runtime that numbers it.
+    /// The runtime that numbers the device.
     pub(crate) vendor: String,
     pub(crate) number: u64,
     pub(crate) properties: IndexMap<String, Value>,

@@ -20,7 +20,7 @@ use std::rc::Rc;
 pub(crate) const STEPS: usize = 800;
 /// The most slices of the whole run, and of one call.
 const SLICES: [usize; 2] = [24_000, 12_000];
-/// Besides the late rank's and those of the two calls.
+/// How many processes are shown besides the late rank and the processes of the typical and the slowest call.
 const PROCESSES: usize = 6;
 const LANES: usize = 512;
 
@@ -48,7 +48,7 @@ pub(crate) enum Place {
 }
 
 pub(crate) struct Lane {
-    /// Tells its process from the others.
+    /// Tells the lane's process from the others.
     pub(crate) process: String,
     /// For each activity but the runtime's calls, its nanoseconds in each step.
     pub(crate) steps: [Vec<f64>; 6],
@@ -68,14 +68,14 @@ pub(crate) struct Slice {
     pub(crate) ns: u64,
     pub(crate) activity: Activity,
     pub(crate) subject: Subject,
-    /// The lane that launched it, and when.
+    /// The lane that launched the slice's work, and when.
     pub(crate) launch: Option<(usize, u64)>,
 }
 
 pub(crate) struct Region {
     pub(crate) span: [u64; 2],
     pub(crate) slices: Vec<Slice>,
-    /// If some slices were dropped: those of this length or less.
+    /// Set if slices were dropped: slices of this length or less are missing.
     pub(crate) floor_ns: Option<u64>,
     most: usize,
 }
@@ -110,7 +110,7 @@ pub(crate) struct Lanes {
     start: u64,
     /// The range that repeats, in the profile's tree, and the spans of its typical and slowest call.
     pub(crate) repeating: Option<(NodeId, [[u64; 2]; 2])>,
-    /// The whole run, and then those calls with a margin.
+    /// The whole run, and then the typical and the slowest call with a margin.
     pub(crate) regions: Vec<Region>,
     /// By process and place.
     pub(crate) lanes: IndexMap<(usize, Place), Lane, RandomState>,
@@ -118,13 +118,13 @@ pub(crate) struct Lanes {
     pub(crate) processes: IndexMap<usize, bool, RandomState>,
     wanted_pids: Vec<u32>,
     late_rank: Option<u64>,
-    /// What the slices' subjects are in.
+    /// The names that the slices' subjects refer to.
     pub(crate) names: Names,
     pub(crate) paths: Vec<PathBuf>,
 }
 
 impl Lanes {
-    /// The profile is of these files, read with these options.
+    /// `profile` must be of `paths`, read with `options`.
     pub(crate) fn read(paths: &[PathBuf], options: Options, profile: &Profile) -> Result<Self> {
         let repeating = profile.repeating_calls();
         let run = repeating.map(|(_, [call, _])| call.run);
@@ -177,7 +177,7 @@ impl Lanes {
         })
     }
 
-    /// A range adds its self time, as its children add theirs, and fills a step at least as far as it covers it.
+    /// A range adds its self time, as its children add theirs, and fills a step at least as far as the range covers the step.
     fn add_to_steps(&mut self, slice: &Slice, own_ns: u64) {
         let step_ns = self.step_ns();
         let Some(steps) = self.lanes[slice.lane].steps.get_mut(slice.activity as usize) else {

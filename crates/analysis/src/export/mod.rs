@@ -82,7 +82,7 @@ pub enum Export {
     Totals,
 }
 
-/// Gives the warnings.
+/// Writes an export, and gives the warnings.
 pub fn export(
     paths: &[PathBuf],
     mut options: Options,

@@ -59,13 +59,13 @@ pub(super) struct Writer {
     file: SerializedFileWriter<BufWriter<File>>,
     texts: [Column<ByteArray>; TEXTS.len()],
     numbers: [Column<i64>; NUMBERS.len()],
-    /// Rows share their texts. A path has its domain, its name and itself.
+    /// Rows share their texts. A path has its domain, its name and its full text.
     paths: HashMap<NodeId, [ByteArray; 3]>,
     kernels: HashMap<NameId, ByteArray>,
     words: HashMap<String, ByteArray>,
 }
 
-/// Null where there are none.
+/// A JSON object of the pairs. Null where there are no pairs.
 fn object<'a, V: Serialize>(pairs: impl Iterator<Item = (&'a str, V)>) -> Option<ByteArray> {
     let object = Some(pairs.collect::<IndexMap<_, _>>()).filter(|object| !object.is_empty())?;
     serde_json::to_vec(&object).ok().map(Into::into)

@@ -27,7 +27,7 @@ fn remedy(evidence: &Evidence<'_>, call: &str, tally: Tally) -> String {
     }
 }
 
-/// Without the waiting for a late rank, which is another rule's finding, and without the end of the job.
+/// The host's waiting for other ranks, except for a late rank, which is another rule's finding, and at the end of the job.
 fn on_host(evidence: &Evidence<'_>) -> Option<Finding> {
     let ranks = evidence.profile.analyses.balance.ranks.values();
     let waits = ranks.clone().flat_map(|rank| &rank.paths).map(|(node, own)| (*node, own.wait_ns));

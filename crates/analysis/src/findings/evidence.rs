@@ -34,7 +34,7 @@ pub(super) struct Named {
     /// The path with the most.
     pub(super) node: NodeId,
     pub(super) ns: u64,
-    /// The longest path that all of them are within.
+    /// The longest path that all of the paths are within.
     pub(super) within: NodeId,
 }
 
@@ -147,7 +147,7 @@ impl<'a> Evidence<'a> {
         with_share(ns, self.device_ns().unwrap_or(self.whole_ns), base)
     }
 
-    /// A time with its share of all the time. It says so where that is not the devices' time.
+    /// A time with its share of all the time. The text says so where that is not the devices' time.
     pub(super) fn of_run(&self, ns: u64) -> String {
         with_share(ns, self.whole_ns, if self.budget.is_some() { " of the run" } else { "" })
     }
@@ -160,7 +160,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// By name, the most first. The root is left out.
+    /// Sums the amounts by name, the most first. The root is left out.
     pub(super) fn by_name(&self, amounts: impl Iterator<Item = (NodeId, u64)>) -> Vec<Named> {
         let tree = &self.profile.names.tree;
         let mut by_node = std::collections::BTreeMap::<_, u64>::new();
@@ -182,7 +182,7 @@ impl<'a> Evidence<'a> {
         all
     }
 
-    /// With its source line, or else with the range around it.
+    /// A range's name with its source line, or else with the range around it.
     pub(super) fn range(&self, Named { node, within, .. }: Named) -> String {
         let tree = &self.profile.names.tree;
         let name = &tree.label_of(node).name;

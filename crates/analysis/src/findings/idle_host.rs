@@ -6,7 +6,7 @@ use crate::names::{NodeId, Tree};
 use crate::write::duration;
 use foldhash::HashMap;
 
-/// A name, with the idle time within its ranges, and the part of that in no child.
+/// A name, with the idle time within its ranges, and the part of that time in no child.
 #[derive(Clone, Copy)]
 struct Suspect {
     named: Named,

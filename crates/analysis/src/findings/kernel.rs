@@ -12,7 +12,7 @@ use rangemark_vocabulary::kernels::is_communication;
 /// Hardly any kernel gets more than this share of its roof by tuning.
 const NEAR_ROOF: f64 = 0.7;
 
-/// From the roofline of the range that launched it, if the kernel is nearly all of that range's work.
+/// A verdict from the launching range's roofline, if the kernel is nearly all of that range's work.
 fn verdict(evidence: &Evidence<'_>, kernel: &Kernel, node: NodeId) -> Option<String> {
     let totals = evidence.profile.totals(node);
     let gpu = totals.gpu.as_ref()?;

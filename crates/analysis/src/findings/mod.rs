@@ -1,7 +1,7 @@
 //! What costs the most time and where in the code it is, in sentences. To add a rule, write its file
 //! and a line in the list below.
 //!
-//! A rule makes no finding that the input cannot support. None is kept for under 5% of the time.
+//! A rule makes no finding that the input cannot support. No finding is kept for under 5% of the time.
 
 mod evidence;
 
@@ -18,7 +18,7 @@ pub(crate) struct Finding {
     pub(crate) kind: &'static str,
     /// The time at stake.
     ns: u64,
-    /// With its evidence and the usual remedy.
+    /// The finding, with its evidence and the usual remedy.
     pub(crate) text: String,
     pub(crate) node: Option<NodeId>,
     pub(crate) kernel: Option<String>,
@@ -46,7 +46,7 @@ rules! {
 }
 
 impl Profile {
-    /// The largest first.
+    /// The findings, the largest first.
     pub(crate) fn findings(&self) -> Vec<Finding> {
         let evidence = Evidence::new(self);
         let each = RULES.iter().flat_map(|&(kind, find)| {

@@ -11,7 +11,7 @@ use crate::profile::{Roofline, Subject};
 use crate::write::duration;
 use rangemark_vocabulary::calls;
 
-/// By node: whether its self time may be waiting. That of a start/stop range is, and so is that of a
+/// By node: whether the self time may be waiting. The self time of a start/stop range is, and so is that of a
 /// range whose children did most of its work on other threads.
 fn waiting_for_others(profile: &Profile) -> Vec<bool> {
     let tree = &profile.names.tree;
@@ -56,7 +56,7 @@ fn of_no_range(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
 
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
-    // Without a budget, only what exceeds all of the GPU's time is certain not to be hidden by it.
+    // Without a budget, only what exceeds all of the GPU's time is certain not to be hidden by the GPU's work.
     let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
     let (hidden_ns, when) = match evidence.budget {
         Some(_) => (0, ", before the GPU's first work or after its last"),

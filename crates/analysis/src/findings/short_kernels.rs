@@ -5,7 +5,7 @@ use super::evidence::{Evidence, part_of};
 use crate::analyses::budget::{Cause, SHORT_KERNEL_NS};
 use crate::analyses::totals::Tally;
 
-/// Fewer have nothing to be fused with.
+/// Fewer short kernels than this have nothing to be fused with.
 const MANY: u64 = 20;
 
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {

@@ -38,16 +38,16 @@ pub(crate) struct Column {
     /// Whether any kernel was measured, and why some were not, as an index into the reasons.
     pub(crate) has_values: bool,
     pub(crate) lost: Option<usize>,
-    /// Each `run --kernel` pattern that it was measured with. The empty one stands for none.
+    /// Each `run --kernel` pattern that the counter was measured with. The empty string stands for no pattern.
     #[serde(default)]
     pub(crate) patterns: BTreeSet<String>,
-    /// Why its values may be off.
+    /// Why the counter's values may be off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) warning: Option<String>,
 }
 
 impl Column {
-    /// The pattern of the only kernels that it covers.
+    /// The pattern of the only kernels that the counter covers.
     pub(crate) fn kernels(&self) -> Option<&str> {
         self.patterns.last().map(String::as_str).filter(|pattern| !pattern.is_empty())
     }
@@ -58,9 +58,9 @@ impl Column {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PerLaunch {
     Sum,
-    /// They cannot be added.
+    /// The values cannot be added.
     Single,
-    /// It has none, and is this expression of other counters.
+    /// The counter has no values of its own, and is this expression of other counters.
     Defined(String),
 }
 
@@ -130,7 +130,7 @@ impl Names {
         })
     }
 
-    /// One kernel's counters, each summed over its instances, and those that a backend defines by them.
+    /// One kernel's counters, each summed over its instances, and the counters that a backend derives from them.
     pub(crate) fn counters_of_kernel(&self, values: &[(usize, f64)]) -> Vec<(&str, f64)> {
         let mut measured = IndexMap::<&str, Instances>::new();
         for (key, value) in values

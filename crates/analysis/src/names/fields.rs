@@ -15,7 +15,7 @@ pub(crate) struct Fields {
     pub(crate) precision: Option<Precision>,
     /// An index into `Names::by_values`.
     pub(crate) by: Option<usize>,
-    /// Names all of its fields, if lists of them are kept.
+    /// The index of the list of all the call's fields, if such lists are kept.
     pub(crate) list: Option<u32>,
 }
 
@@ -24,7 +24,7 @@ impl Fields {
     pub(crate) const NONE: Self =
         Self { flops: None, bytes: None, precision: None, by: None, list: None };
 
-    /// These fields, and the `earlier` fields that they do not replace. The list stays the earlier one.
+    /// These fields, and the `earlier` fields that they do not replace. The list stays that of `earlier`.
     pub(crate) fn or(self, earlier: Self) -> Self {
         Self {
             flops: self.flops.or(earlier.flops),

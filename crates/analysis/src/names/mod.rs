@@ -25,7 +25,7 @@ pub(crate) type NameId = u32;
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Names {
     pub(crate) tree: Tree,
-    /// Of kernels, copies, runtimes and their calls, as the vendor gives them. A kernel's is mangled.
+    /// The names of kernels, copies, runtimes and their calls, as the vendor gives them. A kernel's name is mangled.
     pub(crate) work: IndexSet<Box<str>, RandomState>,
     /// The recorded counters. A column's index is its place here.
     #[serde(with = "indexmap::map::serde_seq")]
@@ -52,7 +52,7 @@ pub(crate) struct Names {
     pub(crate) communicates: std::cell::RefCell<Vec<Option<bool>>>,
 }
 
-/// Our index for each of another's. Each gives None for an index that leads nowhere.
+/// Our index for each index of another `Names`. Each method gives None for an index that leads nowhere.
 #[derive(Default)]
 pub(crate) struct Places {
     nodes: Vec<NodeId>,
@@ -62,7 +62,7 @@ pub(crate) struct Places {
     columns: Vec<usize>,
     reasons: Vec<usize>,
     by_values: Vec<usize>,
-    /// What to add to the numbers of its processes.
+    /// What to add to the numbers of the other's processes.
     pub(crate) first_process: usize,
 }
 
@@ -123,7 +123,7 @@ impl Names {
         work.class == Class::Exchange && is_mpi(self.text(work.name))
     }
 
-    /// Such work needs no launch: a page fault causes it.
+    /// Whether the work migrates unified memory. Such work needs no launch: a page fault causes it.
     pub(crate) fn is_migration(&self, work: &Work) -> bool {
         work.class == Class::Copy && self.text(work.name).starts_with(MIGRATION)
     }
@@ -151,7 +151,7 @@ impl Names {
         self.last_process as usize
     }
 
-    /// The places for adding results to others of the same profile.
+    /// The places for adding results to other results of the same profile.
     pub(crate) fn own_places(&self) -> Places {
         Places {
             work: (0..self.work.len() as NameId).collect(),

@@ -41,7 +41,7 @@ impl std::fmt::Display for Source {
 
 const RECENT: usize = 256;
 
-/// One that comes from a totals file has no indexes, and is good only for merging into another.
+/// A tree that comes from a totals file has no indexes, and is good only for merging into another tree.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tree {
     /// Each node's parent and label.
@@ -51,7 +51,7 @@ pub(crate) struct Tree {
     sources: Vec<Option<Source>>,
     #[serde(skip)]
     children: HashMap<(NodeId, LabelId), NodeId>,
-    /// A cache of recent child lookups, as a program spends its calls on few paths. The root is none.
+    /// A cache of recent child lookups, as a program spends its calls on few paths. The root marks an empty entry.
     #[serde(skip, default = "no_recent")]
     recent: [NodeId; RECENT],
     #[serde(skip)]
@@ -79,7 +79,7 @@ impl Tree {
         LabelId(self.labels.insert_full(label).0 as u32)
     }
 
-    /// Each with its name.
+    /// Each label with its name.
     pub(crate) fn all_labels(&self) -> impl Iterator<Item = (LabelId, &str)> {
         (0..).map(LabelId).zip(self.labels.iter().map(|label| &*label.name))
     }
@@ -126,7 +126,7 @@ impl Tree {
         self.nodes[node.index()].0
     }
 
-    /// The longest path that both start with.
+    /// The longest path that both nodes' paths start with.
     pub(crate) fn common_ancestor(&self, mut a: NodeId, mut b: NodeId) -> NodeId {
         while a != b {
             let later = if a > b { &mut a } else { &mut b };
@@ -173,7 +173,7 @@ impl Tree {
         self.labels(node).into_iter().map(|label| &*label.name).collect()
     }
 
-    /// Gives our node for each of the other tree's. None at an index that leads nowhere.
+    /// Gives our node for each of the other tree's nodes. None at an index that leads nowhere.
     pub(crate) fn merge(&mut self, other: Self) -> Option<Vec<NodeId>> {
         let labels = other.labels.iter().map(|label| self.label(&label.domain, &label.name));
         let labels = Vec::from_iter(labels);

@@ -10,7 +10,7 @@ const ONLY_SUMS: &str = "not collected: sums past RANGEMARK_TRACE_LIMIT, or in t
 const NOT_SPLIT: &str = "undefined: --by does not split the work of other threads";
 
 impl Shown<'_> {
-    /// A sampled counter is of a whole device anyway, and a derived one has no threads of its own.
+    /// A sampled counter is of a whole device anyway, and a derived counter has no threads of its own.
     pub(super) fn has_all_threads(&self) -> bool {
         !self.columns().is_empty() && self.kind().0 == Kind::Exact
     }

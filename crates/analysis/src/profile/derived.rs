@@ -40,7 +40,7 @@ impl FromStr for Definition {
 }
 
 impl Definition {
-    /// The inputs of each that is a ratio, which have to be collected in one pass.
+    /// The inputs of each definition that is a ratio, which have to be collected in one pass.
     pub fn ratios(all: &[Self]) -> Vec<Vec<String>> {
         let definition =
             |name: &str| Some(all.iter().find(|other| other.name == name)?.text.clone());
@@ -60,7 +60,7 @@ struct Derived {
     inputs: IndexMap<String, Input>,
     /// The inputs that are other columns of the report.
     metrics: Vec<Metric<'static>>,
-    /// The pass whose calls and time it uses.
+    /// The pass whose calls and time the derived counter uses.
     pass: usize,
 }
 
@@ -79,7 +79,7 @@ pub(crate) struct Shown<'a> {
     pub(super) has_sums: bool,
 }
 
-/// Whether `written` is the name, with or without its backend's.
+/// Whether `written` is the name, with or without its backend's prefix.
 fn is_named(name: &str, written: &str) -> bool {
     is_same_name(name, written)
         || name.split_once(':').is_some_and(|(_, short)| is_same_name(short, written))
@@ -97,7 +97,7 @@ impl Profile {
         }
     }
 
-    /// Adds derived counters. Each may use those before it.
+    /// Adds derived counters. Each may use the counters before it.
     pub fn derive(&mut self, definitions: &[Definition]) -> Result<()> {
         for Definition { name, text } in definitions {
             let is_taken = self.derived.contains_key(name)
@@ -148,7 +148,7 @@ impl Profile {
         columns.iter().copied().filter(|&column| Some(self.pass_of(column)) == pass).collect()
     }
 
-    /// Finds each input's columns. The backend's name may be left out where only one has the counter.
+    /// Finds each input's columns. The backend's name may be left out where only one backend has the counter.
     fn resolve(&self, expression: Expression) -> Derived {
         let recorded = self.recorded();
         let find = |name: &str| match &recorded
@@ -222,13 +222,13 @@ impl<'a> Shown<'a> {
         }
     }
 
-    /// How it was recorded, and the time between its samples.
+    /// How the counter was recorded, and the time between its samples.
     pub(crate) fn kind(&self) -> (Kind, u64) {
         let column = self.columns().first().map(|&column| &self.profile.names.columns[column]);
         column.map_or((Kind::Exact, 0), |column| (column.kind, column.period_ns))
     }
 
-    /// Its own columns, or those of its inputs.
+    /// The counter's own columns, or the columns of its inputs.
     fn recorded(&self) -> Vec<&'a Column> {
         let inputs = match &self.source {
             Source::Derived(derived) => Some(derived.inputs.values().flatten().flatten()),
@@ -246,29 +246,29 @@ impl<'a> Shown<'a> {
         !matches!(self.source, Source::Derived(_)) && self.recorded().iter().all(is_sum)
     }
 
-    /// Whether a kernel's row has its mean over the launches, weighted by their times.
+    /// Whether a kernel's row has the counter's mean over the launches, weighted by their times.
     pub(crate) fn is_weighted(&self) -> bool {
         let columns = self.columns().iter().map(|&column| &self.profile.names.columns[column]);
         columns.map(|column| &column.per_launch).any(|its| *its == Some(PerLaunch::Single))
     }
 
-    /// Whether kernels are what it is measured for.
+    /// Whether the counter is measured for kernels.
     pub(crate) fn is_of_kernels(&self) -> bool {
         let columns = self.recorded();
         !columns.is_empty() && columns.iter().all(|column| column.per_launch.is_some())
     }
 
-    /// The pattern of the only kernels that it covers.
+    /// The pattern of the only kernels that the counter covers.
     pub(crate) fn kernels(&self) -> Option<&'a str> {
         self.recorded().into_iter().find_map(Column::kernels)
     }
 
-    /// Why its values may be off.
+    /// Why the counter's values may be off.
     pub(crate) fn warning(&self) -> Option<&'a str> {
         self.recorded().into_iter().find_map(|column| column.warning.as_deref())
     }
 
-    /// What its values come with: a warning, or the kernels that they cover.
+    /// What the counter's values come with: a warning, or the kernels that they cover.
     pub(crate) fn caveat(&self) -> Option<String> {
         let kernels =
             self.kernels().map(|pattern| format!("only of the kernels that match {pattern}"));
@@ -279,7 +279,7 @@ impl<'a> Shown<'a> {
             .reduce(|a, b| format!("{a}; {b}"))
     }
 
-    /// What it came to outside any range. None if there was nothing to count there.
+    /// What the counter came to outside any range. None if there was nothing to count there.
     pub(crate) fn outside(&self) -> Option<CounterValue<'a>> {
         if self.recorded().iter().all(|column| column.per_launch.is_some()) {
             let totals = self.profile.outside_totals();
@@ -312,7 +312,7 @@ impl<'a> Shown<'a> {
         sum.unwrap_or(Err("not collected".into()))
     }
 
-    /// From the totals, or from the self values.
+    /// Evaluates a derived counter from the totals, or from the self values.
     fn evaluate(
         &self,
         derived: &Derived,
@@ -343,7 +343,7 @@ impl<'a> Shown<'a> {
                 let figure = self.profile.column_value(*column, totals);
                 let figure = figure.map_err(|reason| missing(reason.into()))?;
                 *basis = figure.basis.max(*basis);
-                // Other inputs cover all of the range's time, so this one has to as well.
+                // Other inputs cover all of the range's time, so this input has to as well.
                 let has_shared_part = figure.basis == Basis::Shared
                     && self.profile.names.columns[*column].kind == Kind::Cumulative;
                 let value = match (is_own, has_shared_part) {

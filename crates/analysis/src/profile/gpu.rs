@@ -29,7 +29,7 @@ impl Totals {
         Cell::float(FieldSum { ns: field.ns.saturating_sub(waiting_ns), ..field }.per_second())
     }
 
-    /// Whether it or a descendant launched work that was traced.
+    /// Whether the range or a descendant launched work that was traced.
     pub(crate) fn has_launched(&self) -> bool {
         self.gpu.as_ref().is_some_and(|gpu| gpu.all.ns > 0 || gpu.all.untimed > 0)
     }
@@ -44,7 +44,7 @@ impl Profile {
         gaps.into_iter().chain(unpolled).reduce(|a, b| format!("{a}; {b}"))
     }
 
-    /// What each path launched itself, and what none did.
+    /// What each path launched itself, and what no path launched.
     pub(crate) fn own_sums(&self) -> impl Iterator<Item = &GpuSum> {
         self.analyses.totals.by_node.iter().filter_map(|totals| Some(&totals.gpu.as_ref()?.own))
     }
@@ -78,7 +78,7 @@ impl Profile {
     }
 
     /// A field's rate over the device time of a row's work. None unless all of that time is known,
-    /// and all of it belongs to calls that had the field.
+    /// and all of that time belongs to calls that had the field.
     pub(crate) fn gpu_rate(
         &self,
         totals: &Totals,

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 pub(crate) struct Kernel {
     pub(crate) name: String,
     pub(crate) id: NameId,
-    /// As if each launch were a call of a range that launched only it.
+    /// Totals as if each launch were a call of a range that launched only this kernel.
     pub(crate) totals: Totals,
     spread: Spread,
     /// The time of all kernels that the filter's ranges launched.
@@ -28,7 +28,7 @@ impl Kernel {
     }
 }
 
-/// Of one kernel's launches in `sum`. It takes the durations out of `spread`.
+/// The totals of one kernel's launches in `sum`. Takes the durations out of `spread`.
 fn totals_of(sum: &GpuSum, id: NameId, spread: &mut Spread) -> Totals {
     let tally = sum.kernels.get(&id).copied().unwrap_or_default();
     let mut own = sum.measured.get(&id).cloned().unwrap_or_default();
@@ -79,7 +79,7 @@ impl Profile {
         self.kernels_of(|_| true)
     }
 
-    /// In the view's order. The filter's names choose among kernels, and the rest of it among ranges.
+    /// The kernels in the view's order. The filter's names choose among kernels, and its other parts among ranges.
     pub(crate) fn kernels(&self) -> Vec<Kernel> {
         let (filter, tree) = (&self.filter, &self.names.tree);
         let places = filter.places(tree);

@@ -1,6 +1,6 @@
 //! The rank that the others wait for.
 //!
-//! In a synchronised job every rank takes equally long. The late one is the rank that works the most
+//! In a synchronised job every rank takes equally long. The late rank is the rank that works the most
 //! and waits the least, and it is held against the median of the others.
 
 use super::Profile;
@@ -16,7 +16,7 @@ const CUT_OFF: &str =
     "a rank's recording is incomplete, and lacks the call that the rank was last waiting in";
 /// A lead under this share of the job's time is no lateness: on the host, and on the GPU.
 const LEAST_SHARE: [f64; 2] = [0.02, 0.01];
-/// On a busy machine, equal ranks' times on the host differ by this much. A device's are steadier.
+/// On a busy machine, equal ranks' times on the host differ by this share. Times on a device are steadier.
 const NOISE: [f64; 2] = [0.25, 0.1];
 /// A core that is shared may besides take up to this much longer, until it has lost this many nanoseconds.
 const SLOW_SPELL: (f64, f64) = (0.75, 1e8);
@@ -24,12 +24,12 @@ const SLOW_SPELL: (f64, f64) = (0.75, 1e8);
 #[derive(Clone, Copy)]
 pub(crate) struct Late {
     pub(crate) rank: u64,
-    /// How much longer it worked, and the others waited.
+    /// How much longer the late rank worked, and the others waited.
     pub(crate) excess_ns: u64,
-    /// How many ranks waited for it, and how many others are at least half as late.
+    /// How many ranks waited for the late rank, and how many others are at least half as late.
     pub(crate) waiting: usize,
     pub(crate) nearly: usize,
-    /// Where it falls behind. None if no range explains half of it.
+    /// Where the late rank falls behind. None if no range explains half of the excess.
     pub(crate) place: Option<Place>,
 }
 
@@ -54,7 +54,7 @@ impl Place {
 }
 
 impl Profile {
-    /// For each of some groups of paths: the late rank's time in it, and the median of the others'.
+    /// For each of some groups of paths: the late rank's time in the group, and the median of the others'.
     fn compared<G: IntoIterator<Item = NodeId>>(
         (late, others): (&RankTimes, &[&RankTimes]),
         is_on_gpu: bool,
@@ -113,7 +113,7 @@ impl Profile {
         })
     }
 
-    /// Or why no rank is named.
+    /// The late rank, or why no rank is named.
     pub(crate) fn late_rank(&self) -> Result<Late, &'static str> {
         let is_cut_off =
             || self.coverage.processes.iter().any(|it| !it.complete && it.rank.is_some());
@@ -124,7 +124,7 @@ impl Profile {
         })
     }
 
-    /// The ranks that work the least and the most, with their times, if those differ by more than noise.
+    /// The ranks that work the least and the most, with their times, if the times differ by more than noise.
     pub(crate) fn uneven_work(&self) -> Option<[(u64, u64); 2]> {
         let all = self.analyses.balance.ranks.iter().filter(|_| self.selection.is_none());
         let all = all.map(|(&rank, times)| (rank, times.work_ns()));

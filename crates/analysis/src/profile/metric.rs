@@ -1,7 +1,7 @@
 //! What a number in a report is. Every writer, `--sort`, `--columns`, `--derive` and `diff` go through this.
 //!
-//! The built-in ones are listed in `metrics.rs`. Each is computed from a row's totals, so it merges
-//! over threads, processes and files as those do.
+//! The built-in metrics are listed in `metrics.rs`. Each is computed from a row's totals, so it merges
+//! over threads, processes and files as totals do.
 
 use super::{Basis, CounterValue, Profile, Shown};
 use crate::analyses::launches::Spread;
@@ -26,15 +26,15 @@ pub(crate) enum SubjectKind {
 pub(crate) struct Subject<'a> {
     pub(crate) profile: &'a Profile,
     pub(crate) totals: &'a Totals,
-    /// What those are a part of, where a field splits the row. Else the same.
+    /// The whole row's totals, where a field splits the row and `totals` is one part. Else equal to `totals`.
     pub(super) whole: &'a Totals,
     pub(crate) kind: SubjectKind,
-    /// The time that its share is of, if it is a part of one.
+    /// The time that the row's share is of, if the row is a part of a whole.
     pub(super) whole_ns: Option<u64>,
-    /// Whether that share is its self time's.
+    /// Whether the row's share is of its self time.
     pub(super) is_flat: bool,
     pub(super) source: Option<&'a Source>,
-    /// Of a kernel.
+    /// The durations and sizes of the launches, if the row is a kernel's.
     pub(super) launches: Option<&'a Spread>,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Subject<'a> {
         Self { kind: SubjectKind::Outside, ..Self::of(profile, profile.outside_totals()) }
     }
 
-    /// Why its GPU totals are missing, or are lower bounds.
+    /// Why the row's GPU totals are missing, or are lower bounds.
     pub(crate) fn gpu_reason(&self) -> Option<String> {
         match self.kind == SubjectKind::Kernel && !self.profile.filter.chooses_ranges() {
             true => self.profile.work_gaps(self.totals.gpu.iter().any(|gpu| gpu.all.untimed > 0)),
@@ -64,7 +64,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// None if the counter does not apply to it.
+    /// None if the counter does not apply to the row.
     pub(crate) fn counter<'b>(&self, counter: &Shown<'b>) -> Option<CounterValue<'b>> {
         match self.kind {
             SubjectKind::Range => Some(counter.value(self.totals)),
@@ -101,7 +101,7 @@ pub(crate) enum Group {
 }
 
 impl Group {
-    /// Whether its numbers are charged to a path, or to none, whether or not a call has ended there.
+    /// Whether the group's numbers are charged to a path, or to none, whether or not a call has ended there.
     pub(crate) fn is_charged(self) -> bool {
         matches!(self, Self::Gpu | Self::Mpi)
     }
@@ -116,7 +116,7 @@ pub(super) enum Formula<'a> {
 
 #[derive(Clone)]
 pub(crate) struct Metric<'a> {
-    /// As the CSV, expressions and options have it.
+    /// The name as the CSV, expressions and options have it.
     pub(crate) name: Cow<'a, str>,
     pub(crate) heading: Cow<'a, str>,
     /// Such as `gpu.self_ns`. Empty for a counter, and for what only tables show.
@@ -160,7 +160,7 @@ fn of_counter<'a>(counter: &'a Shown<'a>) -> impl Iterator<Item = Metric<'a>> {
 }
 
 impl<'a> Metric<'a> {
-    /// In the order of the CSV's columns.
+    /// Every metric, in the order of the CSV's columns.
     pub(crate) fn all(shown: &'a [Shown<'a>]) -> Vec<Self> {
         let [before, after, last] = super::metrics::built_in();
         let all_threads =
@@ -197,7 +197,7 @@ impl<'a> Metric<'a> {
             .collect()
     }
 
-    /// By its name, with or without `_ns` or a backend's name, or by its heading.
+    /// Finds a metric by its name, with or without `_ns` or a backend's name, or by its heading.
     pub(crate) fn find<'b>(all: &'b [Self], written: &str) -> Result<&'b Self> {
         let spellings: [for<'c> fn(&'c Metric<'_>) -> &'c str; 6] = [
             |metric| &metric.name,
@@ -235,7 +235,7 @@ impl<'a> Metric<'a> {
         }
     }
 
-    /// What its numbers count, where their text leaves that to the heading.
+    /// What the metric's numbers count, where their text leaves that to the heading.
     pub(crate) fn symbol(&self) -> &'static str {
         match (self.unit, &*self.name) {
             _ if self.group == Group::Counter => "",
@@ -247,7 +247,7 @@ impl<'a> Metric<'a> {
         }
     }
 
-    /// Why a range that has calls, or a kernel, can be blank in it.
+    /// Why a range that has calls, or a kernel, can be blank in this column.
     pub(crate) fn why_blank(&self) -> &'static str {
         match (&*self.name, self.symbol()) {
             _ if self.group == Group::Counter => "the counter has no such part here",
@@ -265,7 +265,7 @@ impl<'a> Metric<'a> {
         }
     }
 
-    /// The name of the counter that it is a part of.
+    /// The name of the counter that the metric is a part of.
     pub(crate) fn counter(&self) -> Option<&str> {
         match self.formula {
             Formula::Counter(counter, _) | Formula::AllThreads(counter) => Some(counter.name),
@@ -273,7 +273,7 @@ impl<'a> Metric<'a> {
         }
     }
 
-    /// Whether it is a counter over all threads that adds nothing to the counter's total.
+    /// Whether the metric is a counter over all threads that adds nothing to the counter's total.
     pub(crate) fn repeats_total(&self, subject: &Subject<'_>) -> bool {
         let Formula::AllThreads(counter) = self.formula else { return false };
         let total =
@@ -281,7 +281,7 @@ impl<'a> Metric<'a> {
         self.cell(subject).number().map(Number::to_f64) == total
     }
 
-    /// As a file for programs has it.
+    /// The row's cell as a file for programs has it.
     pub(crate) fn cell(&self, subject: &Subject<'_>) -> Cell {
         match self.formula {
             Formula::Counter(counter, part) => {

@@ -28,7 +28,7 @@ fn mean(row: &Subject<'_>) -> Cell {
     }
 }
 
-/// For a number that takes every single call.
+/// The cell of a number that is known only if every call was seen by itself.
 fn of_each_call(row: &Subject<'_>, number: Option<u64>) -> Cell {
     Some(Cell::integer(number))
         .filter(|_| row.totals.has_each_call())
@@ -39,12 +39,12 @@ fn not_each(row: &Subject<'_>) -> Cell {
     Cell::Unknown(if row.kind == SubjectKind::Kernel { NOT_EACH_LAUNCH } else { ONLY_SUMS }.into())
 }
 
-/// A range's sums have their extremes, and a kernel's do not.
+/// The cell of a minimum or maximum. A range's sums keep their extremes, and a kernel's sums do not.
 fn extreme(row: &Subject<'_>, ns: Option<u64>) -> Cell {
     if row.kind == SubjectKind::Kernel { of_each_call(row, ns) } else { Cell::integer(ns) }
 }
 
-/// Of a kernel's most common size of launch, and the number of its different sizes.
+/// A cell made from a kernel's most common size of launch, and the number of its different sizes.
 fn usual_size(row: &Subject<'_>, cell: fn(Size, u64) -> Cell) -> Cell {
     match row.launches.and_then(|launches| launches.usual_size()) {
         _ if row.launches.is_none() => Cell::Blank,
@@ -64,7 +64,7 @@ fn idle(row: &Subject<'_>, is_own: bool) -> Cell {
     }
 }
 
-/// Of `flops` or of `bytes`.
+/// The rate of `flops` (index 0) or of `bytes` (index 1).
 fn rate(row: &Subject<'_>, index: usize, is_gpu_only: bool) -> Cell {
     let (profile, totals) = (row.profile, row.totals);
     let is_inherited = totals.inherits()[index];

@@ -46,7 +46,7 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    /// Of no file.
+    /// Empty results, before any file is read.
     pub(crate) fn new(options: &Options) -> Self {
         let mut names = Names { by: options.by.clone(), ..Names::default() };
         names.tree.naming = crate::Naming::NONE;
@@ -122,7 +122,7 @@ impl Profile {
         &self.analyses.totals.by_node[node.index()]
     }
 
-    /// Whether some calls are only in sums, which what was asked cannot use.
+    /// Whether some calls are only in sums, which a selection or `--slowest` cannot use.
     pub(crate) fn is_timeline_only(&self) -> bool {
         (self.selection.is_some() || self.lists_single_calls()) && self.coverage.has_sums()
     }

@@ -44,7 +44,7 @@ impl FromStr for GivenPeaks {
     }
 }
 
-/// Per second.
+/// A peak rate, per second.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Peak {
     pub(super) rate: f64,
@@ -126,7 +126,7 @@ impl DevicePeaks {
 }
 
 impl Profile {
-    /// None unless all devices that had work are alike, as a row does not say which ran its work.
+    /// The devices' peaks. None unless all devices that had work are alike, as a row does not say which ran its work.
     pub(super) fn device_peaks(&self) -> DevicePeaks {
         let usages = self.usages();
         let used = usages.iter().map(|usage| (usage.name.clone(), usage.agent));

@@ -10,7 +10,7 @@ pub(crate) struct Job {
     /// The ranks that have a recording, and how many the job had.
     pub(crate) count: usize,
     pub(crate) expected: u64,
-    /// The one with the most time in outermost ranges, waiting included. Only the JSON has it.
+    /// The rank with the most time in outermost ranges, waiting included. Only the JSON has it.
     slowest: Option<u64>,
     pub(crate) late: Option<LateRank>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,7 +29,7 @@ pub(crate) struct LateRank {
     pub(crate) excess_ns: u64,
 }
 
-/// More than any job has.
+/// More ranks than any job has.
 const MAX_RANKS: u64 = 1 << 21;
 /// So that one wrong rank or size cannot make a list of millions.
 const MAX_MISSING: usize = 1 << 16;
@@ -84,7 +84,7 @@ impl Profile {
         let missing = runs.values().map(|(present, size)| {
             (0..*size).filter(|rank| !present.contains(rank)).take(MAX_MISSING).collect()
         });
-        // Files of totals have no runs, so the parts of one job may look like two.
+        // Files of totals have no runs, so the parts of one job may look like two jobs.
         let ranks = || runs.values().flat_map(|(present, _)| present);
         let has_twins = ranks().count() > BTreeSet::from_iter(ranks()).len();
         missing.filter(|_| has_twins).collect()

@@ -11,9 +11,9 @@ use serde::Serialize;
 pub(crate) struct Peaks {
     pub(crate) flops: f64,
     pub(crate) bytes: f64,
-    /// One for both, or that of `flops` and that of `bytes`.
+    /// Where the peaks come from: one origin for both, or the origin of `flops` and that of `bytes`.
     pub(crate) origin: String,
-    /// Which of the device's peaks `flops` is. None where it was given.
+    /// Which of the device's peaks `flops` is. None where the peak was given.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub(crate) precision: Option<Precision>,
 }
@@ -51,13 +51,13 @@ impl Roofline {
         Some(if self.intensity * bytes < *flops { "memory" } else { "compute" })
     }
 
-    /// Of the roof at its intensity, from 0 to 1. More if a cache or a faster unit beats the peaks.
+    /// The rate's share of the roof at its intensity, from 0 to 1. More if a cache or a faster unit beats the peaks.
     pub(crate) fn share(&self) -> Option<f64> {
         let Peaks { flops, bytes, .. } = self.peaks.as_ref()?;
         Some(self.rate? / flops.min(self.intensity * bytes)).filter(|share| share.is_finite())
     }
 
-    /// As the start of a sentence.
+    /// What bounds the range and how near the roof it is, as the start of a sentence.
     pub(crate) fn verdict(&self) -> Option<String> {
         let (bound, percent) = (self.bound()?, 100.0 * self.share()?);
         Some(match percent > 100.0 {
@@ -70,7 +70,7 @@ impl Roofline {
 }
 
 impl Profile {
-    /// None where a row's operators have several. Only its kernels' names tell that fp32 ran as tf32.
+    /// None where a row's operators have several precisions. Only the kernels' names tell that fp32 ran as tf32.
     fn precision_of(&self, totals: &Totals) -> Option<Precision> {
         let mut kernels = totals.gpu.iter().flat_map(|gpu| gpu.all.kernels.keys());
         match totals.precisions().at_most_one().ok()? {

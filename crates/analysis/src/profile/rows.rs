@@ -17,11 +17,11 @@ pub(crate) struct Row<'a> {
     pub(crate) has_children: bool,
     pub(crate) label: &'a Label,
     pub(crate) totals: &'a Totals,
-    /// Its time, or its children's where that is more and its own is not all known.
+    /// The row's time, or its children's time where that is more and the row's own time is not all known.
     pub(crate) weight: u64,
-    /// What it is sorted by, the largest first.
+    /// What the row is sorted by, the largest first.
     pub(super) order: f64,
-    /// The time that its share is of. None if it or an ancestor took longer than its parent, and
+    /// The time that the row's share is of. None if the row or an ancestor took longer than its parent, and
     /// so is no part of that time.
     whole_ns: Option<u64>,
     /// False for a row that a filter keeps only for its descendants.
@@ -52,8 +52,8 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Its part for each value of the field that splits totals, then the part without the field.
-    /// Where no call has the field, that is the whole.
+    /// The row's part for each value of the field that splits totals, then the part without the field.
+    /// Where no call has the field, the only part is the whole row.
     pub(crate) fn parts(&self) -> Vec<(Option<&'a Value>, Subject<'a>)> {
         let whole = self.subject();
         let parts = self.all.parts.as_ref().and_then(|all| all.totals.get(&self.node));
@@ -72,7 +72,7 @@ impl<'a> Row<'a> {
 
 /// The rows that pass, with their ancestors for a tree to hang them on.
 pub(crate) fn retained<'a>(rows: &[Row<'a>], passes: impl Fn(usize) -> bool) -> Vec<Row<'a>> {
-    // Backwards, a row is an ancestor of one that is kept if it is the first that is less deep.
+    // Backwards, a row is an ancestor of a kept row if it is the first row that is less deep.
     let (mut kept, mut has_sibling) = (Vec::<Row<'_>>::new(), Vec::new());
     for (place, &(mut row)) in rows.iter().enumerate().rev() {
         if passes(place) || kept.last().is_some_and(|next| next.depth > row.depth) {
@@ -86,7 +86,7 @@ pub(crate) fn retained<'a>(rows: &[Row<'a>], passes: impl Fn(usize) -> bool) -> 
 }
 
 /// For each node with anything in or under it, its time. A range that never ended has at least
-/// its children's.
+/// its children's time.
 fn weights(tree: &Tree, all: &PathTotals, time: fn(&Totals) -> u64) -> Vec<Option<u64>> {
     let mut weights = vec![None::<u64>; tree.len()];
     for node in tree.paths().rev() {
@@ -133,7 +133,7 @@ impl Profile {
         self.filtered(self.sorted_rows(&flat.tree, &flat.totals, |totals| totals.self_ns), |_| true)
     }
 
-    /// Of the flat view: the rows that pass the filter, where those that only `--top` leaves out are no match.
+    /// The flat view's rows that pass the filter. Rows that only `--top` leaves out are included, with `is_match` false.
     pub(crate) fn flat_rows_before_top(&self) -> Vec<Row<'_>> {
         let shown = foldhash::HashSet::from_iter(self.rows().into_iter().map(|row| row.node));
         let all = self

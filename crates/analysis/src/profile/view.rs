@@ -62,7 +62,7 @@ impl Profile {
         if self.lists_kernels() { Listing::Kernels } else { self.view.listing }
     }
 
-    /// Of the paths that pass the filter. A call within another of its name adds to no total.
+    /// The flat view of the paths that pass the filter. A call within another of its name adds to no total.
     pub(crate) fn flattened(&self) -> Flat {
         let (tree, all, same) = (&self.names.tree, &self.analyses.totals, self.names.own_places());
         let mut flat = Flat { tree: tree.without_paths(), totals: PathTotals::default() };

@@ -17,16 +17,16 @@ const MANY: usize = 64;
 
 pub(super) struct Input {
     pub(super) path: PathBuf,
-    /// Its place in `READERS`.
+    /// The place of the file's reader in `READERS`.
     pub(super) reader: usize,
     pub(super) bytes: u64,
     /// An id that every copy of the file has. Empty if copies are to be read too.
     pub(super) identity: String,
-    /// From 1.
+    /// The pass's number, from 1.
     pub(super) pass: Option<u32>,
-    /// Which run of the command it is of.
+    /// Which run of the command the file is of.
     pub(super) run: usize,
-    /// Of a totals file, which is an input for each of its runs: that run's place, and where it starts.
+    /// A totals file is an input for each of its runs. This is the run's place in the file, and its offset.
     pub(super) part: (usize, u64),
     /// What a recording's first blocks say.
     pub(super) recording: Option<Peek>,
@@ -151,7 +151,7 @@ fn described((path, reader): (PathBuf, usize)) -> Result<Input> {
     }
 }
 
-/// Gives how many it has taken out.
+/// Takes out the files that repeat a sibling, and gives their number.
 fn weed_repeats(files: &mut Vec<(PathBuf, usize)>) -> u64 {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let theirs = files.iter().filter(|(_, reader)| !READERS[*reader].is_ours());
@@ -165,7 +165,7 @@ fn weed_repeats(files: &mut Vec<(PathBuf, usize)>) -> u64 {
     files.extract_if(.., repeats).count() as u64
 }
 
-/// Also gives what finding them has shown.
+/// Finds the inputs, and gives also what the search has shown about coverage.
 pub(super) fn find(paths: &[PathBuf], host: Option<&str>) -> Result<(Vec<Input>, Coverage)> {
     let (mut files, mut found) = (Vec::new(), Coverage::default());
     for path in paths {

@@ -16,7 +16,7 @@ pub(super) const CUT_SHORT: &str =
 const STEP: usize = 1 << 18;
 /// Far longer than any event, or than the description of a job.
 const MAX_VALUE: usize = 64 << 20;
-/// Real traces unpack to 10 to 40 times their size. A text past both of these is refused.
+/// Real traces unpack to 10 to 40 times their size. A text past both this ratio and this size is refused.
 const MAX_EXPANSION: (u64, u64) = (100, 32 << 20);
 
 /// Reads `$type` with a visitor that has these methods.
@@ -90,7 +90,7 @@ pub(super) fn has_key(text: &str, key: &str) -> bool {
     text.split(&format!("\"{key}\"")).skip(1).any(|rest| rest.trim_start().starts_with(':'))
 }
 
-/// So that a large object that is plainly unfinished is refused before it is read.
+/// Checks the file's end, so that a large object that is plainly unfinished is refused before it is read.
 fn check_end(file: &File) -> Result<()> {
     let (length, mut ends) = (file.metadata()?.len(), [[0; 64]; 2]);
     if let Some(last) = length.checked_sub(64) {
@@ -107,7 +107,7 @@ fn check_end(file: &File) -> Result<()> {
 #[derive(Clone, Copy)]
 pub(super) struct Unread<'a> {
     pub(super) bytes: &'a [u8],
-    /// Where they begin in the text.
+    /// Where the bytes begin in the text.
     pub(super) offset: u64,
     pub(super) is_all: bool,
 }
@@ -160,7 +160,7 @@ impl<R: Read> Stream<R> {
         self.passed + self.position as u64
     }
 
-    /// For an error.
+    /// The current position, in words for an error message.
     pub(super) fn place(&self) -> String {
         format!("at byte {} of the JSON", self.offset())
     }
@@ -203,7 +203,7 @@ impl<R: Read> Stream<R> {
         }
     }
 
-    /// Takes the next byte if it is this one.
+    /// Takes the next byte if it is `byte`.
     #[inline]
     fn takes(&mut self, byte: u8) -> Result<bool> {
         let is_it = self.peek()?.context(CUT_SHORT)? == byte;
@@ -216,7 +216,7 @@ impl<R: Read> Stream<R> {
         Ok(())
     }
 
-    /// Reads until `take` gives a result, with the length of what that came from.
+    /// Reads until `take` gives a result, with the length of the text that the result came from.
     #[inline]
     pub(super) fn with<T>(
         &mut self,

@@ -28,7 +28,7 @@ fn one_after_another(all: Vec<Rest>) -> Rest {
 }
 
 trait Reader: Sync {
-    /// Such as "a trace of PyTorch".
+    /// The format's name, such as "a trace of PyTorch".
     fn name(&self) -> &'static str;
 
     /// In a directory, the reader is asked only about files with these extensions.
@@ -39,10 +39,10 @@ trait Reader: Sync {
         false
     }
 
-    /// Whether a file is in its format. `start` is the file's first bytes.
+    /// Whether a file is in this reader's format. `start` is the file's first bytes.
     fn sniff(&self, path: &Path, start: &[u8]) -> Result<bool>;
 
-    /// Why a file that is nearly in its format cannot be read.
+    /// Why a file that is nearly in this reader's format cannot be read.
     fn near_miss(&self, _: &Path, _start: &[u8]) -> Option<&'static str> {
         None
     }
@@ -52,12 +52,12 @@ trait Reader: Sync {
         input.describe_by_content()
     }
 
-    /// Whether a file of this name has only what another of its files in that folder has too.
+    /// Whether the file `name` has only what the file `sibling`, in the same folder, has too.
     fn repeats(&self, _name: &str, _sibling: &str) -> bool {
         false
     }
 
-    /// Divides its files into those that have to be read together.
+    /// Divides this reader's files into groups that have to be read together.
     fn group(&self, inputs: Vec<Input>) -> Vec<Vec<Input>> {
         inputs.into_iter().map(|input| vec![input]).collect()
     }
@@ -70,7 +70,7 @@ macro_rules! readers {
     ($($module:ident::$reader:ident,)*) => {
         $(mod $module;)*
 
-        /// Of several tools' files in one directory, only the earliest tool's here are read.
+        /// Of several tools' files in one directory, only those of the tool that comes first in this list are read.
         const READERS: &[&dyn Reader] = &[$(&$module::$reader,)*];
     };
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Is told the bytes that have been read, and how many there are in all.
 pub(super) type Tell = dyn Fn(u64, u64) + Send + Sync;
 
-/// Of all the files.
+/// The progress over all the files.
 pub(super) struct Overall {
     done: AtomicU64,
     total: u64,
@@ -19,7 +19,7 @@ impl Overall {
     }
 }
 
-/// Of the files that are read together.
+/// The progress over the files that are read together.
 #[derive(Default)]
 pub(crate) struct Progress {
     done: u64,

@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub struct Options {
     /// A field whose values split the totals, or `thread` or `rank`.
     pub by: Option<String>,
-    /// Leaves out the recordings of other machines than this one.
+    /// Leaves out the recordings of machines other than this host.
     pub host: Option<String>,
     /// Is told the bytes that have been read, and how many there are in all.
     pub progress: Option<Arc<Tell>>,
@@ -36,7 +36,7 @@ pub struct Options {
     pub filter: Filter,
     /// How many of the longest single calls to keep.
     pub slowest: Option<usize>,
-    /// Whether those are launches of kernels.
+    /// Whether the longest calls are launches of kernels.
     pub of_kernels: bool,
     /// Also keeps what only a page shows: each path's longest calls, and the timeline.
     pub is_for_page: bool,
@@ -121,7 +121,7 @@ struct Reading<'a> {
     passes: IndexSet<u32>,
     /// When each run started, if the selection has a window.
     elapsed: Elapsed,
-    /// Whether it is only for finding that out.
+    /// Whether this reading is only for finding when each run started.
     is_for_times: bool,
 }
 
@@ -173,7 +173,7 @@ impl Reading<'_> {
         feed.finish()
     }
 
-    /// `first` is the place of the first of these among all. None is read that comes after one that
+    /// `first` is the place of the first of these batches among all. No batch is read that comes after a batch that
     /// has failed, whose place is in `failed`.
     fn halves(
         &self,
@@ -223,7 +223,7 @@ impl Reading<'_> {
         let each = processes.iter().enumerate();
         let owners =
             Vec::from_iter(each.flat_map(|(place, &count)| (0..count).map(move |_| place)));
-        // Each group has the place of the first that it is read with.
+        // Each group has the place of the first group that it is read with.
         let mut leaders = Vec::from_iter(0..groups.len());
         for processes in rivals {
             let joined = Vec::from_iter(processes.iter().map(|number| leaders[owners[number - 1]]));

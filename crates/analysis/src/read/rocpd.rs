@@ -52,7 +52,7 @@ impl Reader for Rocpd {
     }
 }
 
-/// The version that it states. The table's name may have a run's suffix.
+/// The schema version that the database states. The table's name may have a run's suffix.
 fn schema(database: &Database) -> Result<Option<String>> {
     let (mut table, mut version) = (None, None);
     let metadata = "WHERE name GLOB 'rocpd_metadata*' AND name NOT GLOB '*[^a-zA-Z0-9_]*' LIMIT 1";

@@ -119,7 +119,7 @@ struct Lists {
     kinds: Vec<Kind>,
     /// By correlation id.
     messages: HashMap<u64, String>,
-    /// Each by its handle or id.
+    /// Each of these maps is by handle or id.
     agents: HashMap<u64, u64>,
     counters: HashMap<u64, String>,
     kernels: HashMap<u64, String>,

@@ -21,7 +21,7 @@ fn folder_of_run(path: &Path) -> Option<&Path> {
     })
 }
 
-/// The files of one `rangemark run`, or those of none.
+/// The files of one `rangemark run`, or the files that no `rangemark run` made.
 #[derive(Default)]
 struct Launch {
     ranks: BTreeSet<u64>,
@@ -46,7 +46,7 @@ pub(super) fn number(inputs: &mut [Input]) {
         }
     }
     launches.sort_by(|_, a, _, b| a.start.cmp(&b.start));
-    // Under a launcher each rank has an id of its own. It joins the earliest job that lacks it.
+    // Under a launcher each rank has an id of its own. A rank joins the earliest job that lacks that rank.
     let mut runs = Vec::<(Option<&Path>, Launch)>::new();
     for ((folder, ..), launch) in launches {
         let lacks_it = |(its_folder, run): &&mut (Option<&Path>, Launch)| {

@@ -27,7 +27,7 @@ impl Database {
         Ok(self.0.prepare(query)?.exists([table, column])?)
     }
 
-    /// Gives `take` each row of `SELECT columns FROM table rest`. A table that is absent has none.
+    /// Gives `take` each row of `SELECT columns FROM table rest`. A table that is absent has no rows.
     pub(super) fn each(
         &self,
         columns: &str,

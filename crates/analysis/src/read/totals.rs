@@ -72,7 +72,7 @@ impl Reader for TotalsFiles {
         Ok(())
     }
 
-    /// Only together can they tell which of them repeat one another.
+    /// Only when totals files are read together can the reader tell which files repeat one another.
     fn group(&self, inputs: Vec<Input>) -> Vec<Vec<Input>> {
         vec![inputs]
     }

@@ -6,13 +6,13 @@ use rangemark_format::is_within;
 /// The default shows all. Texts match in any case, and those of one list are alternatives.
 #[derive(Clone, Default, PartialEq)]
 pub struct Filter {
-    /// Any of these, if there are any.
+    /// Only these domains, if any are given.
     pub domains: Vec<String>,
-    /// Names that contain any of these, if there are any.
+    /// Only names that contain any of these texts, if any are given.
     pub names: Vec<String>,
-    /// Only the subtrees of names that contain any of these, if there are any.
+    /// Only the subtrees of names that contain any of these texts, if any are given.
     pub within: Vec<String>,
-    /// All but the subtrees of names that contain any of these.
+    /// All but the subtrees of names that contain any of these texts.
     pub exclude: Vec<String>,
     /// Paths of at most this many names.
     pub depth: Option<usize>,
@@ -24,7 +24,7 @@ fn has_any(name: &str, parts: &[String]) -> bool {
     parts.iter().any(|part| name.to_lowercase().contains(&part.to_lowercase()))
 }
 
-/// What a path's ancestors make of it.
+/// What a path's ancestors decide about whether the path passes the filter.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub(crate) is_within: bool,
@@ -43,7 +43,7 @@ impl Filter {
         self.names.is_empty() || has_any(name, &self.names)
     }
 
-    /// Whether it leaves out some ranges' kernels.
+    /// Whether the filter leaves out some ranges' kernels.
     pub(crate) fn chooses_ranges(&self) -> bool {
         self.depth.is_some()
             || [&self.domains, &self.within, &self.exclude].iter().any(|list| !list.is_empty())
@@ -81,7 +81,7 @@ impl Filter {
         places[node.index()].is_shown() && self.has_domain(domain)
     }
 
-    /// By node.
+    /// Each node's place, by node.
     pub(crate) fn places(&self, tree: &Tree) -> Vec<Place> {
         let mut places = Vec::new();
         self.extend(&mut places, tree);

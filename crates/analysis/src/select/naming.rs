@@ -47,7 +47,7 @@ pub(crate) fn step_of(name: &str) -> Option<u64> {
     name.strip_prefix(STEP)?.strip_prefix('#')?.split(',').next()?.parse().ok()
 }
 
-/// Without the first `key` and the digits after it.
+/// The name without the first `key` and the digits after it.
 fn without_number<'a>(name: Cow<'a, str>, key: &str) -> Cow<'a, str> {
     let Some((before, after)) = name.split_once(key) else { return name };
     let rest = after.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -66,7 +66,7 @@ impl Naming {
 }
 
 impl Rename {
-    /// Applies each in turn.
+    /// Applies each rename in turn.
     pub(crate) fn all<'a>(renames: &[Self], name: Cow<'a, str>) -> Cow<'a, str> {
         renames.iter().fold(name, |name, Self { pattern, text }| {
             pattern.replace_all(&name, text.as_str()).into_owned().into()

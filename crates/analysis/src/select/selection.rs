@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 /// Which calls count. The default takes all.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Selection {
-    /// Leaves out so many of each outermost path's first calls in each process, and all within them.
+    /// Leaves out this many of each outermost path's first calls in each process, and all within them.
     pub skip: usize,
     /// Leaves out what began earlier than this after the run's start.
     pub from_ns: u64,
@@ -22,18 +22,18 @@ pub struct Selection {
 
 /// A thread, and from when until when.
 type Span = (u32, u64, u64);
-/// In a span: on whichever thread.
+/// The thread of a span that applies to every thread.
 const ANY_THREAD: u32 = u32::MAX;
 
 /// One path's first calls in one process.
 #[derive(Default)]
 struct Skipped {
-    /// Each one's start, thread and spans, during the survey.
+    /// Each call's start, thread and spans, during the survey.
     calls: BinaryHeap<((u64, u32), Vec<Span>)>,
-    /// After it: the start and thread of the last, and all their spans, sorted and joined.
+    /// After the survey: the start and thread of the last skipped call, and all the calls' spans, sorted and joined.
     last: Option<(u64, u32)>,
     spans: Vec<Span>,
-    /// The threads that ran any call of the path. What another thread did under it is placed by time alone.
+    /// The threads that ran any call of the path. What another thread did under the path is placed by time alone.
     threads: HashSet<u32>,
 }
 
@@ -175,7 +175,7 @@ impl Gate {
         }
     }
 
-    /// What the analyses get in place of an event. Sums are not read, so what is in them too counts.
+    /// What the analyses get in place of an event. Sums are not read, so a call that is in sums too counts as a plain call.
     #[inline(never)]
     pub(crate) fn pass<'a>(
         &mut self,

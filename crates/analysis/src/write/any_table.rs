@@ -6,10 +6,10 @@ use super::{columns, printable};
 use crate::table::{Cell, Placement, Table};
 use std::io::{self, Write};
 
-/// The rows of a table that was not asked for by itself.
+/// The most rows shown of a table that was not asked for by itself.
 const BESIDE_OTHERS: usize = 16;
 
-/// Without the columns that are blank. Fields stand after a row's name, where they can wrap.
+/// Writes a table without the columns that are blank. Fields stand after a row's name, where they can wrap.
 pub(super) fn write(table: &Table, output: &mut dyn Write) -> io::Result<()> {
     if table.rows.is_empty() {
         return writeln!(output, "{}", table.if_empty);

@@ -13,7 +13,7 @@ const OF_FLAT: &str = "calls open total_ns self_ns share mean_ns flop_rate byte_
                        mpi_self_ns gpu_ns gpu_self_ns gpu_backward_ns gpu_idle_self_ns launches";
 const OF_KERNELS: &str =
     "gpu_ns share launches mean_ns min_ns p50_ns p99_ns max_ns global_size block";
-/// The usual columns that a long table gives up so as to be one table, the first of them first.
+/// The usual columns that a long table gives up so as to be one table, in the order that they are given up.
 const SPARE: &str = "bytes_copied byte_rate bound thread_min_ns thread_mean_ns rank_min_ns rank_mean_ns \
                      share threads thread_max_ns mean_ns launches job_flops_per_second rank_max_ns self_ns flop_rate";
 const OF_RANKS: &str = "job_flops_per_second rank_min_ns rank_mean_ns rank_max_ns";
@@ -79,7 +79,7 @@ pub(super) fn chosen<'a>(
             let name = match name {
                 "flop_rate" if is_host_only => "flops_per_second",
                 "byte_rate" if is_host_only => "bytes_per_second",
-                // They make room for MPI's time.
+                // These columns make room for MPI's time.
                 "rank_mean_ns" | "share" if profile.coverage.has_mpi => return None,
                 "bytes_copied" if !has_much_copying(profile) => return None,
                 other => other,
@@ -100,7 +100,7 @@ pub(super) fn chosen<'a>(
     }
     let sort = view.sort.as_deref().and_then(find);
     if let Some(sort) = sort.filter(|sort| chosen.iter().all(|other| other.name != sort.name)) {
-        // Where the usual columns fill the table, the last would go into a second one.
+        // Where the usual columns fill the table, the last column would go into a second table.
         chosen
             .insert(if view.columns.is_empty() { chosen.len().min(1) } else { chosen.len() }, sort);
     }

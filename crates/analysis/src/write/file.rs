@@ -35,7 +35,7 @@ impl Draft {
         cannot_write(&self.path)
     }
 
-    /// `written` is how the writing ended, flush included.
+    /// Gives the file its name. `written` is how the writing ended, flush included.
     pub(crate) fn finish(self, written: io::Result<()>) -> Result<()> {
         let Self { path, temporary } = self;
         let rename = |()| temporary.map_or(Ok(()), |temporary| Ok(temporary.persist(&path)?));

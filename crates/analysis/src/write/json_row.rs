@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// The kernels that a row lists.
+/// How many kernels a row lists.
 pub(super) const TOP_KERNELS: usize = 10;
 
 /// A `Value` has no place for an integer of more than 64 bits.

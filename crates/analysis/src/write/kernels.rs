@@ -15,18 +15,18 @@ use std::io::{self, Write};
 const RANGES: usize = 10;
 const KERNELS: usize = 3;
 const CALLS: usize = 5;
-/// What a line has left for a name, in a section and in the list. The JSON has all of it.
+/// What a line has left for a name, in a section and in the list. The JSON has the whole name.
 const SECTION_WIDTH: usize = 76;
 const LIST_WIDTH: usize = 46;
-/// Of all the ranges' sections under a long table.
+/// The most lines of all the ranges' sections under a long table.
 const MOST_LINES: usize = 30;
 
-/// The short name of each of the profile's kernels, by its whole one.
+/// The short name of each of the profile's kernels, by its whole name.
 pub(super) fn short_names(profile: &Profile, width: usize) -> HashMap<String, String> {
     shortened(profile.all_kernels().into_iter().map(|kernel| kernel.name), width)
 }
 
-/// Gives the notes on its cells.
+/// Writes the table of kernels, and gives the notes on its cells.
 pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Result<Vec<String>> {
     let (kernels, shown) = (profile.kernels(), profile.shown());
     if kernels.is_empty() {
@@ -50,7 +50,7 @@ pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Resu
             kept.map(|(_, &(name, row))| (name.to_owned().into(), row)).unzip();
         let column = |metric: &&Metric<'_>| {
             let mut cells = columns::filled(metric, kept.iter().map(Some));
-            // A counter's name goes below its backend's, so that more fit beside these long names.
+            // A counter's name goes below its backend's name, so that more columns fit beside the kernels' long names.
             cells[0] = cells[0].replacen(':', ":\n", 1);
             cells
         };

@@ -14,7 +14,7 @@ const ROWS_AT_ONCE: usize = 1000;
 /// What a row is of.
 #[derive(Default)]
 pub(crate) struct Name {
-    /// What stands before its first line of text, and before any further ones.
+    /// What stands before the name's first line of text, and before any further lines.
     pub(super) indents: [String; 2],
     pub(super) text: String,
 }
@@ -25,7 +25,7 @@ impl From<String> for Name {
     }
 }
 
-/// The heading first.
+/// A column's cells, the heading first.
 pub(crate) type Column = Vec<String>;
 
 fn width(column: &Column) -> usize {

@@ -67,7 +67,7 @@ impl Profile {
         output.flush()
     }
 
-    /// How many processes its times are of.
+    /// How many processes the profile's times are of.
     pub fn process_count(&self) -> usize {
         let first = self.coverage.processes.iter().map(|process| process.pass).min();
         self.coverage.processes.iter().filter(|process| Some(process.pass) == first).count()

@@ -8,7 +8,7 @@ use std::io;
 const FEW_ROWS: usize = 40;
 /// A row with less than this share of every column does not matter.
 const LEAST_SHARE: f64 = 0.01;
-/// With the kernels, the notes and the findings under it, a report then fits in 150 lines.
+/// With the kernels, the notes and the findings under the table, a report then fits in 150 lines.
 const MOST_LINES: usize = 75;
 
 /// Of the usual columns, those whose rows are parts of a whole. Counters count too.
@@ -59,7 +59,7 @@ fn shares(profile: &Profile, rows: &[(Subject<'_>, bool)], columns: &[&Metric<'_
 }
 
 /// `render` makes the table of the rows that it is to keep, and says how many it kept with their
-/// ancestors. Gives the table, and a line on the rest.
+/// ancestors. Gives the table, and a line on the rows that were left out.
 pub(super) fn pruned(
     profile: &Profile,
     rows: &[(Subject<'_>, bool)],

@@ -1,6 +1,6 @@
 //! Long C++ names of kernels, shortened so that distinct ones stay distinct.
 //!
-//! A name becomes its function's own. Where several have that in common, each gains the words in
+//! A name is cut down to its function's name. Where several kernels have that name in common, each gains the words in
 //! which it first differs from the others.
 
 use super::units::printable;
@@ -19,7 +19,7 @@ fn cut(text: &str, width: usize) -> String {
     format!("{}…", start.map_or("", |start| start.word))
 }
 
-/// Without the return type, namespaces, template arguments and parameters.
+/// A function's name without the return type, namespaces, template arguments and parameters.
 fn function_of(name: &str) -> String {
     let (mut outermost, mut depth) = (String::new(), 0usize);
     for c in name.replace("(anonymous namespace)", "").chars() {
@@ -59,7 +59,7 @@ fn differences<'a>(names: &[&'a str]) -> Vec<Vec<&'a str>> {
     found
 }
 
-/// The function with the last of the words that fit, as those tell it from its nearest kin.
+/// The function with the last of the words that fit, as the last words tell the name from its nearest kin.
 fn joined(function: &str, words: &[&str], width: usize) -> String {
     let with = |first: usize| {
         format!("{function}<{}{}>", if first > 0 { "…" } else { "" }, words[first..].join(", "))
@@ -69,7 +69,7 @@ fn joined(function: &str, words: &[&str], width: usize) -> String {
     fitting.unwrap_or_else(|| cut(&with(last), width))
 }
 
-/// For each name, a printable one of at most `width` columns. No two are the same.
+/// For each name, a printable short name of at most `width` columns. No two short names are the same.
 pub(crate) fn shortened(
     names: impl Iterator<Item = String>,
     width: usize,

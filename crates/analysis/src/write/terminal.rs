@@ -62,7 +62,7 @@ fn lines<'a>(profile: &Profile, rows: &[Row<'a>]) -> Vec<Line<'a>> {
     lines
 }
 
-/// With the row for what no range caused, if there is one.
+/// The rows as a sheet, with the row for what no range caused, if there is one.
 fn sheet(
     profile: &Profile,
     rows: &[Row<'_>],
@@ -90,7 +90,7 @@ fn sheet(
     }
 }
 
-/// Gives the notes on its cells.
+/// Writes the table of ranges, and gives the notes on its cells.
 fn write_ranges(
     profile: &Profile,
     rows: &[Row<'_>],

@@ -12,12 +12,12 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::{io, ptr};
 
-/// More than any real program has.
+/// More switches than any real program has.
 const MOST_SWITCHES: usize = 1 << 16;
-/// The writer is killed after the first, and the hold lasts at least the second.
+/// The seconds after which the writer is killed, and the seconds that the hold lasts at least.
 const SECONDS: [u32; 2] = [1, 2];
 
-/// It uses no heap.
+/// Takes the hub's hold and sets each switch to `ASK`, without using the heap.
 fn look_and_write(process: &Process, hub: u64, barred: &Range<u64>) -> Option<()> {
     let until = super::now() + u64::from(SECONDS[1]);
     process
@@ -35,10 +35,10 @@ fn look_and_write(process: &Process, hub: u64, barred: &Range<u64>) -> Option<()
     Some(())
 }
 
-/// Leaves alone the switches whose slots are `barred`.
+/// Alerts the process's switches, except those whose slots are `barred`.
 ///
-/// A child does it, which Ctrl-Z and a kill of this command do not reach. The kernel kills that before the
-/// hold runs out, so however long it is kept waiting, it never writes late.
+/// A child process does the writing, as Ctrl-Z and a kill of this command do not reach it. The kernel kills the child
+/// before the hold runs out, so however long the child is kept waiting, it never writes late.
 pub(super) fn switches(process: &Process, hub: u64, barred: &Range<u64>) -> io::Result<()> {
     // SAFETY: the child makes only system calls on its own locals, and never returns. All-zero is a valid
     // value of both structures.

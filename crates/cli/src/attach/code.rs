@@ -4,7 +4,7 @@
 //!
 //! 1. takes a table of descriptors of its own, since a host with one thread may close any number and use it again;
 //! 2. has `fork` wait, for about a second at most, while it loads: a child would get the loader half changed;
-//! 3. opens the library that the request names, if any, and jumps to the entry there. If it cannot, it answers so.
+//! 3. opens the library that the request names, if any, and jumps to the entry there. If the code cannot, its answer says so.
 
 use rangemark_abi::window::{CODE_BYTES, NO_LIBRARY, Request};
 use std::mem::offset_of;

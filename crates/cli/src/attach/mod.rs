@@ -110,7 +110,7 @@ fn record(
     Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Until the time is up, a signal comes or every process has gone. Gives each one's error.
+/// Tends the sessions until the time is up, a signal comes or every process has gone. Gives each session's error.
 fn attend(sessions: &mut [Session], wish: &Wish<'_>) -> Vec<Option<Error>> {
     // SAFETY: all-zero is a valid signal set, and the pointers are to live locals.
     let (endings, before) = unsafe {
@@ -143,12 +143,12 @@ fn attend(sessions: &mut [Session], wish: &Wish<'_>) -> Vec<Option<Error>> {
     for (session, error) in sessions.iter_mut().zip(&mut errors) {
         *error = error.take().or(session.end(wish).err());
     }
-    // SAFETY: the set is the one that the same call gave.
+    // SAFETY: `before` is the set that the earlier `sigprocmask` gave.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
     errors
 }
 
-/// The second of the Unix epoch.
+/// The current time, in seconds since the Unix epoch.
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }

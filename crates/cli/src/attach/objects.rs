@@ -11,7 +11,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::path::Path;
 
-/// More than any real program has of notes in a segment.
+/// More bytes of notes than any real program has in a segment.
 const MOST: usize = 1 << 16;
 
 /// One copy of rangemark, or one domain of `rangemark.h`.
@@ -20,7 +20,7 @@ pub(super) struct Slot {
     pub(super) hub: u64,
     /// The function that answers, if its object has a collector of its own. Else 0.
     pub(super) attend: u64,
-    /// Its object's file, what the loader has added to the addresses in that, and where it is mapped.
+    /// The object's file, what the loader has added to the addresses in that file, and where the object is mapped.
     pub(super) path: String,
     pub(super) base: u64,
     pub(super) extent: Range<u64>,
@@ -29,10 +29,10 @@ pub(super) struct Slot {
 
 #[derive(Default)]
 pub(super) struct Marked {
-    /// The program's own first, and then the libraries', those that were loaded early before the later.
+    /// The program's own slots first, and then the libraries' slots, with libraries that were loaded early before later ones.
     pub(super) slots: Vec<Slot>,
     pub(super) has_other_release: bool,
-    /// How many copies of the C library it has loaded: none if it is linked statically.
+    /// How many copies of the C library the process has loaded: none if it is linked statically.
     pub(super) c_libraries: usize,
 }
 
@@ -115,7 +115,7 @@ pub(super) fn find(process: &Process) -> Marked {
 
 /// Whether this object replaces the C library's allocator with code that may reach markers.
 fn may_mark_malloc(path: &Path) -> Option<bool> {
-    /// By these jemalloc, tcmalloc, mimalloc and the sanitizers are known, which have none.
+    /// The symbols that identify jemalloc, tcmalloc, mimalloc and the sanitizers, which have no markers.
     const UNMARKED: [&str; 6] = [
         "mallctl",
         "tc_malloc",

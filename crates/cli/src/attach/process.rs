@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct Process {
     pub(super) pid: u32,
-    /// As it knows itself, which differs in a container.
+    /// The pid as the process itself sees it, which differs in a container.
     pub(super) own_pid: u32,
     pub(super) uid: u32,
-    /// Its folder in `/proc`, or a live thread's if the main one has exited.
+    /// The process's folder in `/proc`, or a live thread's if the main one has exited.
     folder: PathBuf,
-    /// It stays with the program, so reads and writes fail after an exit or an `exec`.
+    /// The process's memory file. It stays with the program, so reads and writes fail after an exit or an `exec`.
     memory: File,
 }
 
@@ -34,7 +34,7 @@ impl Status {
         self.line(key).split_whitespace().last()?.parse().ok()
     }
 
-    /// Before Linux 5.9, only whether the thread has any. Strict mode allows less than any filter.
+    /// The number of seccomp filters; before Linux 5.9, only whether there are any. Strict mode allows less than any filter.
     fn seccomp_filters(&self) -> u32 {
         match self.last("Seccomp:") {
             Some(libc::SECCOMP_MODE_STRICT) => u32::MAX,
@@ -97,7 +97,7 @@ impl Process {
         self.folder.join(name)
     }
 
-    /// Whether its variables name a tool that the collector would load, and that may open files for every thread.
+    /// Whether the process's variables name a tool that the collector would load, and that may open files for every thread.
     pub(super) fn may_load_tools(&self) -> bool {
         const NAMES: [&str; 3] =
             ["RANGEMARK_BACKENDS=", "NVTX_INJECTION64_PATH=", "ROCP_TOOL_LIBRARIES="];
@@ -107,12 +107,12 @@ impl Process {
             .any(|variable| NAMES.iter().any(|name| variable.starts_with(name.as_bytes())))
     }
 
-    /// Our path to the file that it has at an absolute one.
+    /// Our path to the file that the process sees at an absolute path.
     pub(super) fn sees(&self, path: &Path) -> PathBuf {
         self.file("root").join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// Whether an absolute path leads it to the same file as us.
+    /// Whether an absolute path leads the process to the same file as us.
     pub(super) fn reaches(&self, path: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         identity(path).is_some() && identity(path) == identity(&self.sees(path))
@@ -129,7 +129,7 @@ impl Process {
         Some(words.map(u64::from_ne_bytes))
     }
 
-    /// Whether it has exited, or become another program. The kernel then reads nothing, without an error.
+    /// Whether the process has exited, or become another program. The kernel then reads nothing, without an error.
     pub(super) fn is_gone(&self) -> bool {
         self.memory.read_at(&mut [0], 0).is_ok()
     }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 /// A request or a window ends this many seconds after the command has last renewed it.
 const LEASE: u64 = 3;
-/// How often it does, and alerts the switches again while there is no answer.
+/// How often the command renews the lease, and alerts the switches again while there is no answer.
 const RENEWAL: Duration = Duration::from_millis(50);
 /// How long a process may take to load the collector, and to finish its file.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ pub(super) struct Session {
     pub(super) process: Process,
     hub: u64,
     barred: Range<u64>,
-    /// The last is tried first.
+    /// The last way is tried first.
     ways: Vec<Way>,
     stage: Stage,
     has_opened: bool,
@@ -65,7 +65,7 @@ fn ways(process: &Process, marked: &Marked, library: Option<&Path>) -> Vec<Way> 
     let direct = |entry| Way { library: Vec::new(), flags: 0, entry };
     let collectors = || marked.slots.iter().filter(|slot| slot.attend != 0);
     let [table] = process.words(marked.slots[0].hub + offset_of!(Hub, table) as u64).unwrap_or([0]);
-    // The one that has been published is never unloaded, and nor is the program.
+    // The collector that has been published is never unloaded, and nor is the program.
     if let Some(published) = collectors().find(|slot| slot.extent.contains(&table)) {
         return vec![direct(published.attend)];
     }
@@ -244,7 +244,7 @@ impl Session {
         if self.renewed.elapsed() >= RENEWAL {
             self.renewed = Instant::now();
             self.set(offset_of!(Request, until), now() + LEASE)?;
-            // Once every marked library has been unloaded, the next makes another hub.
+            // Once every marked library has been unloaded, the next marked library makes another hub.
             if !is_taken
                 && self.process.words(self.hub + offset_of!(Hub, members) as u64) == Some([0])
             {
@@ -292,11 +292,11 @@ impl Session {
         Ok(())
     }
 
-    /// Why it has not recorded, if it has not. Its file counts as an answer, since the one in its
-    /// memory is lost if it exits before that is read.
+    /// Why the process has not recorded, if it has not. Its file counts as an answer, since the answer in its
+    /// memory is lost if the process exits before we read that answer.
     pub(super) fn silence(&self, all: &[Self], files: &[PathBuf]) -> Option<anyhow::Error> {
         let Process { pid, own_pid, .. } = self.process;
-        // Processes in different containers can have one pid. It then takes a file for each of them.
+        // Processes in different containers can have one pid. It then takes a file for each such process.
         let sharing = all.iter().filter(|other| other.process.own_pid == own_pid).count();
         let has_file =
             files.iter().filter(|file| directory::pid_of(file) == Some(own_pid)).count() >= sharing;

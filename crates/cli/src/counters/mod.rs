@@ -131,7 +131,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 file.display()
             );
             let metrics = crate::items(metrics);
-            // SAFETY: the process is one of its own.
+            // SAFETY: `isolated` runs the decoding in a process of its own.
             let image = isolated(&crash, || unsafe {
                 rangemark_backends::decode(file, &metrics, delimiter)
             })?;

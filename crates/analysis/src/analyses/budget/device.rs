@@ -6,12 +6,12 @@ use crate::names::Names;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-/// Which device, of those that all processes have used.
+/// Tells a device from the others that any process has used.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct DeviceKey {
     pub(crate) host: String,
     pub(crate) vendor: String,
-    /// Its UUID where that is known, else its number. With a process's own numbers or clock, the process too.
+    /// The device's UUID if known, else its number. The pid or rank is added where a process has its own numbers or clock.
     identity: String,
 }
 
@@ -20,13 +20,13 @@ pub(crate) struct DeviceKey {
 #[serde(default)]
 pub(crate) struct Parts {
     pub(crate) compute_ns: u64,
-    /// With the part that compute overlapped.
+    /// All communication, including the part that compute overlapped.
     pub(crate) communication_ns: u64,
     pub(crate) exposed_communication_ns: u64,
     pub(crate) exposed_copy_ns: u64,
-    /// The host had not yet begun to launch the work that ends the gap.
+    /// Idle, and the host had not yet begun to launch the work that ends the gap.
     pub(crate) idle_host_ns: u64,
-    /// Of that, the gaps that are too long for the cost of launching to explain, and how many others there are.
+    /// The part of `idle_host_ns` in gaps too long for the cost of launching to explain, and the number of shorter gaps.
     pub(crate) idle_host_long_ns: u64,
     pub(crate) short_host_gaps: u64,
     /// Idle, and the work that ends the gap had been launched.
@@ -76,14 +76,14 @@ pub(crate) struct Stretch {
     pub(crate) span_ns: u64,
     /// None in totals of version 2.
     pub(crate) parts: Option<Parts>,
-    /// One of its processes, unless it comes from a totals file.
+    /// One of the stretch's processes. None if the stretch comes from a totals file.
     #[serde(skip)]
     pub(crate) process: Option<usize>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Device {
-    /// As the first process that used it numbers it.
+    /// The device's number in the first process that used it.
     pub(crate) number: u64,
     pub(crate) name: Option<String>,
     /// The ranks that used the device.
@@ -144,7 +144,7 @@ impl Device {
         overlapping(&mut self.stretches, |stretch| stretch.ends)
     }
 
-    /// Makes one stretch of each group. Only the largest of its times are then certain.
+    /// Joins each group of overlapping stretches. Only the group's largest busy time is then certain.
     pub(super) fn join_overlaps(&mut self) {
         let join = |group: &mut [Stretch]| {
             let most = |time: fn(&Stretch) -> u64| group.iter().map(time).max().unwrap_or(0);

@@ -1,6 +1,6 @@
 //! Where each device's time went: compute, exposed communication, exposed copies and idle.
 //!
-//! It also finds the gaps that the host caused, and hands those on for charging to ranges.
+//! It also finds the gaps that the host caused, and hands the gaps on for charging to ranges.
 
 mod device;
 mod packed;
@@ -35,13 +35,13 @@ pub(crate) const SHORT_KERNEL_NS: u64 = 10_000;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
-    /// It had been launched, and the device was idle.
+    /// The work had been launched, and the device was idle.
     Queued,
-    /// It ran, and no compute did.
+    /// Communication ran, and no compute did.
     Communication,
-    /// It ran, and no kernel did.
+    /// A copy ran, and no kernel did.
     Copy,
-    /// It is short. The start of the gap before it counts too.
+    /// The kernel is short. The start of the gap before it counts too.
     ShortKernel,
 }
 
@@ -49,7 +49,7 @@ impl Cause {
     const ALL: [Self; 4] = [Self::Queued, Self::Communication, Self::Copy, Self::ShortKernel];
 }
 
-/// By the path that launched the work, and the work's name.
+/// Tallies by the cause, the path that launched the work, and the work's name.
 pub(crate) type Causes = IndexMap<(Cause, NodeId, NameId), Tally, RandomState>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ impl Budget {
         }
     }
 
-    /// The sets of processes that used one device at the same time and were read apart. Each one's
+    /// The sets of processes that used one device at the same time and were read apart. One process's
     /// gaps may then be another's work, so their files have to be read together.
     pub(crate) fn rivals(&mut self) -> Vec<Vec<usize>> {
         let groups = self.devices.values_mut().flat_map(Device::groups);
@@ -147,7 +147,7 @@ impl Budget {
     }
 }
 
-/// Gives its place.
+/// Inserts or merges a device, and gives its index.
 fn add_device(devices: &mut IndexMap<DeviceKey, Device>, key: DeviceKey, device: Device) -> usize {
     let entry = devices.entry(key);
     let place = entry.index();

@@ -15,7 +15,7 @@ impl Packer {
         self.0.push(number as u8);
     }
 
-    /// For a number that is close to the one before it, on either side.
+    /// Pushes a number as its difference from `last`, which should be small in either direction.
     #[inline]
     pub(super) fn push_near(&mut self, number: u64, last: &mut u64) {
         let change = number.wrapping_sub(std::mem::replace(last, number)).cast_signed();

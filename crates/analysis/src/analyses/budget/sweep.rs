@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-/// A framework takes up to about half of this from one launch to the next.
+/// A framework takes up to about half this long from one launch to the next.
 const LONG_GAP_NS: u64 = 1_000_000;
 
 /// A source, and what the sweep has found of it.
@@ -45,7 +45,7 @@ struct Sweep {
     gaps: Vec<IntervalPacker>,
     parts: Parts,
     now: u64,
-    /// For each use, how far its work reaches, and the source of the piece that does.
+    /// For each use, how far its work reaches, and the source of the piece that reaches furthest.
     reach: [(u64, usize); 4],
     /// Whether the work that reaches furthest counts.
     is_counting: bool,
@@ -98,7 +98,7 @@ impl Sweep {
         }
         self.now = piece.start;
         if used_for == Use::Compute && piece.ns < SHORT_KERNEL_NS {
-            // What a launch can cost is at stake with it, and not a pause of any length.
+            // A short kernel is blamed for as much of the gap as a launch can cost, and not for a pause of any length.
             let ns = piece.ns + gap.min(SHORT_KERNEL_NS);
             self.entries[piece.source].tallies[Cause::ShortKernel as usize]
                 .add(Tally { count: 1, ns });
@@ -116,7 +116,7 @@ impl Sweep {
     }
 }
 
-/// Of the processes that used a device at the same time.
+/// Sweeps the timelines of the processes that used a device at the same time.
 pub(super) fn sweep(timelines: &mut [Timeline], names: &Names, causes: &mut Causes) -> Swept {
     let (mut sweep, mut runs) = (Sweep::default(), Vec::new());
     let (mut threads, mut owners) = (IndexSet::<_, RandomState>::default(), Vec::new());

@@ -1,6 +1,6 @@
 //! One process's work on one device, which comes in any order and goes out in the order of time.
 //!
-//! It is kept as sorted runs of about nine bytes for each piece.
+//! The work is kept as sorted runs of about nine bytes for each piece.
 
 use super::packed::{Packed, Packer};
 use crate::names::{NameId, NodeId};
@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 
 const RUN: usize = 1 << 13;
 
-/// What a device's time counts as. Where several run at once, the first of them counts.
+/// What a device's time counts as. Where several uses run at once, the first in this list counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Use {
     Compute,
@@ -35,9 +35,9 @@ pub(super) struct Piece {
     /// On the device's clock.
     pub(super) start: u64,
     pub(super) ns: u64,
-    /// From its launch to its start, plus 1. 0 if the launch is not known.
+    /// The time from the piece's launch to its start, plus 1. 0 if the launch is not known.
     pub(super) queued: u64,
-    /// On the process's clock.
+    /// The time of the launch, on the process's clock.
     pub(super) launch: u64,
     /// An index into the sources.
     pub(super) source: usize,
@@ -92,7 +92,7 @@ impl Timeline {
         self.runs.push(run.finish());
     }
 
-    /// Takes out its pieces, as runs that are each in order. `first_source` is added to their sources.
+    /// Takes out the timeline's pieces, as runs that are each in order. `first_source` is added to their sources.
     pub(super) fn runs(
         &mut self,
         first_source: usize,

@@ -13,14 +13,14 @@ const OLD_TOTALS: &str = "totals of version 2 have no budget; export the recordi
 pub(crate) struct Usage<'a> {
     key: &'a DeviceKey,
     device: &'a Device,
-    /// What the input says of it.
+    /// What the input says of the device.
     pub(crate) agent: Option<&'a Agent>,
     pub(crate) name: Option<String>,
-    /// What tells it from the others, for a person.
+    /// What tells the device from the others, for a person.
     pub(crate) label: String,
     pub(crate) busy_ns: u64,
     pub(crate) span_ns: u64,
-    /// False if those two are lower bounds.
+    /// False if `busy_ns` and `span_ns` are lower bounds.
     pub(crate) is_complete: bool,
     pub(crate) parts: Result<Parts, String>,
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-/// How many there were, and their time.
+/// A number of calls or pieces of work, and their total time.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub(crate) count: u64,
@@ -24,7 +24,7 @@ impl Tally {
     }
 }
 
-/// The longest first.
+/// The tallies by name, the longest first.
 pub(crate) fn ranked(names: &Names, tallies: &HashMap<NameId, Tally>) -> Vec<(NameId, Tally)> {
     let mut ranked: Vec<_> = tallies.iter().map(|(&name, &tally)| (name, tally)).collect();
     ranked.sort_by_key(|&(name, tally)| (Reverse(tally.ns), names.text(name)));
@@ -33,7 +33,7 @@ pub(crate) fn ranked(names: &Names, tallies: &HashMap<NameId, Tally>) -> Vec<(Na
 
 /// What is added to the path that was open at a launch.
 pub(super) enum Charge<'a> {
-    /// With the time and the bytes of all `count`.
+    /// `ns` and `bytes` are sums over all `count` pieces of work.
     Work {
         class: Class,
         name: NameId,
@@ -42,7 +42,7 @@ pub(super) enum Charge<'a> {
         count: u64,
         untimed: u64,
     },
-    /// The sums of the counters of so many kernels.
+    /// A number of kernels, and the sums of their counters by column.
     Values(u64, Cow<'a, [(usize, f64)]>),
     Idle(u64),
     Backward(u64),
@@ -69,7 +69,7 @@ impl Charge<'_> {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct GpuSum {
-    /// Of kernels, copies and other work on memory.
+    /// The time of kernels, copies and other work on memory.
     pub(crate) ns: u64,
     /// The host's time in calls that waited for a device.
     #[serde(default)]
@@ -80,10 +80,10 @@ pub(crate) struct GpuSum {
     /// The devices' time with nothing to do, since the host had not yet launched their next work.
     #[serde(default)]
     pub(crate) idle_ns: u64,
-    /// The time of the work that the backward passes of its operators launched.
+    /// The time of the work that the backward passes of the path's operators launched.
     #[serde(default)]
     pub(crate) backward_ns: u64,
-    /// Kernels, in each pass.
+    /// The number of kernels launched in each pass.
     pub(crate) launches: Vec<u64>,
     pub(crate) copies: u64,
     bytes_copied: u64,
@@ -94,10 +94,10 @@ pub(crate) struct GpuSum {
     pub(crate) kernels: HashMap<NameId, Tally>,
     /// By column, how many kernels were measured and the sum of their values.
     pub(crate) values: Vec<(u64, f64)>,
-    /// Only of one kernel. By column, the launches that had a value and a time, and the sum of their products.
+    /// Only in one kernel's sum. By column, the launches that had a value and a time, and the sum of value times time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     weighted: Vec<(Tally, f64)>,
-    /// Each kernel's part of those values, and of the launches in later passes.
+    /// Each kernel's part of `values`, and of the launches in later passes.
     #[serde(default, skip_serializing_if = "HashMap::is_empty")]
     pub(crate) measured: HashMap<NameId, GpuSum>,
 }
@@ -122,7 +122,7 @@ impl GpuSum {
         (self.unsized_copies == 0).then_some(self.bytes_copied)
     }
 
-    /// The longest of its kernels.
+    /// The `count` kernels with the most time.
     pub(crate) fn top_kernels(&self, names: &Names, count: usize) -> Vec<(NameId, Tally)> {
         let mut ranked = ranked(names, &self.kernels);
         ranked.truncate(count);
@@ -183,7 +183,7 @@ impl GpuSum {
         (count == self.values.get(column)?.0 && ns > 0).then(|| sum / ns as f64)
     }
 
-    /// None at an index that leads nowhere.
+    /// Adds another sum. None at an index that leads nowhere.
     pub(crate) fn add(&mut self, more: &Self, places: &Places) -> Option<()> {
         for (pass, &count) in more.launches.iter().enumerate() {
             add(slot(&mut self.launches, pass), count);
@@ -217,7 +217,7 @@ impl GpuSum {
 pub(crate) struct GpuTotals {
     /// What the range launched itself.
     pub(crate) own: GpuSum,
-    /// With its descendants', once the reading has ended.
+    /// What the range and its descendants launched, once the reading has ended.
     #[serde(skip)]
     pub(crate) all: GpuSum,
 }

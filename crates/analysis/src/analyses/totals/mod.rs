@@ -29,7 +29,7 @@ pub(crate) struct PathTotals {
     /// Only where a window can cut a recursion.
     #[serde(skip)]
     pub(crate) recursion: Option<Box<Recursion>>,
-    /// Whether a call may be there without some of its children, or they without it.
+    /// Whether a call may be there without some of its children, or children without their parent.
     #[serde(skip)]
     is_selected: bool,
 }
@@ -54,7 +54,7 @@ impl PathTotals {
         }
     }
 
-    /// For what only some options keep of a call.
+    /// Keeps the details of a call that only some options need.
     #[inline(never)]
     fn add_details(&mut self, context: &mut Context<'_>, node: NodeId, call: &Call<'_>) {
         let Context { origin, names, .. } = context;

@@ -1,7 +1,7 @@
 //! `--by`: each path's totals again, split by the value of a field, by thread or by rank.
 //!
 //! A part gets the work that was launched while one of its calls was open on the same thread. Work
-//! may come before those calls, so it waits until the files have been read.
+//! may come before those calls, so the work waits until the files have been read.
 
 use super::Totals;
 use super::gpu::Charge;
@@ -31,8 +31,8 @@ pub(crate) struct Parts {
     waiting: Vec<Waiting>,
 }
 
-/// The part that something belongs to, given its value of the field. `thread` and `rank` mean its
-/// own, unless the input has a field of that name.
+/// The part that something belongs to, given its value of the field. `thread` and `rank` mean the thread and
+/// rank that it ran on, unless the input has a field of that name.
 pub(super) fn part_of(
     names: &mut Names,
     (rank, thread): (Option<u64>, Option<u32>),

@@ -1,7 +1,7 @@
 //! Recursive calls in a window that leaves out the call around them.
 //!
-//! The flat view counts a call within another of its name only once. One whose outer call began
-//! before `--from` is in no other's total, so it has to count by itself.
+//! The flat view counts a call within another of its name only once. A call whose outer call began
+//! before `--from` is in no other call's total, so it has to count by itself.
 
 use super::Totals;
 use crate::event::{Call, Origin};
@@ -13,14 +13,14 @@ type Whose = (NodeId, Option<Option<usize>>);
 
 #[derive(Default)]
 pub(crate) struct Recursion {
-    /// The inner calls so far, by the process, thread and path of an outer one that has not ended.
+    /// The inner calls so far, by the process, thread and path of an outer call that has not ended.
     inner: HashMap<(usize, u32, NodeId), HashMap<Whose, Totals>>,
     /// The inner calls whose outer call was left out.
     pub(crate) uncovered: HashMap<Whose, Vec<Totals>>,
 }
 
 impl Recursion {
-    /// Takes each call as it ends. `part` is None for one that is left out.
+    /// Takes each call as it ends. `part` is None for a call that is left out.
     pub(super) fn note(
         &mut self,
         (tree, origin): (&Tree, &Origin),

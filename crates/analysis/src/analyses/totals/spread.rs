@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The time of each that ended a call, in the order of their numbers.
+/// The time of each rank or thread that ended a call, in the order of their numbers.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Times(pub(crate) Vec<(u64, u64)>);
 
@@ -31,7 +31,7 @@ impl Times {
         }
     }
 
-    /// Of an even number, the mean of the middle two.
+    /// The median time. With an even number of times, the mean of the middle two.
     pub(crate) fn median_ns(&self) -> Option<u64> {
         crate::median(self.0.iter().map(|&(_, ns)| ns))
     }

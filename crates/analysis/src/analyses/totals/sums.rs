@@ -35,15 +35,15 @@ pub(crate) struct Totals {
     max_ns: u64,
     /// `flops`, then `bytes`. Few rows have either.
     work: Option<Box<[Option<FieldSum>; 2]>>,
-    /// Its descendants' sums of each, once the reading has ended.
+    /// The descendants' sums of `flops` and `bytes`, once the reading has ended.
     #[serde(skip)]
     inherited: Option<Box<[Option<FieldSum>; 2]>>,
-    /// A bit for each precision of the flops that were counted from shapes, and then for its descendants'.
+    /// A bit for each precision of the flops counted from shapes: the path's own flops, and then its descendants'.
     #[serde(default)]
     precisions: u8,
     #[serde(skip)]
     inherited_precisions: u8,
-    /// Whether it or a descendant launched kernels that no `flops` stand for.
+    /// Whether the path or a descendant launched kernels that no `flops` stand for.
     #[serde(skip)]
     has_uncounted: bool,
     counters: Vec<CounterTotal>,
@@ -53,7 +53,7 @@ pub(crate) struct Totals {
     /// A thread's number is its process's in the high half, and its own id in the low one.
     #[serde(default)]
     pub(crate) threads: Times,
-    /// Like `threads`, only of the calls that were seen one by one.
+    /// Like `threads`, this histogram covers only the calls that were seen one by one.
     #[serde(default)]
     durations: Histogram,
     /// In the flat view, the time of calls within others of the same name.
@@ -63,7 +63,7 @@ pub(crate) struct Totals {
     /// Whether a call was a start/stop range that was never polled, and so could launch nothing.
     #[serde(default)]
     pub(crate) has_unpolled: bool,
-    /// Of the calls that ran in polls or entries: their self time, and that of the polls alone.
+    /// For the calls that ran in polls or entries: their self time, and that of the polls alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     polled_ns: Option<Box<[u64; 2]>>,
 }
@@ -194,8 +194,8 @@ impl Totals {
         Some(())
     }
 
-    /// Without what callers of the same name already have in their totals. `uncovered` are those
-    /// of its calls that have no such caller.
+    /// These totals without what callers of the same name already have in their totals. `uncovered` sums
+    /// the calls that have no such caller.
     pub(crate) fn nested(&self, uncovered: &Self) -> Self {
         let (total_ns, mut nested) = (uncovered.total_ns, self.clone());
         (nested.total_ns, nested.nested_ns) = (total_ns, self.total_ns.saturating_sub(total_ns));
@@ -224,7 +224,7 @@ impl Totals {
         self.durations.count() == self.calls
     }
 
-    /// The mean of the middle half of the calls; and that of all, with the slowest 7% taken as no slower than the rest.
+    /// The mean of the middle half of the calls; and the mean of all calls, with the slowest 7% taken as no slower than the rest.
     pub(crate) fn robust_means(&self) -> Option<[f64; 2]> {
         let [low, high, cap] = [25, 75, 93].map(|percent| self.durations.percentile(percent));
         let (bars, middle, cap) = (self.durations.bars(), low?..=high?, cap?);
@@ -243,7 +243,7 @@ impl Totals {
         Some(self.durations.percentile(percent)?.max(self.min_ns).min(self.max_ns))
     }
 
-    /// The edges and the counts of at most so many bars. None unless the calls differ.
+    /// The edges and the counts of at most `bars` bars. None unless the calls differ.
     pub(crate) fn histogram(&self, bars: usize) -> Option<(Vec<u64>, Vec<u64>)> {
         self.durations.coarser(bars).filter(|_| self.min_ns < self.max_ns)
     }
@@ -252,7 +252,7 @@ impl Totals {
         self.threads.spread().map(|all| Spread { slowest: (all.slowest as u32).into(), ..all })
     }
 
-    /// In any pass, ended or not, or known only by their GPU work.
+    /// Whether the path has calls: in any pass, ended or not, or known only by their GPU work.
     pub(crate) fn has_calls(&self) -> bool {
         self.calls > 0 || self.open > 0 || !self.later_passes.is_empty() || self.gpu.is_some()
     }
@@ -303,7 +303,7 @@ impl Totals {
         [&self.work, &self.inherited].into_iter().find_map(|both| both.as_ref()?[index])
     }
 
-    /// Whether its `flops`, and its `bytes`, are its descendants'.
+    /// Whether the path's `flops`, and its `bytes`, come from its descendants.
     pub(crate) fn inherits(&self) -> [bool; 2] {
         let has_own = |index: usize| self.work.as_ref().is_some_and(|both| both[index].is_some());
         [0, 1].map(|index| !has_own(index) && self.field(index).is_some())
@@ -315,12 +315,12 @@ impl Totals {
         Precision::ALL.into_iter().filter(move |&precision| bits >> precision as u8 & 1 == 1)
     }
 
-    /// Whether its `flops` and `bytes` are those of the operators that could be counted, and others ran too.
+    /// Whether its `flops` and `bytes` are those of the operators that could be counted, and other operators ran too.
     pub(crate) fn is_partly_counted(&self) -> bool {
         self.precisions().next().is_some() && self.has_uncounted
     }
 
-    /// Once it has its descendants'. With no kernels to go by, any of its time may be arithmetic.
+    /// Sets `has_uncounted`, once the descendants' sums are in. With no kernels to go by, any of the time may be arithmetic.
     pub(super) fn note_uncounted(&mut self) {
         let [own, all] =
             self.gpu.as_ref().map_or([0; 2], |gpu| [gpu.own.launches(0), gpu.all.launches(0)]);
@@ -330,8 +330,8 @@ impl Totals {
         };
     }
 
-    /// Adds a child's `flops` and `bytes` to those that it takes if it has none of its own.
-    /// They get no time, and so no rate, unless the child's calls lie within its own.
+    /// Adds a child's `flops` and `bytes` to the sums that the parent takes if it has none of its own.
+    /// The sums get no time, and so no rate, unless the child's calls lie within the parent's.
     pub(super) fn inherit(&mut self, child: &Self, is_within: bool) {
         self.has_uncounted |= child.has_uncounted;
         self.inherited_precisions |= child.precisions().fold(0, |bits, its| bits | 1 << its as u8);
@@ -367,7 +367,7 @@ impl Totals {
         }
     }
 
-    /// As if each of a kernel's launches were a call of a range that launched only it.
+    /// A kernel's totals, as if each launch were a call of a range that launched only that kernel.
     pub(crate) fn of_kernel(gpu: GpuTotals, extremes_ns: [u64; 2], durations: Histogram) -> Self {
         let ([min_ns, max_ns], calls, ns) = (extremes_ns, gpu.own.launches(0), gpu.own.ns);
         let gpu = Some(gpu.into());

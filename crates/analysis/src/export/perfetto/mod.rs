@@ -1,6 +1,6 @@
 //! A timeline for Perfetto, on `CLOCK_REALTIME` so that machines line up.
 //!
-//! Slices come as they end and have to go out as they begin, so a process's are held until its end.
+//! Slices come as they end and have to go out as they begin, so a process's slices are held until its end.
 
 mod output;
 mod proto;
@@ -201,7 +201,7 @@ impl Writer {
 
     fn end(&mut self, names: &Names, origin: &Origin) -> io::Result<()> {
         let Held { slices, bytes } = self.held.remove(&origin.number).unwrap_or_default();
-        // Machines have pids in common, and no real one is this high.
+        // Machines have pids in common, and no real pid is this high.
         let own = origin.pid.unwrap_or(0);
         let pid = if self.pids.insert(own) { own } else { (1 << 23) + origin.number as u32 };
         let rank = origin.rank.map(|rank| format!("rank {rank}")).unwrap_or_default();

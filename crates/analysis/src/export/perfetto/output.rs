@@ -14,7 +14,7 @@ pub(super) struct Slice {
     pub(super) start: u64,
     /// None for an instant, and [`NEVER`] for what did not end.
     pub(super) end: Option<std::num::NonZeroU64>,
-    /// The rest of its first event, encoded, within its process's bytes.
+    /// The rest of the slice's first event, encoded, as a range of the process's bytes.
     pub(super) rest: std::ops::Range<usize>,
 }
 
@@ -30,7 +30,7 @@ impl Output {
         output.packet(Packet { flags: proto::STATE_CLEARED, ..Packet::default() }).map(|()| output)
     }
 
-    /// For a track or a flow.
+    /// A new id for a track or a flow.
     pub(super) fn id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -70,10 +70,10 @@ impl Output {
         lane: impl Fn(usize) -> proto::Track,
     ) -> io::Result<()> {
         const MAX_LANES_TRIED: usize = 64;
-        // Of two that are equally long, the inner one came first.
+        // Of two slices that are equally long, the inner one came first.
         slices.reverse();
         slices.sort_by_key(|slice| (slice.start, Reverse(slice.end)));
-        // Each with the ends of its open slices.
+        // Each lane's track, with the ends of its open slices.
         let mut lanes = Vec::<(u64, Vec<u64>)>::new();
         let mut next_far = 0;
         for Slice { start, end, rest } in slices {

@@ -15,7 +15,7 @@ pub(super) struct Packet {
     pub(super) timestamp: Option<u64>,
     #[prost(uint32, tag = "10")]
     pub(super) sequence: u32,
-    /// An encoded [`TrackEvent`]. Several, one after the other, read as one.
+    /// An encoded [`TrackEvent`]. Several encodings in a row read as one event.
     #[prost(bytes, optional, tag = "11")]
     pub(super) event: Option<Vec<u8>>,
     #[prost(message, optional, tag = "12")]

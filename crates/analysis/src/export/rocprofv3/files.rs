@@ -13,7 +13,7 @@ use std::path::PathBuf;
 /// A kind of file.
 pub(super) struct Kind {
     name: &'static str,
-    /// Separated by spaces.
+    /// The column names, separated by spaces.
     pub(super) header: &'static str,
     /// The name of its statistics, and its row in `domain_stats`.
     statistics: Option<[&'static str; 2]>,

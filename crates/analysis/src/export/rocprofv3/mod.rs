@@ -33,7 +33,7 @@ struct Process {
     pid: u32,
     to_boot_time: u64,
     markers: u64,
-    /// The correlation ids that have a call, and the launches that may need one made for them.
+    /// The correlation ids that have a call, and the launches that may need a call made for them.
     called: HashSet<u64>,
     launches: HashMap<u64, (u32, u64)>,
     /// Kernels and their counters by their ids, which are joined at the end.
@@ -253,7 +253,7 @@ impl Process {
 }
 
 impl Writer {
-    /// Files of an earlier export would be read as part of this one.
+    /// Files of an earlier export would be read as part of this export.
     pub(super) fn new(directory: &Path) -> Result<Self> {
         let mut old = walkdir::WalkDir::new(directory).max_depth(3).into_iter().flatten();
         let has_old =

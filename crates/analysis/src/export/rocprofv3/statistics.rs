@@ -34,7 +34,7 @@ impl Statistics {
         all.squares += step * (ns as f64 - all.mean);
     }
 
-    /// The longest first, with the sample standard deviation.
+    /// Writes the rows, the longest first, with the sample standard deviation.
     pub(super) fn write(mut self, output: &mut String) {
         self.0.sort_by_cached_key(|_, all| Reverse(all.total));
         let whole = self.0.values().map(|all| all.total).sum::<u128>().max(1) as f64;

@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 /// Added to every time, since a trace's may be negative.
 pub(super) const OFFSET: i64 = 1 << 60;
 
-/// Each tool has its own idea of a member's type, and none of these is an error.
+/// Each tool has its own idea of a member's type, and no unexpected type is an error.
 macro_rules! lenient {
     ($type:ty, [$($skipped:ident: $kind:ty),*], $($methods:tt)*) => {
         visited! { $type, deserialize_any, "any value",
@@ -24,7 +24,7 @@ macro_rules! lenient {
     };
 }
 
-/// A number, one in quotes, or a hash of any other text. A list gives its first three numbers.
+/// A number, a number in quotes, or a hash of any other text. A list gives its first three numbers.
 #[derive(Default)]
 struct Numbers([u64; 3]);
 
@@ -55,7 +55,7 @@ lenient! { Numbers, [],
     }
 }
 
-/// A process. Where several traces were merged, a label says which it is from, as in `[TP00] 4242`.
+/// A process. Where several traces were merged, a label says which trace the process is from, as in `[TP00] 4242`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Pid {
     pub(super) number: u32,
@@ -87,7 +87,7 @@ pub(super) struct Arguments {
     pub(super) block: [u32; 3],
     /// Whether there are shapes or `flops`, which [`Details`] has.
     pub(super) has_amounts: bool,
-    /// Whether it is the kernel of a collective, which [`Details`] describes.
+    /// Whether the event is the kernel of a collective, which [`Details`] describes.
     pub(super) is_collective: bool,
     /// Whether there is an `External id`, which only PyTorch writes.
     pub(super) is_pytorchs: bool,
@@ -127,7 +127,7 @@ lenient! { Arguments, [visit_u64: u64, visit_i64: i64, visit_str: &str],
 
 #[derive(Default)]
 pub(super) struct Event<'a> {
-    /// 0 if it has none.
+    /// 0 if the event has no phase.
     pub(super) phase: u8,
     pub(super) category: Text<'a>,
     pub(super) name: Text<'a>,
@@ -161,7 +161,7 @@ visited! { Event<'a>, deserialize_map, "an event",
     }
 }
 
-/// From microseconds. A double cannot hold a time since 1970 to the nanosecond, so the digits are read.
+/// Nanoseconds from microseconds. A double cannot hold a time since 1970 to the nanosecond, so the digits are read.
 #[inline]
 fn nanoseconds(us: &str) -> Option<i64> {
     let (mut ns, mut decimals) = (0i64, None);
@@ -198,7 +198,7 @@ impl Event<'_> {
         ns().ok_or("an event's ts is not a number of microseconds")
     }
 
-    /// None if it is negative, which is how an event that had not ended is written.
+    /// The duration. None if it is negative, which is how an event that had not ended is written.
     #[inline]
     pub(super) fn ns(&self) -> Result<Option<u64>, &'static str> {
         let ns = self.duration.map_or(Some(-1), |us| nanoseconds(us.get()));
@@ -222,7 +222,7 @@ impl<'a> Details<'a> {
         serde_json::from_str(self.args.get(key.as_bytes())?.get()).ok()
     }
 
-    /// As a range's field. What is no single value is its JSON.
+    /// An argument as a range's field. An argument that is no single value becomes its JSON text.
     pub(super) fn field(&self, key: &str) -> Option<crate::event::Value> {
         let value = self.get::<serde_json::Value>(key)?;
         Some(

@@ -1,4 +1,4 @@
-//! Chrome's trace format, as an object or a bare array. A trace of PyTorch's profiler is one with rules of its own.
+//! Chrome's trace format, as an object or a bare array. A trace of PyTorch's profiler is a Chrome trace with rules of its own.
 //!
 //! Of the members around the events, only the rank, the clock, the host and the devices' names are read.
 
@@ -22,7 +22,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// With more events than this that cannot be read, and more than can, the file is refused.
+/// With more unreadable events than this, and more unreadable than readable events, the file is refused.
 const MANY_UNREADABLE: u64 = 1000;
 /// A start and a duration may each be rounded to a microsecond.
 const ROUNDING_NS: u64 = 1000;
@@ -73,9 +73,9 @@ type Taken = Result<(), &'static str>;
 struct Reader<'a> {
     input: &'a Input,
     feed: &'a mut Feed,
-    /// What all its processes have in common.
+    /// What all the trace's processes have in common.
     origin: Origin,
-    /// Events go here until one shows that the trace is PyTorch's.
+    /// Events go here until an event shows that the trace is PyTorch's.
     plain: Plain,
     pytorch: PyTorch,
     programs: Vec<(Pid, String)>,
@@ -160,7 +160,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Gives its length. None if more has to be read first. A bare array may stop anywhere, as its writer did.
+    /// Takes an event and gives its length. None if more has to be read first. A bare array may stop anywhere, as its writer did.
     #[inline]
     fn event(&mut self, unread: Unread<'_>, is_bare: bool) -> Result<Option<((), usize)>> {
         let (length, cause) = match unread.parse::<Event<'_>>() {

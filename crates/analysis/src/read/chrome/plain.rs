@@ -25,7 +25,7 @@ pub(super) struct Plain {
     open: IndexMap<ThreadId, Vec<Span>, RandomState>,
     /// By category and id. Async events that share both nest, whichever threads they are on.
     tracks: HashMap<Box<[u8]>, u32>,
-    /// The process that last began an event on each of those. Another may end it.
+    /// The process that last began an event on each track. Another process may end the event.
     beginners: HashMap<u32, u32>,
     taken: u64,
     unknown: u64,
@@ -48,7 +48,7 @@ impl Plain {
         }
     }
 
-    /// How many events it has been given.
+    /// How many events this reader has been given.
     pub(super) fn count(&self) -> u64 {
         self.taken + self.unknown
     }
@@ -68,7 +68,7 @@ impl Plain {
         })
     }
 
-    /// 0 if it has none.
+    /// The number of the event's list of fields, or 0 if the event has no fields.
     fn fields(&mut self, event: &Event<'_>, text: &[u8], feed: &mut Feed) -> u32 {
         if !event.arguments.has_amounts
             && event.arguments.bytes.is_none()
@@ -107,7 +107,7 @@ impl Plain {
         self.taken += 1;
         let fields = self.fields(event, text, feed);
         if let b'E' | b'e' | b'F' = event.phase {
-            // An async event names the one that it ends.
+            // An async event names the event that it ends.
             let label = (event.phase != b'E' && !event.name.0.is_empty())
                 .then(|| self.name(event, feed).label);
             let is_its_own = self.open.get(&id).is_some_and(|open| !open.is_empty())

@@ -29,7 +29,7 @@ const PUSH_POP: u64 = 59;
 const START_END: u64 = 60;
 const DOMAIN: u64 = 75;
 
-/// A global id holds 24 bits of each.
+/// A global id holds 24 bits of the pid and 24 of the thread's id.
 fn pid_and_thread(global: u64) -> (u32, u32) {
     ((global >> 24) as u32 & 0xFF_FFFF, global as u32 & 0xFF_FFFF)
 }
@@ -38,7 +38,7 @@ fn string(column: &str) -> String {
     format!("(SELECT value FROM StringIds WHERE id = {column})")
 }
 
-/// From two columns: one for an unsigned payload, which SQLite holds as signed, and one for any other.
+/// A payload, from two columns: one for an unsigned payload, which SQLite holds as signed, and one for any other.
 fn payload_of(row: &Row<'_>, first: usize) -> Result<Option<Number>> {
     Ok(match (row.get_ref(first)?, row.get_ref(first + 1)?) {
         (ValueRef::Integer(bits), _) => Some(Number::Integer(bits.cast_unsigned().into())),
@@ -173,7 +173,7 @@ fn read(database: &Database, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
         database.each(&format!("{name}, {place}{more}"), &table, &once, |row| {
             let [global, correlation, start, end, device, queue] = numbers(row, 1)?;
             let ((pid, thread), start_ns) = (pid_and_thread(global), start.wrapping_add(epoch));
-            // A record that lost its end has a 0 there.
+            // A record that lost its end has 0 as its end.
             let ns = end.wrapping_add(epoch).checked_sub(start_ns);
             feed.coverage.count(Anomaly::ImpossibleTime, ns.is_none().into());
             let (name, launch) =

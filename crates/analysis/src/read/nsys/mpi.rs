@@ -13,7 +13,7 @@ fn size(name: &str, [sent, received]: [u64; 2], ranks: u64) -> [u64; 2] {
     let bytes = match operation(name) {
         _ if name.starts_with("MPI_I") => return [0; 2],
         _ if name.ends_with(['v', 'w']) || name.contains("Neighbor") => None,
-        // nsys counts a buffer once for each rank that gets it.
+        // nsys counts a buffer once for each rank that gets the buffer.
         Some("bcast") => Some(received),
         Some("allreduce") => sent.checked_div(ranks),
         None if name.ends_with("can") => None,

@@ -1,7 +1,7 @@
 //! From a runtime's clock to ours, so that no work starts before its launch.
 //!
 //! Clock pairs give the offset of the runtime's clock on the host. A device may still be behind that
-//! clock, and fall further behind. In a timeline its work is then moved later by the most that has been
+//! clock, and fall further behind. In a timeline the device's work is then moved later by the most that has been
 //! needed so far, which keeps its order and its durations. Where a runtime gives no pairs, the work that
 //! started soonest after its launch is taken to have started at once.
 
@@ -21,7 +21,7 @@ use std::io;
 
 /// Launches within this time of one another get the same correction.
 const WINDOW_NS: u64 = 10_000_000;
-/// How far two clocks may drift apart in a window: 500 ppm, the most that Linux slews its own by.
+/// How far two clocks may drift apart in a window: 500 ppm, the most that Linux slews its own clock by.
 const DRIFT_NS: i128 = 5_000;
 
 /// A runtime, its device, and a window of launch time.
@@ -29,7 +29,7 @@ type Window = (NameId, u64, u64);
 
 #[derive(Default)]
 pub(super) struct Alignment {
-    /// Each instant on our clock, with the runtime's less ours.
+    /// Each instant on our clock, with the runtime's clock less ours.
     offsets: HashMap<NameId, Vec<(u64, i128)>>,
     /// For each device, the least by which a start on its clock exceeds the launch on ours.
     least_leads: HashMap<(NameId, u64), i128>,
@@ -37,11 +37,11 @@ pub(super) struct Alignment {
     leads: BTreeMap<Window, i128>,
     /// The window that was last asked for, and how far the device's clock is ahead of ours in it.
     last: Option<(Window, i128)>,
-    /// By window of launch time.
+    /// The corrections of each runtime's device, by window of launch time.
     corrections: HashMap<(NameId, u64), BTreeMap<u64, u64>>,
 }
 
-/// Of a device's work that has a time and a launch: its window, its start, and the time of its launch.
+/// For a device's work that has a time and a launch: its window, its start, and the time of its launch.
 #[inline(always)]
 fn timed(
     mut payload: Decoder<'_>,
@@ -132,7 +132,7 @@ impl Alignment {
         Ok(())
     }
 
-    /// The runtime's clock less ours at this time on the runtime's, if it gives pairs.
+    /// The runtime's clock less ours at this time on the runtime's clock, if it gives pairs.
     fn offset(&self, runtime: NameId, theirs: u64) -> Option<i128> {
         let (pairs, theirs) = (self.offsets.get(&runtime)?, i128::from(theirs));
         let next = pairs.partition_point(|&(ours, offset)| i128::from(ours) + offset <= theirs);
@@ -154,7 +154,7 @@ impl Alignment {
         (i128::from(theirs) - offset.unwrap_or(0)).clamp(0, i64::MAX.into()) as u64
     }
 
-    /// From the work's launch to its start.
+    /// The time from the work's launch to its start.
     #[inline]
     pub(super) fn queued_ns(&mut self, work: &Work) -> Option<u64> {
         let launch = work.launch.ns.filter(|_| work.ns.is_some() && work.is_launched())?;
@@ -186,7 +186,7 @@ impl Alignment {
     }
 }
 
-/// While a queue is deep, no work starts soon after its launch. The windows around then tell the offset.
+/// While a queue is deep, no work starts soon after its launch. The neighbouring windows then tell the offset.
 fn limit_drift<'a>(leads: impl Iterator<Item = (&'a Window, &'a mut i128)>) {
     leads.fold(None, |before, (&(runtime, device, window), lead)| {
         if let Some(((_, its_window), its_lead)) =

@@ -1,6 +1,6 @@
 //! Where the thread that called `backward` was, for a recording that has autograd's threads.
 //!
-//! Work is read before any thread is replayed, so this takes a replay of its own.
+//! Work is read before any thread is replayed, so following the caller takes a replay of its own.
 
 use super::blocks::Index;
 use super::chunks::each_record;
@@ -21,7 +21,7 @@ const BRIEF_NS: u64 = 10_000;
 
 #[derive(Default)]
 pub(super) struct Autograd {
-    /// The kernel's ids of its threads.
+    /// The kernel's ids of autograd's threads.
     pub(super) threads: HashSet<u32>,
     /// From [`follow_caller`].
     pub(super) parents: Vec<(u64, NodeId)>,
@@ -71,7 +71,7 @@ pub(super) fn follow_caller(
 }
 
 impl Autograd {
-    /// The parent of an outermost range that begins at this time on one of its threads.
+    /// The parent of an outermost range that begins at this time on one of autograd's threads.
     pub(super) fn parent(&self, ns: u64) -> NodeId {
         self.parents[..self.parents.partition_point(|&(since, _)| since <= ns)]
             .last()
@@ -91,7 +91,7 @@ impl Autograd {
         Launch { node, ..launch }
     }
 
-    /// For one of its threads that was in no range of its own between two times, and so was where the caller was.
+    /// Gives the caller's positions to an autograd thread that was in no range of its own between two times.
     pub(super) fn give_positions(
         &self,
         origin: &Origin,

@@ -18,9 +18,9 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
-/// More than any set of counters needs.
+/// More passes than any set of counters needs.
 const MAX_PASSES: u64 = 10_000;
-/// More than the recorder puts in any block, so a longer one of a known kind is damage.
+/// More bytes than the recorder puts in any block, so a longer block of a known kind is damage.
 const MAX_BLOCK: u64 = 16 << 20;
 
 #[derive(Default)]
@@ -74,7 +74,7 @@ pub(super) struct ChunkId {
 }
 
 impl ChunkId {
-    /// Also gives the committed length.
+    /// Parses a chunk's header, and gives also the committed length.
     pub(super) fn parse(bytes: &[u8]) -> Option<(Self, u32)> {
         let mut fields = Decoder(bytes);
         let (thread, tid, sequence, committed) =
@@ -85,18 +85,18 @@ impl ChunkId {
 
 pub(super) struct Chunk {
     pub(super) id: ChunkId,
-    /// Where its header is.
+    /// The offset of the chunk's header.
     pub(super) offset: u64,
     /// The bytes of records that the file holds.
     pub(super) length: u32,
-    /// Whether the file ends before the last of them.
+    /// Whether the file ends before the chunk's last record.
     pub(super) is_cut: bool,
 }
 
 /// What a recording's first blocks say.
 pub(in crate::read) struct Peek {
     pub(in crate::read) origin: Origin,
-    /// On `CLOCK_REALTIME`, or 0.
+    /// The recording's start on `CLOCK_REALTIME`, or 0.
     pub(in crate::read) start: u64,
     pub(super) identity: String,
     pub(super) may_have_samples: bool,
@@ -108,18 +108,18 @@ pub(super) struct Index {
     pub(super) length: u64,
     pub(super) origin: Origin,
     pub(super) pairs: Vec<Pair>,
-    /// Empty if it is not known.
+    /// The boot's id. Empty if it is not known.
     pub(super) boot: String,
     /// The columns of the counters that are read at range edges.
     pub(super) counters: Vec<usize>,
-    /// The columns that it was asked for and does not have, each with the reason.
+    /// The columns that the process was asked for and does not have, each with the reason.
     pub(super) unavailable: Vec<(usize, usize)>,
     /// The columns of the counters that are sampled, if their devices start.
     sampled: Vec<usize>,
     /// The columns of the counters of kernels, each with the pattern that chose them, or none.
     kernel_patterns: IndexMap<usize, String>,
     pub(super) series: Vec<Declared>,
-    /// For each backend that was to trace GPU work, why it did not; empty if it did.
+    /// For each backend that was to trace GPU work, why the backend did not trace; empty if it did.
     pub(super) sources: IndexMap<String, String>,
     pub(super) gpu_chunks: Vec<Chunk>,
     pub(super) sample_chunks: Vec<Chunk>,
@@ -146,7 +146,7 @@ impl Index {
         clock.duration_after(self.limit.unwrap_or(0), ticks)
     }
 
-    /// Its host, pid and first instant. Empty if it has none.
+    /// The recording's host, pid and first instant. Empty if the recording has no clock pair.
     pub(super) fn identity(&self) -> String {
         let Origin { host, pid, .. } = &self.origin;
         let text =
@@ -229,7 +229,7 @@ impl Index {
         Ok(index)
     }
 
-    /// Takes in the blocks from `offset` on. Gives the offset of the first that is not whole.
+    /// Takes in the blocks from `offset` on. Gives the offset of the first block that is not whole.
     fn scan_blocks(
         &mut self,
         input: &mut BufReader<&File>,

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-/// By thread and sequence, the longest of any duplicates.
+/// The chunks by thread and sequence, with only the longest of any duplicates.
 pub(super) fn distinct(all: &[Chunk]) -> Vec<&Chunk> {
     let mut sorted: Vec<_> = all.iter().collect();
     sorted.sort_by_key(|chunk| (chunk.id.thread, chunk.id.sequence, Reverse(chunk.length)));
@@ -44,7 +44,7 @@ fn is_at(file: &File, chunk: &Chunk, offset: u64) -> bool {
             .is_some_and(|(id, committed)| id == chunk.id && committed >= chunk.length)
 }
 
-/// Where a running process has copied a live chunk to, before it reused it.
+/// Where a running process has copied a live chunk to, before reusing the chunk's place.
 #[cold]
 fn find_copy(file: &File, chunk: &Chunk) -> Option<u64> {
     let head_before = |offset: u64| {
@@ -76,7 +76,7 @@ pub(super) fn load(file: &File, chunk: &Chunk, records: &mut Vec<u8>) -> io::Res
 }
 
 /// Gives the kind, ticks and payload of each record of one stream that has only extended ones.
-/// Stops at the first that `take` refuses, and says whether all were read.
+/// Stops at the first record that `take` refuses, and says whether all were read.
 pub(super) fn each_record(
     file: &File,
     chunks: &[Chunk],

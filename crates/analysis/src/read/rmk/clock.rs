@@ -1,7 +1,7 @@
 //! From the recorder's ticks to nanoseconds on `CLOCK_MONOTONIC`.
 //!
 //! Time runs straight from each clock pair to the next, so a suspended machine distorts one stretch
-//! and not the whole run. After the last pair it runs at the mean rate.
+//! and not the whole run. After the last pair time runs at the mean rate.
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Pair {
@@ -22,7 +22,7 @@ pub(super) struct Stretch {
 pub(super) struct Clock(Vec<Stretch>);
 
 impl Clock {
-    /// None without two pairs that advance.
+    /// None without two clock pairs that advance.
     pub(super) fn new(all: &[Pair]) -> Option<Self> {
         let mut pairs = all.to_vec();
         pairs.dedup_by(|pair, kept| pair.ticks <= kept.ticks || pair.ns <= kept.ns);

@@ -58,7 +58,7 @@ impl<'a> Decoder<'a> {
     #[inline(always)]
     pub(super) fn wide(&mut self) -> Option<u64> {
         match self.0.split_first().map(|(&head, rest)| (head, rest.first_chunk(), rest)) {
-            // Its length is one byte, as the recorder writes it.
+            // The value's length takes one byte, as the recorder writes it.
             Some((head @ ..=64, Some(&word), rest)) if head & 7 == 0 => {
                 self.0 = &rest[usize::from(head >> 3)..];
                 Some(u64::from_le_bytes(word) & ((1u128 << head) - 1) as u64)
@@ -74,7 +74,7 @@ impl<'a> Decoder<'a> {
         Some(numbers)
     }
 
-    /// All that are left.
+    /// All the `wide` values that are left.
     pub(super) fn all_wides(mut self) -> Option<Vec<u64>> {
         std::iter::from_fn(|| (!self.0.is_empty()).then(|| self.wide())).collect()
     }

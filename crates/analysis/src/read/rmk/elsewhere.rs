@@ -1,7 +1,7 @@
-//! What a thread counts for ranges that are open on another: inside a context, or a poll of their child.
+//! What a thread counts for ranges that are open on another thread: inside a context, or a poll of their child.
 //!
-//! A range that is open on the thread too has it in its total already, as where a pool's thread takes
-//! up its own job's work. So it goes to the frame's path and its ancestors, up to the first of those.
+//! A range that is open on the thread too has the count in its total already, as where a pool's thread takes
+//! up its own job's work. So the count goes to the frame's path and its ancestors, up to the first range that is open here.
 
 use super::blocks::Index;
 use super::frames::FrameKind;
@@ -12,8 +12,8 @@ use crate::names::Tree;
 
 /// Credits what the frames from `first` on have counted so far, or with a `sign` of -1 takes it back.
 ///
-/// When a frame ends before those inside it, theirs is credited while it is there, and taken back
-/// without it. Their ends then add only the rest to the ranges that it stood for.
+/// When a frame ends before the frames inside it, their counts are credited with that frame open, and taken back
+/// without it. The inner frames' ends then add only the rest to the ranges that the ended frame stood for.
 pub(super) fn credit(
     thread: &Thread<'_>,
     first: usize,

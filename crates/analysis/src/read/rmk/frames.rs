@@ -11,7 +11,7 @@ pub(super) enum FrameKind {
     Context {
         is_entry: bool,
     },
-    /// One poll of the started range with this id. A span's entry within its parent covers that.
+    /// One poll of the started range with this id. A span's entry within its parent covers the parent.
     Resume {
         id: u64,
         covers: bool,
@@ -20,9 +20,9 @@ pub(super) enum FrameKind {
 
 pub(super) struct ReplayedFrame {
     pub(super) kind: FrameKind,
-    /// The path that it began with.
+    /// The path that the frame began with.
     pub(super) node: NodeId,
-    /// The path of its children's parent. It differs once a frame below has ended.
+    /// The path of the frame as its children's parent. It differs from `node` once a frame below has ended.
     base: NodeId,
     pub(super) fields: Fields,
 }
@@ -40,7 +40,7 @@ impl ReplayedFrame {
 
 pub(super) struct ReplayedFrames {
     pub(super) open: Vec<ReplayedFrame>,
-    /// `now.len()` for each open frame.
+    /// `now.len()` measures for each open frame.
     measures: Vec<Measure>,
     /// Nanoseconds, then each counter.
     pub(super) now: Vec<u64>,

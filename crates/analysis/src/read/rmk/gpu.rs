@@ -37,7 +37,7 @@ pub(super) fn kind(numbers: [u64; 2], index: &Index, feed: &mut Feed) -> Option<
     Some(kind)
 }
 
-/// A device block.
+/// Reads a device block.
 pub(super) fn agent(mut block: Decoder<'_>, index: &Index, feed: &mut Feed) -> Option<Agent> {
     let ([vendor, number], mut properties) = (block.wides()?, indexmap::IndexMap::new());
     while !block.0.is_empty() {
@@ -49,7 +49,7 @@ pub(super) fn agent(mut block: Decoder<'_>, index: &Index, feed: &mut Feed) -> O
     Some(Agent { host: index.origin.host.clone(), vendor, number, properties })
 }
 
-/// A launch's path plus 1, or 0. The inner None is a launch that was not seen.
+/// Decodes a launch's path, which is stored plus 1, or as 0. The inner None is a launch that was not seen.
 pub(super) fn launching_path(path: usize, index: &Index) -> Option<Option<NodeId>> {
     path.checked_sub(1).map_or(Some(None), |path| index.names.path(path).map(Some))
 }
@@ -62,7 +62,7 @@ pub(super) fn launch(payload: &mut Decoder<'_>, index: &Index, clock: &Clock) ->
     Some(Launch { node, thread: thread as u32, ns })
 }
 
-/// With its start on the runtime's clock. The inner None is a class that a later release has added.
+/// Decodes work, with its start on the runtime's clock. The inner None is a class that a later release has added.
 #[inline(always)]
 pub(super) fn work(
     mut payload: Decoder<'_>,
@@ -113,7 +113,7 @@ pub(super) fn exchange(
 }
 
 /// The paths whose kernels a runtime has reported. A library that also timed its kernels there has
-/// timed the same ones, and they must not count twice.
+/// timed the same kernels, and they must not count twice.
 #[derive(Default)]
 pub(super) struct Reported(HashSet<Option<NodeId>>);
 
@@ -149,7 +149,7 @@ impl Reported {
 type NameAndLength = (NameId, Option<u64>);
 
 /// For counters, which give only ids: each kernel's name and time by its correlation and dispatch id, and by
-/// the first alone. None where kernels of several names have the same.
+/// the correlation id alone. None where kernels of several names have the same ids.
 fn kernel_names(
     file: &File,
     index: &Index,
@@ -175,7 +175,7 @@ fn kernel_names(
     Ok(names)
 }
 
-/// Says whether every record could be read.
+/// Reads the GPU records, and says whether every record could be read.
 pub(super) fn read(
     file: &File,
     index: &Index,
@@ -232,7 +232,7 @@ pub(super) fn read(
     })
 }
 
-/// Notes whether the process's work was traced, and what is missing of it.
+/// Notes whether the process's work was traced, and what is missing of the work.
 pub(super) fn conclude(index: &Index, is_complete: bool, dropped: u64, feed: &mut Feed) {
     let is_traced = index.sources.values().any(String::is_empty);
     let gpu = &mut feed.coverage;

@@ -10,7 +10,7 @@ const MAX_DETAILS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct WorkKind {
-    /// None if a later release has added it.
+    /// None if a later release has added the class.
     pub(super) class: Option<Class>,
     pub(super) runtime: NameId,
     pub(super) name: Option<NameId>,

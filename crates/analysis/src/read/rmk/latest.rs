@@ -1,4 +1,4 @@
-//! The latest calls of a recording that keeps those. Its rows of totals have them too.
+//! The latest calls, in a recording that keeps its latest calls. The rows of totals count these calls too.
 
 use super::blocks::{Chunk, Index};
 use super::chunks::{distinct, load};
@@ -103,7 +103,7 @@ fn replay(
     Some(())
 }
 
-/// Says whether every record could be read.
+/// Reads the latest calls, and says whether every record could be read.
 pub(super) fn read(
     file: &File,
     index: &Index,

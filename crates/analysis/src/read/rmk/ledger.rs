@@ -1,7 +1,7 @@
 //! Dividing what devices counted among the ranges that were open meanwhile.
 //!
 //! All threads of a machine move through time together. A [`Meter`] sorts its device's curve by how
-//! many of them have a range open, and each thread's [`Ledger`] reads it at every edge. What one
+//! many threads have a range open, and each thread's [`Ledger`] reads the meter at every edge. What one
 //! thread had alone goes to its innermost range or poll, so self values never count anything twice.
 
 use super::samples::Curve;
@@ -9,18 +9,18 @@ use crate::analyses::samples::Account;
 use crate::event::{Amount, Counted};
 use std::num::Wrapping;
 
-/// Totals that only time moves.
+/// A meter's running totals, which change only as time passes.
 #[derive(Clone, Copy, Default)]
 struct Reading {
     alone: Wrapping<i128>,
     shared: Wrapping<i128>,
-    /// How long samples have covered, in all and while it was shared.
+    /// How long samples have covered, in all and while the device was shared.
     ns: u64,
     shared_ns: u64,
 }
 
 impl Reading {
-    /// Adds what came between two others.
+    /// Adds what came between two other readings.
     fn add(&mut self, from: &Self, until: &Self) {
         self.alone += until.alone - from.alone;
         self.shared += until.shared - from.shared;
@@ -62,7 +62,7 @@ impl Meter {
         self.reading
     }
 
-    /// Once every thread has ended.
+    /// Closes the meter into its account, once every thread has ended.
     pub(super) fn close(mut self, account: &mut Account) {
         let Reading { alone, shared, ns, .. } = self.read(u64::MAX);
         (account.alone, account.shared) = (alone.0, shared.0);
@@ -75,11 +75,11 @@ impl Meter {
 pub(super) struct Tap {
     pub(super) column: usize,
     pub(super) is_gauge: bool,
-    /// Whether its devices are averaged, as for a percentage, and not added.
+    /// Whether the counter's devices are averaged, as for a percentage, and not added.
     pub(super) is_mean: bool,
     pub(super) lost: Option<usize>,
     /// The period after its last sample, which counts as no gap: a count that moves in steps is
-    /// sampled only when it moves, so every process ends within one.
+    /// sampled only when it moves, so every process ends within a step.
     pub(super) last_step: (u64, u64),
     /// For each of its devices, the index of the meter and of the account.
     pub(super) devices: Vec<(usize, usize)>,
@@ -93,10 +93,10 @@ struct Entry {
 /// One thread's open ranges and polls.
 pub(super) struct Ledger<'a> {
     taps: &'a [Tap],
-    /// For each device of each tap, its meter and what that read at the last edge.
+    /// For each device of each tap, its meter and what the meter read at the last edge.
     last: Vec<(usize, Reading)>,
     starts: Vec<u64>,
-    /// `last.len()` for each start.
+    /// `last.len()` entries for each start.
     entries: Vec<Entry>,
 }
 
@@ -137,7 +137,7 @@ impl<'a> Ledger<'a> {
         self.entries.extend(entries);
     }
 
-    /// Ends the one that has `above` inside it. Adds its counters, and its share of each account.
+    /// Ends the range or poll that has `above` others inside it. Adds its counters, and its share of each account.
     pub(super) fn end(
         &mut self,
         (above, time): (usize, u64),
@@ -186,7 +186,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// For ranges that never end. What they had goes to no row.
+    /// Drops the ranges that never end. What was sampled during them goes to no row.
     pub(super) fn abandon(&mut self, time: u64, meters: &mut [Meter]) {
         while self.is_busy() {
             self.end((0, time), meters, &mut Vec::new(), &mut Vec::new());

@@ -42,7 +42,7 @@ use std::path::{Path, PathBuf};
 
 /// A process holds a lock on its mapped recording for as long as it runs.
 fn is_locked(file: &File) -> bool {
-    // SAFETY: all-zero is a valid `flock`, for the whole file, and the call changes only that.
+    // SAFETY: all-zero is a valid `flock`, for the whole file, and the call changes only that `flock`.
     unsafe {
         let mut lock = libc::flock { l_type: libc::F_RDLCK as _, ..std::mem::zeroed() };
         libc::fcntl(file.as_raw_fd(), libc::F_OFD_GETLK, &mut lock) == 0
@@ -73,7 +73,7 @@ impl Reader for Recordings {
         true
     }
 
-    /// Reading explains one that is cut short, or was copied as text.
+    /// Accepts also a recording that is cut short or was copied as text, so that reading can explain the damage.
     fn sniff(&self, _: &Path, start: &[u8]) -> Result<bool> {
         Ok(start.starts_with(&MAGIC[..4]) || MAGIC.starts_with(start))
     }
@@ -92,7 +92,7 @@ impl Reader for Recordings {
         for (place, input) in inputs.into_iter().enumerate() {
             let sampled = input.recording.as_ref().filter(|peek| peek.may_have_samples);
             let machine = sampled.map(|peek| (peek.origin.host.clone(), input.pass));
-            // Most groups have one file, and a job has thousands.
+            // Most groups have one file, and a job has thousands of groups.
             groups.entry(machine.ok_or(place)).or_insert_with(|| Vec::with_capacity(1)).push(input);
         }
         groups.into_values().collect()

@@ -21,7 +21,7 @@ struct QuickFrame {
     label: LabelId,
     /// `flops`, then `bytes`.
     work: [Option<u64>; 2],
-    /// Where its own begin in `Quick::numbers`.
+    /// Where the frame's fields begin in `Quick::numbers`.
     first_number: usize,
 }
 
@@ -34,23 +34,23 @@ struct Sums {
     /// Inverted, so that 0 is none.
     min_ns: u64,
     max_ns: u64,
-    /// Of `flops` and of `bytes`: the sum, the time of the calls that had it, and whether any did.
+    /// For `flops` and for `bytes`: the sum, the time of the calls that had the field, and whether any did.
     work: [(u128, u64, bool); 2],
 }
 
 #[derive(Default)]
 pub(super) struct Quick<'a> {
     open: Vec<QuickFrame>,
-    /// The fields of those, if lists of them are kept.
+    /// The fields of the open frames, if lists of fields are kept.
     numbers: Vec<Slot<'a>>,
-    /// One for the frame below these, and then one for each.
+    /// One measure for the frame below the open frames, and then one for each open frame.
     measures: Vec<Measure>,
     /// By node.
     sums: Vec<Sums>,
     touched: Vec<NodeId>,
 }
 
-/// Gives the time of its end.
+/// Takes the record of a call of MPI, and gives the time of the call's end.
 #[inline(never)]
 fn exchange(
     records: &mut Decoder<'_>,
@@ -65,7 +65,7 @@ fn exchange(
 }
 
 impl<'a> Quick<'a> {
-    /// None at a record that cannot be.
+    /// None at an invalid record.
     pub(super) fn take(
         &mut self,
         thread: &mut Thread<'a>,
@@ -81,7 +81,7 @@ impl<'a> Quick<'a> {
         self.hand_over(thread, from.0, feed)
     }
 
-    /// Gives the records that are left. By itself, the loop has the registers to itself.
+    /// Gives the records that are left. Not inlined, so that the loop has the registers to itself.
     #[inline(never)]
     fn steps<'b, const POSITIONS: bool>(
         &mut self,
@@ -97,7 +97,7 @@ impl<'a> Quick<'a> {
         left
     }
 
-    /// None, with nothing changed, at a record that is not for it.
+    /// None, with nothing changed, at a record that the fast path does not handle.
     #[inline(always)]
     fn step<const POSITIONS: bool>(
         &mut self,

@@ -65,23 +65,23 @@ pub(super) struct Thread<'a> {
     fields: Fields,
     follower: Option<Follower>,
     has_exited: bool,
-    /// For each counter, why it has stopped counting.
+    /// For each counter, why the counter has stopped counting.
     pub(super) lost: Vec<Option<usize>>,
 }
 
 /// A counter that grows with the clock.
 #[derive(Clone, Copy)]
 struct Follower {
-    /// Among the measures.
+    /// The counter's place among the measures.
     place: usize,
     rate: u64,
-    /// When it began to, and its value then.
+    /// The tick at which the counter began to follow the clock, and its value then.
     ticks: u64,
     value: u64,
 }
 
 impl Thread<'_> {
-    /// None if the chunk starts before the last one ended.
+    /// None if the chunk starts before the previous chunk ended.
     pub(super) fn move_to(&mut self, chunk: &Chunk) -> Option<()> {
         (chunk.id.base >= self.ticks)
             .then(|| (self.tid, self.ticks) = (chunk.id.tid, chunk.id.base))
@@ -159,8 +159,8 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Takes the records up to `until`, and gives the time of the next. None at the first record
-    /// that cannot be.
+    /// Takes the records up to `until`, and gives the time of the next record. None at the first
+    /// invalid record.
     pub(super) fn records(
         &mut self,
         thread: &mut Thread<'a>,
@@ -444,7 +444,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Says whether every record could be read.
+    /// Ends the replay, and says whether every record could be read.
     pub(super) fn finish(self, feed: &mut Feed) -> bool {
         for (thread, since) in self.followed {
             self.index.autograd.give_positions(&self.index.origin, thread, [since, u64::MAX], feed);

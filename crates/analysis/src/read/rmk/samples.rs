@@ -31,7 +31,7 @@ struct Segment {
 }
 
 impl Segment {
-    /// The part of the amount before `time`, which lies inside.
+    /// The part of the amount before `time`, which lies inside the segment.
     fn until(&self, time: u64) -> i128 {
         let (part, whole) = (i128::from(time - self.from), i128::from(self.until - self.from));
         self.amount
@@ -40,11 +40,11 @@ impl Segment {
     }
 }
 
-/// One process's samples of it.
+/// One process's samples of one counter of one device.
 #[derive(Default)]
 pub(super) struct Series {
     segments: Vec<Segment>,
-    /// The time and value of the latest.
+    /// The time and value of the latest sample.
     pub(super) last: Option<(u64, u64)>,
     /// An index into `Names::reasons`.
     pub(super) lost: Option<usize>,
@@ -71,7 +71,7 @@ impl Series {
     }
 }
 
-/// One series for each that the file declares. Says too whether every record could be read.
+/// One series for each counter and device that the file declares. Says too whether every record could be read.
 pub(super) fn read(
     file: &File,
     index: &Index,
@@ -101,12 +101,12 @@ pub(super) fn read(
 pub(super) struct Curve {
     segments: Vec<Segment>,
     next: usize,
-    /// The amount and the time of the segments before the next.
+    /// The amount and the time of the segments before the next segment.
     passed: (i128, u64),
 }
 
 impl Curve {
-    /// Where several processes sampled the device, one that began earlier counts until it ends.
+    /// Where several processes sampled the device, the series that began earlier counts until it ends.
     pub(super) fn merge(mut all: Vec<Series>) -> Self {
         all.sort_by_key(|series| series.segments.first().map(|segment| segment.from));
         let mut segments = Vec::<Segment>::new();
@@ -136,7 +136,7 @@ impl Curve {
         })
     }
 
-    /// Its times are on the recordings' own clock.
+    /// The curve as a chart, whose times are on the recordings' own clock.
     pub(super) fn chart(&mut self, kind: Kind) -> Chart {
         const POINTS: usize = 240;
         let (Some(first), Some(last)) = (self.segments.first(), self.segments.last()) else {

@@ -17,7 +17,7 @@ pub(super) struct Slot<'a> {
 
 #[derive(Default)]
 pub(super) struct Slots<'a> {
-    /// Empty until one is filled.
+    /// Empty until a slot is filled.
     all: Vec<Option<Slot<'a>>>,
     pub(super) next: u8,
 }
@@ -71,7 +71,7 @@ pub(super) fn amount(fields: &mut Fields, key: &str, amount: u64, feed: &mut Fee
     set(fields, &Key::new(key, feed), decoder::number(value::UNSIGNED, amount), feed);
 }
 
-/// A later value for a key replaces the earlier one.
+/// A later value for a key replaces the earlier value.
 fn set(fields: &mut Fields, key: &Key, value: Option<Value>, feed: &mut Feed) {
     let number = if let Some(Value::Number(number)) = value { Some(number) } else { None };
     if key.is_flops {

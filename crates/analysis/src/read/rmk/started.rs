@@ -9,14 +9,14 @@ use foldhash::HashMap;
 
 pub(super) const NO_THREAD: &str = "unsupported: a start/stop range belongs to no one thread";
 
-/// The thread and the time, the path, and the fields.
+/// A range's start: the thread and the time, the path, and the fields.
 type Start = ((u32, u64), NodeId, Fields);
 
 #[derive(Clone, Copy)]
 pub(super) struct Stop {
     pub(super) ns: u64,
     pub(super) polls: u64,
-    /// How often it was entered, if it is a span of `tracing`. Some entries are no polls.
+    /// How often the range was entered, if it is a span of `tracing`. Some entries are no polls.
     pub(super) entries: u64,
 }
 
@@ -29,16 +29,16 @@ struct Pieces {
     last_poll: Option<(u32, u64, u64)>,
     has_open_poll: bool,
     polls: u64,
-    /// The fields that were set after its start.
+    /// The fields that were set after the range's start.
     late_fields: Fields,
-    /// The time of the children that ran in its polls.
+    /// The time of the children that ran in the range's polls.
     covered_ns: u64,
-    /// The rest of its polls' time.
+    /// The polls' time that no child covered.
     polled_ns: u64,
-    /// Summed over its polls.
+    /// The counters, summed over the range's polls.
     counters: Vec<(usize, Counted)>,
     shares: Vec<(usize, i128)>,
-    /// Its polls, where it matters what happened within them.
+    /// The range's polls, where it matters what happened within them.
     spans: Vec<(u32, u64, u64)>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Started<'a> {
         self.pending.entry(id).or_default().has_open_poll = true;
     }
 
-    /// Of a range whose stop is still to come.
+    /// The late fields of a range whose stop is still to come.
     pub(super) fn late_fields(&mut self, id: u64) -> &mut Fields {
         &mut self.pending.entry(id).or_default().late_fields
     }

@@ -1,6 +1,6 @@
 //! Replaying the recordings of one machine together, record by record in the order of time.
 //!
-//! That order tells whose ranges were open when a device was sampled. It holds the samples, and
+//! That order tells whose ranges were open when a device was sampled. The replay holds the samples, and
 //! one chunk for each thread that is running.
 
 use super::Recording;
@@ -27,7 +27,7 @@ struct Process<'a> {
     recording: &'a Recording,
     clock: Clock,
     taps: Vec<Tap>,
-    /// When it was last sampled, which is as long as its open ranges are known to have lasted.
+    /// When the process was last sampled, which is as long as its open ranges are known to have lasted.
     end: u64,
 }
 
@@ -35,7 +35,7 @@ struct Process<'a> {
 type Devices<'a> = IndexMap<(&'a str, usize), Vec<Series>>;
 
 impl<'a> Process<'a> {
-    /// Reads its samples, and says whether all could be read.
+    /// Reads the process's samples, and says whether all could be read.
     fn sample(&mut self, devices: &mut Devices<'a>, feed: &mut Feed) -> io::Result<bool> {
         let Recording { path, index, .. } = self.recording;
         let (all, is_whole) = samples::read(&File::open(path)?, index, &self.clock, feed)?;
@@ -74,9 +74,9 @@ impl<'a> Process<'a> {
 /// Where one thread has got to.
 struct Cursor<'a> {
     process: usize,
-    /// Made when its first chunk is due.
+    /// Made when the thread's first chunk is due.
     thread: Option<Box<Thread<'a>>>,
-    /// The last one first.
+    /// The thread's remaining chunks, the last chunk first.
     chunks: Vec<&'a Chunk>,
     records: Vec<u8>,
     position: usize,
@@ -84,7 +84,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// Replays up to `until`. Gives the time of its next event, if it has one.
+    /// Replays up to `until`. Gives the time of the thread's next event, if there is one.
     fn advance(
         &mut self,
         until: u64,
@@ -182,7 +182,7 @@ pub(super) fn replay(recordings: &[Recording], feed: &mut Feed) -> Result<Vec<bo
         replays.push(Replay::new(&recording.index, clock, taps, has_no_gap));
     }
 
-    // Past its limit a process may have a range open at any time, so none is known to be alone.
+    // Past its limit a process may have a range open at any time, so no range is known to be alone.
     let mut unseen = Vec::new();
     for (_, Process { recording, clock, taps, .. }) in &processes {
         if let Some(end) = recording.index.origin.timeline_end {

@@ -33,8 +33,8 @@ fn has_torn_copy(row: &[u64]) -> bool {
     copies.chunks(copies.len() / 2).any(|copy| copy.first() != copy.last())
 }
 
-/// A row that its thread was updating as it was read. Its whole copy may be older than what an
-/// earlier reader saw, so it is read again, until it has a whole copy or has stopped changing.
+/// Rereads a row that its thread was updating as it was read. The row's whole copy may be older than what an
+/// earlier reader saw, so the row is read again, until it has a whole copy or has stopped changing.
 #[cold]
 fn read_again(file: &File, offset: u64, torn: &[u64]) -> io::Result<Vec<u64>> {
     const TRIES: usize = 1_000_000;
@@ -85,8 +85,8 @@ pub(super) fn each_work_row(
     each_row(file, index, |row| take(row.path as u64, row.kind.checked_sub(row::WORK)?))
 }
 
-/// The counters of calls past the limit, from each one's total and self value and the bits of those
-/// that failed. `reason` says why one did.
+/// The counters of calls past the limit, from each counter's total and self value and the bits of the counters
+/// that failed. `reason` says why a counter failed.
 pub(super) fn counted(
     index: &Index,
     (values, lost): (&[u64], u64),
@@ -117,7 +117,7 @@ struct Reader<'a> {
     reported: &'a Reported,
     /// Why each counter failed.
     reasons: HashMap<usize, usize>,
-    /// Begins less ends. A started range may have them in different rows.
+    /// The number of begins less the number of ends. A started range may have its begin and end in different rows.
     open: HashMap<NodeId, i128>,
     fields: OpenFields,
 }
@@ -224,7 +224,7 @@ impl Reader<'_> {
     }
 }
 
-/// Says whether every row could be read.
+/// Reads the rows of totals, and says whether every row could be read.
 pub(super) fn read(
     file: &File,
     (index, fields): (&Index, OpenFields),

@@ -29,7 +29,7 @@ fn adds_up(name: &str) -> bool {
     (is_event && !name.ends_with("_max") && !name.ends_with("_min")) || OTHERS.contains(&name)
 }
 
-/// A name with a backend's is one of ours that was exported.
+/// A name with a backend's prefix is of a counter that rangemark exported.
 pub(in crate::read) fn counter_column(name: &str, pass: usize, feed: &mut Feed) -> usize {
     let column = feed.names.column(
         &if name.contains(':') { name.into() } else { format!("rocprofiler:{name}") },

@@ -235,7 +235,7 @@ fn work(table: &mut Table, trace: &mut Trace, feed: &mut Feed) -> Result<()> {
     })
 }
 
-/// Several columns hold text here, and none of it has quotes.
+/// Several columns hold text here, and none of the text has quotes.
 fn agents(table: &mut Table, host: &str, feed: &mut Feed) -> Result<()> {
     let [number] = table.required(["Logical_Node_Id"])?;
     let mut reader = csv::ReaderBuilder::new()
@@ -277,7 +277,7 @@ fn agents(table: &mut Table, host: &str, feed: &mut Feed) -> Result<()> {
     Ok(())
 }
 
-/// They say nothing of ranges, and not of which kind they are.
+/// Reads a file of statistics. Its rows say nothing of ranges, nor of which kind of work they sum.
 fn statistics(table: &mut Table, feed: &mut Feed) -> Result<()> {
     let [name, calls, ns] = table.required(["Name", "Calls", "TotalDurationNs"])?;
     each_row(table, feed, |row, feed| {

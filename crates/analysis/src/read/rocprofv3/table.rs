@@ -28,7 +28,7 @@ pub(super) enum Content {
     Statistics,
 }
 
-/// Each is known by its columns. The first that fits is the one.
+/// Each kind of file is known by its columns. The first kind that fits is taken.
 const CONTENTS: [(Content, &[&str]); 7] = [
     (Content::Counters, &["Kernel_Name", "Counter_Name", "Counter_Value"]),
     (Content::Kernels, &["Kernel_Name", "Start_Timestamp"]),
@@ -68,7 +68,7 @@ fn line_end(start: &[u8]) -> u8 {
 }
 
 impl Table {
-    /// None if it has no header that we know.
+    /// None if the file has no header that we know.
     pub(super) fn open(path: &Path) -> Result<Option<Self>> {
         let mut decoded = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
@@ -195,7 +195,7 @@ impl Table {
         unquoted(&self.row[self.cells[column].clone()])
     }
 
-    /// Quotes count as escaped only if all of them are.
+    /// A cell's text. Quotes count as escaped only if all of the cell's quotes are.
     pub(super) fn text(&self, column: usize) -> Cow<'_, str> {
         let text = String::from_utf8_lossy(self.bytes(column));
         if text.contains('"') && !text.replace("\"\"", "").contains('"') {
@@ -205,7 +205,7 @@ impl Table {
         }
     }
 
-    /// A whole number, which may be an agent's.
+    /// A whole number, which may be an agent's number.
     #[inline]
     pub(super) fn number(&self, column: usize) -> Result<u64> {
         let cell = self.bytes(column);
@@ -244,7 +244,7 @@ impl Table {
         column.map_or(Ok(0), |column| self.number(column))
     }
 
-    /// Where commas do not separate the columns, they may be decimal.
+    /// Where commas do not separate the columns, a comma may be the decimal separator.
     pub(super) fn real(&self, column: usize) -> Result<f64> {
         let text = self.text(column);
         let value =

@@ -41,7 +41,7 @@ fn starting_at(spans: &[Span], ns: u64) -> impl DoubleEndedIterator<Item = &Span
 }
 
 impl Trace {
-    /// For each of autograd's threads, the place in `threads` of the one that called `backward`.
+    /// For each of autograd's threads, the place in `threads` of the thread that called `backward`.
     pub(super) fn autograd_callers(
         &self,
         launches: &HashMap<ThreadId, Launches>,
@@ -63,7 +63,7 @@ impl Trace {
             .filter_map(|flow| flow[0])
             .for_each(|(id, _)| *forward.entry(id).or_default() += 1);
 
-        // rocprofv3 names no thread, and with no ranges one shows only by when it launches.
+        // rocprofv3 names no thread, and with no ranges an autograd thread shows only by when it launches.
         let launches_only_in_backward = |id: &ThreadId| {
             let mut others = self.threads.iter().filter(|(other, _)| other.0 == id.0);
             others.any(|(_, spans)| {
@@ -136,7 +136,7 @@ impl Trace {
             let spans = || self.threads.get(&id).map_or(&[][..], Vec::as_slice);
             forward.entry(id).or_insert_with(|| Cover::of(spans(), |span| span.is_forward)).has(at)
         };
-        // A checkpoint's backward pass has others within it, and work goes to the innermost.
+        // A checkpoint's backward pass has other passes within it, and work goes to the innermost.
         let (mut open, mut next) = (Vec::<usize>::new(), 0);
         for (id, at, ns) in launched {
             while passes.get(next).is_some_and(|&(its, [start, _], ..)| (its, start) <= (id, at)) {
@@ -152,7 +152,7 @@ impl Trace {
         }
         for ((pid, _), _, forward, [own_ns, forward_ns]) in passes {
             // Beside a pass's own work, forward operators are a checkpoint that it happened to recompute.
-            // With `create_graph` they are all that it has.
+            // With `create_graph`, forward operators are all that the pass has.
             let ns = if own_ns > 0 { own_ns } else { forward_ns };
             origin_of(pid)
                 .filter(|_| ns > 0)

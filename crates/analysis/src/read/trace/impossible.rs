@@ -9,7 +9,7 @@ const SECOND_NS: u64 = 1_000_000_000;
 const LONGEST_NS: u64 = 30 * 86_400 * SECOND_NS;
 /// Far more than the clocks of a host and its device differ by.
 const EARLIEST_NS: u64 = 10 * SECOND_NS;
-/// Far more than a kernel may overlap the next of its stream by.
+/// Far more than a kernel may overlap the next kernel of its stream by.
 const OVERRUN_NS: u64 = SECOND_NS / 10;
 
 impl Trace {
@@ -34,7 +34,7 @@ impl Trace {
         places.windows(2).filter(overruns).map(|pair| pair[0]).collect()
     }
 
-    /// Gives how many it has taken out. The launches have been found.
+    /// Takes out the impossible times, and gives their number. The launches must have been found.
     pub(super) fn weed_times(&mut self) -> u64 {
         let mut count = 0;
         for work in self.pending.iter_mut().filter(|work| work.is_timed()) {

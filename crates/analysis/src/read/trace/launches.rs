@@ -43,12 +43,12 @@ impl Trace {
         found
     }
 
-    /// Also gives how much work was launched before the trace began.
+    /// Finds each thread's launches, and gives also how much work was launched before the trace began.
     pub(super) fn launches(&mut self) -> (HashMap<ThreadId, Launches>, u64) {
         let (mut calls, spans) = (std::mem::take(&mut self.callers), self.launching_spans());
         calls.sort_unstable_by_key(|caller| (caller.id, caller.start));
         let (mut launches, mut users) = (HashMap::<_, Launches>::default(), HashMap::default());
-        // Work whose id several processes have is left for a second round, when others have shown who uses its device.
+        // Work whose id several processes have is left for a second round, when other work has shown who uses its device.
         let mut places = Vec::new();
         for round in 0..2 {
             let (all, again) = (0..self.pending.len() as u32, std::mem::take(&mut places));
@@ -66,7 +66,7 @@ impl Trace {
                     user.is_none_or(|pid| pid == caller.pid)
                         && [0, caller.thread].contains(&work.thread)
                 });
-                // A runtime's call and the driver's within it have one id.
+                // A runtime's call and the driver's call within it have one id.
                 let Some((&Caller { pid, thread, start, .. }, is_span)) = fitting.next() else {
                     continue;
                 };
@@ -85,8 +85,8 @@ impl Trace {
         (launches, self.settle_earlier(&calls))
     }
 
-    /// Ids rise, so work with a lower one than any call or range of its process was launched before
-    /// the trace began. No range of the trace lacks it. `calls` are by id.
+    /// Ids rise, so work with a lower id than any call or range of its process was launched before
+    /// the trace began. No range of the trace lacks that work. `calls` are by id.
     fn settle_earlier(&mut self, calls: &[Caller]) -> u64 {
         let is_lost = |work: &super::Pending| {
             work.is_launched() && work.correlation != 0 && !work.has_launch()
@@ -118,7 +118,7 @@ impl Trace {
         earlier.map(|work| work.node = Some(Tree::ROOT)).count() as u64
     }
 
-    /// A wait is its own launch. One within another, as the driver's is within the runtime's, is only a call.
+    /// A wait is its own launch. A wait within another, as the driver's is within the runtime's, is only a call.
     fn add_waits(&mut self, launches: &mut HashMap<ThreadId, Launches>) {
         let waits = self
             .pending

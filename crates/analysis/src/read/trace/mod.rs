@@ -28,10 +28,10 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
     Nested,
-    /// It may stop on any thread, and is no parent.
+    /// The range may stop on any thread, and is no parent.
     Started,
     Mark,
-    /// The file does not say which of the first two it is.
+    /// The file does not say whether the range is `Nested` or `Started`.
     Unstated,
 }
 
@@ -40,15 +40,15 @@ pub(super) struct Span {
     pub(super) start: u64,
     /// `NEVER` if it did not end.
     pub(super) end: u64,
-    /// Work that was launched in it, and in no traced call, may have this id. 0 is none.
+    /// Work that was launched in the span, and in no traced call, may have this id. 0 is none.
     pub(super) correlation: u64,
     pub(super) label: LabelId,
     /// From [`Trace::fields`], or 0.
     pub(super) fields: u32,
     pub(super) shape: Shape,
-    /// Whether it is an operator that ran while autograd was recording.
+    /// Whether the span is an operator that ran while autograd was recording.
     pub(super) is_forward: bool,
-    /// Its path, once that is known.
+    /// The span's path, once that is known.
     pub(super) node: NodeId,
 }
 
@@ -73,19 +73,19 @@ impl Span {
         }
     }
 
-    /// 0 leaves it as it is.
+    /// Replaces the fields, unless `fields` is 0.
     pub(super) fn with_fields(self, fields: u32) -> Self {
         if fields == 0 { self } else { Self { fields, ..self } }
     }
 
-    /// With its place in the file for an id, which no work has. Of two equal ranges the earlier is then outside.
+    /// Gives the span an id from its place in the file, which no work has. Of two equal ranges the earlier is then outside.
     pub(super) fn numbered(self, place: u64) -> Self {
         Self { correlation: place | 1 << 63, ..self }
     }
 }
 
 pub(super) const NEVER: u64 = u64::MAX;
-/// For a file that does not say.
+/// The pid for a file that gives none.
 pub(super) const NO_PID: u32 = u32::MAX;
 
 /// A pid, and a thread of that process.
@@ -95,7 +95,7 @@ pub(super) type ThreadId = (u32, u32);
 pub(super) struct Allocated {
     pub(super) thread: ThreadId,
     pub(super) ns: u64,
-    /// Its kind and its number.
+    /// The device's kind and number.
     pub(super) device: (&'static str, Option<u64>),
     pub(super) bytes: u64,
     pub(super) reserved: Option<u64>,
@@ -115,7 +115,7 @@ pub(super) fn cached<T: Copy>(
 }
 
 pub(super) struct Trace {
-    /// What its processes have in common.
+    /// What the trace's processes have in common.
     pub(super) origin: Origin,
     file: PathBuf,
     pub(super) runtime: NameId,
@@ -201,7 +201,7 @@ impl Trace {
         }
     }
 
-    /// Unless a selection may leave it out, only each device's peak is kept.
+    /// Keeps only each device's peak, unless a selection may leave the peak out.
     pub(super) fn add_allocated(&mut self, fresh: Allocated, feed: &Feed) {
         let mut known = self.allocated.iter_mut().take_while(|_| feed.gate.is_none());
         match known.find(|its| (its.device, its.thread.0) == (fresh.device, fresh.thread.0)) {
@@ -219,7 +219,7 @@ impl Trace {
         self.fields.insert_full(list).0 as u32
     }
 
-    /// Its launch has only the thread, or 0. A call of a runtime needs its pid.
+    /// The work's launch has only the thread, or 0. A call of a runtime needs its pid.
     pub(super) fn add_work(&mut self, pid: Option<u32>, mut work: Work, feed: &mut Feed) {
         if let (Class::Call, Some(pid)) = (work.class, pid) {
             let (id, thread, start) = (work.correlation, work.launch.thread, work.start_ns);
@@ -230,7 +230,7 @@ impl Trace {
             if waiting.is_some_and(|waiting| waiting.did(work.ns.unwrap_or(0))) {
                 work.class = Class::Wait;
             } else if !feed.needs.contains(Needs::TIMES) {
-                // Where only its sum is wanted, nothing needs to be kept of it.
+                // Where only the sum of calls is wanted, the call need not be kept.
                 return feed.emit(&self.origin, Event::Work(&work));
             }
         }
@@ -269,7 +269,7 @@ impl Trace {
         }
     }
 
-    /// Gives its calls, its work and what follows from them.
+    /// Gives the trace's calls, its work and what follows from them.
     pub(super) fn finish(mut self, feed: &mut Feed) -> Rest {
         let calls = self.callers.iter().map(|caller| caller.start).minmax().into_option();
         let (mut launches, earlier) = self.launches();
@@ -290,7 +290,7 @@ impl Trace {
             feed.emit(&self.origin, Event::Alive(time));
         }
         let origins = self.origins(feed);
-        // Of two that are equally long, the outer one got its id first.
+        // Of two spans that are equally long, the outer span got its id first.
         let order = |span: &Span| (span.start, Reverse(span.end), span.correlation);
         self.threads.values_mut().for_each(|spans| spans.sort_unstable_by_key(order));
         let callers = self.autograd_callers(&launches, &feed.names.tree);
@@ -353,7 +353,7 @@ impl Trace {
         })
     }
 
-    /// By pid. Work whose process is not known is the first one's.
+    /// The origins by pid. Work whose process is not known belongs to the first process.
     fn origins(&mut self, feed: &mut Feed) -> IndexMap<Option<u32>, Origin> {
         self.origin.has_gpu = self.pending.iter().any(|one| one.class != Class::Exchange);
         let pids = self.threads.keys().map(|&(pid, _)| pid);

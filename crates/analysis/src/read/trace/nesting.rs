@@ -1,4 +1,4 @@
-//! One thread's spans in the order of time, turned into calls. Each launch gets the innermost.
+//! One thread's spans in the order of time, turned into calls. Each launch gets the innermost open span.
 
 use super::launches::Launches;
 use super::{NEVER, Shape, Span, Trace};
@@ -47,7 +47,7 @@ impl Trace {
         feed.emit(origin, Event::Call(node, &call));
     }
 
-    /// `spans` are sorted. For one of autograd's threads, `caller` has those of the thread that called `backward`.
+    /// `spans` are sorted. For one of autograd's threads, `caller` has the spans of the thread that called `backward`.
     pub(super) fn replay(
         &mut self,
         (origin, thread): (&Origin, u32),
@@ -94,7 +94,7 @@ impl Trace {
             {
                 span.end = end.min(parent.span.end);
             }
-            // One that outlasts its parent cannot have been pushed and popped.
+            // A range that outlasts its parent cannot have been pushed and popped.
             if matches!(span.shape, Shape::Nested | Shape::Unstated)
                 && open.last().is_some_and(|parent| span.end > parent.span.end)
             {

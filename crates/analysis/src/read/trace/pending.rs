@@ -1,4 +1,4 @@
-//! Work, or one kernel's counters, until its launch is known. A trace has millions, so it is small.
+//! Work, or one kernel's counters, until its launch is known. A trace has millions, so each entry is small.
 
 use crate::event::{Class, Collective, Launch, Origin, Work};
 use crate::names::{NameId, NodeId};
@@ -31,7 +31,7 @@ pub(super) struct Pending {
     device: u64,
     queue: u64,
     pub(super) correlation: u64,
-    /// Whether it is known only from its counters' rows.
+    /// Whether the kernel is known only from its counters' rows.
     pub(super) is_implied: bool,
     /// An index into the extras.
     extra: u32,
@@ -98,7 +98,7 @@ impl Pending {
         self.ns = UNKNOWN;
     }
 
-    /// Its device and its queue.
+    /// The work's device and queue.
     pub(super) fn queue(&self) -> [u64; 2] {
         [self.device, self.queue]
     }

@@ -17,7 +17,7 @@ const POINTS: usize = 240;
 const HEAT_ROWS: usize = 24;
 /// More ranks than this share columns.
 const HEAT_COLUMNS: usize = 512;
-/// Of more ranks, those that work the most and the least are shown.
+/// With more ranks than this, the ranks that work the most and the least are shown.
 const RANK_BARS: usize = 32;
 const ROOFLINE_POINTS: usize = 24;
 
@@ -81,7 +81,7 @@ pub(super) fn over_time(profile: &Profile, pool: &mut Pool) -> Vec<Value> {
     by_column.values().take(CHARTS).filter_map(|accounts| chart(profile, accounts, pool)).collect()
 }
 
-/// Each cell is the longest time among its ranks, and that over the median of all.
+/// Each cell is the longest time among its ranks, and that time over the median of all.
 pub(super) fn heat_map(
     profile: &Profile,
     rows: &[(usize, Row<'_>)],
@@ -120,7 +120,7 @@ pub(super) fn heat_map(
     )
 }
 
-/// Each rank's time outside waiting, and in it.
+/// Each rank's time outside waiting, and in waiting.
 pub(super) fn ranks(profile: &Profile, pool: &mut Pool) -> Option<Value> {
     let (all, late) =
         (&profile.analyses.balance.ranks, profile.late_rank().ok().map(|late| late.rank));

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-/// Of each table. Past this, the shortest are left out.
+/// The most rows of each table. Past this limit, the shortest rows are left out.
 pub(crate) const MAX_ROWS: usize = 25_000;
 const MAX_CHARS: usize = 2000;
 
@@ -17,10 +17,10 @@ fn cut(text: &str) -> String {
     end.map_or_else(|| printable(text), |(end, _)| printable(&text[..end]) + "…")
 }
 
-/// Each is a number, its text, and the name of the reason why there is none.
+/// Each cell is a number, its text, and the name of the reason why there is no number.
 type Cells = IndexSet<(Option<Number>, String, usize), RandomState>;
 
-/// Three long lists, since a short one for each cell keeps a browser's garbage collector busy.
+/// Writes the cells as three long lists, since a short list for each cell keeps a browser's garbage collector busy.
 fn by_part<S: Serializer>(cells: &Cells, serializer: S) -> Result<S::Ok, S::Error> {
     let parts: (Vec<&Option<Number>>, Vec<&String>, Vec<&usize>) =
         cells.iter().map(|(number, text, reason)| (number, text, reason)).collect();
@@ -74,7 +74,7 @@ impl Pool {
         self.cells.insert_full((cell.number(), text, reason)).0
     }
 
-    /// For what is read only once its row is selected. A name with one path shares that path's.
+    /// Pools a list that is read only once its row is selected. A name with one path shares that path's list.
     pub(crate) fn list(&mut self, list: &Value) -> Value {
         self.lists.insert_full(list.to_string()).0.into()
     }
@@ -92,18 +92,18 @@ impl Pool {
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) heading: String,
-    /// Where the report's JSON has it.
+    /// Where the report's JSON has the column.
     pub(crate) json: &'static str,
-    /// The counter that it is a part of.
+    /// The counter that the column is a part of.
     pub(crate) counter: Option<String>,
-    /// Its place among the columns that are shown at first. Equal places keep their order.
+    /// The column's place among those that are shown at first. Equal places keep their order.
     pub(crate) shown: Option<usize>,
-    /// Why a row can have nothing in it.
+    /// Why a row can have nothing in the column.
     pub(crate) blank: &'static str,
 }
 
 impl Column {
-    /// One that is shown at first.
+    /// A column that is shown at first.
     pub(crate) fn new(name: &str, heading: &str, json: &'static str) -> Self {
         Self {
             name: printable(name),
@@ -192,7 +192,7 @@ pub(crate) struct Measure {
     pub(crate) widths: Vec<usize>,
     /// If kernels have boxes of their own, the place of the width among the cells of a range's own kernel.
     pub(crate) kernels: Option<usize>,
-    /// Of the widths, unless they are times.
+    /// The unit of the widths, unless they are times.
     pub(crate) unit: Option<String>,
     /// The column that gives the colour, and its values that get a full blue and a full red.
     pub(crate) tint: Option<(String, f64, f64)>,
@@ -202,9 +202,9 @@ pub(crate) struct Measure {
 #[derive(Default, Serialize)]
 pub(crate) struct Page {
     pub(crate) title: usize,
-    /// Each one's label and cell.
+    /// Each figure's label and cell.
     pub(crate) figures: Vec<(&'static str, usize)>,
-    /// Each one's text, and where its evidence is: rows, such as `tree.4`, and the ids of sections.
+    /// Each finding's text, and where its evidence is: rows, such as `tree.4`, and the ids of sections.
     pub(crate) findings: Vec<(usize, Vec<String>)>,
     pub(crate) warnings: Vec<usize>,
     pub(crate) notes: Vec<usize>,
@@ -212,14 +212,14 @@ pub(crate) struct Page {
     pub(crate) devices: Vec<Value>,
     pub(crate) tables: IndexMap<&'static str, Table>,
     pub(crate) views: Vec<View>,
-    /// The view that it opens on, and the row that is selected there.
+    /// The view that the page opens on, and the row that is selected there.
     pub(crate) opening: (&'static str, usize),
     pub(crate) measures: Vec<Measure>,
     pub(crate) charts: Vec<Value>,
     pub(crate) heat: Option<Value>,
     pub(crate) ranks: Option<Value>,
     pub(crate) roofline: Option<Value>,
-    /// Or the name of the reason why there is none.
+    /// The timeline's data, or the name of the reason why there is no timeline.
     pub(crate) timeline: Value,
     #[serde(flatten)]
     pub(crate) pool: Pool,

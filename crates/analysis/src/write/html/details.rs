@@ -13,13 +13,13 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 const BARS: usize = 32;
-/// Of more threads or ranks, those with the most time.
+/// With more threads or ranks than this, only those with the most time are shown.
 const SPREAD: usize = 16;
 const NAME_WIDTH: usize = 70;
 
 pub(super) struct Details<'a> {
     pub(super) profile: &'a Profile,
-    /// Each kernel's short name, by its whole one.
+    /// Each kernel's short name, by its whole name.
     pub(super) short: HashMap<String, String>,
     demangled: Vec<String>,
     /// The counters that kernels have.
@@ -59,7 +59,7 @@ impl<'a> Details<'a> {
         Self { profile, short, demangled: demangled.collect(), counters, by_path, by_label }
     }
 
-    /// Each one's name, launches and time. With the sum that they are all of, also its counters.
+    /// Each kernel's name, launches and time, and also its counters if `sum` is given.
     fn kernels(
         &self,
         row: &Subject<'_>,

@@ -17,7 +17,7 @@ pub(super) use report::write;
 
 use std::io::{self, Write};
 
-/// Each after those whose values it needs as it loads.
+/// The script's modules, each after the modules whose values it needs as it loads.
 const MODULES: [&str; 15] = [
     include_str!("script/dom.js"),
     include_str!("script/model.js"),
@@ -36,7 +36,7 @@ const MODULES: [&str; 15] = [
     include_str!("script/main.js"),
 ];
 
-/// The modules as one, which they can be since no two have a name in common.
+/// The modules joined into one script, which works since no two modules have a name in common.
 fn script() -> String {
     let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
     lines
@@ -51,7 +51,7 @@ impl Page {
             .replace("/*STYLE*/", include_str!("page.css"))
             .replace("/*SCRIPT*/", &script());
         let (before, after) = page.split_once("/*DATA*/").unwrap_or_default();
-        // So that the data cannot end the element that holds it.
+        // `<` is escaped so that the data cannot end the element that holds it.
         let data = serde_json::to_string(self)?.replace('<', "\\u003c");
         write!(output, "{before}{data}{after}")
     }

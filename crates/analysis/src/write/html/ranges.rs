@@ -8,7 +8,7 @@ use crate::table::{self, Cell, Unit};
 use crate::write::{OUTSIDE, columns, has_outside, printable};
 use serde_json::json;
 
-/// Of one range, under `--by`.
+/// The most parts of one range, under `--by`.
 pub(super) const MAX_PARTS: usize = 500;
 
 /// A table, and what the rest of the page needs to know of its rows.

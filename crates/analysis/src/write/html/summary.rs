@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 
 const TOP: usize = 5;
 const DEVICES: usize = 64;
-/// Its place among the cells of a range's own kernel. The kernel's counters follow it.
+/// The place of the time among the cells of a range's own kernel. The kernel's counters follow it.
 const KERNEL_TIME: usize = 2;
 
 pub(super) fn headline(profile: &Profile, page: &mut Page) {
@@ -141,7 +141,7 @@ pub(super) fn measures(
     if profile.has_ranges() {
         let mut widths = vec![0; tree.table.rows.len()];
         for (place, row) in &tree.ranges {
-            // One that never ended has at least its children's time.
+            // A range that never ended has at least its children's time.
             let bound = if row.weight == row.totals.total_ns { Cell::Exact } else { Cell::AtLeast };
             widths[*place] = pool.cell(&bound(Number::Integer(row.weight.into())), NS);
         }

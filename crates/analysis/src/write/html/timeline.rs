@@ -24,7 +24,7 @@ fn title(place: Place) -> String {
     }
 }
 
-/// For each activity, a letter for each step: `a` is none of it, and `u` all.
+/// For each activity, a letter for each step: `a` is none of the step, and `u` all of the step.
 fn strips(lane: &Lane, step_ns: f64) -> Vec<String> {
     let waiting = &lane.steps[Activity::Waiting as usize];
     let strip = |(activity, steps): (usize, &Vec<f64>)| {
@@ -62,7 +62,7 @@ fn command(lanes: &Lanes) -> String {
     )
 }
 
-/// `short` has each kernel's short name, by its whole one.
+/// `short` has each kernel's short name, by its whole name.
 pub(super) fn of(
     profile: &Profile,
     lanes: &Lanes,
@@ -70,7 +70,7 @@ pub(super) fn of(
     pool: &mut Pool,
 ) -> Value {
     let busy = |lane: &usize| lanes.lanes[*lane].steps.iter().flatten().sum::<f64>() as u64;
-    // Where processes share a device, one's gaps may be another's work.
+    // Where processes share a device, one process's gaps may be another's work.
     let with_devices = lanes.lanes.keys().filter(|(_, place)| *place == Place::Idle).count();
     let has_idle = profile.budget.is_ok() && with_devices <= profile.usages().len();
     let key = |lane: &usize| lanes.lanes.get_index(*lane).map(|(key, _)| *key);

@@ -15,12 +15,12 @@ pub(super) enum Category {
     /// From a forward operator to its backward pass.
     Flow,
     Instant,
-    /// It repeats other events, or is about the profiler.
+    /// The event repeats other events, or is about the profiler.
     Ignored,
 }
 
 impl Category {
-    /// With whether only PyTorch has a category of this name. Releases before 1.13 have those with capitals.
+    /// A name's category, and whether only PyTorch uses the name. The capitalized names are from releases before 1.13.
     #[inline]
     pub(super) fn of(name: &[u8]) -> Option<(Self, bool)> {
         Some(match name {
@@ -51,7 +51,7 @@ impl Category {
             | b"async"
             | b"cuda_event"
             | b"xpu_sync" => (Self::Ignored, false),
-            // Other makers' plug-ins name theirs alike, as in `mlu_runtime`.
+            // Other makers' plug-ins name their categories alike, as in `mlu_runtime`.
             _ if name.ends_with(b"_runtime") || name.ends_with(b"_driver") => {
                 (Self::Work(Class::Call), false)
             }

@@ -4,7 +4,7 @@ use super::super::event::{Details, Event};
 use crate::event::{Collective, Launch, Work};
 use crate::feed::Feed;
 
-/// By the names of c10's `ScalarType`.
+/// An element's size, by its name in c10's `ScalarType`.
 fn element_bytes(name: &str) -> Option<u64> {
     Some(match name {
         "Byte" | "Char" | "Bool" => 1,

@@ -29,7 +29,7 @@ struct Part {
     trace: Trace,
     names: HashMap<Box<[u8]>, (Name, Option<Operator>)>,
     devices: BTreeSet<u64>,
-    /// Each kernel that has counters, with its process.
+    /// Each kernel that has counters, with its counters' values by column.
     measured: Vec<(Work, Vec<(usize, f64)>)>,
     /// The correlation id of each call that launched a kernel, by its start.
     launches: Vec<(u64, u64)>,
@@ -44,7 +44,7 @@ pub(super) struct PyTorch {
     /// What the runtime's category starts with, unless that is `cuda`.
     runtime: Option<String>,
     parts: Vec<Part>,
-    /// With whether it is a call that launches one kernel.
+    /// Each name's id, and whether the name is of a call that launches one kernel.
     work_names: HashMap<Box<[u8]>, (NameId, bool)>,
     has_kernels: bool,
     events: u64,
@@ -222,7 +222,7 @@ impl PyTorch {
             collectives::describe(&mut work, &Details::of(text), feed);
         }
         self.has_kernels |= class == Class::Kernel;
-        // Counters take the place of timed kernels, so only a trace without those needs its launches.
+        // Counters take the place of timed kernels, so only a trace without timed kernels needs its launches.
         let keeps_launch = launches && !self.has_kernels;
         let part = self.part(event, input, feed);
         part.launches.extend(keeps_launch.then_some((work.start_ns, work.correlation)));
@@ -233,7 +233,7 @@ impl PyTorch {
         Ok(())
     }
 
-    /// A stream that waits for an event does no work, so that is listed with the runtime's calls.
+    /// A stream that waits for an event does no work, so the wait is listed with the runtime's calls.
     fn add_mtia(&mut self, event: &Event<'_>, input: &Input, feed: &mut Feed) -> Taken {
         self.runtime = Some("mtia".into());
         match &*event.name.0 {
@@ -345,7 +345,7 @@ impl PyTorch {
         }
     }
 
-    /// On AMD, work has the number of its HSA agent, which the list does not go by.
+    /// On AMD, work has the number of its HSA agent, which the trace's list of devices does not go by.
     fn add_agents(&self, part: &Part, feed: &mut Feed) {
         let listed =
             Vec::from_iter(self.devices.iter().filter_map(|its| Some((its["id"].as_u64()?, its))));
@@ -369,7 +369,7 @@ impl PyTorch {
         }
     }
 
-    /// `earlier` events came before the trace showed what it is.
+    /// `earlier` events came before the trace showed that it is PyTorch's.
     pub(super) fn finish(
         mut self,
         origin: &Origin,

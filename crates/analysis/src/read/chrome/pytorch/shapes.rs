@@ -29,7 +29,7 @@ struct Inputs {
     values: Vec<String>,
 }
 
-/// No tensor has more elements, and with fewer no product here overflows.
+/// No tensor has more elements, and under this limit no product here overflows.
 const MOST_ELEMENTS: i128 = 1 << 40;
 
 fn size(shape: &[i128]) -> Option<i128> {
@@ -66,7 +66,7 @@ impl Inputs {
         Some(self.list(place)? == [1])
     }
 
-    /// Its name among the peaks, and its bytes.
+    /// The name of an argument's element type among the peaks, and the bytes of one element.
     fn element(&self, place: usize) -> Option<(&'static str, i128)> {
         Some(match self.types.get(place)?.trim_start_matches("c10::") {
             "double" => ("fp64_matrix", 8),
@@ -77,7 +77,7 @@ impl Inputs {
         })
     }
 
-    /// Gives flops and elements, as the next two do.
+    /// Gives a product's flops and elements, as `convolution` and `attention` do for their operators.
     fn product(&self, first: usize) -> Option<[i128; 2]> {
         let (a, b) = (self.shape(first)?, self.shape(first + 1)?);
         let ([rows @ .., k], [.., its_k, n]) = (&a[..], &b[..]) else { return None };
