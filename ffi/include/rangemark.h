@@ -88,6 +88,8 @@
 #define RANGEMARK_CONTEXT(domain) RANGEMARK_IMPL_CONTEXT(domain)
 /* In a worker: until the end of the block, ranges are children of those. */
 #define RANGEMARK_SCOPE_CONTEXT(context) RANGEMARK_IMPL_ENTER(context)
+/* For OpenMP's default(none): shared(RANGEMARK_SHARED(mylib)). */
+#define RANGEMARK_SHARED(domain) rangemark_impl_3_domain_##domain
 
 /* ---- Kernels that a library times itself ---- */
 
@@ -101,7 +103,7 @@
 
 /* ================================================================================================
  * The implementation. First what every platform shares, then the markers that vanish, then the
- * live ones: the inline part, the hub, the switch, the vendors, and delivering a marker.
+ * live ones. "Reviewing the header" in docs/c.md says what each section does in a process.
  * ============================================================================================== */
 
 #include <stddef.h>
@@ -214,11 +216,11 @@ int rangemark_impl_arguments(const char *format, ...);
 
 #define RANGEMARK_IMPL_DECLARE(d)          \
   RANGEMARK_IMPL_DECLARE_TOGGLES(d, ONCE_) \
-  RANGEMARK_IMPL_SEMICOLON
+  RANGEMARK_IMPL_C int rangemark_impl_3_domain_##d
 #define RANGEMARK_IMPL_DEFINE(d, variable, flags, color, category, linkage) \
   RANGEMARK_IMPL_DECLARE_TOGGLES(d, linkage)                                \
   RANGEMARK_IMPL_DEFINE_TOGGLES(d, linkage, , , 0)                          \
-  RANGEMARK_IMPL_SEMICOLON
+  RANGEMARK_IMPL_C int rangemark_impl_3_domain_##d
 
 #define RANGEMARK_IMPL_NAMED(d, action, name) (name)
 #define RANGEMARK_IMPL_FORMATTED(d, ...) sizeof(rangemark_impl_arguments(__VA_ARGS__))
@@ -309,8 +311,7 @@ inline namespace rangemark_impl_3 {
   { 0 }
 #endif
 
-/* ---- What every library shares with librangemark.so. Its crate `abi` explains each member. ----
- */
+/* ---- What every library shares with librangemark.so, whose crate `abi` explains it ---- */
 
 struct rangemark_impl_text {
   const char *start;
@@ -657,17 +658,17 @@ struct rangemark_impl_scope {
 
 #define RANGEMARK_IMPL_OVERLOAD(type, body) \
   RANGEMARK_IMPL_INLINE rangemark_impl_value rangemark_impl_any(type value) { return body; }
-RANGEMARK_IMPL_OVERLOAD(float, rangemark_impl_float((double)value))
-RANGEMARK_IMPL_OVERLOAD(double, rangemark_impl_float(value))
-RANGEMARK_IMPL_OVERLOAD(long double, rangemark_impl_float((double)value))
 RANGEMARK_IMPL_OVERLOAD(const char *,
                         rangemark_impl_value_of(RANGEMARK_IMPL_TEXT, (uintptr_t)value))
 RANGEMARK_IMPL_OVERLOAD(char *, rangemark_impl_value_of(RANGEMARK_IMPL_TEXT, (uintptr_t)value))
 RANGEMARK_IMPL_OVERLOAD(unsigned long, rangemark_impl_value_of(RANGEMARK_IMPL_UNSIGNED, value))
 RANGEMARK_IMPL_OVERLOAD(unsigned long long, rangemark_impl_value_of(RANGEMARK_IMPL_UNSIGNED, value))
-template <typename Integer>
-RANGEMARK_IMPL_OVERLOAD(Integer, rangemark_impl_value_of(RANGEMARK_IMPL_SIGNED,
-                                                         static_cast<uint64_t>(value)))
+/* Classes 1 to 4 are integers, characters, enums and bool. Any other number converts to double. */
+template <typename Number>
+RANGEMARK_IMPL_OVERLOAD(Number, __builtin_classify_type(value) <= 4 && sizeof value <= 8
+                                    ? rangemark_impl_value_of(RANGEMARK_IMPL_SIGNED,
+                                                              static_cast<uint64_t>(value))
+                                    : rangemark_impl_float(static_cast<double>(value)))
 #define RANGEMARK_IMPL_VALUE(value) rangemark_impl_any(value)
 
 #define RANGEMARK_IMPL_METHOD(d)                                                        \
@@ -776,7 +777,10 @@ RANGEMARK_IMPL_INLINE void rangemark_impl_end_scope(volatile struct rangemark_im
 #define RANGEMARK_IMPL_DOMAIN(d) (&rangemark_impl_3_domain_##d)
 #define RANGEMARK_IMPL_IS_ON(d, level) \
   rangemark_impl_is_on(RANGEMARK_IMPL_DOMAIN(d), RANGEMARK_IMPL_CAST(uint64_t, level))
-#define RANGEMARK_IMPL_FORM(name) (__builtin_constant_p(name) ? 0u + RANGEMARK_IMPL_LITERAL : 0u)
+#define RANGEMARK_IMPL_FORM(name)                                     \
+  (__builtin_constant_p(name) || !__builtin_strcmp(#name, "__func__") \
+       ? 0u + RANGEMARK_IMPL_LITERAL                                  \
+       : 0u)
 #define RANGEMARK_IMPL_STYLE(color, category)        \
   ((RANGEMARK_IMPL_CAST(uint64_t, category) << 32) | \
    (RANGEMARK_IMPL_CAST(uint64_t, color) & 0xFFFFFFFFu))
@@ -834,11 +838,12 @@ RANGEMARK_IMPL_INLINE uint64_t rangemark_impl_field_of(struct rangemark_impl_dom
 #define RANGEMARK_IMPL_PAIRS_4(a, w, b, x, c, y, e, z) __FILE__ "\0" a "\0" b "\0" c "\0" e, \
   RANGEMARK_IMPL_VALUE(w), RANGEMARK_IMPL_VALUE(x), RANGEMARK_IMPL_VALUE(y), RANGEMARK_IMPL_VALUE(z)
 /* clang-format on */
-#define RANGEMARK_IMPL_NINTH(a, b, c, e, f, g, h, i, ninth, ...) RANGEMARK_IMPL_PAIRS_##ninth
-#define RANGEMARK_IMPL_FIELDS(d, name, ...)                 \
-  RANGEMARK_IMPL_WITH(                                      \
-      d, BEGIN | RANGEMARK_IMPL_FORM(name), name, __LINE__, \
-      RANGEMARK_IMPL_NINTH(__VA_ARGS__, 4, ODD, 3, ODD, 2, ODD, 1, ODD, ~)(__VA_ARGS__))
+#define RANGEMARK_IMPL_COUNT(a, b, c, e, f, g, h, i, j, k, l, m, count, ...) \
+  RANGEMARK_IMPL_PAIRS_##count
+#define RANGEMARK_IMPL_FIELDS(d, name, ...)                                                        \
+  RANGEMARK_IMPL_WITH(d, BEGIN | RANGEMARK_IMPL_FORM(name), name, __LINE__,                        \
+                      RANGEMARK_IMPL_COUNT(__VA_ARGS__, AT_MOST_4, ODD, AT_MOST_4, ODD, 4, ODD, 3, \
+                                           ODD, 2, ODD, 1, ODD, ~)(__VA_ARGS__))
 
 /* What each marker does around its call. */
 #define RANGEMARK_IMPL_IF_ON(d, call) \
@@ -1134,8 +1139,7 @@ RANGEMARK_IMPL_FUNCTION const char *rangemark_impl_path(const char *variable) {
 
 /* ---- The hub: the page that a process's marked libraries share ---- */
 
-/* The first hub that any slot has wins, else the candidate, and every later slot gets the winner.
- */
+/* The first hub that any slot has wins, else the candidate. Every later slot gets the winner. */
 RANGEMARK_IMPL_FUNCTION void rangemark_impl_offer(struct rangemark_impl_slot *slot,
                                                   void *candidate) {
   struct rangemark_impl_hub **hub = (struct rangemark_impl_hub **)candidate, *there = NULL;
@@ -1238,8 +1242,11 @@ rangemark_impl_published(struct rangemark_impl_domain *d) {
   return table;
 }
 
-/* ---- Handing on a request of `rangemark attach`: a marker starts a thread, which does the rest
- * ---- */
+/* ---- Handing on a request of `rangemark attach`: a marker starts a thread for the rest ---- */
+
+#ifdef RANGEMARK_NO_ATTACH
+#define rangemark_impl_hand_on(d, request) 0
+#else
 
 /* A handler may have interrupted malloc. It runs with its signal blocked, unless it has SA_NODEFER.
  * Only then is the stack searched, by the kernel, for the word whose complement is `frame`. */
@@ -1306,6 +1313,7 @@ RANGEMARK_IMPL_FUNCTION int rangemark_impl_hand_on(struct rangemark_impl_domain 
     RANGEMARK_IMPL_STORE(request->answer, (uint64_t)no_thread);
   return 0;
 }
+#endif
 
 /* ---- The switch ---- */
 

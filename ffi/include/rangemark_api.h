@@ -117,7 +117,7 @@ typedef struct rangemark_backend {
    */
   const struct rangemark_counter *counters;
   /*
-   How many entries that has.
+   How many entries `counters` has.
    */
   uint32_t counter_count;
   /*

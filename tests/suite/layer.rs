@@ -507,6 +507,7 @@ fn findings_add_up_the_workers_that_are_in_one_span_at_once() {
     });
     for report in whole_and_summed(&subject) {
         assert_eq!(report.calls(), ["solve 1"]);
+        assert!(report.0["findings"].to_string().contains("itself, summed over threads"));
         let (found, total) =
             (found_ns(&report, "solve").unwrap(), report.row("solve").number("total_ns"));
         assert!(399_000_000 <= found && found as f64 <= 4.001 * total as f64, "{found} of {total}");
@@ -537,4 +538,42 @@ fn the_manuals_filter_spares_the_program_its_events() {
     })
     .report();
     assert_eq!(report.calls(), ["step 1"]);
+}
+
+#[test]
+fn a_span_takes_its_time_from_the_range_that_its_thread_is_in_whatever_its_parent() {
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let _outer = info_span!("outer").entered();
+        info_span!(parent: None, "job").in_scope(|| sleep_ms(200));
+    });
+    for report in whole_and_summed(&subject) {
+        let [total, own] = ["total_ns", "self_ns"].map(|key| report.row("outer").number(key));
+        assert!((total - own).abs_diff(report.row("job").number("total_ns")) < 10);
+    }
+}
+
+#[test]
+fn a_program_that_awaits_is_told_which_future_was_suspended() {
+    use tracing::Instrument;
+    let subject = subject(|| {
+        registry().with(GpuLayer::new()).init();
+        let request = async {
+            yield_once().instrument(info_span!("query")).await;
+            info_span!("render").in_scope(|| sleep_ms(5));
+        };
+        let mut request = std::pin::pin!(request.instrument(info_span!("request")));
+        while request
+            .as_mut()
+            .poll(&mut std::task::Context::from_waker(std::task::Waker::noop()))
+            .is_pending()
+        {
+            sleep_ms(500);
+        }
+    });
+    for report in whole_and_summed(&subject) {
+        let first = &report.0["findings"][0];
+        assert_eq!(first["path"], serde_json::json!(["request", "query"]), "{first}");
+        assert!(first["text"].as_str().unwrap().contains("was suspended for"), "{first}");
+    }
 }

@@ -14,7 +14,7 @@ function checkNumber(text, expected, where) {
   if (Array.isArray(expected)) return assert.equal(text.replace(/(×1)+$/, ""), expected.join("×").replace(/(×1)+$/, ""), where);
   if (typeof expected !== "number") return assert.ok(["", "n/a", String(expected)].includes(text), `${where}: ${text}`);
   const [, digits, decimals, exponent, unit] = /^≥?([-+]?\d+)(?:\.(\d+))?(?:e(-?\d+))?%? ?(\S*)/.exec(text) ?? assert.fail(`${where}: "${text}"`);
-  const scale = (SCALES[unit] ?? SCALES[unit.replace(/(B|FLOP)(\/[sB])?$/, "")] ?? 1) * 10 ** (exponent ?? 0);
+  const scale = (SCALES[unit] ?? SCALES[unit.replace(/(B|FLOP)(\/[sB])?$/, "")] ?? 1) / (/(FETCH|WRITE)_SIZE/.test(where) ? 1024 : 1) * 10 ** (exponent ?? 0);
   const error = Math.abs(Number(`${digits}.${decimals ?? 0}`) * scale - expected);
   assert.ok(error <= 0.501 * scale * 10 ** -(decimals?.length ?? 0), `${where}: ${text} for ${expected}`);
   compared++;
@@ -61,7 +61,7 @@ async function checkSummary(page, { whole, gpus }, measures) {
   checkNumber(figure("on the GPU"), whole.gpu_ns, "GPU");
   checkNumber(figure("in ranges") || "0", whole.total_ns, "host");
   assert.equal(await page.locator(".budget").count(), gpus.length);
-  const PARTS = { compute: "compute_ns", "communication alone": "exposed_communication_ns", "copies alone": "exposed_copy_ns", "idle for the host": "idle_host_ns", "idle otherwise": "idle_queued_ns" };
+  const PARTS = { compute: "compute_ns", "exposed communication": "exposed_communication_ns", "exposed copies": "exposed_copy_ns", "idle for the host": "idle_host_ns", "idle otherwise": "idle_queued_ns" };
   for (const [place, gpu] of gpus.entries()) {
     const budget = page.locator(".budget").nth(place);
     const [, busy, span] = /^Busy for (.*) of ([^,]*)/.exec((await texts(budget, ".busy"))[0]);

@@ -76,8 +76,8 @@ await visit(file, async (page) => {
   // A blank cell says why, also without a pointer, and a warning names no path.
   await page.getByLabel("Filter").fill("converged");
   await page.locator("#body .mark .name").click();
-  assert.match(await page.locator("#body .mark > *").nth(2).getAttribute("title"), /^No total: a mark is an instant/);
-  assert.match(await page.locator("#details").innerText(), /No total, self.*: a mark is an instant/);
+  assert.match(await page.locator("#body .mark > *").nth(2).getAttribute("title"), /^"total" is blank: a mark is an instant/);
+  assert.match(await page.locator("#details").innerText(), /Blank in "total", "self".*: a mark is an instant/);
   assert.deepEqual((await texts(page, "#warnings li")).filter((text) => /ranks?\b|\w\/\w/.test(text)), ["missing ranks in run 1 of 2: 2; missing ranks in run 2 of 2: 2"]);
 
   // Charts say what they show.
@@ -101,7 +101,7 @@ await visit(diff, async (page) => {
   await checkHostileNames(page, ["Changes", "Tree"]);
   const headings = await texts(page, "#headings button");
   assert.ok(headings.includes("spread before") && headings.includes("spread after"), `${headings}`);
-  assert.deepEqual(headings.slice(1).filter((text) => /verdict|GPU difference|calls/.test(text)).slice(-2), ["GPU difference", "calls"]);
+  assert.deepEqual(headings.slice(1).slice(0, 3), ["GPU difference", "host change", "calls"]);
   assert.ok((await texts(page, "#warnings li")).every((text) => !/\w\/\w/.test(text)));
 });
 await browser.close();

@@ -164,9 +164,11 @@ impl Anomaly {
             Self::DuplicateRecording => "files that repeat others, counted once",
             Self::PassMismatch => "paths whose calls differ between passes",
             Self::DroppedGpuRecord => "records of GPU work among the dropped",
-            Self::UnknownLaunch => "GPU work whose launch was not seen, shown as outside any range",
+            Self::UnknownLaunch => {
+                "kernels and copies whose launch was not seen, and which no range has"
+            }
             Self::EarlierLaunch => {
-                "GPU work launched before the trace began, shown as outside any range"
+                "kernels and copies that were launched before the trace began, and which no range has"
             }
             Self::ImpossibleTime => {
                 "work and ranges whose times are impossible, counted without them"

@@ -5,7 +5,7 @@
 use crate::tallies;
 use core::ffi::CStr;
 use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering::*};
 use once_cell::race::OnceRef;
 use rangemark_abi::table::MAX_NAME;
 use rangemark_format::{self as format, name, tally};
@@ -41,8 +41,8 @@ pub(crate) struct Entry {
     pub(crate) text: &'static [u8],
     /// The text as the sinks take it.
     pub(crate) label: Label,
-    /// Of a site: its source has been given.
-    is_located: AtomicBool,
+    /// Of a site: the line of the source that was given last, plus 1.
+    located_line: AtomicU32,
     /// Of a site: the first of its shapes.
     pub(crate) shapes: AtomicPtr<()>,
     same_bucket: Option<&'static Entry>,
@@ -82,7 +82,7 @@ impl Entry {
             is_foreign: false,
             text: &[],
             label: Label::new(c"", None),
-            is_located: AtomicBool::new(false),
+            located_line: AtomicU32::new(0),
             shapes: AtomicPtr::new(ptr::null_mut()),
             same_bucket: None,
             next_defined: Link::new(),
@@ -111,18 +111,18 @@ impl Entry {
         (!self.is_foreign).then_some(&self.label)
     }
 
-    /// Records where a site's marker stands, the first time.
+    /// Records where a marker of this name stands. A name may have several markers.
     #[inline(always)]
-    pub(crate) fn locate(&'static self, (file, line): (&[u8], u32)) {
+    pub(crate) fn locate(&'static self, (file, line): (&[u8], u32), is_new_site: bool) {
         #[cold]
         fn define(site: &'static Entry, file: &[u8], line: u32) {
-            site.is_located.store(true, Relaxed);
+            site.located_line.store(line.wrapping_add(1), Relaxed);
             let mut text = StackText::<512>::format(format_args!("{line} "));
             // Of a long path, the end says the most.
             text.push(&file[file.len().saturating_sub(500)..]);
             named(name::SOURCE, Some(site), text.as_bytes(), SOURCE_BUDGET);
         }
-        if !self.is_located.load(Relaxed) {
+        if is_new_site || self.located_line.load(Relaxed) != line.wrapping_add(1) {
             define(self, file, line);
         }
     }

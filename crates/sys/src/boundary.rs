@@ -4,9 +4,9 @@ use super::errno::ErrnoLocation;
 use core::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Runs `work` so that no panic leaves it and `errno` stays as it was.
+/// Runs `work` so that no panic leaves it and `errno` and the floating-point flags stay as they were.
 pub fn guarded<R: Default>(work: impl FnOnce() -> R) -> R {
-    let _errno = ErrnoLocation::here().keep();
+    let _host = (ErrnoLocation::here().keep(), super::float::Untrapped::new());
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_default()
 }
 

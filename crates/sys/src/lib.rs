@@ -10,6 +10,7 @@ pub mod claim;
 pub mod descriptor;
 pub mod env;
 pub mod errno;
+pub mod float;
 pub mod heap;
 pub mod host;
 pub mod hub;

@@ -118,6 +118,7 @@ impl Reading {
     /// Adds what was counted and sampled from this reading to the edge just passed.
     pub(super) fn add_to(self, mut extensions: ExtensionsMut<'_>) {
         let (Some(before), Some(after)) = (self.0, Edge::last()) else { return };
+        let _untrapped = rangemark_sys::float::Untrapped::new();
         if extensions.get_mut::<SpanCounters>().is_none() {
             let names =
                 (0..MAX_COUNTERS).map_while(|index| name((published()?.counter_name)(index)));

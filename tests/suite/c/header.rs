@@ -344,3 +344,48 @@ fn the_c_clients_are_clean_under_address_sanitizer_and_valgrind() {
     crate::c::api::link_api(&workshop, sanitize);
     check("");
 }
+
+#[test]
+fn markers_keep_the_floating_point_flags_and_a_name_has_each_of_its_lines() {
+    let workshop = Workshop::new();
+    workshop.sh(&format!("gcc -DRANGEMARK_OFF -fopenmp {STRICT} $C/numerics.c -o off -lm"));
+    workshop.sh(&format!("gcc -fopenmp {STRICT} $C/numerics.c -o numerics -ldl -lm"));
+    for (variable, value) in [("LIMIT", "1G"), ("LIMIT", "0"), ("KEEP", "last")] {
+        let subject = workshop.with_library("./numerics");
+        let report = subject.env(&format!("RANGEMARK_TRACE_{variable}"), value).report();
+        assert_eq!(report.calls(), ["scale 10", "scale/scale 10"]);
+    }
+    let outcome = workshop.with_library("./numerics").recorded().run();
+    let line = format!(
+        "rangemark report {} --flat --columns source --format csv",
+        outcome.recordings().display()
+    );
+    let table = crate::harness::Shell::new().output(&line);
+    assert!(table.contains("numerics.c:18 or ") && table.contains("numerics.c:10"), "{table}");
+}
+
+#[test]
+fn a_class_that_converts_to_a_number_keeps_its_fraction() {
+    let workshop = Workshop::new();
+    for compiler in ["g++", "clang++"].into_iter().filter(|compiler| installed(compiler)) {
+        workshop.sh(&format!("{compiler} -std=c++11 {STRICT} $C/numbers.cpp -o numbers -ldl"));
+        let outcome = workshop.with_library("./numbers").recorded().run();
+        let report = crate::harness::Shell::new()
+            .report(&format!("{} --slowest 1", outcome.recordings().display()));
+        assert_eq!(
+            report.0["slowest"][0]["fields"],
+            json!({"half": 0.75, "layout": 3, "ratio": 0.5, "is_last": 1})
+        );
+    }
+}
+
+#[test]
+fn without_attach_a_library_imports_nothing_to_start_a_thread_or_map_code() {
+    let workshop = Workshop::new();
+    let imports = |flag| {
+        workshop.sh(&format!(
+        "gcc {flag} {STRICT} -shared -fPIC $C/numerics.c -Wno-unknown-pragmas -o a.so && nm -u a.so | grep -cE 'mprotect|pthread_create|process_vm' || :"
+    ))
+    };
+    assert_eq!(["", "-DRANGEMARK_NO_ATTACH"].map(imports), ["3\n", "0\n"]);
+}

@@ -54,14 +54,20 @@ impl Diff {
             by_name.entry(&self.tree().label_of(row.node).name).or_insert((row.node, 0.0)).1 +=
                 row.own_change(place);
         }
+        let outside = self.outside_gpu_change.filter(|_| place == 1 && !self.by_kernel);
         let largest = by_name
             .into_values()
+            .chain(outside.map(|ns| (Tree::ROOT, ns)))
             .filter(|(_, ns)| ns / added >= 0.05 && (place == 1 || !self.by_kernel));
         let largest = largest.sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())).take(NAMED).map(
             |(node, ns)| {
                 format!(
                     "{} ({})",
-                    self.short_name(node, quote),
+                    if node == Tree::ROOT {
+                        "work outside any range".into()
+                    } else {
+                        self.short_name(node, quote)
+                    },
                     signed_quantity(&Cell::Exact(Number::Float(ns)), NS)
                 )
             },

@@ -86,6 +86,8 @@ pub struct Diff {
     #[serde(skip)]
     differences: Vec<(&'static str, [String; 2])>,
     #[serde(skip)]
+    outside_gpu_change: Option<f64>,
+    #[serde(skip)]
     shows_all: bool,
 }
 
@@ -189,6 +191,7 @@ impl Diff {
             threshold: asked.threshold,
             order,
             differences: whole::differences(sides),
+            outside_gpu_change: whole::outside_gpu_change(sides),
             shows_all: asked.shows_all || runs().any(|(_, run)| run.filter.top.is_some()),
         };
         asked.threshold.map(|threshold| diff.give_verdicts(threshold)).transpose()?;

@@ -41,13 +41,19 @@ impl Diff {
         ];
         let counters = self.counters().into_iter().map(|name| (&**name, name.clone(), ""));
         // A narrow screen shows only the first few columns.
-        let first = ["verdict", "gpu_difference", "change"];
+        let first = match self.verdict {
+            Some(_) => ["verdict", "gpu_difference", "change"],
+            None => ["gpu_difference", "change", "verdict"],
+        };
         let column = |(name, heading, json): (_, String, _)| Column {
             shown: first.iter().position(|it| *it == name).or(Some(first.len())),
             blank: match name {
                 "before_spread" | "after_spread" => "it takes several runs on that side",
-                "verdict" => "its change is too small to name",
-                _ => "a side does not have the number, or had none of it before",
+                "verdict" if self.verdict.is_none() => "nothing is judged without --fail-above",
+                "verdict" => "the row passes",
+                "before" | "gpu_before" => "the earlier side does not have it",
+                "after" | "gpu_after" => "the later side does not have it",
+                _ => "it takes a number on both sides, and the earlier one above 0",
             },
             ..Column::new(name, &heading, json)
         };
@@ -125,9 +131,9 @@ impl Diff {
             pool.cell(&time.map_or(Cell::Blank, Cell::Exact), Unit::Of("ns"))
         };
         let (column, metric) = if is_gpu && self.shows_gpu() {
-            ("gpu_change", "gpu_ns")
+            ("gpu_change", "GPU time")
         } else {
-            ("change", &*self.metric)
+            ("change", if self.has_column { &*self.metric } else { "time" })
         };
         let worst = if self.unit.unit().is_more_better() { -FULL_TINT } else { FULL_TINT };
         Some(Measure {
@@ -158,8 +164,10 @@ impl Diff {
             page.measures
                 .extend(sides.filter_map(|side| self.measure(changes, side, is_gpu, pool)));
         }
-        for figure in
-            self.whole.iter().filter(|it| ["elapsed_ns", "total_ns", "gpu_ns"].contains(&it.name))
+        for figure in self
+            .whole
+            .iter()
+            .filter(|it| ["elapsed_ns", "total_ns", "gpu_ns", "idle_ns"].contains(&it.name))
         {
             let [before, after] = figure.sides().map(|side| cell_text(&Sample::cell(side), NS));
             page.figures.push((figure.label, pool.labelled(None, &format!("{before} → {after}"))));

@@ -60,6 +60,18 @@ pub(super) fn figures(sides: [&[Profile]; 2]) -> Vec<Figure> {
     all.into_iter().map(figure).filter(has_any).collect()
 }
 
+/// By how many nanoseconds the median GPU time that no range launched has grown. None if no side has ranges.
+pub(super) fn outside_gpu_change(sides: [&[Profile]; 2]) -> Option<f64> {
+    let ns = |run: &Profile| run.outside_totals().gpu.as_ref().map_or(0, |gpu| gpu.own.ns);
+    let [before, after] = sides.map(|runs| crate::median(runs.iter().map(ns)));
+    sides
+        .iter()
+        .copied()
+        .flatten()
+        .any(Profile::has_ranges)
+        .then_some(after? as f64 - before? as f64)
+}
+
 /// The facts that differ between the sides, with what each side has.
 pub(super) fn differences(sides: [&[Profile]; 2]) -> Vec<(&'static str, [String; 2])> {
     type Fact = (&'static str, fn(&Profile) -> String);

@@ -20,7 +20,7 @@ pub(super) struct Evidence<'a> {
     /// The sum over all devices. None if there is no device's work, or it is not known whole.
     pub(super) budget: Option<Parts>,
     /// Whether kernels ran one at a time to have their counters measured, which makes gaps of its own.
-    is_serialized: bool,
+    pub(super) is_serialized: bool,
     devices: usize,
     /// The devices' spans and the ranges' time outside them. Without a budget, all self time and the unmarked time.
     pub(super) whole_ns: u64,
@@ -72,7 +72,10 @@ impl<'a> Evidence<'a> {
                 let ranks =
                     profile.analyses.balance.ranks.values().filter(|_| profile.selection.is_none());
                 let ranks_ns = ranks.map(|rank| rank.elapsed_ns).fold(0, u64::saturating_add);
-                gpu_ns.max(self_ns.saturating_add(evidence.unmarked_ns())).max(ranks_ns)
+                gpu_ns
+                    .max(self_ns.saturating_add(evidence.unmarked_ns()))
+                    .max(ranks_ns)
+                    .max(evidence.host_elapsed_ns().unwrap_or(0))
             }
         };
         evidence
@@ -93,15 +96,20 @@ impl<'a> Evidence<'a> {
         ns.min(self.profile.totals(node).self_ns)
     }
 
-    /// The least time for which a run with no GPU was in no range on any thread.
-    pub(super) fn unmarked_ns(&self) -> u64 {
+    /// The elapsed time of a run with no GPU, if one process's ranges show all of that time.
+    pub(super) fn host_elapsed_ns(&self) -> Option<u64> {
         let profile = self.profile;
         let is_whole = profile.selection.is_none()
             && !profile.coverage.is_traced
-            // Between two processes, or two traces of one, nothing may have been looking.
+            // Between two processes, or two traces of one process, nothing may have been recording.
             && profile.coverage.processes.len() <= 1
             && profile.analyses.totals.by_node.iter().all(|totals| totals.open == 0);
-        let elapsed_ns = profile.analyses.elapsed.ns().filter(|_| is_whole);
+        profile.analyses.elapsed.ns().filter(|_| is_whole)
+    }
+
+    /// The least time for which a run with no GPU was in no range on any thread.
+    pub(super) fn unmarked_ns(&self) -> u64 {
+        let (profile, elapsed_ns) = (self.profile, self.host_elapsed_ns());
         // A range may outlast its parent.
         let self_ns = profile
             .analyses

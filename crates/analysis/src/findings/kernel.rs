@@ -62,6 +62,7 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             if count == 1 { "launch" } else { "launches" },
             evidence.launched_in(launchers.first().copied(), summed_ns),
             verdict.as_deref().unwrap_or(match count {
+                _ if evidence.is_serialized => "`report --kernels` has its counters.",
                 1 => "Measure its counters to see what limits it.",
                 _ => "Run it less often, or measure its counters to see what limits it.",
             }),

@@ -6,7 +6,7 @@
 use super::Finding;
 use super::evidence::{Evidence, Named};
 use crate::Profile;
-use crate::names::NodeId;
+use crate::names::{NodeId, Tree};
 use crate::profile::{Roofline, Subject};
 use crate::write::duration;
 use rangemark_vocabulary::calls;
@@ -54,6 +54,31 @@ fn of_no_range(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
     all.map(|(ns, text)| Finding { ns, text, ..Finding::default() })
 }
 
+/// The time in which no marked code ran, for the future or span that was itself suspended the longest.
+fn of_pauses(evidence: &Evidence<'_>, is_waiting: &[bool]) -> Option<Finding> {
+    let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
+    let paused_ns =
+        |node| profile.totals(node).self_ns.saturating_sub(profile.totals(node).running_ns());
+    // A parent is suspended while its child is.
+    let mut own_ns = Vec::from_iter([Tree::ROOT].into_iter().chain(tree.paths()).map(paused_ns));
+    for node in tree.paths() {
+        let parent = &mut own_ns[tree.parent(node).index()];
+        *parent = parent.saturating_sub(paused_ns(node));
+    }
+    let named = *evidence.by_name(tree.paths().map(|node| (node, own_ns[node.index()]))).first()?;
+    let working = tree.paths().filter(|node| !is_waiting[node.index()]);
+    let busy_ns = working
+        .map(|node| profile.totals(node).running_ns())
+        .fold(evidence.unmarked_ns(), u64::saturating_add);
+    let ns = evidence.host_elapsed_ns()?.saturating_sub(busy_ns).min(named.ns);
+    let text = format!(
+        "{} was suspended for {} while no marked code ran. It waits for something else, such as I/O or a timer, or for code that is not marked.",
+        evidence.range(named),
+        evidence.of_run(ns),
+    );
+    Some(Finding { ns, text, node: Some(named.node), ..Finding::default() })
+}
+
 pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
     // Without a budget, only what exceeds all of the GPU's time is certain not to be hidden by the GPU's work.
@@ -82,11 +107,18 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         all.into_iter().map(|named| Named { ns: named.ns.saturating_sub(hidden_ns), ..named });
     let finding = |named: Named| {
         let (range, time) = (evidence.range(named), evidence.of_run(named.ns));
-        let text = format!("{range} took {time} itself{when}. {}", remedy(profile, named.node));
+        let totals = profile.totals(named.node);
+        let threads = totals.thread_spread().map_or(0, |spread| spread.count);
+        let is_summed = totals.running_ns() > totals.self_ns
+            || threads > profile.coverage.processes.len().max(1) as u64;
+        let summed = if is_summed { ", summed over threads" } else { "" };
+        let text =
+            format!("{range} took {time} itself{summed}{when}. {}", remedy(profile, named.node));
         Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
     };
     all.take_while(|named| evidence.matters(named.ns))
         .map(finding)
+        .chain(of_pauses(evidence, &is_waiting))
         .chain(of_no_range(evidence))
         .collect()
 }

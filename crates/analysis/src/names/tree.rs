@@ -31,11 +31,35 @@ pub(crate) struct Label {
 pub(crate) struct Source {
     pub(crate) file: String,
     pub(crate) line: u32,
+    /// Further markers of the same name, whose calls cannot be told apart from this marker's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) others: Vec<Source>,
+}
+
+impl Source {
+    const MOST_NAMED: usize = 2;
+
+    fn add(&mut self, mut more: Self) {
+        let others = std::mem::take(&mut more.others);
+        // A header has several spellings of its path.
+        let place = |it: &Self| (it.line, it.file.rsplit('/').next().map(str::to_owned));
+        for other in [more].into_iter().chain(others) {
+            let is_new = self.others.iter().chain([&*self]).all(|it| place(it) != place(&other));
+            if is_new && self.others.len() <= Self::MOST_NAMED {
+                self.others.push(other);
+            }
+        }
+    }
 }
 
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        // A dependency's path starts at its crate.
+        let in_registry =
+            self.file.split_once("/registry/src/").and_then(|(_, it)| it.split_once('/'));
+        write!(f, "{}:{}", in_registry.map_or(&*self.file, |(_, path)| path), self.line)?;
+        self.others.iter().take(Self::MOST_NAMED).try_for_each(|other| write!(f, " or {other}"))?;
+        f.write_str(if self.others.len() > Self::MOST_NAMED { " or elsewhere" } else { "" })
     }
 }
 
@@ -98,7 +122,10 @@ impl Tree {
     /// The first source that a label is given stays.
     pub(crate) fn add_source(&mut self, label: LabelId, source: Option<Source>) {
         if let Some(source) = source {
-            crate::slot(&mut self.sources, label.0 as usize).get_or_insert(source);
+            match crate::slot(&mut self.sources, label.0 as usize) {
+                Some(first) => first.add(source),
+                none => *none = Some(source),
+            }
         }
     }
 

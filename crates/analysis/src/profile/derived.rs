@@ -11,6 +11,7 @@ use crate::table::Cell;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use rangemark_expression::{Expression, Instances, expand};
+use rangemark_vocabulary::unit_of_counter;
 use rangemark_vocabulary::{is_same_name, suggestion};
 use std::str::FromStr;
 
@@ -198,7 +199,8 @@ impl Profile {
         let has_sums = self.coverage.has_sums();
         let recorded = self.recorded().into_iter().map(|(name, columns)| {
             let columns = self.in_pass(&columns, None);
-            let unit = &self.names.columns[columns[0]].unit;
+            let unit = Some(&*self.names.columns[columns[0]].unit).filter(|unit| !unit.is_empty());
+            let unit = unit.unwrap_or_else(|| unit_of_counter(name));
             let source = match columns[..] {
                 [only] => Source::Column(only),
                 _ => Source::Instances(columns),
@@ -207,7 +209,7 @@ impl Profile {
         });
         let derived = self.derived.iter().filter_map(|(name, text)| {
             let source = Source::Derived(self.resolve(text.parse().ok()?));
-            Some(Shown { profile: self, name, unit: "", source, has_sums })
+            Some(Shown { profile: self, name, unit: unit_of_counter(name), source, has_sums })
         });
         recorded.chain(derived).collect()
     }

@@ -251,11 +251,20 @@ impl<'a> Metric<'a> {
     pub(crate) fn why_blank(&self) -> &'static str {
         match (&*self.name, self.symbol()) {
             _ if self.group == Group::Counter => "the counter has no such part here",
-            ("job_flops_per_second", _) => "it takes a rate of flops on several ranks",
-            ("bound" | "roof_share", _) => "it takes flops, bytes and the device's peaks",
-            (_, "FLOP/B") => "it takes both flops and bytes",
-            (_, "FLOP" | "FLOP/s") => "it has no flops, or no time to divide them by",
-            ("bytes", _) | (_, "B/s") => "it has no bytes, or no time to divide them by",
+            ("job_flops_per_second", _) => "that takes a rate of flops on several ranks",
+            ("bound" | "roof_share", _) => {
+                "that takes exact flops and bytes, and the device's peaks"
+            }
+            (_, "FLOP/B") => "that takes exact flops and bytes",
+            ("flops" | "bytes", _) => {
+                "no marker gave the amount, and none was counted from an operator's shapes"
+            }
+            ("flops_per_second" | "bytes_per_second", _) => {
+                "that takes the amount as a field of this range, or of descendants that ran on its thread"
+            }
+            (_, "FLOP/s" | "B/s") => {
+                "that takes the amount, and the time of the work that it is of"
+            }
             ("file" | "line" | "source", _) => "the input does not say where its marker stands",
             ("grid" | "block" | "global_size" | "sizes", _) => {
                 "the input has no size for its launches"

@@ -9,7 +9,7 @@ use crate::table::{Cell, NS, Unit};
 
 const ONLY_SUMS: &str =
     "not collected: calls past RANGEMARK_TRACE_LIMIT, or in totals of version 1, are only in sums";
-const NOT_EACH_LAUNCH: &str = "not collected: some launches were not timed, are past RANGEMARK_TRACE_LIMIT, or are in totals of version 2";
+const NOT_EACH_LAUNCH: &str = "not collected: the input lacks the time of some single launches, as it does past RANGEMARK_TRACE_LIMIT";
 const NO_PART: &str =
     "undefined: a range took longer than its parent, on other threads or by outlasting it";
 

@@ -72,16 +72,10 @@ pub(super) fn write_table(profile: &Profile, output: &mut dyn Write) -> io::Resu
         writeln!(output)?;
         runtime_calls(profile, output)?;
     }
-    let means = Vec::from_iter(
-        shown.iter().filter(|counter| counter.is_weighted()).map(|counter| counter.name),
-    );
-    let means = (!means.is_empty()).then(|| {
-        printable(&format!(
-            "{}: a kernel's is the mean over its launches, weighted by time",
-            means.join(", ")
-        ))
-    });
-    Ok(means.into_iter().chain(notes::on_cells(&shown, &chosen, &subjects)).collect())
+    Ok(notes::on_means(&shown)
+        .into_iter()
+        .chain(notes::on_cells(&shown, &chosen, &subjects))
+        .collect())
 }
 
 fn section(

@@ -162,6 +162,14 @@ pub(super) fn on_cells(
     reasons.into_iter().map(sentence).collect()
 }
 
+/// Names the counters whose value for a kernel is a mean.
+pub(super) fn on_means(shown: &[Shown<'_>]) -> Option<String> {
+    let names =
+        shown.iter().filter(|counter| counter.is_weighted()).map(|counter| counter.name.to_owned());
+    let names = names.reduce(|a, b| format!("{a}, {b}"))?;
+    Some(printable(&format!("{names}: a kernel's is the mean over its launches, weighted by time")))
+}
+
 /// One sentence for each caveat of counters.
 fn caveats(shown: &[Shown<'_>]) -> Vec<String> {
     let mut names = IndexMap::<_, Vec<_>>::new();

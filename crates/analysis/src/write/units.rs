@@ -36,6 +36,7 @@ pub(super) fn amount(number: Number, unit: &str) -> String {
     };
     let digits = match (unit, number) {
         ("ns", _) if value >= 0.0 => return duration(value.round() as u64),
+        ("KiB", _) => return amount(Number::Float(1024.0 * value), "B"),
         ("B", _) => return prefixed(2, "B"),
         ("B/s", _) => return prefixed(2, "B/s"),
         ("uJ", _) => return prefixed(0, "J"),
@@ -103,6 +104,7 @@ mod tests {
         let amounts = [(9_999_999, ""), (10_000_000, ""), (999, "B"), (2500, "mJ"), (7, "hits")];
         let shown = amounts.map(|(count, unit)| amount(Number::Integer(count), unit));
         assert_eq!(shown, ["9999999", "10.0 M", "999 B", "2.50 J", "7 hits"]);
+        assert_eq!(amount(Number::Float(42_346.7), "KiB"), "43.4 MB");
         let shown = [0.0, 0.00123, 0.456, 45.64].map(|ratio| amount(Number::Float(ratio), ""));
         assert_eq!(shown, ["0", "1.23e-3", "0.456", "45.6"]);
     }

@@ -103,7 +103,7 @@ impl Journal {
         if crate::epoch::is_in_unsettled_child() {
             return;
         }
-        let _errno = ErrnoLocation::here().keep();
+        let _host = (ErrnoLocation::here().keep(), rangemark_sys::float::Untrapped::new());
         reentrancy::ignoring_markers(|| {
             if catch_unwind(AssertUnwindSafe(|| work(&Self(())))).is_err() {
                 Self(()).dropped(1);

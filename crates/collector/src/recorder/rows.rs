@@ -58,6 +58,7 @@ impl Sums<'_> {
 
     #[inline(always)]
     pub(crate) fn add_float(&mut self, more: f64) {
+        let _untrapped = rangemark_sys::float::Untrapped::new();
         self.change(|sum| (f64::from_bits(sum) + more).to_bits());
     }
 }

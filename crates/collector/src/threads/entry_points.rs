@@ -12,6 +12,7 @@ use core::ptr;
 use rangemark_abi::field::Text;
 use rangemark_abi::site::Site;
 use rangemark_abi::table::{Markers, Path, Sample, Table};
+use rangemark_sys::float::Untrapped;
 use rangemark_sys::signals::Deferred;
 
 /// This collector's functions.
@@ -104,6 +105,7 @@ extern "C" fn flush() {
     if Outputs::get().is_some_and(Outputs::is_recording) {
         thread::with(|thread| {
             thread.unmetered(|_| {
+                let _untrapped = Untrapped::new();
                 sampler::flush();
                 crate::devices::flush();
                 recorder::flush();
@@ -113,6 +115,7 @@ extern "C" fn flush() {
 }
 
 extern "C" fn take_samples() {
+    let _untrapped = Untrapped::new();
     thread::with(|thread| thread.unmetered(|_| sampler::flush()));
 }
 

@@ -80,7 +80,7 @@ impl Thread {
             return Some(marker.site);
         };
         let site = names::made_at_run_time(marker.site.domain(), name)?;
-        marker.source.inspect(|&source| site.locate(source));
+        marker.source.inspect(|&source| site.locate(source, false));
         Some(site)
     }
 

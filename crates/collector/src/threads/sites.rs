@@ -55,7 +55,7 @@ impl Thread {
                 Some(_) => site.with_name(|name| names::literal(domain, name)),
             }?;
             entry.label_for_sinks().inspect(|label| self.sinks.introduce(label));
-            source(site).inspect(|&source| entry.locate(source));
+            source(site).inspect(|&source| entry.locate(source, true));
             entry
         };
         site.known.store(ptr::from_ref(entry).cast_mut().cast(), Release);

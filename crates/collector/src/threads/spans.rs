@@ -38,7 +38,7 @@ pub(super) unsafe extern "C" fn enter(span: &mut Span, event: &Event<'_>, is_cal
             span.handle = thread.start_span(&marker, path);
         }
         let handle = Some(span.handle).filter(|&handle| handle != 0 && span.poll == 0);
-        let token = thread.enter_span(&marker, path, handle);
+        let token = thread.open_poll(&marker, path, handle, true);
         if handle.is_some() {
             span.poll = token;
         }

@@ -107,23 +107,7 @@ impl Thread {
         // SAFETY: an open range was written, and the handle's owner does not stop it during this call.
         let range = unsafe { (*slot.range.get()).assume_init_ref() };
         let path = range.path.unwrap_or(&names::ROOT);
-        self.open_poll(&Marker::plain(range.site), path, Some(handle), None)
-    }
-
-    /// Within its parent, the entry takes from the parent's self time as any child does.
-    pub(super) fn enter_span(
-        &mut self,
-        marker: &Marker<'_>,
-        path: &'static Entry,
-        handle: Option<u64>,
-    ) -> u64 {
-        let around = self.unmetered(|thread| thread.stack.path());
-        self.open_poll(
-            marker,
-            path,
-            handle,
-            Some(around.is_some_and(|it| it.id == path.parent_id())),
-        )
+        self.open_poll(&Marker::plain(range.site), path, Some(handle), false)
     }
 
     /// A span's entry that is no poll, as another thread has the poll. Its time still counts as the span's work,
@@ -142,16 +126,15 @@ impl Thread {
         }
     }
 
-    /// The frame is a context unless the handle's range is in the open recording. Of a span, `covers` says
-    /// whether the entry is within its parent.
-    fn open_poll(
+    /// The frame is a context unless the handle's range is in the open recording. A span's entry takes
+    /// from the self time of the range that its thread is in, and a future's poll does not.
+    pub(super) fn open_poll(
         &mut self,
         marker: &Marker<'_>,
         path: &'static Entry,
         handle: Option<u64>,
-        covers: Option<bool>,
+        is_span: bool,
     ) -> u64 {
-        let (is_span, covers) = (covers.is_some(), covers == Some(true));
         if self.stack.is_full() {
             return dropped();
         }
@@ -164,13 +147,12 @@ impl Thread {
             match handle.zip(handle.and_then(open_slot).filter(is_recorded)) {
                 None if is_span => thread.record_entry(path),
                 None => thread.record_context(path),
-                Some((handle, _)) if thread.is_aggregating() => {
-                    thread.aggregate_open(FrameKind::Poll { handle, covers }, Work::default())
-                }
+                Some((handle, _)) if thread.is_aggregating() => thread
+                    .aggregate_open(FrameKind::Poll { handle, covers: is_span }, Work::default()),
                 Some((handle, slot)) => {
                     slot.resumes.fetch_add(1, Relaxed);
                     thread.record_counters();
-                    thread.stream.resume(handle >> 1, path, covers);
+                    thread.stream.resume(handle >> 1, path, is_span);
                 }
             }
             thread.stack.push(OpenFrame::pinned(Some(marker.site), Some(path)))

@@ -11,7 +11,7 @@ pub(super) enum FrameKind {
     Context {
         is_entry: bool,
     },
-    /// One poll of the started range with this id. A span's entry within its parent covers the parent.
+    /// One poll of the started range with this id. A span's entry covers the frame below.
     Resume {
         id: u64,
         covers: bool,
@@ -88,7 +88,9 @@ impl ReplayedFrames {
         let open = &self.open;
         let continues_path = |index: usize| open[index].base == open[index - 1].base;
         let role = |index: usize| match open[index].kind {
-            FrameKind::Resume { covers: true, .. } => Role::Range,
+            FrameKind::Resume { covers: true, .. } | FrameKind::Context { is_entry: true } => {
+                Role::Range
+            }
             _ => open[index].role(),
         };
         nesting::settle(&mut self.measures, &self.now, [index, open.len()], role, continues_path);

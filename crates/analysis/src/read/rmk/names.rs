@@ -60,7 +60,7 @@ impl Names {
             }
             (name::SOURCE, Some(&Name::Site(label))) => {
                 let source = text.split_once(' ').and_then(|(line, file)| {
-                    Some(Source { file: file.into(), line: line.parse().ok()? })
+                    Some(Source { file: file.into(), line: line.parse().ok()?, others: Vec::new() })
                 });
                 feed.names.tree.add_source(label, source);
                 Name::Unknown

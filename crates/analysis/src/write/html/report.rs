@@ -53,6 +53,10 @@ pub(in crate::write) fn write(profile: &Profile, output: &mut dyn Write) -> io::
         &columns::chosen(profile, Listing::Tree, &metrics, &subjects),
         &subjects,
     );
+    let on_cells = on_cells
+        .into_iter()
+        .map(|note| if kernels.is_empty() { note } else { format!("In the tree, {note}") });
+    let on_cells = notes::on_means(&shown).into_iter().chain(on_cells).collect();
     [page.warnings, page.notes] = [warnings, notes::on_numbers(profile, &rows, on_cells)]
         .map(|notes| notes.iter().take(NOTES).map(|note| pool.name(note)).collect());
 

@@ -57,7 +57,7 @@ pub struct BackendTable {
     pub name: *const c_char,
     /// The catalogue.
     pub counters: *const BackendCounter,
-    /// How many entries that has.
+    /// How many entries `counters` has.
     pub counter_count: u32,
     /// Sets the pass of each counter, from 0. If null, all fit in one.
     pub plan: Option<

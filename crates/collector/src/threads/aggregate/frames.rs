@@ -17,7 +17,7 @@ pub(in crate::threads) enum FrameKind {
     Context,
     /// A context that adds its self time to this [`ENTERED`](rangemark_format::row::ENTERED) row.
     Entry(Option<Row>),
-    /// A poll of the started range with this handle. A span's entry within its parent covers the parent.
+    /// A poll of the started range with this handle. A span's entry covers the frame below.
     Poll {
         handle: u64,
         covers: bool,
@@ -113,8 +113,10 @@ impl MeasuredFrames {
     #[inline(always)]
     pub(super) fn settle(&mut self, index: usize, stack: &mut Stack) {
         let role = |index: usize| match self.open[index].kind {
-            FrameKind::Range(_) | FrameKind::Poll { covers: true, .. } => Role::Range,
-            FrameKind::Context | FrameKind::Entry(_) => Role::Context,
+            FrameKind::Range(_) | FrameKind::Entry(_) | FrameKind::Poll { covers: true, .. } => {
+                Role::Range
+            }
+            FrameKind::Context => Role::Context,
             // The reader credits an inherited frame to the one below it.
             FrameKind::Poll { .. } | FrameKind::Inherited => Role::Poll,
         };

@@ -10,7 +10,7 @@ function drawHeadings() {
   const heading = view.shape === "callers" ? "caller" : table.rows[0]?.full ? "kernel" : view.id === "runtime_calls" ? "call" : "range";
   const widths = shownColumns().map((place) => {
     const longest = table.rows.reduce((most, row) => Math.max(most, textOf(row.cells[place]).length), 0);
-    const words = table.columns[place].heading.split(/ |(?<=:)/).map((word) => word.length + 1);
+    const words = table.columns[place].heading.split(/ |(?<=:)/).map((word) => Math.min(18, word.length + 1));
     return Math.round(16 + 8.4 * Math.min(50, Math.max(longest, ...words)));
   });
   const first = "min(260px, 50vw)";

@@ -150,7 +150,7 @@ function fillDetails() {
   addCounters(table, row);
   const blank = table.columns.filter(({ shown }, place) => shown !== null && !textOf(row.cells[place]));
   for (const [reason, columns] of Map.groupBy(blank, (column) => whyBlank(table, row, column))) {
-    addHint(`No ${columns.map(({ heading }) => heading).join(", ")}: ${reason}.`);
+    addHint(`Blank in ${columns.map(({ heading }) => `"${heading}"`).join(", ")}: ${reason}.`);
   }
   if (row.kind === "kernel" && viewNamed("tree")) addLaunchers(row);
   if (row.full && row.full !== row.name) {

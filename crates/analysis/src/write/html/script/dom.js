@@ -159,6 +159,7 @@ export function timeText(ns, spanNs = ns) {
  * @param {string | null} unit Null for nanoseconds.
  */
 export function amountText(value, unit) {
+  if (unit === "KiB") [value, unit] = [1024 * value, "B"];
   const power = clamp(Math.floor(Math.log10(value) / 3), 0, 6);
   return unit === null ? timeText(value) : `${Number((value / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
 }

@@ -37,7 +37,7 @@ function addBudget({ name, busy: [busy, span, share], parts, reason }) {
   if (!parts) return add(budget, "p", { class: "hint" }, `It has no budget: ${page.names[reason]}`);
   const colours = [2, 3, 4, 5, 1].map((activity) => ACTIVITIES[activity][1]);
   addStack(budget, parts.map((cell) => (100 * Number(valueOf(cell))) / Number(valueOf(span))), colours);
-  ["compute", "communication alone", "copies alone", "idle for the host", "idle otherwise"].forEach((text, place) => {
+  ["compute", "exposed communication", "exposed copies", "idle for the host", "idle otherwise"].forEach((text, place) => {
     if (valueOf(parts[place])) addSwatch(budget, colours[place], `${text} ${textOf(parts[place])}`);
   });
 }
@@ -58,9 +58,10 @@ export function drawSummary() {
   for (const { title, view, columns, rows } of page.tops.filter((top) => top.rows.length)) {
     const [list, id] = [addList(title), viewNamed(view)?.table ?? view];
     const table = page.tables[id];
-    for (const place of rows) {
+    const sizes = rows.map((place) => Math.abs(valueOf(cellOf(table, table.rows[place], columns[0])) ?? 0));
+    for (const [index, place] of rows.entries()) {
       const cells = columns.map((name) => cellOf(table, table.rows[place], name));
-      addLine(list, [pathOf(table, place), ...cells.map(textOf)], Math.abs(valueOf(cells[1]) ?? 0), () => goTo(id, place));
+      addLine(list, [pathOf(table, place), ...cells.map(textOf)], columns[0] === "gpu_difference" ? (100 * sizes[index]) / Math.max(1, ...sizes) : Math.abs(valueOf(cells[1]) ?? 0), () => goTo(id, place));
     }
   }
 }

@@ -59,7 +59,7 @@ function drawLine(index, columns) {
     const [cell, { name, heading }] = [row.cells[column], table.columns[column]];
     const kind = name === "share" ? "filled" : textOf(cell) === "FAILS" ? "fails" : ["fields", "source"].includes(name) ? "words cut" : "";
     const style = name === "share" ? `--fill:${valueOf(cell) ?? 0}%` : undefined;
-    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) || `No ${heading}: ${whyBlank(table, row, table.columns[column])}` }, textOf(cell));
+    add(line, "div", { role: "gridcell", class: kind, style, title: reasonOf(cell) || textOf(cell) || `"${heading}" is blank: ${whyBlank(table, row, table.columns[column])}` }, textOf(cell));
   }
 }
 
