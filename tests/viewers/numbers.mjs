@@ -14,7 +14,7 @@ function checkNumber(text, expected, where) {
   if (Array.isArray(expected)) return assert.equal(text.replace(/(×1)+$/, ""), expected.join("×").replace(/(×1)+$/, ""), where);
   if (typeof expected !== "number") return assert.ok(["", "n/a", String(expected)].includes(text), `${where}: ${text}`);
   const [, digits, decimals, exponent, unit] = /^≥?([-+]?\d+)(?:\.(\d+))?(?:e(-?\d+))?%? ?(\S*)/.exec(text) ?? assert.fail(`${where}: "${text}"`);
-  const scale = (SCALES[unit] ?? SCALES[unit.replace(/(B|FLOP)(\/[sB])?$/, "")] ?? 1) / (/(FETCH|WRITE)_SIZE/.test(where) ? 1024 : 1) * 10 ** (exponent ?? 0);
+  const scale = (SCALES[unit] ?? SCALES[unit.replace(/(B|FLOP)(\/[sB])?$/, "")] ?? 1) / (/(FETCH|WRITE)_SIZE( self)?$/.test(where) ? 1024 : 1) * 10 ** (exponent ?? 0);
   const error = Math.abs(Number(`${digits}.${decimals ?? 0}`) * scale - expected);
   assert.ok(error <= 0.501 * scale * 10 ** -(decimals?.length ?? 0), `${where}: ${text} for ${expected}`);
   compared++;

@@ -73,7 +73,8 @@ fn a_comparison_says_how_gpu_time_changed_and_in_which_operators_whatever_is_sho
     else {
         return;
     };
-    let opening = "GPU time fell from 541 ms to 494 ms (-8.7%), most in flash_attn::_flash_attn_forward (-15.8 ms)";
+    let opening = "GPU time fell from 541 ms to 494 ms (-8.7%), most in work outside any range (-17.8 ms), \
+                   flash_attn::_flash_attn_forward (-15.8 ms)";
     assert!(diff["summary"].to_string().contains(opening), "{}", diff["summary"]);
 }
 
