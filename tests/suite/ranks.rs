@@ -141,5 +141,8 @@ fn a_long_list_of_missing_ranks_is_cut_and_counted() {
     shell.output("RANK=1 WORLD_SIZE=1000000 rangemark run -o job solve --grid 4");
     assert_eq!(shell.report("job").0["ranks"]["missing"].as_array().unwrap().len(), 65_536);
     let table = shell.output("rangemark report job");
-    assert!(table.contains("1000000 ranks are missing: 0, 2-65536 and more, 999999 in all"), "{table}");
+    assert!(
+        table.contains("1000000 ranks are missing: 0, 2-65536 and more, 999999 in all"),
+        "{table}"
+    );
 }

@@ -20,7 +20,7 @@ pub(crate) struct Shape {
     pub(crate) has_float: bool,
     pub(crate) site: &'static Entry,
     /// Each number's [`identity`].
-    pub(crate) identities: [usize; MAX_VALUES],
+    pub(crate) identities: [u32; MAX_VALUES],
     /// Where `flops` and `bytes` are among the values, and their types.
     pub(crate) work_places: [u32; 2],
     pub(crate) work_kinds: [u32; 2],
@@ -29,8 +29,8 @@ pub(crate) struct Shape {
 
 /// Stands for a key and a type together. It is never 0.
 #[inline(always)]
-pub(crate) fn identity(key: &Entry, kind: u32) -> usize {
-    ptr::from_ref(key).addr() | kind as usize
+pub(crate) fn identity(key: &Entry, kind: u32) -> u32 {
+    (key.id as u32) << 3 | kind
 }
 
 /// None unless the fields are a few numbers whose keys are kept whole.

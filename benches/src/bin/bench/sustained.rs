@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use std::path::Path;
 
 const RANGES: u64 = 10_000_000;
-const RUNS: usize = 3;
+const RUNS: usize = 7;
 const LIMIT: (&str, &str) = ("RANGEMARK_TRACE_LIMIT", "0");
 const LAST: (&str, &str) = ("RANGEMARK_TRACE_KEEP", "last");
 const ALL_THREE: &str = "cpu:time,cpu:page_faults,cpu:context_switches";
@@ -59,21 +59,36 @@ struct Run {
     report_ns: f64,
     /// Two `rdtsc`, just before.
     floor_ns: f64,
+    /// A plain range in the same library, just before.
+    plain_ns: f64,
 }
 
 fn cpu_ns(command: &mut std::process::Command, count: u64) -> Result<f64> {
     Ok(figures(command)?["cpu"] * 1e9 / count as f64)
 }
 
+fn record(
+    driver: &Driver,
+    (name, library): (&str, &Path),
+    case: &Case,
+    directory: &Path,
+) -> Result<f64> {
+    let mut command = group("command");
+    command.args(driver.calling(library, case.function, RANGES)).envs(case.variable);
+    command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", directory);
+    cpu_ns(command.envs((name != "std").then(|| ("RANGEMARK_LIBRARY", collector()))), RANGES)
+}
+
 fn run(driver: &Driver, (name, library): (&str, &Path), case: &Case, clock: &Path) -> Result<Run> {
-    let (directory, mut command) = (scratch()?, group("command"));
+    let directory = scratch()?;
     warm_free_memory();
     let floor_ns =
         cpu_ns(group("command").args(driver.calling(clock, "two_rdtsc", RANGES)), RANGES)?;
-    command.args(driver.calling(library, case.function, RANGES)).envs(case.variable);
-    command.env("BENCH_ROCTX", "1").env("RANGEMARK_OUTPUT", directory.path());
-    let ns =
-        cpu_ns(command.envs((name != "std").then(|| ("RANGEMARK_LIBRARY", collector()))), RANGES)?;
+    let plain_ns = match case.targets.0 {
+        Most::Plain(_) => record(driver, (name, library), &CASES[0], scratch()?.path())?,
+        Most::TwoRdtsc(_) => f64::NAN,
+    };
+    let ns = record(driver, (name, library), case, directory.path())?;
     let size: std::io::Result<u64> =
         directory.path().read_dir()?.map(|file| Ok(file?.metadata()?.len())).sum();
     let (json, mut report) = (directory.path().join("report.json"), group("command"));
@@ -84,7 +99,7 @@ fn run(driver: &Driver, (name, library): (&str, &Path), case: &Case, clock: &Pat
     let report_ns = cpu_ns(&mut report, RANGES)?;
     let report: serde_json::Value = serde_json::from_slice(&std::fs::read(json)?)?;
     ensure!(report["ranges"][0]["calls"] == RANGES, "{name} has lost calls: {report}");
-    Ok(Run { ns, bytes: size? as f64 / RANGES as f64, report_ns, floor_ns })
+    Ok(Run { ns, bytes: size? as f64 / RANGES as f64, report_ns, floor_ns, plain_ns })
 }
 
 /// Gives the most that a range took in any library, plain and with fields.
@@ -119,11 +134,7 @@ fn ours(driver: &Driver) -> Result<[f64; 2]> {
         rows.push([
             match case.targets.0 {
                 Most::TwoRdtsc(_) => worst(|run| run.ns / run.floor_ns),
-                Most::Plain(_) => each(|run| run.ns)
-                    .iter()
-                    .zip(plain)
-                    .map(|(ns, plain)| ns / plain)
-                    .fold(0.0, f64::max),
+                Most::Plain(_) => worst(|run| run.ns / run.plain_ns),
             },
             worst(|run| run.bytes),
             worst(|run| run.report_ns / run.ns),
@@ -200,7 +211,7 @@ pub fn table() -> Result<()> {
             .filter(|(function, _)| *function != "nvtx_fields")
         {
             let ns = median(
-                (0..RUNS)
+                (0..3)
                     .map(|_| peer(&driver, tool, function))
                     .collect::<Result<Vec<_>>>()?
                     .into_iter(),

@@ -10,20 +10,20 @@ use rangemark_format::value;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    /// The identity of the slot's key and type, or 0.
-    identity: usize,
     key: Option<&'static Entry>,
     /// The key's length and the value's type.
     form: u64,
     /// The key's last eight bytes, which spare most keys a look at their entry.
     tail: u64,
-    bits: u64,
 }
 
 /// All-zero is a valid value, with every slot empty.
 pub(crate) struct Slots {
     is_used: bool,
     slots: [Slot; SLOTS],
+    /// Each slot's [identity](shapes::identity), or 0. Side by side, a site's identities take one comparison.
+    identities: [u32; SLOTS],
+    bits: [u64; SLOTS],
 }
 
 /// A key's length and a value's type in one word, which is never 0.
@@ -37,14 +37,15 @@ impl Slots {
     pub(crate) fn clear(&mut self) {
         if core::mem::take(&mut self.is_used) {
             self.slots.fill(Slot::default());
+            self.identities.fill(0);
         }
     }
 
     /// What the field's record is to hold, if this slot has its key and type.
     #[inline(always)]
     pub(crate) fn difference(&self, slot: u8, Field { key, value }: &Field<'_>) -> Option<u64> {
+        let difference = self.bits[usize::from(slot)] ^ fields::reordered(value.kind, value.bits);
         let (slot, key) = (&self.slots[usize::from(slot)], key.get()?);
-        let difference = slot.bits ^ fields::reordered(value.kind, value.bits);
         let fits = slot.form == form(key, value.kind)
             && slot.tail == names::last_word(key)
             && difference < fields::TOO_DIFFERENT
@@ -62,13 +63,14 @@ impl Slots {
         let (mut differences, mut all) = (*values, 0);
         if shape.has_float {
             for (index, bits) in differences.iter_mut().enumerate() {
-                *bits = fields::reordered(shape.identities[index] as u32 & 7, *bits);
+                *bits = fields::reordered(shape.identities[index] & 7, *bits);
             }
         }
+        let slot = |index: usize| usize::from(shape.first_slot.wrapping_add(index as u8));
+        let identities: [u32; COUNT] = core::array::from_fn(|index| self.identities[slot(index)]);
+        (shape.identities.first_chunk() == Some(&identities)).then_some(())?;
         for (index, bits) in differences.iter_mut().enumerate() {
-            let slot = &self.slots[usize::from(shape.first_slot.wrapping_add(index as u8))];
-            (slot.identity == shape.identities[index]).then_some(())?;
-            *bits ^= slot.bits;
+            *bits ^= self.bits[slot(index)];
             all |= *bits;
         }
         (all < fields::TOO_DIFFERENT).then_some(differences)
@@ -77,7 +79,7 @@ impl Slots {
     /// Notes a difference that is being written.
     #[inline(always)]
     pub(crate) fn change(&mut self, slot: u8, difference: u64) {
-        self.slots[usize::from(slot)].bits ^= difference;
+        self.bits[usize::from(slot)] ^= difference;
     }
 
     /// Makes the slots from `first` on fit the fields. None if the fields are not a few numbers.
@@ -98,11 +100,11 @@ impl Slots {
                 self.is_used = true;
                 self.slots[usize::from(slot)] = Slot {
                     key: Some(key),
-                    identity: shapes::identity(key, value.kind),
                     form: form(text, value.kind),
                     tail: names::last_word(text),
-                    bits: fields::reordered(value.kind, value.bits),
                 };
+                self.identities[usize::from(slot)] = shapes::identity(key, value.kind);
+                self.bits[usize::from(slot)] = fields::reordered(value.kind, value.bits);
             }
         }
         Some(())

@@ -136,11 +136,9 @@ impl Thread {
         is_metered: bool,
     ) -> Option<(u64, Rest)> {
         let site = frame.site?;
-        let (first, differences) = match numbers {
-            Some(Numbers { shape, values }) => {
-                (shape.first_slot, self.slots.differences(shape, values)?)
-            }
-            None => (0, [0; COUNT]),
+        let differences = match numbers {
+            Some(Numbers { shape, values }) => self.slots.differences(shape, values)?,
+            None => [0; COUNT],
         };
         let now = self.edge_time(is_metered)?;
         // SAFETY: `edge_time` has checked, and there are at most `MAX_VALUES`.
@@ -151,7 +149,7 @@ impl Thread {
         } else {
             let slots = &mut *self.slots;
             for (index, &difference) in differences.iter().enumerate() {
-                slots.change(first.wrapping_add(index as u8), difference);
+                slots.change(first_slot(site.id).wrapping_add(index as u8), difference);
                 writer.number(difference);
             }
         }
