@@ -67,9 +67,9 @@ impl Value<'_> {
             return Self::number(kind, bits);
         }
         let start = core::ptr::with_exposed_provenance::<core::ffi::c_char>(bits as usize);
+        let start = if start.is_null() { c"(null)".as_ptr() } else { start };
         // SAFETY: the caller's promise.
-        let text =
-            if start.is_null() { c"(null)" } else { unsafe { core::ffi::CStr::from_ptr(start) } };
+        let text = unsafe { core::ffi::CStr::from_ptr(start) };
         Self { kind, bits: 0, text: Text::new(text.to_bytes()) }
     }
 }

@@ -5,14 +5,15 @@
 
 use super::{edges, entry_points, ranges};
 use core::cell::UnsafeCell;
-use core::ffi::{CStr, c_char};
+use core::ffi::c_char;
 use core::mem::MaybeUninit;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering::*};
 use rangemark_abi::field::{Field, Text, Value};
 use rangemark_abi::header::{Calls, Domain, SITE_WORDS, form};
-use rangemark_abi::site::{NameBuffer, Site, UNNAMED};
+use rangemark_abi::site::{Kinds, NameBuffer, Site, UNNAMED};
 use rangemark_abi::table::{Action, Event, INNERMOST};
+use rangemark_sys::boundary::bytes;
 
 pub(super) const CALLS: Calls = Calls { begin, end, field, any };
 
@@ -56,13 +57,6 @@ unsafe fn places(domain: &Domain, address: *const c_char, line: u32) -> &[Place;
     unsafe { &*domain.sites.load(Relaxed).cast::<Place>().add(first).cast() }
 }
 
-/// # Safety
-/// `text` is null or a C string that lives for `'a`.
-unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    if text.is_null() { b"(null)" } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
-}
-
 extern "C" fn method<'a>(site: &'a Site<'_>, buffer: &'a mut NameBuffer) -> Text<'a> {
     // SAFETY: only `with_site` gives a site this function. It starts a place whose domain is set, and
     // has the signature as its name and the function's name as its keys.
@@ -78,12 +72,12 @@ extern "C" fn method<'a>(site: &'a Site<'_>, buffer: &'a mut NameBuffer) -> Text
 /// # Safety
 /// The arguments are a [`Call`](rangemark_abi::header::Call)'s.
 #[inline(always)]
-unsafe fn with_site(
+unsafe fn with_site<R>(
     domain: &Domain,
     [name, file]: [*const c_char; 2],
     (form, values, line): (u32, *const u64, u32),
-    work: impl FnOnce(&Site<'_>) -> u64,
-) -> u64 {
+    work: impl FnOnce(&Site<'_>) -> R,
+) -> R {
     let is_named = form & form::LITERAL != 0 && !name.is_null();
     let address = if is_named { name } else { ptr::from_ref(domain).cast() };
     // SAFETY: the caller's promise. The texts of a site last as long as the library, as the library's places do.
@@ -190,52 +184,61 @@ unsafe extern "C" fn any(
     values: *const u64,
     line: u32,
 ) -> u64 {
-    let done = |()| 0;
     // SAFETY: the table's contract, by which each action has the arguments that `form` describes.
     unsafe {
-        let action = match form & form::ACTION {
-            form::BEGIN => Action::Begin,
-            form::PUSH => Action::Push,
-            form::START => Action::Start,
-            form::MARK => Action::Mark,
-            form::LAUNCH => Action::Launch,
-            form::POP => {
-                let (place, pop) =
-                    ([ptr::null(), c"".as_ptr()], |site: &Site<'_>| done(edges::pop(site)));
-                return with_site(domain, place, (0, values, 0), pop);
-            }
+        let marker = |action| {
+            with_site(domain, [name, file], (form, values, line), |site| {
+                deliver(action, site, name, (form >> 16, values))
+            })
+        };
+        match form & form::ACTION {
+            form::BEGIN => return marker(Action::Begin),
+            form::PUSH => return marker(Action::Push),
+            form::START => return marker(Action::Start),
+            form::MARK => return marker(Action::Mark),
+            form::LAUNCH => return marker(Action::Launch),
             form::END => return end(domain, name, file, form, values, line),
             form::FIELD => return field(domain, name, file, form, values, line),
-            form::STOP => return done(entry_points::stop(name.addr() as u64)),
-            form::FINISH => {
-                let device = if name.is_null() { b"" } else { bytes(name) };
-                let time = Some(&*values.add(1).cast());
-                return done(entry_points::finish(*values, time, Text::new(device)));
-            }
             form::PATH => return entry_points::path().expose_provenance() as u64,
             form::ENTER => return entry_points::enter(name.cast()),
             form::MUTE => return edges::mute(),
-            form::EXPECT => {
-                return done(edges::expect_scope(*values as usize, name, *values.add(1) as usize));
+            form::POP => with_site(domain, [ptr::null(), c"".as_ptr()], (0, values, 0), |site| {
+                edges::pop(site)
+            }),
+            form::STOP => entry_points::stop(name.addr() as u64),
+            form::FINISH => {
+                let device = if name.is_null() { b"" } else { bytes(name) };
+                entry_points::finish(*values, Some(&*values.add(1).cast()), Text::new(device));
             }
+            form::EXPECT => edges::expect_scope(*values as usize, name, *values.add(1) as usize),
             _ => return ranges::dropped(),
-        };
-        with_site(domain, [name, file], (form, values, line), |site| {
-            match (site.flags, form >> 16) {
-                (0, 0)
-                    if matches!(action, Action::Begin | Action::Push) && site.style == [0; 2] =>
-                {
-                    edges::begin_kept_if(site, action == Action::Push)
-                }
-                (0, kinds @ 1..) => edges::begin_with(site, kinds, values),
-                (flags, kinds) => {
-                    let name = if flags == 0 { Text::NONE } else { Text::new(bytes(name)) };
-                    let fields = (kinds != 0).then(|| site.fields(kinds, values));
-                    let fields =
-                        fields.as_ref().map_or(&[][..], |(fields, count)| &fields[..*count]);
-                    edges::deliver(action, &Event::new(site, name, fields))
-                }
+        }
+    }
+    0
+}
+
+/// # Safety
+/// `name` is null or a C string, and the values are as [`Site::fields`] takes them.
+#[inline(always)]
+unsafe fn deliver(
+    action: Action,
+    site: &Site<'_>,
+    name: *const c_char,
+    (kinds, values): (Kinds, *const u64),
+) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (site.flags, kinds) {
+            (0, 0) if matches!(action, Action::Begin | Action::Push) => {
+                edges::begin_kept_if(site, action == Action::Push)
             }
-        })
+            (0, 1..) => edges::begin_with(site, kinds, values),
+            (flags, _) => {
+                let name = if flags == 0 { Text::NONE } else { Text::new(bytes(name)) };
+                let fields = (kinds != 0).then(|| site.fields(kinds, values));
+                let fields = fields.as_ref().map_or(&[][..], |(fields, count)| &fields[..*count]);
+                edges::deliver(action, &Event::new(site, name, fields))
+            }
+        }
     }
 }
