@@ -13,7 +13,7 @@ pub const FOREIGN: u32 = 2;
 /// The most values that a call passes without their keys.
 pub const MAX_VALUES: usize = 4;
 
-/// The types of a call's values, from the low end: four bits each, which hold one of [`value`] plus 1.
+/// The types of a call's values, from the low end: four bits each, which hold one of [`value`](crate::field::value) plus 1.
 pub type Kinds = u32;
 
 /// Room for a name that has to be worked out.
