@@ -87,6 +87,24 @@ impl FastWriter<'_> {
         self.put(bytes);
     }
 
+    /// The record of [`Stream::exchange`].
+    #[inline(always)]
+    pub(crate) fn exchange(&mut self, end: u64, name: &Entry, ticks: u64, size: [u64; 2]) {
+        let [ticks, bytes, ranks] = [ticks, size[0], size[1]].map(encoder::varint);
+        let has_size = size[1] != 0;
+        self.edge(tag::EXTENDED, end);
+        self.varint(format::record::EXCHANGE);
+        self.varint(
+            (name.id_varint.1 + ticks.1 + if has_size { bytes.1 + ranks.1 } else { 0 }) as u64,
+        );
+        self.put(name.id_varint);
+        self.put(ticks);
+        if has_size {
+            self.put(bytes);
+            self.put(ranks);
+        }
+    }
+
     /// A slot's number, by its difference from the last.
     #[inline(always)]
     pub(crate) fn number(&mut self, difference: u64) {

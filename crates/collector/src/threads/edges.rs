@@ -16,7 +16,7 @@ use rangemark_abi::table::{Action, Event, INNERMOST};
 
 /// Gives the token from `fast`, after doing the work that `fast` has left; or else the token from `in_full`.
 #[inline(always)]
-fn try_fast(
+pub(super) fn try_fast(
     fast: impl FnOnce(&mut Thread) -> Option<(u64, Rest)>,
     in_full: impl FnOnce() -> u64,
 ) -> u64 {

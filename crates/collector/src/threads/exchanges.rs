@@ -1,5 +1,6 @@
 //! Calls in which a thread exchanges data with other ranks. They open no frame, and are recorded as they end.
 
+use super::edges::try_fast;
 use super::ranges::dropped;
 use super::thread::{self, Thread};
 use crate::names::{self, Entry};
@@ -20,6 +21,18 @@ fn register(site: &Site<'_>) -> Option<&'static Entry> {
 }
 
 pub(super) extern "C" fn exchange(site: &Site<'_>, start: u64, bytes: u64, ranks: u32) {
+    try_fast(
+        #[inline(always)]
+        |thread| {
+            let name = super::sites::known(site).filter(|_| start != 0)?;
+            Some((0, thread.fast_exchange(name, start, [bytes, ranks.into()])?))
+        },
+        || in_full(site, start, bytes, ranks),
+    );
+}
+
+#[inline(never)]
+fn in_full(site: &Site<'_>, start: u64, bytes: u64, ranks: u32) -> u64 {
     thread::with(
         #[inline(always)]
         |thread| {
@@ -38,5 +51,5 @@ pub(super) extern "C" fn exchange(site: &Site<'_>, start: u64, bytes: u64, ranks
             }
             0
         },
-    );
+    )
 }

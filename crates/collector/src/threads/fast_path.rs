@@ -221,6 +221,21 @@ impl Thread {
         }
     }
 
+    /// A call that exchanged data, and ends now.
+    #[inline(always)]
+    pub(super) fn fast_exchange(
+        &mut self,
+        name: &Entry,
+        start: u64,
+        size: [u64; 2],
+    ) -> Option<Rest> {
+        self.route_if(Route::Timeline as u8)?;
+        let now = self.edge_time(false)?;
+        // SAFETY: `edge_time` has checked, and the record has seven varints at most.
+        unsafe { self.stream.fast() }.exchange(now, name, now.saturating_sub(start), size);
+        Some(self.rest(false, true))
+    }
+
     /// Sets a number of the innermost frame, if `is_it` picks the frame.
     #[inline(always)]
     pub(super) fn fast_field(
