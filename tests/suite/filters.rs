@@ -20,7 +20,8 @@ fn filters_choose_rows_and_change_no_number() {
         assert!(report.rows().all(|row| row.0 == all.row(&row.path()).0));
     }
     let table = shell.output("rangemark report golden.rmk --name poll");
-    assert!(table.contains("wait") && !table.contains("spmv"), "{table}");
+    let (rows, _) = table.split_once("Where the time goes").unwrap();
+    assert!(rows.contains("wait") && !rows.contains("spmv"), "{table}");
     assert_eq!(shell.run("rangemark report golden.rmk --top 0").0, 2);
 }
 

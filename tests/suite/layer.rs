@@ -494,7 +494,7 @@ fn findings_count_a_spans_entries_and_not_its_pauses() {
 }
 
 #[test]
-fn findings_add_up_the_workers_that_are_in_one_span_at_once() {
+fn findings_count_all_workers_that_are_in_one_span_at_once() {
     let subject = subject(|| {
         registry().with(GpuLayer::new()).init();
         let (solve, all_inside) = (info_span!("solve"), std::sync::Barrier::new(4));
@@ -505,12 +505,15 @@ fn findings_add_up_the_workers_that_are_in_one_span_at_once() {
         };
         std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
     });
-    for report in whole_and_summed(&subject) {
+    // With totals alone, nothing tells which entries overlapped.
+    for (report, times) in whole_and_summed(&subject).into_iter().zip([1.0, 4.0]) {
         assert_eq!(report.calls(), ["solve 1"]);
         assert!(report.0["findings"].to_string().contains("itself, summed over threads"));
-        let (found, total) =
-            (found_ns(&report, "solve").unwrap(), report.row("solve").number("total_ns"));
-        assert!(399_000_000 <= found && found as f64 <= 4.001 * total as f64, "{found} of {total}");
+        let (found, total) = (
+            found_ns(&report, "solve").unwrap() as f64,
+            report.row("solve").number("total_ns") as f64,
+        );
+        assert!(99e6 * times <= found && found <= 1.001 * times * total, "{found} of {total}");
     }
 }
 

@@ -75,7 +75,7 @@ impl Analysis for Examples {
     #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, .. }: &mut Context<'_>) {
         let (node, start, ns) = match *event {
-            Event::Duration { node, start_ns, ns } => (node, start_ns, ns),
+            Event::Duration { node, start, ns } => (node, start.1, ns),
             Event::Call(node, call) | Event::SummedCall(node, call) => {
                 (node, call.start.1, call.total_ns)
             }

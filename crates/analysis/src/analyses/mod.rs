@@ -131,4 +131,5 @@ analyses! {
     balance: Balance,
     samples: Samples,
     elapsed: Elapsed,
+    overlap: Overlap,
 }

@@ -255,7 +255,7 @@ impl Analysis for Slowest {
     fn on_event(&mut self, event: &Event<'_>, Context { origin, names, .. }: &mut Context<'_>) {
         let Some(kept) = &mut self.kept else { return };
         match *event {
-            Event::Duration { node, start_ns, .. } => kept.count(origin.number, node, start_ns),
+            Event::Duration { node, start, .. } => kept.count(origin.number, node, start.1),
             Event::Call(node, call) | Event::SummedCall(node, call) => {
                 kept.take(origin, names, node, call)
             }

@@ -27,7 +27,13 @@ pub(crate) enum Event<'a> {
     /// All that the reader's fast path says of a call before it gives the sums.
     Duration {
         node: NodeId,
-        start_ns: u64,
+        start: (u32, u64),
+        ns: u64,
+    },
+    /// One poll of a future, or one entry of a span. Its call comes by itself.
+    Poll {
+        node: NodeId,
+        start: (u32, u64),
         ns: u64,
     },
     /// Calls in sums. They come with their thread, if each call's [`Event::Duration`] has been given.

@@ -22,8 +22,9 @@ pub(super) struct Evidence<'a> {
     /// Whether kernels ran one at a time to have their counters measured, which makes gaps of its own.
     pub(super) is_serialized: bool,
     devices: usize,
-    /// The devices' spans and the ranges' time outside them. Without a budget, all self time and the unmarked time.
+    /// The devices' spans and the ranges' time outside them. Without a budget, all ranges' parts and the unmarked time.
     pub(super) whole_ns: u64,
+    working_limits: Vec<Option<u64>>,
     short_names: OnceCell<HashMap<String, String>>,
     pub(super) late: Option<Late>,
 }
@@ -46,6 +47,29 @@ pub(super) struct Culprit {
     pub(super) launcher: Option<Named>,
 }
 
+/// By node: the most of the self time that is work, where the rest may be waiting. A start/stop range only waits.
+/// So does a range while its children do most of its work on other threads, and between the polls of such children.
+fn working_limits(profile: &Profile) -> Vec<Option<u64>> {
+    let tree = &profile.names.tree;
+    let mut children = vec![(0, false); tree.len()];
+    for (node, totals) in tree.paths().map(|node| (node, profile.totals(node))) {
+        let (ns, pause) = &mut children[tree.parent(node).index()];
+        crate::add(ns, if totals.has_unpolled { 0 } else { totals.total_ns });
+        *pause |= totals.has_unpolled || totals.running_ns() < totals.self_ns;
+    }
+    let limit = |(node, (children_ns, children_pause)): (NodeId, (u64, bool))| {
+        let totals = profile.totals(node);
+        let elsewhere_ns =
+            children_ns.saturating_sub(totals.total_ns.saturating_sub(totals.self_ns));
+        let is_known =
+            !(totals.has_unpolled || children_pause || totals.running_ns() != totals.self_ns);
+        let part = profile.analyses.overlap.working_part(node).filter(|_| is_known).unwrap_or(0.0);
+        (totals.has_unpolled || elsewhere_ns > totals.running_ns() / 2)
+            .then_some((totals.total_ns as f64 * part) as u64)
+    };
+    [Tree::ROOT].into_iter().chain(tree.paths()).zip(children).map(limit).collect()
+}
+
 impl<'a> Evidence<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let is_measured = |(key, column): (&crate::names::ColumnKey, &crate::names::Column)| {
@@ -57,11 +81,13 @@ impl<'a> Evidence<'a> {
             is_serialized: profile.names.columns.iter().any(is_measured),
             devices: profile.usages().len(),
             whole_ns: 0,
+            working_limits: working_limits(profile),
             short_names: OnceCell::new(),
             late: profile.late_rank().ok(),
         };
         let sum = |ns: &dyn Fn(NodeId) -> u64| {
-            profile.names.tree.paths().map(ns).fold(0, u64::saturating_add)
+            let part_ns = |node| evidence.part_ns(node, evidence.working_ns(node, ns(node)));
+            profile.names.tree.paths().map(part_ns).fold(0, u64::saturating_add)
         };
         let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
         evidence.whole_ns = match evidence.device_ns() {
@@ -79,6 +105,23 @@ impl<'a> Evidence<'a> {
             }
         };
         evidence
+    }
+
+    pub(super) fn waits_for_others(&self, node: NodeId) -> bool {
+        self.working_limits[node.index()].is_some()
+    }
+
+    /// How much of `ns`, a path's own time, is not waiting for other threads.
+    pub(super) fn working_ns(&self, node: NodeId, ns: u64) -> u64 {
+        self.working_limits[node.index()].map_or(ns, |limit| ns.min(limit))
+    }
+
+    /// What `ns` of a path's working time take of the elapsed time. A little overlap is left aside.
+    pub(super) fn part_ns(&self, node: NodeId, ns: u64) -> u64 {
+        match self.profile.analyses.overlap.share(node) {
+            share @ 0.0..0.95 => (ns as f64 * share) as u64,
+            _ => ns,
+        }
     }
 
     /// The budget, if its gaps are the program's own.

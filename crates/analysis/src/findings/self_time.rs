@@ -11,23 +11,6 @@ use crate::profile::{Roofline, Subject};
 use crate::write::duration;
 use rangemark_vocabulary::calls;
 
-/// By node: whether the self time may be waiting. The self time of a start/stop range is, and so is that of a
-/// range whose children did most of its work on other threads.
-fn waiting_for_others(profile: &Profile) -> Vec<bool> {
-    let tree = &profile.names.tree;
-    let mut children_ns = vec![0; tree.len()];
-    for node in tree.paths().filter(|&node| !profile.totals(node).has_unpolled) {
-        crate::add(&mut children_ns[tree.parent(node).index()], profile.totals(node).total_ns);
-    }
-    let each =
-        profile.analyses.totals.by_node.iter().zip(children_ns).map(|(totals, children_ns)| {
-            let elsewhere_ns =
-                children_ns.saturating_sub(totals.total_ns.saturating_sub(totals.self_ns));
-            totals.has_unpolled || elsewhere_ns > totals.running_ns() / 2
-        });
-    each.collect()
-}
-
 fn remedy(profile: &Profile, node: NodeId) -> String {
     let roofline = Roofline::of(&Subject::of(profile, profile.totals(node)));
     let roofline = roofline.filter(|_| !profile.totals(node).has_launched());
@@ -55,7 +38,7 @@ fn of_no_range(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
 }
 
 /// The time in which no marked code ran, for the future or span that was itself suspended the longest.
-fn of_pauses(evidence: &Evidence<'_>, is_waiting: &[bool]) -> Option<Finding> {
+fn of_pauses(evidence: &Evidence<'_>) -> Option<Finding> {
     let (profile, tree) = (evidence.profile, &evidence.profile.names.tree);
     let paused_ns =
         |node| profile.totals(node).self_ns.saturating_sub(profile.totals(node).running_ns());
@@ -66,9 +49,9 @@ fn of_pauses(evidence: &Evidence<'_>, is_waiting: &[bool]) -> Option<Finding> {
         *parent = parent.saturating_sub(paused_ns(node));
     }
     let named = *evidence.by_name(tree.paths().map(|node| (node, own_ns[node.index()]))).first()?;
-    let working = tree.paths().filter(|node| !is_waiting[node.index()]);
-    let busy_ns = working
-        .map(|node| profile.totals(node).running_ns())
+    let busy_ns = tree
+        .paths()
+        .map(|node| evidence.working_ns(node, profile.totals(node).running_ns()))
         .fold(evidence.unmarked_ns(), u64::saturating_add);
     let ns = evidence.host_elapsed_ns()?.saturating_sub(busy_ns).min(named.ns);
     let text = format!(
@@ -88,21 +71,21 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         None if gpu_ns > 0 => (gpu_ns, ", beyond what the GPU's work can have hidden"),
         None => (0, ""),
     };
-    let is_waiting = waiting_for_others(profile);
     let own_ns = |node: NodeId| {
         let totals = profile.totals(node);
         let own = totals.gpu.as_ref().map(|gpu| &gpu.own);
-        match evidence.budget {
+        let ns = match evidence.budget {
             _ if tree.label_of(node).name.starts_with("gloo:") => 0,
             Some(_) => {
                 let outside_mpi = totals.self_ns.saturating_sub(own.map_or(0, |own| own.mpi_ns));
                 evidence.outside_span_ns(node).min(outside_mpi)
             }
             None => totals.running_ns().saturating_sub(own.map_or(0, |own| own.waiting_ns())),
-        }
+        };
+        evidence.working_ns(node, ns)
     };
-    let working = tree.paths().filter(|node| !is_waiting[node.index()]);
-    let all = evidence.by_name(working.map(|node| (node, own_ns(node))));
+    let all =
+        evidence.by_name(tree.paths().map(|node| (node, evidence.part_ns(node, own_ns(node)))));
     let all =
         all.into_iter().map(|named| Named { ns: named.ns.saturating_sub(hidden_ns), ..named });
     let finding = |named: Named| {
@@ -112,13 +95,27 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         let is_summed = totals.running_ns() > totals.self_ns
             || threads > profile.coverage.processes.len().max(1) as u64;
         let summed = if is_summed { ", summed over threads" } else { "" };
+        let waits = evidence.waits_for_others(named.node);
+        let besides =
+            if waits { ", besides waiting for its children on other threads" } else { "" };
+        let namesakes =
+            tree.paths().filter(|&node| tree.label_id(node) == tree.label_id(named.node));
+        let sum_ns = namesakes.map(own_ns).fold(0, u64::saturating_add).saturating_sub(hidden_ns);
+        let (took, part) = match sum_ns > named.ns {
+            true => (
+                duration(sum_ns),
+                format!(" Threads ran side by side, so that counts for about {time}."),
+            ),
+            false => (time, String::new()),
+        };
+        let (about, remedy) = (if waits { "about " } else { "" }, remedy(profile, named.node));
         let text =
-            format!("{range} took {time} itself{summed}{when}. {}", remedy(profile, named.node));
+            format!("{range} took {about}{took} itself{summed}{besides}{when}.{part} {remedy}");
         Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
     };
     all.take_while(|named| evidence.matters(named.ns))
         .map(finding)
-        .chain(of_pauses(evidence, &is_waiting))
+        .chain(of_pauses(evidence))
         .chain(of_no_range(evidence))
         .collect()
 }

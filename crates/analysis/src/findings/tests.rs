@@ -107,3 +107,25 @@ fn launches_that_overlap_put_no_more_at_stake_than_the_time_that_they_took() {
     (0..2).for_each(|_| script.launch("step", "burn", 0, [0, MS]));
     assert_eq!(column(&findings(script), "ns"), json!([MS]));
 }
+
+#[test]
+fn serial_code_comes_before_parallel_code_that_has_more_time_summed_over_its_threads() {
+    let mut script = Script::default();
+    script.call("solve", [0, 150 * MS]);
+    let node = script.node("solve/block");
+    for thread in 2..10 {
+        let call = Call { start: (thread, 100 * MS), ..Script::call_at([0, 50 * MS]) };
+        script.emit(Event::Call(node, &call));
+    }
+    let findings = findings(script);
+    assert_eq!(column(&findings, "ns"), json!([100 * MS, 50 * MS]));
+    let [serial, parallel] = [0, 1].map(|place| findings[place]["text"].as_str().unwrap());
+    assert!(
+        serial.starts_with("solve took about 100 ms (67%) itself, besides waiting"),
+        "{serial}"
+    );
+    assert!(
+        parallel.contains("400 ms itself") && parallel.contains("about 50.0 ms (33%)"),
+        "{parallel}"
+    );
+}

@@ -201,6 +201,7 @@ impl Gate {
                 begins(mark).then_some(Event::Mark(mark))
             }
             Event::Elsewhere { path, start: (thread, ns), .. }
+            | Event::Poll { node: path, start: (thread, ns), .. }
             | Event::Entered { node: path, start: Some((thread, ns)), .. } => {
                 admits(Launch { node: Some(path), thread, ns: Some(ns) }).then_some(event)
             }

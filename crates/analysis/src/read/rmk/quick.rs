@@ -128,13 +128,13 @@ impl<'a> Quick<'a> {
             tag::END => {
                 let (frame, both) = (*self.open.last()?, self.measures.last_chunk_mut::<2>()?);
                 now = clock.ns(ticks, &mut thread.stretch);
-                let (node, start_ns) = (frame.node, both[1].start());
+                let (node, start) = (frame.node, (thread.tid, both[1].start()));
                 (!feed.wants_call(node, both[1].total_and_own(now)[0])).then_some(())?;
                 self.open.pop();
                 self.numbers.truncate(frame.first_number);
                 nesting::settle(both, &[now], [1, 2], |_| Role::Range, |_| false);
                 let [total, own] = self.measures.pop()?.total_and_own(now);
-                feed.emit(&index.origin, Event::Duration { node, start_ns, ns: total });
+                feed.emit(&index.origin, Event::Duration { node, start, ns: total });
                 self.add(&frame, total, own);
             }
             tag::NUMBER if index.header.version > 1 => {

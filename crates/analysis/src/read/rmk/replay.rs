@@ -371,10 +371,11 @@ impl<'a> Replay<'a> {
         frames.settle(index);
         let frame = &frames.open[index];
         if let FrameKind::Context { is_entry: true } = frame.kind {
-            let (start, ns) =
-                (Some((*tid, frames.start_ns(index))), frames.values(index).next()?.1);
-            let entered = Event::Entered { node: frame.node, start, replaces_ns: 0, ns };
+            let (node, start) = (frame.node, (*tid, frames.start_ns(index)));
+            let (total_ns, ns) = frames.values(index).next()?;
+            let entered = Event::Entered { node, start: Some(start), replaces_ns: 0, ns };
             outputs.feed.emit(&self.index.origin, entered);
+            outputs.feed.emit(&self.index.origin, Event::Poll { node, start, ns: total_ns });
         } else if !matches!(frame.kind, FrameKind::Context { .. }) {
             let mut values = frames.values(index);
             let (total_ns, self_ns) = values.next()?;
@@ -415,7 +416,12 @@ impl<'a> Replay<'a> {
                 shares,
             };
             match frame.kind {
-                FrameKind::Resume { id, .. } => self.started.poll(id, &call, outputs.feed),
+                FrameKind::Resume { id, .. } => {
+                    outputs
+                        .feed
+                        .emit(origin, Event::Poll { node: frame.node, start, ns: total_ns });
+                    self.started.poll(id, &call, outputs.feed)
+                }
                 _ => outputs.feed.emit(origin, Event::Call(frame.node, &call)),
             }
         }
