@@ -13,7 +13,10 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// Up to this many stays are all kept.
+/// Up to this many stays are exact. After them the lines are about a microsecond apart, or more.
+const EXACT_STAYS: usize = 1 << 8;
+const MICROSECOND_SHIFT: u32 = 10;
+/// So many stays are no reason for a coarser grid.
 const FEW_STAYS: usize = 1 << 12;
 /// Many threads need more stays for this many lines, but get no more than `MOST_STAYS`.
 const LINES: u64 = 1 << 10;
@@ -94,6 +97,9 @@ impl Overlap {
     #[inline(never)]
     fn keep(&mut self, stay: Stay) {
         self.stays.push(stay);
+        if self.shift == 0 && self.stays.len() > EXACT_STAYS {
+            self.coarsen(MICROSECOND_SHIFT);
+        }
         if self.stays.len() < 2 * self.kept.max(FEW_STAYS) {
             return;
         }
@@ -102,13 +108,18 @@ impl Overlap {
         while self.shift < u64::BITS - 1
             && self.stays.len() > if lines > LINES { FEW_STAYS } else { MOST_STAYS }
         {
-            (self.shift, lines) = (self.shift + 1, lines / 2);
-            self.stays.retain_mut(|Stay { lines, .. }| {
-                *lines = lines.map(|line| line / 2);
-                lines[0] < lines[1]
-            });
+            self.coarsen(1);
+            lines /= 2;
         }
         self.kept = self.stays.len();
+    }
+
+    fn coarsen(&mut self, shift: u32) {
+        self.shift += shift;
+        self.stays.retain_mut(|Stay { lines, .. }| {
+            *lines = lines.map(|line| line >> shift);
+            lines[0] < lines[1]
+        });
     }
 
     /// Sweeps over the edges of the stays, one process after another.
