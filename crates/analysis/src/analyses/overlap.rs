@@ -7,9 +7,9 @@
 //! span a line of a grid in time, which gets coarser as the calls get more. The results are then estimates.
 
 use super::{Analysis, Context};
-use crate::event::{Call, Event, Origin};
+use crate::event::{Event, Origin};
 use crate::names::{NodeId, Places, Tree};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,8 @@ struct Stay {
     thread: u32,
     node: NodeId,
     lines: [u64; 2],
+    /// A call that the selection leaves out has no weight, but its thread worked and its parent waited.
+    is_skipped: bool,
 }
 
 /// The total time of a path's stays; the part of that time in which no child ran; and that part again, with each
@@ -38,6 +40,10 @@ type Weights<T> = [T; 3];
 pub(crate) struct Overlap {
     /// By node. The root has the sum of all paths.
     weights: Vec<Weights<u64>>,
+    /// By node: the self time of the calls that are known only in sums.
+    summed_ns: Vec<u64>,
+    /// By node: the time of the children that are known only in sums, or that ran in another process.
+    unplaced_children_ns: Vec<u64>,
     #[serde(skip)]
     stays: Vec<Stay>,
     /// The grid's lines are 2 to this power apart.
@@ -52,6 +58,7 @@ pub(crate) struct Overlap {
 #[derive(Clone, Copy, Default)]
 struct Level {
     stays: i64,
+    skipped: i64,
     childrens_stays: i64,
     /// The sweep's time, and its divided time, when the path's weights were last brought up to date.
     since: [f64; 2],
@@ -64,15 +71,30 @@ impl Level {
     }
 }
 
+fn add_at(sums: &mut Vec<u64>, node: NodeId, ns: u64) {
+    crate::add(crate::slot(sums, node.index()), ns);
+}
+
 impl Overlap {
-    /// What a path's working time takes of the elapsed time, from 0 to 1. A path with no stay gets the mean of all paths.
-    pub(crate) fn share(&self, node: NodeId) -> f64 {
+    /// What `ns`, a path's working time, take of the elapsed time. Calls in sums count in full, and so does a little overlap.
+    pub(crate) fn part_ns(&self, node: NodeId, ns: u64) -> u64 {
+        let summed_ns = self.summed_ns.get(node.index()).map_or(0, |&summed| summed.min(ns));
+        match self.share(node) {
+            share @ 0.0..0.95 => summed_ns + ((ns - summed_ns) as f64 * share) as u64,
+            _ => ns,
+        }
+    }
+
+    /// From 0 to 1. A path with no stay gets the mean of all paths.
+    fn share(&self, node: NodeId) -> f64 {
         self.ratio(node, [2, 1]).or_else(|| self.ratio(Tree::ROOT, [2, 1])).unwrap_or(1.0)
     }
 
     /// The part of a path's total time in which none of its children ran on any thread.
+    /// None if it is not known when the children ran.
     pub(crate) fn working_part(&self, node: NodeId) -> Option<f64> {
-        self.ratio(node, [1, 0])
+        let unplaced_ns = self.unplaced_children_ns.get(node.index()).copied().unwrap_or(0);
+        self.ratio(node, [1, 0]).filter(|_| unplaced_ns <= self.weights[node.index()][0] / 20)
     }
 
     fn ratio(&self, node: NodeId, [part, whole]: [usize; 2]) -> Option<f64> {
@@ -86,11 +108,11 @@ impl Overlap {
     }
 
     #[inline(always)]
-    fn note(&mut self, origin: &Origin, node: NodeId, (thread, start): (u32, u64), ns: u64) {
+    fn note(&mut self, origin: &Origin, node: NodeId, (thread, start): (u32, u64), ns: u64, is_skipped: bool) {
         let end = start.saturating_add(ns);
         if (start ^ end) >> self.shift != 0 && origin.pass == 0 {
             let lines = [start >> self.shift, end >> self.shift];
-            self.keep(Stay { process: origin.number, thread, node, lines });
+            self.keep(Stay { process: origin.number, thread, node, lines, is_skipped });
         }
     }
 
@@ -144,13 +166,21 @@ impl Overlap {
             for (node, own, childs) in [(stay.node, step, 0), (tree.parent(stay.node), 0, step)] {
                 let level = &mut levels[node.index()];
                 let [ns, divided] = [0, 1].map(|kind| now[kind] - level.since[kind]);
-                let [stays, before] = [level.stays, level.working()].map(|count| count as f64);
+                let stays = (level.stays - level.skipped) as f64;
+                let before = level.working() as f64 * stays / level.stays.max(1) as f64;
                 let more = [stays * ns, before * ns, before * divided];
                 level.weights.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
                 working -= level.working();
                 (level.stays, level.since) = (level.stays + own, now);
                 level.childrens_stays += childs;
+                level.skipped += own * i64::from(stay.is_skipped);
                 working += level.working();
+            }
+        }
+        let present = HashSet::from_iter(stays.iter().map(|stay| (stay.process, stay.node)));
+        for Stay { process, node, lines: [start, end], .. } in stays {
+            if !present.contains(&(process, tree.parent(node))) {
+                add_at(&mut self.unplaced_children_ns, tree.parent(node), (end - start) << self.shift);
             }
         }
         for node in tree.paths() {
@@ -165,12 +195,18 @@ impl Analysis for Overlap {
     fn on_event(&mut self, event: &Event<'_>, Context { origin, names, .. }: &mut Context<'_>) {
         match *event {
             Event::Duration { node, start, ns } | Event::Poll { node, start, ns } => {
-                self.note(origin, node, start, ns)
+                self.note(origin, node, start, ns, false)
             }
-            Event::Call(
-                node,
-                &Call { is_started: false, polled_ns: None, start, total_ns, .. },
-            ) => self.note(origin, node, start, total_ns),
+            Event::Call(node, call) | Event::SkippedCall(node, call)
+                if !call.is_started && call.polled_ns.is_none() =>
+            {
+                let is_skipped = matches!(event, Event::SkippedCall(..));
+                self.note(origin, node, call.start, call.total_ns, is_skipped)
+            }
+            Event::Sums(node, sums, None) if origin.pass == 0 => {
+                add_at(&mut self.summed_ns, node, sums.self_ns);
+                add_at(&mut self.unplaced_children_ns, names.tree.parent(node), sums.total_ns);
+            }
             Event::Done => self.weigh(&names.tree),
             _ => {}
         }
@@ -179,6 +215,14 @@ impl Analysis for Overlap {
     fn merge(&mut self, other: Self, places: &Places) -> Option<()> {
         for (index, more) in other.weights.into_iter().enumerate() {
             self.add(*places.nodes().get(index)?, more);
+        }
+        for (ours, theirs) in [
+            (&mut self.summed_ns, other.summed_ns),
+            (&mut self.unplaced_children_ns, other.unplaced_children_ns),
+        ] {
+            for (index, ns) in theirs.into_iter().enumerate() {
+                add_at(ours, *places.nodes().get(index)?, ns);
+            }
         }
         Some(())
     }

@@ -24,7 +24,7 @@ pub(super) struct Evidence<'a> {
     devices: usize,
     /// The devices' spans and the ranges' time outside them. Without a budget, all ranges' parts and the unmarked time.
     pub(super) whole_ns: u64,
-    working_limits: Vec<Option<u64>>,
+    working: Vec<Working>,
     short_names: OnceCell<HashMap<String, String>>,
     pub(super) late: Option<Late>,
 }
@@ -47,9 +47,17 @@ pub(super) struct Culprit {
     pub(super) launcher: Option<Named>,
 }
 
-/// By node: the most of the self time that is work, where the rest may be waiting. A start/stop range only waits.
-/// So does a range while its children do most of its work on other threads, and between the polls of such children.
-fn working_limits(profile: &Profile) -> Vec<Option<u64>> {
+/// How much of its self time a path worked, where the rest may be waiting.
+#[derive(Clone, Copy)]
+enum Working {
+    All,
+    About(u64),
+    AtLeast(u64),
+}
+
+/// By node. A start/stop range only waits. So does a range while its children run on other threads, and between the
+/// polls of such children.
+fn working_times(profile: &Profile) -> Vec<Working> {
     let tree = &profile.names.tree;
     let mut children = vec![(0, false); tree.len()];
     for (node, totals) in tree.paths().map(|node| (node, profile.totals(node))) {
@@ -61,11 +69,13 @@ fn working_limits(profile: &Profile) -> Vec<Option<u64>> {
         let totals = profile.totals(node);
         let elsewhere_ns =
             children_ns.saturating_sub(totals.total_ns.saturating_sub(totals.self_ns));
-        let is_known =
-            !(totals.has_unpolled || children_pause || totals.running_ns() != totals.self_ns);
-        let part = profile.analyses.overlap.working_part(node).filter(|_| is_known).unwrap_or(0.0);
-        (totals.has_unpolled || elsewhere_ns > totals.running_ns() / 2)
-            .then_some((totals.total_ns as f64 * part) as u64)
+        let is_known = !children_pause && totals.running_ns() == totals.self_ns;
+        match profile.analyses.overlap.working_part(node).filter(|_| is_known) {
+            _ if totals.has_unpolled => Working::AtLeast(0),
+            _ if elsewhere_ns <= totals.running_ns() / 20 => Working::All,
+            Some(part) => Working::About((totals.total_ns as f64 * part) as u64),
+            None => Working::AtLeast(totals.running_ns().saturating_sub(elsewhere_ns)),
+        }
     };
     [Tree::ROOT].into_iter().chain(tree.paths()).zip(children).map(limit).collect()
 }
@@ -81,12 +91,12 @@ impl<'a> Evidence<'a> {
             is_serialized: profile.names.columns.iter().any(is_measured),
             devices: profile.usages().len(),
             whole_ns: 0,
-            working_limits: working_limits(profile),
+            working: working_times(profile),
             short_names: OnceCell::new(),
             late: profile.late_rank().ok(),
         };
         let sum = |ns: &dyn Fn(NodeId) -> u64| {
-            let part_ns = |node| evidence.part_ns(node, evidence.working_ns(node, ns(node)));
+            let part_ns = |node| evidence.part_ns(node, ns(node));
             profile.names.tree.paths().map(part_ns).fold(0, u64::saturating_add)
         };
         let gpu_ns = profile.own_sums().map(|own| own.ns).fold(0, u64::saturating_add);
@@ -107,21 +117,26 @@ impl<'a> Evidence<'a> {
         evidence
     }
 
-    pub(super) fn waits_for_others(&self, node: NodeId) -> bool {
-        self.working_limits[node.index()].is_some()
+    /// Where a path waited for its children on other threads, the words that come before its time.
+    pub(super) fn waits_for_others(&self, node: NodeId) -> Option<&'static str> {
+        match self.working[node.index()] {
+            Working::All => None,
+            Working::About(_) => Some("about "),
+            Working::AtLeast(_) => Some("at least "),
+        }
     }
 
     /// How much of `ns`, a path's own time, is not waiting for other threads.
     pub(super) fn working_ns(&self, node: NodeId, ns: u64) -> u64 {
-        self.working_limits[node.index()].map_or(ns, |limit| ns.min(limit))
+        match self.working[node.index()] {
+            Working::All => ns,
+            Working::About(limit) | Working::AtLeast(limit) => ns.min(limit),
+        }
     }
 
-    /// What `ns` of a path's working time take of the elapsed time. A little overlap is left aside.
+    /// What `ns`, a path's own time, take of the elapsed time.
     pub(super) fn part_ns(&self, node: NodeId, ns: u64) -> u64 {
-        match self.profile.analyses.overlap.share(node) {
-            share @ 0.0..0.95 => (ns as f64 * share) as u64,
-            _ => ns,
-        }
+        self.profile.analyses.overlap.part_ns(node, self.working_ns(node, ns))
     }
 
     /// The budget, if its gaps are the program's own.
@@ -150,18 +165,17 @@ impl<'a> Evidence<'a> {
         profile.analyses.elapsed.ns().filter(|_| is_whole)
     }
 
-    /// The least time for which a run with no GPU was in no range on any thread.
+    /// The time for which a run with no GPU was in no range on any thread. It is less where overlaps are not known.
     pub(super) fn unmarked_ns(&self) -> u64 {
-        let (profile, elapsed_ns) = (self.profile, self.host_elapsed_ns());
-        // A range may outlast its parent.
-        let self_ns = profile
-            .analyses
-            .totals
-            .by_node
-            .iter()
-            .map(|it| it.self_ns)
-            .fold(0, u64::saturating_add);
-        elapsed_ns.unwrap_or(0).saturating_sub(profile.whole_ns().max(self_ns))
+        let marked_ns = |node: NodeId| match (self.profile.totals(node), self.working[node.index()])
+        {
+            (totals, Working::All | Working::About(_)) if totals.running_ns() == totals.self_ns => {
+                self.part_ns(node, totals.self_ns)
+            }
+            (totals, _) => totals.self_ns,
+        };
+        let marked_ns = self.profile.names.tree.paths().map(marked_ns).fold(0, u64::saturating_add);
+        self.host_elapsed_ns().unwrap_or(0).saturating_sub(marked_ns)
     }
 
     /// The runtime's calls whose names pass, the longest first.
@@ -198,9 +212,18 @@ impl<'a> Evidence<'a> {
         with_share(ns, self.device_ns().unwrap_or(self.whole_ns), base)
     }
 
-    /// A time with its share of all the time. The text says so where that is not the devices' time.
+    /// A time with its share of all the time. The text says so where that is not the devices' time, or the elapsed time.
     pub(super) fn of_run(&self, ns: u64) -> String {
-        with_share(ns, self.whole_ns, if self.budget.is_some() { " of the run" } else { "" })
+        let processes = self.profile.coverage.processes.len().max(1) as f64;
+        let is_summed = |elapsed_ns| self.whole_ns as f64 > 1.1 * processes * elapsed_ns as f64;
+        let base = match self.profile.analyses.elapsed.ns() {
+            _ if self.budget.is_some() => " of the run",
+            Some(elapsed_ns) if !self.profile.coverage.is_traced && is_summed(elapsed_ns) => {
+                " of all threads' time"
+            }
+            _ => "",
+        };
+        with_share(ns, self.whole_ns, base)
     }
 
     /// Such as `The GPU`, and the form of `to be` that goes with it.

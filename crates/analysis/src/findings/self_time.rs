@@ -11,14 +11,14 @@ use crate::profile::{Roofline, Subject};
 use crate::write::duration;
 use rangemark_vocabulary::calls;
 
-fn remedy(profile: &Profile, node: NodeId) -> String {
+fn remedy(profile: &Profile, node: NodeId, threads: u64) -> String {
     let roofline = Roofline::of(&Subject::of(profile, profile.totals(node)));
     let roofline = roofline.filter(|_| !profile.totals(node).has_launched());
     let may_wait = !profile.coverage.is_traced && !profile.coverage.untraced.is_empty();
     match (profile.unseen_work().filter(|_| may_wait), roofline.and_then(|its| its.verdict())) {
         (Some(reason), _) => format!("That may be waiting for a GPU, since {reason}."),
         (_, Some(verdict)) => format!("{verdict}."),
-        _ if profile.totals(node).calls == 1 => "Mark its parts to see which is slow.".into(),
+        _ if profile.totals(node).calls <= threads.max(1) => "Mark its parts to see which is slow.".into(),
         _ => "Call it less often, or mark its parts to see which is slow.".into(),
     }
 }
@@ -96,8 +96,7 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             || threads > profile.coverage.processes.len().max(1) as u64;
         let summed = if is_summed { ", summed over threads" } else { "" };
         let waits = evidence.waits_for_others(named.node);
-        let besides =
-            if waits { ", besides waiting for its children on other threads" } else { "" };
+        let besides = waits.map_or("", |_| ", besides waiting for its children on other threads");
         let namesakes =
             tree.paths().filter(|&node| tree.label_id(node) == tree.label_id(named.node));
         let sum_ns = namesakes.map(own_ns).fold(0, u64::saturating_add).saturating_sub(hidden_ns);
@@ -108,9 +107,17 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             ),
             false => (time, String::new()),
         };
-        let (about, remedy) = (if waits { "about " } else { "" }, remedy(profile, named.node));
+        let parent = tree.parent(named.node);
+        let doubt = if parent != Tree::ROOT && evidence.waits_for_others(parent).is_some() && !is_summed {
+            format!(" {} is taken to wait for it.", tree.label_of(parent).name)
+        } else if sum_ns - sum_ns / 3 > named.ns && !is_summed {
+            " If it waits for those threads, hand them its context.".into()
+        } else {
+            String::new()
+        };
+        let (about, remedy) = (waits.unwrap_or(""), remedy(profile, named.node, threads));
         let text =
-            format!("{range} took {about}{took} itself{summed}{besides}{when}.{part} {remedy}");
+            format!("{range} took {about}{took} itself{summed}{besides}{when}.{part}{doubt} {remedy}");
         Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
     };
     all.take_while(|named| evidence.matters(named.ns))

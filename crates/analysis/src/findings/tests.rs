@@ -1,5 +1,5 @@
 use crate::analyses::testing::{Script, answer, column, merged};
-use crate::event::{Call, Class, Event, Work};
+use crate::event::{Call, Class, Event, Sums, Work};
 use serde_json::{Value, json};
 
 const MS: u64 = 1_000_000;
@@ -112,11 +112,7 @@ fn launches_that_overlap_put_no_more_at_stake_than_the_time_that_they_took() {
 fn serial_code_comes_before_parallel_code_that_has_more_time_summed_over_its_threads() {
     let mut script = Script::default();
     script.call("solve", [0, 150 * MS]);
-    let node = script.node("solve/block");
-    for thread in 2..10 {
-        let call = Call { start: (thread, 100 * MS), ..Script::call_at([0, 50 * MS]) };
-        script.emit(Event::Call(node, &call));
-    }
+    on_workers(&mut script, "solve/block", 8, [100 * MS, 150 * MS], false);
     let findings = findings(script);
     assert_eq!(column(&findings, "ns"), json!([100 * MS, 50 * MS]));
     let [serial, parallel] = [0, 1].map(|place| findings[place]["text"].as_str().unwrap());
@@ -128,4 +124,64 @@ fn serial_code_comes_before_parallel_code_that_has_more_time_summed_over_its_thr
         parallel.contains("400 ms itself") && parallel.contains("about 50.0 ms (33%)"),
         "{parallel}"
     );
+}
+
+/// Calls of `path` on `threads` new threads at once.
+fn on_workers(script: &mut Script, path: &str, threads: u32, span: [u64; 2], is_skipped: bool) {
+    let node = script.node(path);
+    for thread in 2..2 + threads {
+        let call = &Call { start: (thread, span[0]), ..Script::call_at(span) };
+        script.emit(if is_skipped {
+            Event::SkippedCall(node, call)
+        } else {
+            Event::Call(node, call)
+        });
+    }
+}
+
+#[test]
+fn a_parent_waits_for_one_short_child_and_for_children_that_the_selection_leaves_out() {
+    let mut script = Script::default();
+    script.call("solve", [0, 500 * MS]);
+    on_workers(&mut script, "solve/block", 1, [0, 100 * MS], false);
+    on_workers(&mut script, "solve/block", 4, [100 * MS, 200 * MS], true);
+    let findings = findings(script);
+    assert_eq!(column(&findings, "ns"), json!([300 * MS, 100 * MS]));
+    assert!(findings[1]["text"].as_str().unwrap().contains("solve is taken to wait for it"));
+}
+
+#[test]
+fn a_parent_whose_children_ran_in_another_process_is_not_blamed() {
+    let mut script = Script::default();
+    script.call("spawn", [0, 100 * MS]);
+    script.origin.number = script.feed.names.next_process();
+    on_workers(&mut script, "spawn/child", 1, [0, 100 * MS], false);
+    assert_eq!(column(&findings(script), "path"), json!([["spawn", "child"]]));
+}
+
+#[test]
+fn calls_past_the_trace_limit_do_not_get_the_overlap_of_the_calls_before() {
+    let mut script = Script::default();
+    on_workers(&mut script, "block", 8, [0, 100 * MS], false);
+    let ns = 400 * MS;
+    let sums = Sums {
+        count: 1,
+        total_ns: ns,
+        self_ns: ns,
+        min_ns: ns,
+        max_ns: ns,
+        work: [None; 2],
+        counters: &[],
+    };
+    let node = script.node("save");
+    script.emit(Event::Sums(node, &sums, None));
+    assert_eq!(column(&findings(script), "ns"), json!([400 * MS, 100 * MS]));
+}
+
+#[test]
+fn time_in_no_range_is_not_hidden_by_the_sum_of_many_threads() {
+    let mut script = Script::default();
+    on_workers(&mut script, "block", 8, [0, 100 * MS], false);
+    [0, 400 * MS].into_iter().for_each(|ns| script.emit(Event::Alive(ns)));
+    assert_eq!(column(&findings(script), "ns"), json!([300 * MS, 100 * MS]));
 }
