@@ -80,8 +80,7 @@ impl Feed {
             | Event::SummedMark(moment) => Some(moment.fields),
             _ => None,
         };
-        let is_for_analyses_alone =
-            matches!(event, Event::Duration { .. } | Event::Position { .. });
+        let is_for_analyses_alone = matches!(event, Event::Position { .. });
         if is_for_analyses_alone || (self.gate.is_none() && self.timeline.is_none()) {
             self.analyse(origin, &event);
         } else {
@@ -107,7 +106,7 @@ impl Feed {
         }
         let (names, derived) = (&mut self.names, &mut self.derived);
         self.analyses.on_event(event, &mut Context { origin, names, derived });
-        if !matches!(event, Event::Duration { .. }) && !self.derived.is_empty() {
+        if !self.derived.is_empty() {
             self.pass_derived(origin);
         }
     }

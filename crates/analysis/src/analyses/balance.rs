@@ -179,7 +179,7 @@ impl Analysis for Balance {
     fn on_event(&mut self, event: &Event<'_>, context: &mut Context<'_>) {
         match (event, context.origin.rank) {
             (Event::Done, _) => self.conclude(),
-            (Event::Duration { .. } | Event::Position { .. }, _) => {}
+            (Event::Position { .. }, _) => {}
             (_, Some(rank)) if context.origin.pass == 0 => self.take(rank, event, context),
             _ => {}
         }

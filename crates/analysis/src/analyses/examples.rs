@@ -73,16 +73,14 @@ impl Analysis for Examples {
     }
 
     #[inline(always)]
+    fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), ns: u64) {
+if let Some(paths) = self.paths.as_mut().filter(|_| origin.pass == 0) { add(slot(paths, node.index()), origin, start.1, ns); }
+}
+
+    #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, .. }: &mut Context<'_>) {
-        let (node, start, ns) = match *event {
-            Event::Duration { node, start, ns } => (node, start.1, ns),
-            Event::Call(node, call) | Event::SummedCall(node, call) => {
-                (node, call.start.1, call.total_ns)
-            }
-            _ => return,
-        };
-        if let Some(paths) = self.paths.as_mut().filter(|_| origin.pass == 0) {
-            add(slot(paths, node.index()), origin, start, ns);
+        if let Event::Call(node, call) | Event::SummedCall(node, call) = *event {
+            self.on_duration(origin, node, call.start, call.total_ns);
         }
     }
 

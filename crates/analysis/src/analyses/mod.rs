@@ -57,6 +57,10 @@ pub(crate) trait Analysis: Default + Serialize + DeserializeOwned {
         false
     }
 
+    /// All that the reader's fast path says of a call before it gives the sums. An event would cost every analysis a branch.
+    #[inline(always)]
+    fn on_duration(&mut self, _: &Origin, _: NodeId, _start: (u32, u64), _ns: u64) {}
+
     /// Should be inlined, and should only choose what to call.
     fn on_event(&mut self, event: &Event<'_>, context: &mut Context<'_>);
 
@@ -91,6 +95,11 @@ macro_rules! analyses {
             #[inline(always)]
             pub(crate) fn wants_call(&self, node: NodeId, ns: u64) -> bool {
                 false $(|| self.$name.wants_call(node, ns))*
+            }
+
+            #[inline(always)]
+            pub(crate) fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), ns: u64) {
+                $(self.$name.on_duration(origin, node, start, ns);)*
             }
 
             #[inline(always)]

@@ -192,9 +192,14 @@ impl Overlap {
 
 impl Analysis for Overlap {
     #[inline(always)]
+    fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), ns: u64) {
+self.note(origin, node, start, ns, false);
+}
+
+    #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, names, .. }: &mut Context<'_>) {
         match *event {
-            Event::Duration { node, start, ns } | Event::Poll { node, start, ns } => {
+            Event::Poll { node, start, ns } => {
                 self.note(origin, node, start, ns, false)
             }
             Event::Call(node, call) | Event::SkippedCall(node, call)

@@ -24,19 +24,13 @@ pub(crate) enum Event<'a> {
     SkippedCall(NodeId, &'a Call<'a>),
     /// A call that is in some [`Event::Sums`] too.
     SummedCall(NodeId, &'a Call<'a>),
-    /// All that the reader's fast path says of a call before it gives the sums.
-    Duration {
-        node: NodeId,
-        start: (u32, u64),
-        ns: u64,
-    },
     /// One poll of a future, or one entry of a span. Its call comes by itself.
     Poll {
         node: NodeId,
         start: (u32, u64),
         ns: u64,
     },
-    /// Calls in sums. They come with their thread, if each call's [`Event::Duration`] has been given.
+    /// Calls in sums. They come with their thread, if each call's duration has been given.
     Sums(NodeId, &'a Sums<'a>, Option<u32>),
     /// A range that never ended.
     Open(Moment<'a>),

@@ -11,7 +11,7 @@ pub(crate) use spread::Spread;
 pub(crate) use sums::{Missing, Totals};
 
 use super::{Analysis, Context, Needs};
-use crate::event::{Call, Class, Event, Launch, Work};
+use crate::event::{Call, Class, Event, Launch, Origin, Work};
 use crate::names::{Names, NodeId, Places, Tree};
 use crate::{Options, Selection, add, slot};
 use gpu::Charge;
@@ -118,10 +118,14 @@ impl Analysis for PathTotals {
     }
 
     #[inline(always)]
+    fn on_duration(&mut self, _: &Origin, node: NodeId, _: (u32, u64), ns: u64) {
+self.get_mut(node).add_duration(ns);
+}
+
+    #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, context: &mut Context<'_>) {
         let origin = context.origin;
         match *event {
-            Event::Duration { node, ns, .. } => self.get_mut(node).add_duration(ns),
             Event::Call(node, call) => {
                 self.get_mut(node).add(origin, call);
                 if self.parts.is_some() || self.recursion.is_some() {

@@ -134,7 +134,7 @@ impl<'a> Quick<'a> {
                 self.numbers.truncate(frame.first_number);
                 nesting::settle(both, &[now], [1, 2], |_| Role::Range, |_| false);
                 let [total, own] = self.measures.pop()?.total_and_own(now);
-                feed.emit(&index.origin, Event::Duration { node, start, ns: total });
+                feed.analyses.on_duration(&index.origin, node, start, total);
                 self.add(&frame, total, own);
             }
             tag::NUMBER if index.header.version > 1 => {
