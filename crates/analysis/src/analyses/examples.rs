@@ -74,8 +74,10 @@ impl Analysis for Examples {
 
     #[inline(always)]
     fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), ns: u64) {
-if let Some(paths) = self.paths.as_mut().filter(|_| origin.pass == 0) { add(slot(paths, node.index()), origin, start.1, ns); }
-}
+        if let Some(paths) = self.paths.as_mut().filter(|_| origin.pass == 0) {
+            add(slot(paths, node.index()), origin, start.1, ns);
+        }
+    }
 
     #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, .. }: &mut Context<'_>) {

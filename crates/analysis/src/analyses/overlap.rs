@@ -108,7 +108,14 @@ impl Overlap {
     }
 
     #[inline(always)]
-    fn note(&mut self, origin: &Origin, node: NodeId, (thread, start): (u32, u64), ns: u64, is_skipped: bool) {
+    fn note(
+        &mut self,
+        origin: &Origin,
+        node: NodeId,
+        (thread, start): (u32, u64),
+        ns: u64,
+        is_skipped: bool,
+    ) {
         let end = start.saturating_add(ns);
         if (start ^ end) >> self.shift != 0 && origin.pass == 0 {
             let lines = [start >> self.shift, end >> self.shift];
@@ -180,7 +187,11 @@ impl Overlap {
         let present = HashSet::from_iter(stays.iter().map(|stay| (stay.process, stay.node)));
         for Stay { process, node, lines: [start, end], .. } in stays {
             if !present.contains(&(process, tree.parent(node))) {
-                add_at(&mut self.unplaced_children_ns, tree.parent(node), (end - start) << self.shift);
+                add_at(
+                    &mut self.unplaced_children_ns,
+                    tree.parent(node),
+                    (end - start) << self.shift,
+                );
             }
         }
         for node in tree.paths() {
@@ -193,15 +204,13 @@ impl Overlap {
 impl Analysis for Overlap {
     #[inline(always)]
     fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), ns: u64) {
-self.note(origin, node, start, ns, false);
-}
+        self.note(origin, node, start, ns, false);
+    }
 
     #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, names, .. }: &mut Context<'_>) {
         match *event {
-            Event::Poll { node, start, ns } => {
-                self.note(origin, node, start, ns, false)
-            }
+            Event::Poll { node, start, ns } => self.note(origin, node, start, ns, false),
             Event::Call(node, call) | Event::SkippedCall(node, call)
                 if !call.is_started && call.polled_ns.is_none() =>
             {

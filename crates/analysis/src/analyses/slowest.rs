@@ -253,8 +253,10 @@ impl Analysis for Slowest {
 
     #[inline(always)]
     fn on_duration(&mut self, origin: &Origin, node: NodeId, start: (u32, u64), _: u64) {
-if let Some(kept) = &mut self.kept { kept.count(origin.number, node, start.1); }
-}
+        if let Some(kept) = &mut self.kept {
+            kept.count(origin.number, node, start.1);
+        }
+    }
 
     #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, Context { origin, names, .. }: &mut Context<'_>) {

@@ -18,7 +18,9 @@ fn remedy(profile: &Profile, node: NodeId, threads: u64) -> String {
     match (profile.unseen_work().filter(|_| may_wait), roofline.and_then(|its| its.verdict())) {
         (Some(reason), _) => format!("That may be waiting for a GPU, since {reason}."),
         (_, Some(verdict)) => format!("{verdict}."),
-        _ if profile.totals(node).calls <= threads.max(1) => "Mark its parts to see which is slow.".into(),
+        _ if profile.totals(node).calls <= threads.max(1) => {
+            "Mark its parts to see which is slow.".into()
+        }
         _ => "Call it less often, or mark its parts to see which is slow.".into(),
     }
 }
@@ -108,16 +110,18 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
             false => (time, String::new()),
         };
         let parent = tree.parent(named.node);
-        let doubt = if parent != Tree::ROOT && evidence.waits_for_others(parent).is_some() && !is_summed {
-            format!(" {} is taken to wait for it.", tree.label_of(parent).name)
-        } else if sum_ns - sum_ns / 3 > named.ns && !is_summed {
-            " If it waits for those threads, hand them its context.".into()
-        } else {
-            String::new()
-        };
+        let doubt =
+            if parent != Tree::ROOT && evidence.waits_for_others(parent).is_some() && !is_summed {
+                format!(" {} is taken to wait for it.", tree.label_of(parent).name)
+            } else if sum_ns - sum_ns / 3 > named.ns && !is_summed {
+                " If it waits for those threads, hand them its context.".into()
+            } else {
+                String::new()
+            };
         let (about, remedy) = (waits.unwrap_or(""), remedy(profile, named.node, threads));
-        let text =
-            format!("{range} took {about}{took} itself{summed}{besides}{when}.{part}{doubt} {remedy}");
+        let text = format!(
+            "{range} took {about}{took} itself{summed}{besides}{when}.{part}{doubt} {remedy}"
+        );
         Finding { ns: named.ns, text, node: Some(named.node), ..Finding::default() }
     };
     all.take_while(|named| evidence.matters(named.ns))

@@ -119,8 +119,8 @@ impl Analysis for PathTotals {
 
     #[inline(always)]
     fn on_duration(&mut self, _: &Origin, node: NodeId, _: (u32, u64), ns: u64) {
-self.get_mut(node).add_duration(ns);
-}
+        self.get_mut(node).add_duration(ns);
+    }
 
     #[inline(always)]
     fn on_event(&mut self, event: &Event<'_>, context: &mut Context<'_>) {
