@@ -24,6 +24,8 @@ pub(super) struct Evidence<'a> {
     devices: usize,
     /// The devices' spans and the ranges' time outside them. Without a budget, all ranges' parts and the unmarked time.
     pub(super) whole_ns: u64,
+    /// The time for which a run with no GPU was in no range on any thread. It is less where overlaps are not known.
+    pub(super) unmarked_ns: u64,
     working: Vec<Working>,
     short_names: OnceCell<HashMap<String, String>>,
     pub(super) late: Option<Late>,
@@ -91,10 +93,12 @@ impl<'a> Evidence<'a> {
             is_serialized: profile.names.columns.iter().any(is_measured),
             devices: profile.usages().len(),
             whole_ns: 0,
+            unmarked_ns: 0,
             working: working_times(profile),
             short_names: OnceCell::new(),
             late: profile.late_rank().ok(),
         };
+        evidence.unmarked_ns = evidence.time_in_no_range();
         let sum = |ns: &dyn Fn(NodeId) -> u64| {
             let part_ns = |node| evidence.part_ns(node, ns(node));
             profile.names.tree.paths().map(part_ns).fold(0, u64::saturating_add)
@@ -109,7 +113,7 @@ impl<'a> Evidence<'a> {
                     profile.analyses.balance.ranks.values().filter(|_| profile.selection.is_none());
                 let ranks_ns = ranks.map(|rank| rank.elapsed_ns).fold(0, u64::saturating_add);
                 gpu_ns
-                    .max(self_ns.saturating_add(evidence.unmarked_ns()))
+                    .max(self_ns.saturating_add(evidence.unmarked_ns))
                     .max(ranks_ns)
                     .max(evidence.host_elapsed_ns().unwrap_or(0))
             }
@@ -165,8 +169,7 @@ impl<'a> Evidence<'a> {
         profile.analyses.elapsed.ns().filter(|_| is_whole)
     }
 
-    /// The time for which a run with no GPU was in no range on any thread. It is less where overlaps are not known.
-    pub(super) fn unmarked_ns(&self) -> u64 {
+    fn time_in_no_range(&self) -> u64 {
         let marked_ns = |node: NodeId| match (self.profile.totals(node), self.working[node.index()])
         {
             (totals, Working::All | Working::About(_)) if totals.running_ns() == totals.self_ns => {

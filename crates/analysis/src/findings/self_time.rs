@@ -32,7 +32,7 @@ fn of_no_range(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
     let compiling = compiling.first().map(|(name, _)| {
         (ns, format!("Compiling kernels took {}, as in {name}. Keep their binaries.", duration(ns)))
     });
-    let (ns, time) = (evidence.unmarked_ns(), evidence.of_run(evidence.unmarked_ns()));
+    let (ns, time) = (evidence.unmarked_ns, evidence.of_run(evidence.unmarked_ns));
     let unmarked =
         format!("No range was open for {time}. Mark the rest of the code to see what ran.");
     let all = compiling.into_iter().chain([(ns, unmarked)]);
@@ -54,7 +54,7 @@ fn of_pauses(evidence: &Evidence<'_>) -> Option<Finding> {
     let busy_ns = tree
         .paths()
         .map(|node| evidence.working_ns(node, profile.totals(node).running_ns()))
-        .fold(evidence.unmarked_ns(), u64::saturating_add);
+        .fold(evidence.unmarked_ns, u64::saturating_add);
     let ns = evidence.host_elapsed_ns()?.saturating_sub(busy_ns).min(named.ns);
     let text = format!(
         "{} was suspended for {} while no marked code ran. It waits for something else, such as I/O or a timer, or for code that is not marked.",
@@ -76,15 +76,14 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
     let own_ns = |node: NodeId| {
         let totals = profile.totals(node);
         let own = totals.gpu.as_ref().map(|gpu| &gpu.own);
-        let ns = match evidence.budget {
+        match evidence.budget {
             _ if tree.label_of(node).name.starts_with("gloo:") => 0,
             Some(_) => {
                 let outside_mpi = totals.self_ns.saturating_sub(own.map_or(0, |own| own.mpi_ns));
                 evidence.outside_span_ns(node).min(outside_mpi)
             }
             None => totals.running_ns().saturating_sub(own.map_or(0, |own| own.waiting_ns())),
-        };
-        evidence.working_ns(node, ns)
+        }
     };
     let all =
         evidence.by_name(tree.paths().map(|node| (node, evidence.part_ns(node, own_ns(node)))));
@@ -101,7 +100,10 @@ pub(super) fn find(evidence: &Evidence<'_>) -> Vec<Finding> {
         let besides = waits.map_or("", |_| ", besides waiting for its children on other threads");
         let namesakes =
             tree.paths().filter(|&node| tree.label_id(node) == tree.label_id(named.node));
-        let sum_ns = namesakes.map(own_ns).fold(0, u64::saturating_add).saturating_sub(hidden_ns);
+        let sum_ns = namesakes
+            .map(|node| evidence.working_ns(node, own_ns(node)))
+            .fold(0, u64::saturating_add)
+            .saturating_sub(hidden_ns);
         let (took, part) = match sum_ns > named.ns {
             true => (
                 duration(sum_ns),
